@@ -1,0 +1,265 @@
+import type { Attributes } from "../../schema/attributes.ts";
+import { type Diagnostic, diagnose, Problem, type Reporter } from "../../schema/diagnostics.ts";
+import type {
+  Catalog,
+  DataSourceType,
+  Host,
+  MovedState,
+  Operation,
+  ProviderType,
+  ResourceType,
+} from "../../schema/resource.ts";
+import { isKnown, type Path, unknownAsNull, type Values } from "../../schema/values.ts";
+import { planChange } from "./plan.ts";
+import { redact, secretsOf } from "./secrets.ts";
+import { conform, refresh, resolve, withWriteOnly } from "./state.ts";
+import { validateValues } from "./validate.ts";
+
+/** What an adapter adds to one call. */
+export interface Call {
+  /** The private data that the engine holds for the resource. */
+  readonly private?: Values;
+  readonly progress?: (text: string) => void;
+}
+
+export interface Outcome {
+  /** Null when there is no such resource. Beside an error, it is what must still be saved. */
+  readonly state: Values | null;
+  readonly private: Values;
+  readonly diagnostics: readonly Diagnostic[];
+}
+
+export interface PlanOutcome extends Outcome {
+  readonly replace: readonly Path[];
+}
+
+export function failed(diagnostics: readonly Diagnostic[]): boolean {
+  return diagnostics.some(({ severity }) => severity === "error");
+}
+
+/** What a call has under way. `state` is what it answers should it throw. */
+interface Work {
+  state: Values | null;
+  readonly op: Operation<undefined>;
+  /** Names values whose secrets must not reach a diagnostic. */
+  hide(attributes: Attributes, ...values: (Values | null)[]): void;
+}
+
+/**
+ * The life cycle of every resource, in plain values. The engines' adapters only translate to and from it.
+ * No method but `resource` and `dataSource` throws: an exception becomes a diagnostic.
+ */
+export class Runtime<P = unknown> {
+  readonly #cancel = new AbortController();
+  #configured: P | undefined;
+  #secrets: string[] = [];
+
+  constructor(
+    readonly provider: ProviderType<P>,
+    readonly host: Host,
+  ) {}
+
+  resource(name: string): Promise<ResourceType<P>> {
+    return load(this.provider.resources, "resource", name);
+  }
+
+  dataSource(name: string): Promise<DataSourceType<P>> {
+    return load(this.provider.dataSources, "data source", name);
+  }
+
+  /** Aborts every operation under way. They still return what must be saved. */
+  cancel(): void {
+    this.#cancel.abort(new Problem("Cancelled", "The run was interrupted."));
+  }
+
+  validateProvider(config: Values): Promise<readonly Diagnostic[]> {
+    return this.#validate(async () => this.provider, config);
+  }
+
+  validateResource(name: string, config: Values): Promise<readonly Diagnostic[]> {
+    return this.#validate(() => this.resource(name), config);
+  }
+
+  validateDataSource(name: string, config: Values): Promise<readonly Diagnostic[]> {
+    return this.#validate(() => this.dataSource(name), config);
+  }
+
+  /** With an unknown argument the provider stays unconfigured: plans go on without the server, and reads change nothing. */
+  async configure(config: Values): Promise<readonly Diagnostic[]> {
+    const { attributes } = this.provider;
+    this.#secrets = secretsOf(attributes, config);
+    this.#configured = undefined;
+    const outcome = await this.#run({}, null, async ({ op }) => {
+      if (isKnown(config))
+        this.#configured = await this.provider.configure(withDefaults(attributes, config), this.host, op);
+      return null;
+    });
+    return outcome.diagnostics;
+  }
+
+  upgrade(name: string, stored: Values, version: number): Promise<Outcome> {
+    return this.#run({}, null, async () => {
+      const type = await this.resource(name);
+      if (version > (type.version ?? 0)) {
+        throw new Problem(
+          `The state of this ${name} is too new`,
+          `It has version ${version}. Upgrade Drover to open it.`,
+        );
+      }
+      return conform(type.attributes, type.upgrade?.(stored, version) ?? stored);
+    });
+  }
+
+  move(name: string, source: MovedState, call: Call = {}): Promise<Outcome> {
+    return this.#run(call, null, async ({ op }) => {
+      const type = await this.resource(name);
+      const state = type.move?.(source, op);
+      if (state) return conform(type.attributes, state);
+      throw new Problem(
+        `A ${source.type} cannot be moved to a ${name}`,
+        "Remove it from the state and import it instead.",
+      );
+    });
+  }
+
+  /** A null configuration plans a destroy. */
+  async plan(name: string, prior: Values | null, config: Values | null, call: Call = {}): Promise<PlanOutcome> {
+    let replace: readonly Path[] = [];
+    const outcome = await this.#run(call, null, async (work) => {
+      const type = await this.resource(name);
+      work.hide(type.attributes, prior, config);
+      const op = withProvider(work.op, this.#configured);
+      if (config === null) {
+        if (prior) await type.planDelete?.(prior, op);
+        return null;
+      }
+      const change = planChange(type.attributes, type.legacy ?? false, prior, config);
+      await type.plan?.(change, op);
+      replace = change.replace;
+      return change.planned;
+    });
+    return { ...outcome, replace };
+  }
+
+  /** Creates when `prior` is null, and updates otherwise. */
+  apply(name: string, prior: Values | null, planned: Values, config: Values, call: Call = {}): Promise<Outcome> {
+    return this.#run(call, prior, async (work) => {
+      const type = await this.resource(name);
+      const { attributes } = type;
+      work.hide(attributes, prior, config);
+      const op = this.#connected(work.op);
+      op.record = (state) => {
+        work.state = prior
+          ? refresh(attributes, type.legacy ?? false, prior, state)
+          : resolve(attributes, planned, state);
+      };
+      const change = { wanted: unknownAsNull(withWriteOnly(attributes, planned, config)), planned, config };
+      const result = prior ? await type.update?.({ ...change, prior }, op) : await type.create(change, op);
+      return resolve(attributes, planned, { ...prior, ...result });
+    });
+  }
+
+  delete(name: string, prior: Values, call: Call = {}): Promise<Outcome> {
+    return this.#run(call, prior, async (work) => {
+      const type = await this.resource(name);
+      work.hide(type.attributes, prior);
+      await type.delete(prior, this.#connected(work.op));
+      return null;
+    });
+  }
+
+  read(name: string, prior: Values, call: Call = {}): Promise<Outcome> {
+    return this.#run(call, prior, async (work) => {
+      if (this.#configured === undefined) return prior;
+      const type = await this.resource(name);
+      work.hide(type.attributes, prior);
+      const fresh = await type.read(prior, this.#connected(work.op));
+      return fresh && refresh(type.attributes, type.legacy ?? false, prior, fresh);
+    });
+  }
+
+  /** Gives the state to `read` next. */
+  import(name: string, id: string): Promise<Outcome> {
+    return this.#run({}, null, async ({ op }) => {
+      const type = await this.resource(name);
+      if (!type.import) throw new Problem(`A ${name} cannot be imported`, "Declare it and apply instead.");
+      return conform(type.attributes, await type.import(id.trim(), this.#connected(op)));
+    });
+  }
+
+  readDataSource(name: string, config: Values, call: Call = {}): Promise<Outcome> {
+    return this.#run(call, null, async (work) => {
+      const type = await this.dataSource(name);
+      work.hide(type.attributes, config);
+      const { planned } = planChange(type.attributes, false, null, config);
+      return resolve(type.attributes, planned, await type.read(unknownAsNull(planned), this.#connected(work.op)));
+    });
+  }
+
+  async #validate(
+    find: () => Promise<Pick<DataSourceType<P>, "attributes" | "validate">>,
+    config: Values,
+  ): Promise<readonly Diagnostic[]> {
+    const outcome = await this.#run({}, null, async ({ op, hide }) => {
+      const type = await find();
+      hide(type.attributes, config);
+      let sound = true;
+      const error: Reporter["error"] = (...diagnostic) => {
+        sound = false;
+        op.error(...diagnostic);
+      };
+      validateValues(type.attributes, config, { error, warn: op.warn });
+      if (sound) type.validate?.(config, op);
+      return null;
+    });
+    return outcome.diagnostics;
+  }
+
+  #connected(op: Operation<undefined>): Operation<P> {
+    if (this.#configured !== undefined) return withProvider(op, this.#configured);
+    throw new Problem(
+      "The provider is not configured",
+      "Its arguments are not known yet. Apply what they depend on first.",
+    );
+  }
+
+  async #run(call: Call, fallback: Values | null, body: (work: Work) => Promise<Values | null>): Promise<Outcome> {
+    const diagnostics: Diagnostic[] = [];
+    const hidden: (() => string[])[] = [];
+    const clean = (text: string): string => redact(text, [...this.#secrets, ...hidden.flatMap((find) => find())]);
+    const op: Operation<undefined> = {
+      provider: undefined,
+      signal: this.#cancel.signal,
+      private: call.private ?? {},
+      error: (summary, detail = "", path) => void diagnostics.push({ severity: "error", summary, detail, path }),
+      warn: (summary, detail = "", path) => void diagnostics.push({ severity: "warning", summary, detail, path }),
+      progress: (text) => (call.progress ?? ((line) => this.host.log("info", line)))(clean(text)),
+      record: () => {},
+    };
+    const hide: Work["hide"] = (attributes, ...all) =>
+      void hidden.push(() => all.flatMap((each) => secretsOf(attributes, each)));
+    const work: Work = { state: fallback, op, hide };
+    try {
+      work.state = await body(work);
+    } catch (error) {
+      diagnostics.push(diagnose(error));
+    }
+    const shown = diagnostics.map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
+    return { state: work.state, private: op.private, diagnostics: shown };
+  }
+}
+
+/** The same operation, so that private data assigned through either is one. */
+function withProvider<P>(op: Operation<unknown>, provider: P): Operation<P> {
+  return Object.assign(op, { provider });
+}
+
+function withDefaults(attributes: Attributes, config: Values): Values {
+  return unknownAsNull(planChange(attributes, false, null, config).planned);
+}
+
+async function load<T>(catalog: Catalog<T>, what: string, name: string): Promise<T> {
+  const loader = Object.hasOwn(catalog, name) ? catalog[name] : undefined;
+  if (!loader) throw new Problem(`Drover has no ${what} ${name}`);
+  return loader();
+}

@@ -1,0 +1,42 @@
+import type { Api, Client } from "../pve/api.ts";
+import type { Attributes, StateOf } from "../schema/attributes.ts";
+import type { Catalog, DataSourceType, Operation, ResourceType } from "../schema/resource.ts";
+import type { Values } from "../schema/values.ts";
+
+/** What the configured provider hands to every resource. */
+export interface Connection {
+  readonly client: Client;
+  /** The provider's arguments, for the few that a dialect reads itself. */
+  readonly arguments: Values;
+  readonly env: Readonly<Record<string, string | undefined>>;
+  /** Automatic VMIDs are drawn at random from this range, where it is set. */
+  readonly randomVmIds?: { readonly start: number; readonly end: number };
+}
+
+export type Resource<S = Values> = ResourceType<Connection, S>;
+export type DataSource<S = Values> = DataSourceType<Connection, S>;
+
+/** What one folder of types adds to the provider. */
+export interface Family {
+  readonly resources?: Catalog<Resource>;
+  readonly dataSources?: Catalog<DataSource>;
+}
+
+export function apiOf(op: Operation<Connection>): Api {
+  return op.provider.client.api(op);
+}
+
+/** Declares a resource whose callbacks see values of the types that its attributes declare. */
+export function defineResource<A extends Attributes>(
+  type: { readonly attributes: A } & Resource<StateOf<A>>,
+): Resource {
+  // The runtime holds every value to the attributes before a callback sees it.
+  return type as Resource<object> as Resource;
+}
+
+/** Declares a data source whose callbacks see values of the types that its attributes declare. */
+export function defineDataSource<A extends Attributes>(
+  type: { readonly attributes: A } & DataSource<StateOf<A>>,
+): DataSource {
+  return type as DataSource<object> as DataSource;
+}

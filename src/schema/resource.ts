@@ -1,0 +1,121 @@
+import type { Attributes } from "./attributes.ts";
+import type { Reporter } from "./diagnostics.ts";
+import type { Path, Values } from "./values.ts";
+
+/** One call from an engine. `P` is what the provider's `configure` made. */
+export interface Operation<P> extends Reporter {
+  readonly provider: P;
+  /** Aborted when the user cancels the run. */
+  readonly signal: AbortSignal;
+  /** Data that the engine keeps beside the state and never shows. Assign to change it; it is saved on failure too. */
+  private: Values;
+  /** Tells the user what a long operation is doing. */
+  progress(text: string): void;
+  /**
+   * Names the state to save should the operation fail from here on. In create, call it as soon as the object exists;
+   * the values fill the plan's unknowns. In update they are laid over the prior state.
+   */
+  record(state: Values): void;
+}
+
+/** A change being planned. All of it may hold unknowns, at any depth, except `prior`. */
+export interface Change {
+  /** Null when the resource is to be created. */
+  readonly prior: Values | null;
+  /** What the user wrote, write-only values included. */
+  readonly config: Values;
+  /** What the declarations alone make of it. Assign to change it. */
+  planned: Values;
+  /** The attributes that force a replacement. Assign to change it. */
+  replace: readonly Path[];
+}
+
+/** A change being applied. */
+export interface Application<S = Values> {
+  /** The plan, with write-only values put in and null for every unknown. */
+  readonly wanted: S;
+  /** The plan as it was shown. */
+  readonly planned: Values;
+  readonly config: Values;
+}
+
+/** A state of another resource type, from a `moved` block. */
+export interface MovedState {
+  readonly type: string;
+  readonly version: number;
+  /** As stored, and held to no schema. */
+  readonly state: Values;
+}
+
+/**
+ * A resource, for every engine. `S` is the type of its known values (`StateOf<typeof attributes>`).
+ * Create and update need return only computed values: the result is the plan, with its unknowns taken from them.
+ */
+export interface ResourceType<P, S = Values> {
+  /** One sentence, then any further paragraphs. */
+  readonly description: string;
+  readonly attributes: Attributes;
+  /** The version of its stored shape; 0 if omitted. */
+  readonly version?: number;
+  /** Keeps the peers' SDK rules: defaults without `computed`, and null the same as `""`, `0`, `false` and `[]`. */
+  readonly legacy?: boolean;
+  readonly deprecated?: string;
+  /** The attributes that identify it, for import by identity. Their values joined by `/` make an import ID. */
+  readonly identity?: readonly string[];
+  /** An example of an import ID, for the docs and for errors. */
+  readonly importExample?: string;
+
+  /** Rules that span attributes. There is no server yet, and any value may be unknown. */
+  validate?(config: Values, report: Reporter): void;
+  /** Refines the plan, warns and refuses. The provider is undefined while its own arguments are unknown. */
+  plan?(change: Change, op: Operation<P | undefined>): Promise<void> | void;
+  /** Warns of or refuses a planned destroy. */
+  planDelete?(prior: S, op: Operation<P | undefined>): Promise<void> | void;
+  create(change: Application<S>, op: Operation<P>): Promise<Partial<S>>;
+  /** Null only on proof of absence. What it omits carries over, and so does the spelling of what means the same. */
+  read(prior: S, op: Operation<P>): Promise<Partial<S> | null>;
+  /** May be omitted when every attribute either replaces the resource or only steers the provider. */
+  update?(change: Application<S> & { readonly prior: S }, op: Operation<P>): Promise<Partial<S>>;
+  delete(prior: S, op: Operation<P>): Promise<void>;
+  /** Gives at least what `read` needs, which follows. Attributes that it omits take their defaults. */
+  import?(id: string, op: Operation<P>): Promise<Partial<S>> | Partial<S>;
+  /** Reshapes a stored state of any version. Attributes are then dropped, added and coerced to fit the schema. */
+  upgrade?(state: Values, version: number): Values;
+  /** Takes over another type's state, or returns undefined. The provider is not configured; `read` follows. */
+  move?(source: MovedState, op: Operation<undefined>): Values | undefined;
+  /** Pulumi's ID, which `import` must accept. If omitted it is the `id` attribute. */
+  id?(state: S): string;
+  /** Whether two of these can exist at once, so that a replacement may be created first. If omitted they cannot. */
+  coexists?(config: Values): boolean;
+}
+
+export interface DataSourceType<P, S = Values> {
+  readonly description: string;
+  readonly attributes: Attributes;
+  readonly legacy?: boolean;
+  readonly deprecated?: string;
+  validate?(config: Values, report: Reporter): void;
+  /** Returns the computed values. Defaults are already filled in. */
+  read(config: S, op: Operation<P>): Promise<Partial<S>>;
+}
+
+/** Types by their Terraform name. Each is loaded on first use, so that a run pays only for what it needs. */
+export type Catalog<T> = Readonly<Record<string, () => Promise<T>>>;
+
+/** The process around the provider. */
+export interface Host {
+  readonly env: Readonly<Record<string, string | undefined>>;
+  /** Writes to the engine's log. The caller has taken the secrets out. */
+  log(level: "debug" | "info" | "warn", text: string): void;
+}
+
+export interface ProviderType<P> {
+  readonly description: string;
+  readonly version: string;
+  readonly attributes: Attributes;
+  readonly resources: Catalog<ResourceType<P>>;
+  readonly dataSources: Catalog<DataSourceType<P>>;
+  validate?(config: Values, report: Reporter): void;
+  /** Called with wholly known arguments. It sends nothing: the first request logs in. */
+  configure(config: Values, host: Host, report: Reporter): Promise<P> | P;
+}

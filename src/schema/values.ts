@@ -1,0 +1,102 @@
+/** A value that the engine will know only at apply. */
+export class Unknown {
+  /** @param refinement What the engine already knows of it, opaque to all but the adapter that decoded it. */
+  constructor(readonly refinement?: Uint8Array) {}
+}
+
+export const UNKNOWN: Unknown = new Unknown();
+
+/** A plain value, free of any engine's types. `null` is "not set"; lists and sets are both arrays. */
+export type Value = null | boolean | number | string | Unknown | readonly Value[] | Values;
+
+/** An object or a map. */
+export type Values = { readonly [name: string]: Value };
+
+/** Attribute names, map keys and list indexes, from the root of a resource. */
+export type Path = readonly (string | number)[];
+
+export function isUnknown(value: unknown): value is Unknown {
+  return value instanceof Unknown;
+}
+
+export function isList(value: unknown): value is readonly Value[] {
+  return Array.isArray(value);
+}
+
+export function isValues(value: unknown): value is Values {
+  return typeof value === "object" && value !== null && !isList(value) && !isUnknown(value);
+}
+
+/** Whether there is no unknown at any depth. */
+export function isKnown(value: Value | undefined): boolean {
+  if (isUnknown(value)) return false;
+  if (isList(value)) return value.every(isKnown);
+  return isValues(value) ? Object.values(value).every(isKnown) : true;
+}
+
+/** Deep equality. A missing key differs from a null one, and an unknown equals nothing. */
+export function equal(a: Value | undefined, b: Value | undefined): boolean {
+  if (isUnknown(a) || isUnknown(b)) return false;
+  if (isList(a)) return isList(b) && a.length === b.length && a.every((item, index) => equal(item, b[index]));
+  if (!isValues(a) || !isValues(b)) return a === b;
+  const names = Object.keys(a);
+  return names.length === Object.keys(b).length && names.every((name) => equal(a[name], b[name]));
+}
+
+export function mapValues<T, U>(
+  values: Readonly<Record<string, T>>,
+  transform: (value: T, name: string) => U,
+): Record<string, U> {
+  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, transform(value, name)]));
+}
+
+export function unknownAsNull(value: Values): Values;
+export function unknownAsNull(value: Value): Value;
+export function unknownAsNull(value: Value): Value {
+  if (isUnknown(value)) return null;
+  if (isList(value)) return value.map((item) => unknownAsNull(item));
+  return isValues(value) ? mapValues(value, (item) => unknownAsNull(item)) : value;
+}
+
+/** The value at a path: null if the path leads nowhere, unknown if it crosses an unknown. */
+export function valueAt(root: Value | undefined, ...path: Path): Value {
+  let value: Value = root ?? null;
+  for (const step of path) {
+    if (isUnknown(value)) return UNKNOWN;
+    if (typeof step === "number") value = isList(value) ? (value[step] ?? null) : null;
+    else value = isValues(value) && Object.hasOwn(value, step) ? (value[step] ?? null) : null;
+  }
+  return value;
+}
+
+export function textAt(root: Value | undefined, ...path: Path): string | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "string" ? value : undefined;
+}
+
+export function numberAt(root: Value | undefined, ...path: Path): number | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "number" ? value : undefined;
+}
+
+export function flagAt(root: Value | undefined, ...path: Path): boolean | undefined {
+  const value = valueAt(root, ...path);
+  return typeof value === "boolean" ? value : undefined;
+}
+
+/** The known strings of a list or set. */
+export function textsAt(root: Value | undefined, ...path: Path): string[] | undefined {
+  const value = valueAt(root, ...path);
+  return isList(value) ? value.filter((item) => typeof item === "string") : undefined;
+}
+
+/** The entries of a map; none if it is null or unknown. */
+export function entriesAt(root: Value | undefined, ...path: Path): [string, Value][] {
+  const value = valueAt(root, ...path);
+  return isValues(value) ? Object.entries(value) : [];
+}
+
+/** Spells a path as people write it: `disks.scsi0.size`, `disk[1].size`. */
+export function formatPath(path: Path): string {
+  return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index ? `.${step}` : step)).join("");
+}
