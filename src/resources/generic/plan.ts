@@ -1,0 +1,71 @@
+import type { Change, Operation } from "../../schema/resource.ts";
+import { equal, isKnown, textsAt, UNKNOWN, type Value, type Values } from "../../schema/values.ts";
+import type { Connection } from "../connection.ts";
+import type { Declaration } from "./declaration.ts";
+import { fill } from "./template.ts";
+import { requireVersion, requireVersions } from "./versions.ts";
+
+/** The computed attributes that a configuration sets. Kept in private data, they tell "removed" from "never set". */
+export function writtenIn({ attributes, kept }: Declaration, config: Values): string[] {
+  return Object.entries(attributes)
+    .filter(
+      ([, { computed, replace, api, default: fallback }]) =>
+        computed && !replace && api !== false && fallback === undefined,
+    )
+    .map(([name]) => name)
+    .filter((name) => (config[name] ?? null) !== null && !kept?.includes(name));
+}
+
+/** The computed attributes that the last apply set and that the configuration no longer does. */
+export function droppedFrom(config: Values, op: Operation<unknown>): string[] {
+  return (textsAt(op.private, "written") ?? []).filter((name) => (config[name] ?? null) === null);
+}
+
+export async function planObject(
+  declaration: Declaration,
+  change: Change,
+  op: Operation<Connection | undefined>,
+): Promise<void> {
+  if (change.prior) {
+    planDropped(declaration, change, change.prior, op);
+    if (op.private.imported) adoptUnreadable(declaration, change, change.prior);
+    planId(declaration, change, change.prior);
+  }
+  if (op.provider) {
+    const api = op.provider.client.api(op);
+    await requireVersion(api, declaration, `This ${declaration.noun}`);
+    await requireVersions(api, declaration.attributes, change.config);
+  }
+  await declaration.plan?.(change, op);
+}
+
+function planDropped({ attributes }: Declaration, change: Change, prior: Values, op: Operation<unknown>): void {
+  const resets = droppedFrom(change.config, op)
+    .map((name): [string, Value] => [name, attributes[name]?.serverDefault ?? UNKNOWN])
+    .filter(([name, value]) => prior[name] !== null && !equal(prior[name], value));
+  if (resets.length === 0) return;
+  const lost = Object.keys(attributes).filter(
+    (name) => attributes[name]?.volatile && (change.config[name] ?? null) === null,
+  );
+  change.planned = { ...change.planned, ...Object.fromEntries([...lost.map((name) => [name, UNKNOWN]), ...resets]) };
+}
+
+/** An import cannot learn what only creation is told, so the first value given for it replaces nothing. */
+function adoptUnreadable({ attributes, unreadable }: Declaration, change: Change, prior: Values): void {
+  change.replace = change.replace.filter(([step]) => {
+    const name = String(step);
+    const hidden = attributes[name]?.sensitive || attributes[name]?.api === false || unreadable?.includes(name);
+    return !hidden || prior[name] !== null;
+  });
+}
+
+/** An ID that is made of an attribute which can change in place changes with it. */
+function planId(declaration: Declaration, change: Change, prior: Values): void {
+  const { id } = declaration.attributes;
+  if (!id || id.required || (change.config.id ?? null) !== null || change.replace.length > 0) return;
+  const settled = Object.entries(change.planned).map(([name, value]) => [name, isKnown(value) ? value : prior[name]]);
+  const moved = fill(declaration.id, Object.fromEntries(settled)) !== fill(declaration.id, prior);
+  const unsure =
+    typeof declaration.id === "string" && fill(declaration.id, change.planned) !== fill(declaration.id, prior);
+  if (moved || unsure) change.planned = { ...change.planned, id: UNKNOWN };
+}

@@ -1,0 +1,131 @@
+import { PveError } from "../../pve/errors.ts";
+import type { Attributes, StateOf } from "../../schema/attributes.ts";
+import { Problem } from "../../schema/diagnostics.ts";
+import type { Application, Operation } from "../../schema/resource.ts";
+import { isKnown, type Values } from "../../schema/values.ts";
+import { apiOf, type Connection, type Resource } from "../connection.ts";
+import type { Declaration, Write } from "./declaration.ts";
+import { droppedFrom, planObject, writtenIn } from "./plan.ts";
+import { fetchRow, importIdOf, onlyMentioned, stateOf, titleOf, withId } from "./read.ts";
+import { namesIn, unfill } from "./template.ts";
+import { requireVersion } from "./versions.ts";
+import { blame, createObject, deleteObject, updateObject } from "./write.ts";
+
+/** The status with which one node reports that it cannot reach another. */
+const NODE_UNREACHABLE = 595;
+
+type Op = Operation<Connection>;
+
+/** A resource that keeps its declaration, for data sources and tests to derive from. */
+export interface ObjectResource extends Resource {
+  readonly declaration: Declaration;
+}
+
+/** Makes a whole resource from a {@link Declaration}. */
+export function defineObject<A extends Attributes>(
+  typed: { readonly attributes: A } & Declaration<StateOf<A>>,
+): ObjectResource {
+  // The runtime holds every value to the attributes before a hook sees it.
+  const declaration = typed as Declaration<object> as Declaration;
+  const { description, attributes, legacy, deprecated, version, validate, upgrade, importExample } = declaration;
+  return {
+    ...{ declaration, description, attributes, legacy, deprecated, version, validate, upgrade, importExample },
+    identity: identityOf(declaration),
+    id: (state) => importIdOf(declaration, state),
+    plan: (change, op) => planObject(declaration, change, op),
+    create: (change, op) => create(declaration, change, op),
+    read: (prior, op) => read(declaration, prior, op),
+    update: (change, op) => update(declaration, change, op),
+    delete: async (prior, op) => {
+      const write: Write = { kind: "delete", state: prior, prior, api: apiOf(op), op };
+      await perform(declaration, write, () => deleteObject(declaration, write));
+    },
+    import: (id, op) => importObject(declaration, id, op),
+  };
+}
+
+function identityOf(declaration: Declaration): string[] | undefined {
+  const template = declaration.importId ?? declaration.id;
+  const names = namesIn(template);
+  const fixed = names.length > 0 && names.every((name) => declaration.attributes[name]?.replace);
+  return fixed && names.map((name) => `{${name}}`).join("/") === template ? names : undefined;
+}
+
+async function perform(declaration: Declaration, write: Write, work: () => Promise<boolean>): Promise<void> {
+  const blamed = (): Promise<boolean> => work().catch((error) => Promise.reject(blame(declaration, write, error)));
+  await (declaration.around ? declaration.around(blamed, write) : blamed());
+}
+
+async function create(declaration: Declaration, change: Application, op: Op): Promise<Values> {
+  const write: Write = { kind: "create", state: change.wanted, prior: null, api: apiOf(op), op };
+  const { collection } = declaration;
+  let state = withId(declaration, change.wanted);
+  await perform(declaration, write, async () => {
+    const wrote = collection ? true : await updateObject(declaration, write);
+    if (collection)
+      state = withId(declaration, Object.assign({}, state, await createObject(declaration, collection, write)));
+    op.record(state);
+    op.private = { written: writtenIn(declaration, change.config) };
+    return wrote;
+  });
+  return readBack(declaration, change, state, write);
+}
+
+async function update(declaration: Declaration, change: Application & { prior: Values }, op: Op): Promise<Values> {
+  const { prior, planned, config } = change;
+  const dropped = droppedFrom(config, op);
+  const entries = Object.entries(change.wanted).map(([name, value]) => {
+    if (dropped.includes(name)) return [name, null];
+    // An unknown that the configuration did not give is the server's to choose, and no reason to unset anything.
+    return [name, isKnown(planned[name]) || (config[name] ?? null) !== null ? value : prior[name]];
+  });
+  const write: Write = { kind: "update", state: Object.fromEntries(entries), prior, api: apiOf(op), op };
+  await perform(declaration, write, () => updateObject(declaration, write));
+  op.private = { written: writtenIn(declaration, config) };
+  return readBack(declaration, change, withId(declaration, write.state), write);
+}
+
+/** Asks the server only if the plan has an unknown that it alone can fill. */
+async function readBack(declaration: Declaration, change: Application, state: Values, { api }: Write): Promise<Values> {
+  if (Object.entries(change.planned).every(([name, value]) => name === "id" || isKnown(value))) return state;
+  const row = await fetchRow(declaration, state, api);
+  if (row) return stateOf(declaration, row, state, api);
+  throw new Problem(
+    `The ${titleOf(declaration, state)} was written, but cannot be read back`,
+    `Someone removed it meanwhile, or ${api.user} may not see it.`,
+  );
+}
+
+async function read(declaration: Declaration, prior: Values, op: Op): Promise<Values | null> {
+  const api = apiOf(op);
+  try {
+    const row = await fetchRow(declaration, prior, api);
+    if (!row) return null;
+    const state = await stateOf(declaration, row, prior, api);
+    return declaration.sharedWithOthers ? onlyMentioned(declaration, state, prior) : state;
+  } catch (error) {
+    if (!(error instanceof PveError) || error.facts.status !== NODE_UNREACHABLE) throw error;
+    op.warn(`The ${titleOf(declaration, prior)} was not refreshed`, `Its node does not answer.\n${error.message}`);
+    return prior;
+  }
+}
+
+async function importObject(declaration: Declaration, id: string, op: Op): Promise<Values> {
+  const template = declaration.importId ?? declaration.id;
+  const parse = (): Values | undefined =>
+    typeof template === "string" ? unfill(template, id, declaration.attributes) : undefined;
+  const given = declaration.parseId ? (declaration.parseId(id) as Values | undefined) : parse();
+  if (!given) {
+    throw new Problem(
+      `"${id}" is not the ID of any ${declaration.noun}`,
+      `Write it like "${declaration.importExample}".`,
+    );
+  }
+  const api = apiOf(op);
+  await requireVersion(api, declaration, `This ${declaration.noun}`);
+  const row = await fetchRow(declaration, given, api);
+  if (!row)
+    throw new Problem(`There is no ${declaration.noun} ${id}`, `An ID looks like "${declaration.importExample}".`);
+  op.private = { imported: true };
+  return stateOf(declaration, row, given, api);
+}

@@ -1,0 +1,157 @@
+import type { Params, WriteMethod, WriteOptions } from "../../pve/api.ts";
+import { hasCode, PveError, unless } from "../../pve/errors.ts";
+import { Problem } from "../../schema/diagnostics.ts";
+import { formatPath, mapValues, type Values } from "../../schema/values.ts";
+import type { Declaration, Row, Template, Write } from "./declaration.ts";
+import { decodeRow } from "./decode.ts";
+import { encodeAll, encodeChange, hasChanged } from "./encode.ts";
+import { type Leaf, leavesOf, textOf } from "./leaves.ts";
+import { fetchRow, importIdOf, onlyMentioned, titleOf } from "./read.ts";
+import { fillPath, namesIn } from "./template.ts";
+import { supported } from "./versions.ts";
+
+/** How often an update is worked out afresh because someone else changed the file in between. */
+const STALE_DIGEST_ATTEMPTS = 8;
+
+/** Creates the object, and gives the attributes that only the reply holds. */
+export async function createObject(
+  declaration: Declaration,
+  collection: Template,
+  write: Write,
+): Promise<Partial<Values>> {
+  const { api, state } = write;
+  // Looking first is what lets the object's presence vouch for a write whose answer was lost.
+  if (await unless(fetchRow(declaration, state, api), "forbidden")) {
+    throw new Problem(
+      `The ${titleOf(declaration, state)} already exists`,
+      `Import it with the ID "${importIdOf(declaration, state)}", or choose another name.`,
+    );
+  }
+  const leaves = await writable(declaration, collection, write);
+  const params = await finish(declaration, { ...declaration.fixed, ...encodeAll(declaration, leaves, state) }, write);
+  if (declaration.send?.create) return (await declaration.send.create(params, write)) ?? {};
+  const happened = async (): Promise<boolean> => (await fetchRow(declaration, state, api)) !== undefined;
+  await request(declaration, write, "POST", fillPath(collection, state), params, { happened });
+  return {};
+}
+
+/** Sends the keys that differ between the prior and the wanted state, and tells whether there were any. */
+export async function updateObject(declaration: Declaration, write: Write): Promise<boolean> {
+  const { api, state, prior } = write;
+  const leaves = await writable(declaration, declaration.path, write);
+  const attempt = async (left: number): Promise<boolean> => {
+    const row = await fetchRow(declaration, prior ?? state, api);
+    if (!row) throw vanished(declaration, write);
+    const before = prior ?? found(declaration, row, state);
+    const changed = leaves.filter(
+      (leaf) =>
+        !declaration.attributes[leaf.name]?.replace &&
+        !leaf.attribute.replace &&
+        (hasChanged(leaf, before, state) || (!prior && leaf.attribute.writeOnly && state[leaf.name] !== null)),
+    );
+    const params = await finish(declaration, encodeChange(declaration, leaves, changed, state, row), write);
+    if (Object.keys(params).length === 0) return false;
+    try {
+      await put(
+        declaration,
+        { ...params, ...(declaration.digest && { digest: textOf(row.digest) || undefined }) },
+        write,
+      );
+      return true;
+    } catch (error) {
+      if (declaration.digest && left > 1 && hasCode(error, "conflict")) return attempt(left - 1);
+      throw error;
+    }
+  };
+  // One digest covers a whole file, so our own updates to it would only make each other stale.
+  const file = fillPath(declaration.collection ?? declaration.path, state);
+  return declaration.digest ? api.queue(`digest ${file}`, () => attempt(STALE_DIGEST_ATTEMPTS)) : attempt(1);
+}
+
+/** The state of a singleton before its first apply. Computed settings that the configuration is silent on stay as they are. */
+function found(declaration: Declaration, row: Row, wanted: Values): Values {
+  const held = mapValues(decodeRow(declaration, row), (value, name) =>
+    declaration.attributes[name]?.computed && wanted[name] === null ? null : value,
+  );
+  return declaration.sharedWithOthers ? onlyMentioned(declaration, held, wanted) : held;
+}
+
+async function put(declaration: Declaration, params: Params, write: Write): Promise<void> {
+  if (declaration.send?.update) return void (await declaration.send.update(params, write));
+  await request(declaration, write, "PUT", fillPath(declaration.path, write.prior ?? write.state), params, {
+    idempotent: true,
+  });
+}
+
+export async function deleteObject(declaration: Declaration, write: Write): Promise<boolean> {
+  const { api, state } = write;
+  if (!declaration.collection && !declaration.send?.delete) {
+    if (declaration.onDestroy !== "unset" || !(await fetchRow(declaration, state, api))) return false;
+    const naming = [declaration.path, declaration.id].flatMap(namesIn);
+    const stays = (name: string): boolean => {
+      const { required, replace, computed } = declaration.attributes[name] ?? {};
+      return Boolean(required || replace || computed) || naming.includes(name);
+    };
+    return updateObject(declaration, {
+      ...write,
+      state: mapValues(state, (value, name) => (stays(name) ? value : null)),
+    });
+  }
+  const params = await finish(declaration, {}, write);
+  const gone = async (): Promise<boolean> => (await fetchRow(declaration, state, api)) === undefined;
+  try {
+    if (declaration.send?.delete) await declaration.send.delete(params, write);
+    else await request(declaration, write, "DELETE", fillPath(declaration.path, state), params, { happened: gone });
+    return true;
+  } catch (error) {
+    // Each endpoint has its own words for deleting what is not there, so a read decides.
+    if (hasCode(error, "absent", "invalid", "failed") && (await gone().catch(() => false))) return false;
+    throw error;
+  }
+}
+
+/** Points the server's complaint about a parameter at the attribute that it came from. */
+export function blame(declaration: Declaration, { state }: Write, error: unknown): unknown {
+  if (!(error instanceof PveError)) return error;
+  const complaints = Object.entries(error.facts.fields ?? {}).flatMap(([key, complaint]) => {
+    const own = leavesOf(declaration.attributes).filter((leaf) => leaf.key === key.replace(/\[\d+\]$/, ""));
+    const given = own.filter((leaf) => leaf.attribute.writeOnly || state[leaf.name] !== null);
+    const named = own.find(({ option }) => option !== undefined && complaint.includes(option));
+    const leaf = named ?? given[0] ?? own[0];
+    return leaf ? [{ path: leaf.path, line: `${formatPath(leaf.path)}: ${complaint.trim()}` }] : [];
+  });
+  const [first] = complaints;
+  if (!first || complaints.length < Object.keys(error.facts.fields ?? {}).length) return error;
+  const summary = `The server refused ${formatPath(first.path)} of the ${titleOf(declaration, state)}`;
+  return new Problem(summary, complaints.map(({ line }) => line).join("\n"), first.path, { cause: error });
+}
+
+function vanished(declaration: Declaration, { state, prior }: Write): Problem {
+  const remedy = prior
+    ? "It was removed since the last refresh. Refresh and plan again."
+    : "Create what it belongs to first.";
+  return new Problem(`The ${titleOf(declaration, prior ?? state)} does not exist`, remedy);
+}
+
+function writable(declaration: Declaration, path: Template, { api }: Write): Promise<readonly Leaf[]> {
+  const inPath = namesIn(path);
+  const inputs = leavesOf(declaration.attributes).filter(
+    ({ attribute, name }) => !attribute.output && !inPath.includes(name),
+  );
+  return supported(api, inputs);
+}
+
+async function finish(declaration: Declaration, params: Params, write: Write): Promise<Params> {
+  return declaration.params ? declaration.params(params, write) : params;
+}
+
+async function request(
+  { tasks }: Declaration,
+  { api }: Write,
+  method: WriteMethod,
+  path: string,
+  params: Params,
+  options: WriteOptions,
+): Promise<void> {
+  await (tasks ? api.task(method, path, params, options) : api.write(method, path, params, options));
+}
