@@ -1,0 +1,83 @@
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import type { Server } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Host, ProviderType } from "../../schema/resource.ts";
+import { Runtime } from "../core/runtime.ts";
+import { GRPCController } from "../gen/terraform/controller_pb.ts";
+import { Provider } from "../gen/terraform/provider_pb.ts";
+import { createGrpcServer, routesOf } from "../grpc.ts";
+import { selfSigned } from "./certificate.ts";
+import { encodeSchemas, type Schemas } from "./schema.ts";
+import { providerService } from "./service.ts";
+
+/** macOS allows 104 bytes for a socket's path, of which our folder and file take 21. */
+const LONGEST_SOCKET_FOLDER = 80;
+
+/** Serves the engine that started this process, until it says to stop. `encoded` saves loading every type. */
+export async function serveTerraform<P>(provider: ProviderType<P>, encoded?: () => Schemas | undefined): Promise<void> {
+  const { env } = process;
+  const runtime = new Runtime(provider, { env, log: logger(env) });
+  let schemas: Schemas | undefined;
+  const routes = {
+    ...routesOf(
+      Provider,
+      providerService(runtime, async () => (schemas ??= encoded?.() ?? (await encodeSchemas(provider)))),
+    ),
+    ...routesOf(GRPCController, { shutdown: () => process.exit(0) }),
+  };
+  const ca = env.PLUGIN_CLIENT_CERT;
+  const own = ca ? await selfSigned() : undefined;
+  const tls = own && { key: own.key, cert: own.cert, ca, requestCert: true, rejectUnauthorized: true };
+  const address = await listen(createGrpcServer(routes, tls), env);
+  followEngine(runtime.host);
+  process.stdout.write(`1|6|${address}|grpc|${own?.der.toString("base64").replace(/=+$/, "") ?? ""}\n`);
+}
+
+/** Gives the network and the address, as the handshake spells them. */
+async function listen(server: Server, env: Host["env"]): Promise<string> {
+  const parent = env.PLUGIN_UNIX_SOCKET_DIR || tmpdir();
+  const tooLong = Buffer.byteLength(parent) > LONGEST_SOCKET_FOLDER;
+  if (process.platform === "win32" || env.DROVER_PLUGIN_TRANSPORT === "tcp" || tooLong) {
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const address = server.address();
+    return `tcp|127.0.0.1:${typeof address === "object" && address?.port}`;
+  }
+  const folder = mkdtempSync(join(parent, "drover-"));
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  const socket = join(folder, "plugin");
+  await once(server.listen(socket), "listening");
+  return `unix|${socket}`;
+}
+
+/** Makes the engine, and nothing else, decide when this process ends. */
+function followEngine(host: Host): void {
+  // Ctrl-C reaches the whole process group. The engine answers it with StopProvider, and waits for what must be saved.
+  process.on("SIGINT", () => {});
+  // So does the SIGTERM of a cancelled CI job.
+  process.on("SIGTERM", () => {});
+  // Dying of a stray exception would lose every resource that is being created at that moment.
+  const report = (error: unknown): void => host.log("warn", `Uncaught ${error instanceof Error ? error.stack : error}`);
+  process.on("uncaughtException", report).on("unhandledRejection", report);
+  process.stderr.on("error", () => {});
+  const engine = process.ppid;
+  setInterval(() => {
+    if (process.ppid !== engine || !isRunning(engine)) process.exit(1);
+  }, 1000).unref();
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return !(error instanceof Error && "code" in error && error.code === "ESRCH");
+  }
+}
+
+/** The engine reads JSON lines from our standard error, and filters them by their level. */
+function logger(env: Host["env"]): Host["log"] {
+  const level = env.TF_LOG_PROVIDER || env.TF_LOG;
+  if (!level || level.toLowerCase() === "off") return () => {};
+  return (severity, text) => void process.stderr.write(`${JSON.stringify({ "@level": severity, "@message": text })}\n`);
+}

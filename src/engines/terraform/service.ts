@@ -1,0 +1,198 @@
+import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";
+import { type Diagnostic, diagnose } from "../../schema/diagnostics.ts";
+import type { ResourceType } from "../../schema/resource.ts";
+import { formatPath, isKnown, isList, isValues, type Path, type Value, type Values } from "../../schema/values.ts";
+import type { Outcome, Runtime } from "../core/runtime.ts";
+import { conform } from "../core/state.ts";
+import type { Provider } from "../gen/terraform/provider_pb.ts";
+import type { Handlers } from "../grpc.ts";
+import { encodeDiagnostics, encodePath, type WireDiagnostic } from "./diagnostics.ts";
+import { CAPABILITIES, identityAttributes, type Schemas } from "./schema.ts";
+import { decodePrivate, encodePrivate, Wire } from "./values.ts";
+
+type Service = Handlers<typeof Provider>;
+type Packed = { msgpack: Uint8Array };
+type Refusal = { diagnostics: WireDiagnostic[] };
+
+/** Protocol 6 in terms of the runtime. */
+export function providerService<P>(runtime: Runtime<P>, schemas: () => Promise<Schemas>): Service {
+  const named = (catalog: object): { typeName: string }[] => Object.keys(catalog).map((typeName) => ({ typeName }));
+  return {
+    getProviderSchema: async () => (await schemas()).provider,
+    getResourceIdentitySchemas: async () => (await schemas()).identities,
+    getFunctions: () => ({}),
+    getMetadata: () => ({
+      capabilities: CAPABILITIES,
+      resources: named(runtime.provider.resources),
+      dataSources: named(runtime.provider.dataSources),
+    }),
+    stopProvider: () => {
+      runtime.cancel();
+      return {};
+    },
+    ...configurationCalls(runtime),
+    ...dataSourceCalls(runtime),
+    ...storedStateCalls(runtime),
+    ...lifeCycleCalls(runtime),
+  };
+}
+
+/** Answers an exception with a diagnostic, which the engine shows, in place of a status, which it takes for a crash. */
+async function guarded<T>(answer: (wire: Wire) => Promise<T>): Promise<T | Refusal> {
+  try {
+    return await answer(new Wire());
+  } catch (error) {
+    return { diagnostics: encodeDiagnostics({}, [diagnose(error)]) };
+  }
+}
+
+function withResource<P, T>(
+  runtime: Runtime<P>,
+  name: string,
+  answer: (type: ResourceType<P>, wire: Wire) => Promise<T>,
+): Promise<T | Refusal> {
+  return guarded(async (wire) => answer(await runtime.resource(name), wire));
+}
+
+function configurationCalls<P>(runtime: Runtime<P>): Service {
+  const { attributes } = runtime.provider;
+  const provider = (config: Packed | undefined, call: "validateProvider" | "configure"): Promise<Refusal> =>
+    guarded(async (wire) => ({
+      diagnostics: encodeDiagnostics(attributes, await runtime[call](wire.decode(attributes, config) ?? {})),
+    }));
+  return {
+    validateProviderConfig: ({ config }) => provider(config, "validateProvider"),
+    configureProvider: ({ config }) => provider(config, "configure"),
+    validateResourceConfig: ({ typeName, config, capabilities }) =>
+      withResource(runtime, typeName, async (type, wire) => {
+        const values = wire.decode(type.attributes, config) ?? {};
+        const found = [
+          ...deprecation(typeName, type),
+          ...(capabilities?.writeOnlyAttributesAllowed ? [] : writeOnlyRefusals(type.attributes, values, [])),
+          ...(await runtime.validateResource(typeName, values)),
+        ];
+        return { diagnostics: encodeDiagnostics(type.attributes, found) };
+      }),
+  };
+}
+
+function dataSourceCalls<P>(runtime: Runtime<P>): Service {
+  return {
+    validateDataResourceConfig: ({ typeName, config }) =>
+      guarded(async (wire) => {
+        const type = await runtime.dataSource(typeName);
+        const found = await runtime.validateDataSource(typeName, wire.decode(type.attributes, config) ?? {});
+        return { diagnostics: encodeDiagnostics(type.attributes, [...deprecation(typeName, type), ...found]) };
+      }),
+    readDataSource: ({ typeName, config }) =>
+      guarded(async (wire) => {
+        const { attributes } = await runtime.dataSource(typeName);
+        const { state, diagnostics } = await runtime.readDataSource(typeName, wire.decode(attributes, config) ?? {});
+        return { state: wire.encode(attributes, state), diagnostics: encodeDiagnostics(attributes, diagnostics) };
+      }),
+  };
+}
+
+function storedStateCalls<P>(runtime: Runtime<P>): Service {
+  return {
+    upgradeResourceState: ({ typeName, stored, version }) =>
+      withResource(runtime, typeName, async (type, wire) => {
+        const { state, diagnostics } = answerOf(
+          type,
+          wire,
+          await runtime.upgrade(typeName, wire.parse(stored), Number(version)),
+        );
+        return { state, diagnostics };
+      }),
+    upgradeResourceIdentity: ({ typeName, stored }) =>
+      withResource(runtime, typeName, async (type, wire) => {
+        const attributes = identityAttributes(type);
+        return { identity: { data: wire.encode(attributes, conform(attributes, wire.parse(stored))) } };
+      }),
+    moveResourceState: (request) =>
+      withResource(runtime, request.typeName, async (type, wire) => {
+        const state = wire.parse(request.source);
+        const source = { type: request.sourceType, version: Number(request.sourceVersion), state };
+        return answerOf(type, wire, await runtime.move(request.typeName, source, callOf(request)));
+      }),
+    importResourceState: ({ typeName, id, identity }) =>
+      withResource(runtime, typeName, async (type, wire) => {
+        const parts = Object.values(wire.decode(identityAttributes(type), identity?.data) ?? {});
+        const outcome = await runtime.import(typeName, id || parts.filter((part) => part !== null).join("/"));
+        const { diagnostics, ...imported } = answerOf(type, wire, outcome);
+        return { resources: outcome.state ? [{ typeName, ...imported }] : [], diagnostics };
+      }),
+  };
+}
+
+function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
+  return {
+    readResource: (request) =>
+      withResource(runtime, request.typeName, async (type, wire) => {
+        const prior = wire.decode(type.attributes, request.state);
+        if (!prior) return { state: request.state };
+        return answerOf(type, wire, await runtime.read(request.typeName, prior, callOf(request)));
+      }),
+    planResourceChange: (request) =>
+      withResource(runtime, request.typeName, async (type, wire) => {
+        const prior = wire.decode(type.attributes, request.prior);
+        const config = wire.decode(type.attributes, request.config);
+        const outcome = await runtime.plan(request.typeName, prior, config, callOf(request));
+        const replace = outcome.replace.map((path) => encodePath(type.attributes, path));
+        return { ...answerOf(type, wire, outcome), replace, legacyTypeSystem: type.legacy };
+      }),
+    applyResourceChange: (request) =>
+      withResource(runtime, request.typeName, async (type, wire) => {
+        const prior = wire.decode(type.attributes, request.prior);
+        const config = wire.decode(type.attributes, request.config) ?? {};
+        const planned = wire.decode(type.attributes, request.planned);
+        const outcome = planned
+          ? await runtime.apply(request.typeName, prior, planned, config, callOf(request))
+          : await runtime.delete(request.typeName, prior ?? {}, callOf(request));
+        return { ...answerOf(type, wire, outcome), legacyTypeSystem: type.legacy };
+      }),
+  };
+}
+
+function callOf(request: { readonly private: Uint8Array }): { private: Values } {
+  return { private: decodePrivate(request.private) };
+}
+
+interface Answer extends Refusal {
+  state: Packed;
+  private: Uint8Array;
+  identity: { data: Packed } | undefined;
+}
+
+function answerOf<P>(type: ResourceType<P>, wire: Wire, outcome: Outcome): Answer {
+  const { state } = outcome;
+  const parts = type.identity?.map((name) => state?.[name] ?? null) ?? [];
+  const identified = parts.some((part) => part !== null) && isKnown(parts);
+  return {
+    state: wire.encode(type.attributes, state),
+    private: encodePrivate(outcome.private),
+    identity: identified ? { data: wire.encode(identityAttributes(type), state) } : undefined,
+    diagnostics: encodeDiagnostics(type.attributes, outcome.diagnostics),
+  };
+}
+
+function deprecation(name: string, { deprecated }: { readonly deprecated?: string }): Diagnostic[] {
+  return deprecated ? [{ severity: "warning", summary: `${name} is deprecated`, detail: deprecated }] : [];
+}
+
+/** An engine that does not know write-only attributes would plan them as if they were stored. */
+function writeOnlyRefusals(attributes: Attributes, values: Value, base: Path): Diagnostic[] {
+  if (isList(values)) return values.flatMap((item, index) => writeOnlyRefusals(attributes, item, [...base, index]));
+  return Object.entries(isValues(values) ? values : {}).flatMap(([name, value]): Diagnostic[] => {
+    const [attribute, path] = [attributes[name], [...base, name]];
+    if (!attribute || value === null) return [];
+    if (attribute.writeOnly) {
+      const detail = "Write-only attributes need Terraform or OpenTofu 1.11 or later.";
+      return [{ severity: "error", summary: `Invalid ${formatPath(path)}`, detail, path }];
+    }
+    const nested = nestedAttributes(attribute.type);
+    if (!nested) return [];
+    if (attribute.type.kind !== "map" || !isValues(value)) return writeOnlyRefusals(nested, value, path);
+    return Object.entries(value).flatMap(([key, item]) => writeOnlyRefusals(nested, item, [...path, key]));
+  });
+}

@@ -1,0 +1,105 @@
+import { Decoder, Encoder, ExtData } from "@msgpack/msgpack";
+import { type Attributes, emptyValue, type Type } from "../../schema/attributes.ts";
+import { Problem } from "../../schema/diagnostics.ts";
+import {
+  isList,
+  isUnknown,
+  isValues,
+  mapValues,
+  UNKNOWN,
+  Unknown,
+  type Value,
+  type Values,
+} from "../../schema/values.ts";
+
+/** MessagePack extension types. Any extension is an unknown value, and this one says what is known of it. */
+const REFINED = 12;
+const PLAIN_UNKNOWN = new ExtData(0, Uint8Array.of(0));
+
+const decoder = new Decoder({ useBigInt64: true });
+const encoder = new Encoder();
+
+/** Marks our private data, since a peer's state brings its own along. */
+const PRIVATE_KEY = "drover";
+
+/**
+ * Translates the values of one call. The engine's numbers have 512 bits and must come back exactly as they were sent,
+ * so the digits of those that a double rounds are remembered; the spelling that was decoded last wins.
+ */
+export class Wire {
+  readonly #digits = new Map<number, string>();
+
+  decode(attributes: Attributes, packed: { readonly msgpack: Uint8Array } | undefined): Values | null {
+    if (!packed?.msgpack.length) return null;
+    const value = this.#decode({ kind: "object", attributes }, decoder.decode(packed.msgpack));
+    if (isUnknown(value)) return mapValues(attributes, () => UNKNOWN);
+    return isValues(value) ? value : null;
+  }
+
+  encode(attributes: Attributes, values: Values | null): { msgpack: Uint8Array } {
+    return { msgpack: encoder.encode(this.#encode({ kind: "object", attributes }, values)) };
+  }
+
+  /** Reads a state or an identity as the state file holds it. */
+  parse(stored: { readonly json: Uint8Array } | undefined): Values {
+    if (!stored?.json.length) {
+      throw new Problem("The state is in the format of Terraform 0.11", "Apply once with the previous provider first.");
+    }
+    const text = Buffer.from(stored.json).toString();
+    const keepDigits = (_key: string, value: Value, context?: { source?: string }): Value =>
+      typeof value === "number" && context?.source ? this.#number(context.source) : value;
+    const value: unknown = JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
+    return isValues(value) ? value : {};
+  }
+
+  #number(digits: string): number {
+    const value = Number(digits);
+    if (!Number.isSafeInteger(value)) this.#digits.set(value, digits);
+    return value;
+  }
+
+  #decode(type: Type, raw: unknown): Value {
+    if (raw === null || raw === undefined) return null;
+    if (raw instanceof ExtData) {
+      return raw.type === REFINED && raw.data instanceof Uint8Array ? new Unknown(raw.data) : UNKNOWN;
+    }
+    if (type.kind === "object" && isValues(raw)) {
+      return mapValues(type.attributes, (each, name) => this.#decode(each.type, raw[name]) ?? emptyValue(each));
+    }
+    if (type.kind === "map" && isValues(raw)) return mapValues(raw, (item) => this.#decode(type.element, item));
+    if ("element" in type && isList(raw)) return raw.map((item) => this.#decode(type.element, item));
+    if (type.kind === "number") return typeof raw === "number" ? raw : this.#number(String(raw));
+    if (typeof raw === "string" || typeof raw === "boolean") return raw;
+    throw new TypeError(`The engine sent ${typeof raw} for a ${type.kind}.`);
+  }
+
+  #encode(type: Type, value: Value): unknown {
+    if (isUnknown(value)) return value.refinement ? new ExtData(REFINED, value.refinement) : PLAIN_UNKNOWN;
+    if (type.kind === "object" && isValues(value)) {
+      return mapValues(type.attributes, (each, name) => this.#encode(each.type, value[name] ?? emptyValue(each)));
+    }
+    if (type.kind === "map" && isValues(value)) return mapValues(value, (item) => this.#encode(type.element, item));
+    if ("element" in type && isList(value)) return value.map((item) => this.#encode(type.element, item));
+    if (typeof value === "string") return value.toWellFormed();
+    if (typeof value !== "number" || Number.isSafeInteger(value)) return value;
+    if (Number.isNaN(value)) return null;
+    // As text, 0.1 is the engine's 0.1; as a double it would be the nearest binary fraction.
+    return this.#digits.get(value) ?? (Number.isFinite(value) ? String(value) : value);
+  }
+}
+
+export function decodePrivate(bytes: Uint8Array): Values {
+  try {
+    const data: unknown = JSON.parse(Buffer.from(bytes).toString() || "null")?.[PRIVATE_KEY];
+    const values: unknown = typeof data === "string" ? JSON.parse(Buffer.from(data, "base64").toString()) : null;
+    return isValues(values) ? values : {};
+  } catch {
+    return {};
+  }
+}
+
+/** A JSON object of base64 texts, which both of the peers' SDKs can read: a user may want to go back. */
+export function encodePrivate(values: Values): Uint8Array {
+  if (Object.keys(values).length === 0) return new Uint8Array();
+  return Buffer.from(JSON.stringify({ [PRIVATE_KEY]: Buffer.from(JSON.stringify(values)).toString("base64") }));
+}
