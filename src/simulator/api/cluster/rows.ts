@@ -1,0 +1,55 @@
+/** Rows that `/cluster/resources`, `/nodes` and pools share. */
+import { bit, GiB } from "../../core/text.ts";
+import type { ClusterNode } from "../../model/cluster.ts";
+import type { Storage } from "../../model/storage.ts";
+import type { Job } from "../../model/tasks.ts";
+
+export interface NodeUsage {
+  readonly cpu: number;
+  readonly maxcpu: number;
+  readonly mem: number;
+  readonly maxmem: number;
+  readonly disk: number;
+  readonly maxdisk: number;
+  readonly uptime: number;
+}
+
+/** A node uses 1 GiB itself, and all the memory of its running guests. */
+export function nodeUsage({ cluster }: Job, node: ClusterNode): NodeUsage {
+  let mem = GiB;
+  for (const guest of cluster.guests.values()) {
+    if (guest.run && guest.node === node.name) mem += guest.kind.summary(guest, node).maxmem;
+  }
+  const uptime = 3600 + Math.floor((cluster.clock.now() - node.since) / 1000);
+  return {
+    cpu: 0,
+    maxcpu: node.cpus,
+    mem: Math.min(mem, node.memory),
+    maxmem: node.memory,
+    disk: 4 * GiB,
+    maxdisk: 96 * GiB,
+    uptime,
+  };
+}
+
+export function nodeRow(job: Job, node: ClusterNode): Record<string, unknown> {
+  const row = { id: `node/${node.name}`, type: "node", node: node.name };
+  if (!node.online) return { ...row, status: "offline" };
+  const usage = job.caller.can(`/nodes/${node.name}`, "Sys.Audit") ? nodeUsage(job, node) : {};
+  return { ...row, status: "online", level: "", ...usage };
+}
+
+export function storageRow(storage: Storage, node: ClusterNode): Record<string, unknown> {
+  return {
+    id: `storage/${node.name}/${storage.id}`,
+    type: "storage",
+    node: node.name,
+    storage: storage.id,
+    plugintype: storage.type,
+    content: storage.content.join(","),
+    shared: bit(storage.shared),
+    ...(node.online
+      ? { status: "available", disk: storage.used(node.name), maxdisk: storage.capacity }
+      : { status: "unknown" }),
+  };
+}

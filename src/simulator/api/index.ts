@@ -1,0 +1,10 @@
+import type { Area } from "../core/route.ts";
+import { clusterArea } from "./cluster/index.ts";
+import { nodesArea } from "./nodes/index.ts";
+
+/** Every simulated part of the API. */
+export const areas: readonly Area[] = [
+  clusterArea,
+  nodesArea,
+  // One line for each area.
+];

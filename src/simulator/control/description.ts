@@ -1,0 +1,81 @@
+import type { Behaviour } from "../guests/behaviour.ts";
+import type { Fault } from "./faults.ts";
+
+type Scalar = string | number | boolean;
+/** Bytes, or a text such as `64G`. */
+type Size = number | string;
+
+export interface NodeDescription {
+  readonly name: string;
+  readonly cpus?: number;
+  readonly memory?: Size;
+  readonly address?: string;
+  readonly bridges?: readonly string[];
+  readonly online?: boolean;
+}
+
+export interface FileDescription {
+  /** Such as `iso/tools.iso`. */
+  readonly name: string;
+  readonly text?: string;
+  readonly size?: Size;
+  /** The size of the disk inside an image of `import` content. */
+  readonly diskSize?: Size;
+}
+
+export interface StorageDescription {
+  readonly id: string;
+  readonly type: string;
+  /** Comma-separated, as in Proxmox. */
+  readonly content: string;
+  readonly shared?: boolean;
+  readonly nodes?: readonly string[];
+  readonly size?: Size;
+  /** Other keys of the storage's definition, such as `path`, `vgname` or `pool`. */
+  readonly options?: Readonly<Record<string, Scalar>>;
+  /** Present on every node that has the storage. */
+  readonly files?: readonly FileDescription[];
+}
+
+export interface GuestDescription {
+  readonly vmid: number;
+  readonly type?: "qemu" | "lxc";
+  readonly node?: string;
+  /** The parameters of the call that creates it. */
+  readonly config?: Readonly<Record<string, Scalar>>;
+  readonly template?: boolean;
+  readonly running?: boolean;
+  /** Makes this many, with consecutive VMIDs. `{vmid}` in a value of `config` stands for each one's. */
+  readonly count?: number;
+}
+
+export interface CallDescription {
+  readonly method: string;
+  readonly path: string;
+  readonly params?: Readonly<Record<string, Scalar | readonly Scalar[]>>;
+}
+
+export interface ClusterDescription {
+  /** A built-in cluster to add to. A node, storage or guest with the same name or ID replaces the built-in one. */
+  readonly extends?: "lab" | "bare";
+  readonly name?: string;
+  readonly nodes?: readonly NodeDescription[];
+  readonly storages?: readonly StorageDescription[];
+  /** Calls made as root@pam before the guests are created: pools, users, ACLs and anything else. */
+  readonly setup?: readonly CallDescription[];
+  readonly guests?: readonly GuestDescription[];
+  /** By VMID, or by a name in which `*` stands for anything. */
+  readonly behaviours?: Readonly<Record<string, Partial<Behaviour>>>;
+  readonly faults?: readonly Fault[];
+}
+
+/** A fault in a description, with the keys that lead to it. */
+export class DescriptionError extends Error {
+  readonly keys: readonly (string | number)[];
+
+  constructor(keys: readonly (string | number)[], problem: string) {
+    const path = keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`)).join("");
+    super(path ? `${path.replace(/^\./, "")}: ${problem}` : problem);
+    this.keys = keys;
+  }
+}

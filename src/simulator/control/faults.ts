@@ -1,0 +1,162 @@
+import type { RawParams } from "../core/params.ts";
+import type { Behaviour, GuestSelector } from "../guests/behaviour.ts";
+import { guestLock } from "../guests/guest.ts";
+import type { Cluster } from "../model/cluster.ts";
+import { clusterLock, type LockName } from "../model/locks.ts";
+import { storageOf } from "../model/storage.ts";
+import type { TaskFault } from "../model/tasks.ts";
+
+/** Each kind of fault, with whether the request still takes effect unless `performed` says otherwise. */
+export const FAULT_KINDS = {
+  /** The proxy could not connect. */
+  "595": false,
+  /** The proxy gave up waiting. */
+  "596": true,
+  "599": false,
+  /** The connection breaks before the reply. */
+  "lost-reply": true,
+  /** The connection breaks halfway through the reply's body. */
+  truncated: true,
+  /** The reply comes `ms` late. */
+  "slow-reply": true,
+  /** A refusal with `status` (500) and `message`. */
+  error: false,
+  /** Any `status` (200) and `body`, such as a gateway's error page. */
+  reply: false,
+  /** `got no worker upid`: the handler runs, its task does not. */
+  "no-worker": false,
+  /** The task fails with `message` at its first step, and cleans up. */
+  "task-error": true,
+  "task-warning": true,
+  /** The task takes `ms` longer. */
+  "slow-task": true,
+};
+
+export interface Fault {
+  readonly kind: keyof typeof FAULT_KINDS;
+  readonly method?: string;
+  /** The path below `/api2/json`. In a text, `*` stands for anything; a pattern may match any part. */
+  readonly path?: string | RegExp;
+  /** Parameters that the request must have. */
+  readonly params?: Readonly<Record<string, string | number>>;
+  /** Matching requests to let pass first. */
+  readonly skip?: number;
+  /** How often it strikes; once unless given. */
+  readonly times?: number;
+  readonly performed?: boolean;
+  readonly message?: string;
+  readonly status?: number;
+  readonly body?: string;
+  readonly ms?: number;
+}
+
+export interface ArmedFault {
+  /** How often it has struck. */
+  readonly hits: number;
+  remove(): void;
+}
+
+/** A guest's configuration lock, a storage's lock, or a cluster lock by name, such as `file-user_cfg`. */
+export type LockTarget =
+  { readonly guest: number } | { readonly storage: string; readonly node?: string } | { readonly name: string };
+
+interface Seen {
+  readonly method: string;
+  readonly path: string;
+  readonly params: RawParams;
+}
+
+export function taskFaultOf(fault: Fault | undefined): TaskFault | undefined {
+  const kind = fault?.kind;
+  return kind === "no-worker" || kind === "task-error" || kind === "task-warning" || kind === "slow-task"
+    ? { ...fault, kind }
+    : undefined;
+}
+
+/** Whether the request reaches its handler. */
+export function isPerformed(fault: Fault): boolean {
+  return taskFaultOf(fault) !== undefined || (fault.performed ?? FAULT_KINDS[fault.kind]);
+}
+
+function matches({ method, path = "*", params = {} }: Fault, request: Seen): boolean {
+  const pattern =
+    path instanceof RegExp ? path : new RegExp(`^${path.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`);
+  return (
+    (method === undefined || method.toUpperCase() === request.method) &&
+    request.path.search(pattern) >= 0 &&
+    Object.entries(params).every(([key, value]) => String(request.params[key]) === String(value))
+  );
+}
+
+/** Makes things go wrong on purpose. Faults strike requests over HTTPS, never `Simulator.call`. */
+export class Faults {
+  readonly #cluster: Cluster;
+  readonly #armed = new Map<{ seen: number; hits: number }, Fault>();
+  readonly #releases = new Set<() => void>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  add(fault: Fault): ArmedFault {
+    const armed = { seen: 0, hits: 0, remove: (): void => void this.#armed.delete(armed) };
+    this.#armed.set(armed, fault);
+    return armed;
+  }
+
+  /** Disarms every fault and releases every held lock. */
+  clear(): void {
+    this.#armed.clear();
+    for (const release of this.#releases) release();
+    this.#releases.clear();
+  }
+
+  /** Takes a lock as soon as it is free, for `ms` simulated milliseconds or until the returned function is called. */
+  holdLock(target: LockTarget, ms?: number): () => void {
+    const held = this.#cluster.locks.acquire(this.#lockName(target), { timeout: Infinity });
+    const release = (): void => void held.then((letGo) => letGo());
+    if (ms !== undefined) void held.then(() => this.#cluster.clock.after(ms, release));
+    this.#releases.add(release);
+    return release;
+  }
+
+  /** Cuts a node off, or brings it back. Calls for an offline node get 595, and its own endpoint drops connections. */
+  setOnline(name: string, online: boolean): void {
+    const node = this.#cluster.node(name);
+    if (node.online === online) return;
+    node.online = online;
+    node.since = this.#cluster.clock.now();
+    for (const hooks of this.#cluster.hooks) hooks.nodeChanged?.(this.#cluster, node);
+  }
+
+  expireTickets(): void {
+    this.#cluster.tickets.expireAll();
+  }
+
+  /** Changes how guests act, those that already run included. */
+  behave(selector: GuestSelector, behaviour: Partial<Behaviour>): void {
+    const { behaviours, guests } = this.#cluster;
+    behaviours.add(selector, behaviour);
+    for (const { vmid, run } of guests.values()) {
+      if (run) Object.assign(run.behaviour, behaviours.of(vmid, run.settings.name ?? run.settings.hostname));
+    }
+  }
+
+  /** The fault, if any, that strikes this request. */
+  take(request: Seen): Fault | undefined {
+    for (const [armed, fault] of this.#armed) {
+      if (!matches(fault, request) || armed.seen++ < (fault.skip ?? 0)) continue;
+      if (++armed.hits >= (fault.times ?? 1)) this.#armed.delete(armed);
+      return fault;
+    }
+    return undefined;
+  }
+
+  #lockName(target: LockTarget): LockName {
+    const [firstNode = ""] = this.#cluster.nodes.keys();
+    if ("name" in target) return clusterLock(target.name);
+    if ("storage" in target) return storageOf(this.#cluster, target.storage).lockName(target.node ?? firstNode);
+    const guest = this.#cluster.guests.get(target.guest);
+    return guestLock(guest?.kind.type ?? "qemu", guest?.node ?? firstNode, target.guest);
+  }
+}

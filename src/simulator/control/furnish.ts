@@ -1,0 +1,128 @@
+/** Builds a cluster from its description. Guests are made through the API, so they obey its rules. */
+import { errorText } from "../core/errors.ts";
+import { parseSize } from "../core/text.ts";
+import type { Cluster } from "../model/cluster.ts";
+import { Storage } from "../model/storage.ts";
+import {
+  type ClusterDescription,
+  DescriptionError,
+  type GuestDescription,
+  type NodeDescription,
+  type StorageDescription,
+} from "./description.ts";
+import type { Faults } from "./faults.ts";
+import { type LocalCall, SimulatorError } from "./local-call.ts";
+import { PRESETS } from "./presets.ts";
+
+const bytes = (size: number | string | undefined): number | undefined => parseSize(size?.toString());
+
+function addNode(
+  cluster: Cluster,
+  { name, cpus = 16, memory = "64G", address, bridges = ["vmbr0", "vmbr1"] }: NodeDescription,
+): void {
+  cluster.nodes.set(name, {
+    name,
+    cpus,
+    memory: bytes(memory) ?? 0,
+    address: address ?? cluster.nodes.get(name)?.address ?? `192.0.2.${10 + cluster.nodes.size}`,
+    bridges: new Set(bridges),
+    dns: { search: "example.test", dns1: "127.0.0.1" },
+    online: true,
+    since: 0,
+  });
+}
+
+function usualOptions({ id, type }: StorageDescription): Record<string, string> {
+  if (type === "dir") return { path: `/mnt/${id}` };
+  if (type === "lvm") return { vgname: id };
+  if (type === "lvmthin") return { vgname: id, thinpool: "data" };
+  return type === "zfspool" || type === "rbd" ? { pool: id } : {};
+}
+
+function addStorage(cluster: Cluster, description: StorageDescription): void {
+  const { id, type, content, shared, nodes, size, files = [] } = description;
+  for (const node of nodes ?? []) cluster.node(node);
+  const given = Object.entries({ ...description.options, content, shared, nodes: nodes?.join(",") }).filter(
+    ([, value]) => value !== undefined,
+  );
+  const options = Object.fromEntries(
+    given.map(([key, value]) => [key, String(typeof value === "boolean" ? Number(value) : value)]),
+  );
+  const storage = new Storage(id, type, { ...usualOptions(description), ...options }, bytes(size));
+  cluster.storages.set(id, storage);
+  for (const node of cluster.nodes.keys()) {
+    for (const file of storage.isOn(node) ? files : []) {
+      const data = file.text === undefined ? undefined : Buffer.from(file.text);
+      storage.put(node, file.name, {
+        size: bytes(file.size) ?? data?.length ?? 2 ** 20,
+        virtualSize: bytes(file.diskSize),
+        data,
+      });
+    }
+  }
+}
+
+async function addGuests(cluster: Cluster, call: LocalCall, description: GuestDescription): Promise<void> {
+  const { type = "qemu", node = [...cluster.nodes.keys()][0] ?? "", config = {}, count = 1 } = description;
+  const path = `/nodes/${cluster.node(node).name}/${type}`;
+  for (let vmid = description.vmid; vmid < description.vmid + count; vmid++) {
+    const settings = Object.entries(config).map(([key, value]) => [
+      key,
+      typeof value === "string" ? value.replaceAll("{vmid}", String(vmid)) : value,
+    ]);
+    await call("POST", path, { ...Object.fromEntries(settings), vmid });
+    if (description.template) await call("POST", `${path}/${vmid}/template`);
+    if (description.running) await call("POST", `${path}/${vmid}/status/start`);
+    await cluster.tasks.idle();
+  }
+}
+
+/** Adds each item of a list, and blames a failure on that item or, where the API names one, on a parameter of it. */
+async function each<T>(
+  list: string,
+  items: readonly T[] = [],
+  add: (item: T) => unknown,
+  paramsKey = "",
+): Promise<void> {
+  for (const [index, item] of items.entries()) {
+    try {
+      await add(item);
+    } catch (error) {
+      if (!(error instanceof SimulatorError)) throw new DescriptionError([list, index], errorText(error).trim());
+      const [param, problem = error.reason] = Object.entries(error.errors ?? {})[0] ?? [];
+      throw new DescriptionError(
+        param ? [list, index, paramsKey, param] : [list, index],
+        problem.trim().replaceAll("\n", ": "),
+      );
+    }
+  }
+}
+
+export async function furnish(
+  cluster: Cluster,
+  call: LocalCall,
+  faults: Faults,
+  description: ClusterDescription,
+): Promise<void> {
+  const base = description.extends ? PRESETS[description.extends] : {};
+  for (const node of [...(base.nodes ?? []), ...(description.nodes ?? [])]) addNode(cluster, node);
+  if (cluster.nodes.size === 0)
+    throw new DescriptionError(["nodes"], "a cluster needs a node; list one, or set `extends: lab`");
+  cluster.name = description.name ?? base.name ?? (cluster.nodes.size > 1 ? "cluster" : undefined);
+  for (const storage of base.storages ?? []) addStorage(cluster, storage);
+  await each("storages", description.storages, (storage) => addStorage(cluster, storage));
+  for (const [selector, behaviour] of Object.entries(description.behaviours ?? {}))
+    cluster.behaviours.add(selector, behaviour);
+
+  cluster.clock.instant = true;
+  await each("setup", description.setup, ({ method, path, params }) => call(method, path, params), "params");
+  const inherited = base.guests?.filter(({ vmid }) => !description.guests?.some((guest) => guest.vmid === vmid));
+  await each("extends", inherited, (guest) => addGuests(cluster, call, guest), "config");
+  await each("guests", description.guests, (guest) => addGuests(cluster, call, guest), "config");
+  cluster.clock.instant = false;
+  cluster.tasks.byUpid.clear();
+  cluster.statistics.refresh();
+
+  for (const { name, online = true } of description.nodes ?? []) faults.setOnline(name, online);
+  for (const fault of description.faults ?? []) faults.add(fault);
+}

@@ -1,0 +1,46 @@
+import type { ClusterDescription, StorageDescription } from "./description.ts";
+
+const local: StorageDescription = {
+  id: "local",
+  type: "dir",
+  content: "iso,vztmpl,import,snippets,backup",
+  options: { path: "/var/lib/vz", "prune-backups": "keep-all=1" },
+  files: [
+    { name: "iso/tiny.iso", size: 358_400 },
+    { name: "import/tiny.qcow2", size: 196_616, diskSize: "64M" },
+    { name: "vztmpl/tiny.tar.gz", size: 1_067_443 },
+    { name: "snippets/user.yaml", text: "#cloud-config\nhostname: from-snippet\n" },
+    { name: "snippets/hook.sh", text: "#!/bin/sh\nexit 0\n" },
+  ],
+};
+
+const shared1: StorageDescription = {
+  id: "shared1",
+  type: "dir",
+  content: "images,rootdir,iso,vztmpl,import,snippets",
+  shared: true,
+  options: { path: "/mnt/shared1" },
+};
+
+/** The cluster on which the recordings were made. */
+const bare: ClusterDescription = {
+  nodes: [{ name: "pve", cpus: 2, memory: 25_273_532_416 }],
+  storages: [
+    local,
+    { id: "local-lvm", type: "dir", content: "images,rootdir", options: { path: "/mnt/local-lvm" } },
+    shared1,
+  ],
+};
+
+const lab: ClusterDescription = {
+  name: "lab",
+  nodes: [{ name: "pve" }, { name: "pve2" }, { name: "pve3" }],
+  storages: [
+    local,
+    { id: "local-lvm", type: "lvmthin", content: "images,rootdir", options: { vgname: "pve", thinpool: "data" } },
+    shared1,
+  ],
+  guests: [],
+};
+
+export const PRESETS = { bare, lab };

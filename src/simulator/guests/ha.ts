@@ -1,0 +1,30 @@
+/** Which guests the HA stack manages. */
+import { type Cluster, slice } from "../model/cluster.ts";
+
+export interface HaResource {
+  readonly type: "vm" | "ct";
+  /** The keys of its entry in `resources.cfg`, as text. */
+  readonly options: Record<string, string>;
+  /** What the manager reports; undefined until it has seen the resource. */
+  state?: string;
+}
+
+/** By VMID. */
+export const haResources = slice(() => new Map<number, HaResource>());
+
+export function haState(cluster: Cluster, vmid: number): string | undefined {
+  return haResources(cluster).get(vmid)?.state;
+}
+
+/** Whether power and migration calls go through the manager. */
+export function isHaManaged(cluster: Cluster, vmid: number): boolean {
+  const resource = haResources(cluster).get(vmid);
+  return resource !== undefined && resource.options.state !== "ignored";
+}
+
+/** The `ha` member of a guest's status. */
+export function haStatus(cluster: Cluster, vmid: number): Record<string, unknown> {
+  const resource = haResources(cluster).get(vmid);
+  if (!resource || !isHaManaged(cluster, vmid)) return { managed: 0 };
+  return { managed: 1, state: resource.state ?? null, group: resource.options.group };
+}

@@ -1,0 +1,42 @@
+import { webcrypto, X509Certificate } from "node:crypto";
+import { isIP } from "node:net";
+
+export interface Identity {
+  /** PEM. It is self-signed, so it also serves as the authority to trust. */
+  readonly cert: string;
+  readonly key: string;
+  /** SHA-256, in Proxmox's spelling. */
+  readonly fingerprint: string;
+}
+
+const DAY_MS = 86_400_000;
+const identities = new Map<string, Promise<Identity>>();
+
+async function generate(host: string): Promise<Identity> {
+  await import("reflect-metadata");
+  const x509 = await import("@peculiar/x509");
+  const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+  const keys = await webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
+  const names = [...new Set(["localhost", "127.0.0.1", "::1", host])];
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    name: "CN=Drover simulator",
+    notBefore: new Date(Date.now() - DAY_MS),
+    notAfter: new Date(Date.now() + 365 * DAY_MS),
+    signingAlgorithm: algorithm,
+    keys,
+    extensions: [
+      new x509.BasicConstraintsExtension(true),
+      new x509.SubjectAlternativeNameExtension(names.map((value) => ({ type: isIP(value) ? "ip" : "dns", value }))),
+    ],
+  });
+  const cert = `${certificate.toString("pem")}\n`;
+  const key = x509.PemConverter.encode(await webcrypto.subtle.exportKey("pkcs8", keys.privateKey), "PRIVATE KEY");
+  return { cert, key, fingerprint: new X509Certificate(cert).fingerprint256 };
+}
+
+/** The certificate for a listening address, made once in a process. */
+export function identityFor(host: string): Promise<Identity> {
+  const identity = identities.get(host) ?? generate(host);
+  identities.set(host, identity);
+  return identity;
+}

@@ -1,0 +1,133 @@
+/** A Proxmox VE cluster behind its HTTPS API. */
+import { randomBytes, randomUUID } from "node:crypto";
+import { areas } from "./api/index.ts";
+import type { ClusterDescription } from "./control/description.ts";
+import { Faults } from "./control/faults.ts";
+import { furnish } from "./control/furnish.ts";
+import { type LocalCall, localCall } from "./control/local-call.ts";
+import { Clock } from "./core/clock.ts";
+import { Router } from "./core/router.ts";
+import { identityFor } from "./http/certificate.ts";
+import { type Answer, exchange, type LoggedRequest, type Site } from "./http/exchange.ts";
+import { type Listener, listen } from "./http/server.ts";
+import { Workers } from "./http/workers.ts";
+import { newUser, ROOT } from "./model/access.ts";
+import { Cluster } from "./model/cluster.ts";
+
+export type { ClusterDescription } from "./control/description.ts";
+export type { Fault, Faults } from "./control/faults.ts";
+export { SimulatorError } from "./control/local-call.ts";
+export type { Behaviour } from "./guests/behaviour.ts";
+export type { LoggedRequest } from "./http/exchange.ts";
+
+export interface SimulatorOptions {
+  /** `lab` unless given. */
+  readonly cluster?: "lab" | "bare" | ClusterDescription;
+  /** The major version; 9 unless given. */
+  readonly pve?: 8 | 9;
+  /** Real milliseconds for each simulated one; 1 unless given. At 0.01 a task takes about a millisecond. */
+  readonly timeScale?: number;
+  /** Real milliseconds added to every request. */
+  readonly latency?: number;
+  /** `real` has the daemon's three workers, its time for each call, and its closing of connections. */
+  readonly profile?: "fast" | "real";
+  /** A free one unless given. */
+  readonly port?: number;
+  /** 127.0.0.1 unless given. */
+  readonly host?: string;
+}
+
+export interface Simulator {
+  /** Of the first node, such as `https://127.0.0.1:41234/`. */
+  readonly endpoint: string;
+  /** `root@pam!test=<secret>`, without privilege separation. */
+  readonly token: string;
+  /** Of root@pam. */
+  readonly password: string;
+  /** The certificate's SHA-256, in upper case with colons. */
+  readonly fingerprint: string;
+  /** PEM, to trust as an authority. */
+  readonly certificate: string;
+  /** Every request over HTTPS, in order of arrival. Set its length to 0 to start afresh. */
+  readonly requests: LoggedRequest[];
+  /** Not logged, and untouched by faults. */
+  readonly call: LocalCall;
+  readonly faults: Faults;
+  /** Opens a further endpoint, on which `node` is the one contacted. */
+  endpointOf(node: string): Promise<string>;
+  /** Waits until no task runs, then brings the lagging cluster-wide lists up to date. */
+  settle(): Promise<void>;
+  close(): Promise<void>;
+}
+
+const router = new Router(areas.flatMap((area) => area.routes));
+const NO_ANSWER: Answer = { status: 0, reason: "", body: "", cut: "before" };
+
+function addRoot(cluster: Cluster): Pick<Simulator, "token" | "password"> {
+  const password = randomBytes(12).toString("hex");
+  const secret = randomUUID();
+  cluster.access.users.set(ROOT, {
+    ...newUser(),
+    password,
+    tokens: new Map([["test", { secret, privsep: false, expire: 0 }]]),
+  });
+  return { token: `${ROOT}!test=${secret}`, password };
+}
+
+export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
+  const { cluster: wanted = "lab", pve = 9, timeScale = 1, latency = 0, port = 0, host = "127.0.0.1" } = options;
+  const identity = await identityFor(host);
+  const cluster = new Cluster(pve, new Clock(Math.max(timeScale, 1e-6)), areas);
+  cluster.fingerprint = identity.fingerprint;
+  const credentials = addRoot(cluster);
+  const faults = new Faults(cluster);
+  const call = localCall(cluster, router);
+  const site: Site = {
+    cluster,
+    router,
+    faults,
+    latency,
+    requests: [],
+    workers: options.profile === "real" ? new Workers() : undefined,
+  };
+  const listeners: Listener[] = [];
+
+  const open = async (name: string, onPort: number): Promise<string> => {
+    const node = cluster.node(name);
+    const listener = await listen(identity, host, onPort, async (request) =>
+      node.online ? exchange(site, node, request) : NO_ANSWER,
+    );
+    listeners.push(listener);
+    return listener.endpoint;
+  };
+  const close = async (): Promise<void> => {
+    cluster.clock.stop();
+    await Promise.all(listeners.splice(0).map((listener) => listener.close()));
+  };
+  const settle = async (): Promise<void> => {
+    await cluster.tasks.idle();
+    cluster.statistics.refresh();
+  };
+
+  try {
+    await furnish(cluster, call, faults, typeof wanted === "string" ? { extends: wanted } : wanted);
+    const endpoint = await open([...cluster.nodes.keys()][0] ?? "", port);
+    const { fingerprint, cert: certificate } = identity;
+    const endpointOf = (node: string): Promise<string> => open(node, 0);
+    return {
+      endpoint,
+      ...credentials,
+      fingerprint,
+      certificate,
+      requests: site.requests,
+      call,
+      faults,
+      endpointOf,
+      settle,
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,106 @@
+import type { Clock } from "../core/clock.ts";
+import { fail, withPrefix } from "../core/errors.ts";
+import type { Major } from "../core/params.ts";
+import { Behaviours } from "../guests/behaviour.ts";
+import type { Guest } from "../guests/guest.ts";
+import { Statistics } from "../guests/statistics.ts";
+import { Access } from "./access.ts";
+import type { Caller } from "./caller.ts";
+import { clusterLock, Locks } from "./locks.ts";
+import type { Storage } from "./storage.ts";
+import { type Job, Tasks } from "./tasks.ts";
+import { Tickets } from "./tickets.ts";
+
+export interface ClusterNode {
+  readonly name: string;
+  readonly address: string;
+  readonly cpus: number;
+  /** Bytes. */
+  readonly memory: number;
+  /** The bridges that are up, on which a guest can start. */
+  readonly bridges: Set<string>;
+  /** `search` and `dns1` to `dns3`. */
+  readonly dns: Record<string, string>;
+  online: boolean;
+  /** When `online` last changed, on the simulated clock. */
+  since: number;
+}
+
+/** How an API area keeps its own state in step with the rest. */
+export interface Hooks {
+  readonly guestDestroyed?: (job: Job, guest: Guest, purge: boolean) => void;
+  readonly guestCloned?: (job: Job, source: Guest, clone: Guest) => void;
+  readonly nodeChanged?: (cluster: Cluster, node: ClusterNode) => void;
+  /** Further rows of `/cluster/resources`. */
+  readonly resources?: (cluster: Cluster, caller: Caller) => Record<string, unknown>[];
+}
+
+export class Cluster {
+  readonly pve: Major;
+  readonly clock: Clock;
+  readonly hooks: readonly Hooks[];
+  readonly access: Access;
+  readonly tickets: Tickets;
+  readonly locks: Locks;
+  readonly statistics: Statistics;
+  readonly tasks = new Tasks();
+  readonly behaviours = new Behaviours();
+  readonly nodes = new Map<string, ClusterNode>();
+  readonly storages = new Map<string, Storage>();
+  /** Guests of both kinds, on all nodes. */
+  readonly guests = new Map<number, Guest>();
+  /** The keys of `datacenter.cfg`, as text. */
+  readonly options: Record<string, string> = {};
+  /** The zone of each SDN network, which decides the path of its permissions. */
+  readonly vnetZones = new Map<string, string>();
+  /** Undefined for a single node that has joined no cluster. */
+  name: string | undefined;
+  /** Of the certificate that every node presents. */
+  fingerprint = "";
+  #pid = 1000;
+
+  constructor(pve: Major, clock: Clock, hooks: readonly Hooks[]) {
+    this.pve = pve;
+    this.clock = clock;
+    this.hooks = hooks;
+    this.access = new Access(pve);
+    this.tickets = new Tickets(clock);
+    this.locks = new Locks(clock);
+    this.statistics = new Statistics(this);
+  }
+
+  nextPid(): number {
+    return ++this.#pid;
+  }
+
+  node(name: string): ClusterNode {
+    return this.nodes.get(name) ?? fail(`no such cluster node '${name}'`);
+  }
+
+  get quorate(): boolean {
+    return [...this.nodes.values()].filter((node) => node.online).length > this.nodes.size / 2;
+  }
+
+  assertQuorum(): void {
+    if (!this.quorate) fail("cluster not ready - no quorum?");
+  }
+
+  /** Runs `work` under a cluster lock such as `file-user_cfg`. With `failure`, any error reads `<failure>: <cause>`. */
+  locked<T>(name: string, work: () => T | Promise<T>, failure?: string): Promise<T> {
+    const run = async (): Promise<T> => {
+      if (!this.quorate) fail(`cfs-lock '${name}' error: no quorum!`);
+      return this.locks.hold(clusterLock(name), work);
+    };
+    return failure === undefined ? run() : withPrefix(`${failure}: `, run);
+  }
+}
+
+/** Declares an API area's own state. The result gives each cluster's copy, made on first use. */
+export function slice<T>(initial: (cluster: Cluster) => T): (cluster: Cluster) => T {
+  const states = new WeakMap<Cluster, T>();
+  return (cluster) => {
+    const state = states.get(cluster) ?? initial(cluster);
+    states.set(cluster, state);
+    return state;
+  };
+}

@@ -1,0 +1,147 @@
+import { fail } from "../core/errors.ts";
+import { splitList } from "../core/text.ts";
+import type { Cluster } from "./cluster.ts";
+import { clusterLock, fileLock, type LockName } from "./locks.ts";
+import { parseVolumeName, STORAGE_TYPES, type StorageType, type VolumeName } from "./storage-types.ts";
+
+export interface Volume extends VolumeName {
+  /** The part of the volume ID after the colon. */
+  readonly name: string;
+  readonly volid: string;
+  readonly ctime: number;
+  /** Bytes: what a guest sees of a disk image, the length of any other file. */
+  size: number;
+  /** The size of the disk inside a file of `import` content. */
+  virtualSize?: number;
+  /** The contents of a small file. */
+  data?: Buffer;
+  notes?: string;
+  protected?: boolean;
+}
+
+const DIRECTORIES: Readonly<Record<string, string>> = { iso: "template/iso", vztmpl: "template/cache", backup: "dump" };
+
+/** One entry of `storage.cfg`, with its volumes on every node. */
+export class Storage {
+  readonly id: string;
+  readonly type: string;
+  readonly traits: StorageType;
+  /** The other keys of the entry, as text: `content`, `nodes`, `path`, `shared`, `disable` and so on. */
+  readonly options: Record<string, string>;
+  /** Bytes, on each node. */
+  capacity: number;
+  readonly #volumes = new Map<string, Map<string, Volume>>();
+  readonly #owned = new Map<string, Set<Volume>>();
+
+  constructor(id: string, type: string, options: Record<string, string>, capacity = 2 ** 42) {
+    this.id = id;
+    this.type = type;
+    this.traits = STORAGE_TYPES[type] ?? fail(`unknown storage type '${type}'`);
+    this.options = options;
+    this.capacity = capacity;
+  }
+
+  get shared(): boolean {
+    return this.traits.shared || this.options.shared === "1";
+  }
+
+  get content(): string[] {
+    return splitList(this.options.content);
+  }
+
+  /** Whether the `nodes` option admits this node. */
+  isOn(node: string): boolean {
+    return !this.options.nodes || splitList(this.options.nodes).includes(node);
+  }
+
+  isEnabledOn(node: string): boolean {
+    return this.options.disable !== "1" && this.isOn(node);
+  }
+
+  lockName(node: string): LockName {
+    return this.shared
+      ? clusterLock(`storage-${this.id}`)
+      : fileLock(node, `/var/lock/pve-manager/pve-storage-${this.id}`);
+  }
+
+  parse(name: string): VolumeName {
+    return parseVolumeName(this.traits, name);
+  }
+
+  /** The volumes that `node` sees. */
+  volumes(node: string): Volume[] {
+    return [...this.#shelf(node).values()];
+  }
+
+  ownedBy(node: string, vmid: number): Volume[] {
+    return [...(this.#owned.get(`${this.#place(node)}/${vmid}`) ?? [])];
+  }
+
+  /** A linked clone is found with or without its base in the name. */
+  find(node: string, name: string): Volume | undefined {
+    return this.#shelf(node).get(shelfKey(this.parse(name)));
+  }
+
+  /** Stores a volume, in place of any of that name. */
+  put(node: string, name: string, details: Pick<Volume, "size" | "virtualSize" | "data">): Volume {
+    this.remove(node, name);
+    const { size, virtualSize, data } = details;
+    const ctime = Math.floor(Date.now() / 1000);
+    const volume = { ...this.parse(name), name, volid: `${this.id}:${name}`, ctime, size, virtualSize, data };
+    this.#shelf(node).set(shelfKey(volume), volume);
+    const owner = `${this.#place(node)}/${volume.owner}`;
+    this.#owned.set(owner, (this.#owned.get(owner) ?? new Set<Volume>()).add(volume));
+    return volume;
+  }
+
+  remove(node: string, name: string): boolean {
+    const volume = this.find(node, name);
+    if (!volume) return false;
+    this.#owned.get(`${this.#place(node)}/${volume.owner}`)?.delete(volume);
+    return this.#shelf(node).delete(shelfKey(volume));
+  }
+
+  /** Bytes in use. Only thick LVM spends a disk's whole size; elsewhere a tenth counts as written. */
+  used(node: string): number {
+    const share = (volume: Volume): number => (volume.content === "images" && this.type !== "lvm" ? 0.1 : 1);
+    const total = this.volumes(node).reduce((sum, volume) => sum + volume.size * share(volume), 0);
+    return Math.min(this.capacity, Math.ceil(total));
+  }
+
+  /** Where the node keeps a volume. */
+  path(name: string): string {
+    const { content, file, owner, format } = this.parse(name);
+    const { path = `/mnt/pve/${this.id}`, vgname, pool = "rbd" } = this.options;
+    if (this.traits.files)
+      return `${path}/${content === "images" ? `images/${owner}` : (DIRECTORIES[content] ?? content)}/${file}`;
+    if (this.type === "rbd") return `rbd:${pool}/${file}`;
+    if (this.traits.noun === "zfs") return format === "subvol" ? `/${pool}/${file}` : `/dev/zvol/${pool}/${file}`;
+    return `/dev/${vgname}/${file}`;
+  }
+
+  #place(node: string): string {
+    return this.shared ? "" : node;
+  }
+
+  #shelf(node: string): Map<string, Volume> {
+    const shelf = this.#volumes.get(this.#place(node)) ?? new Map<string, Volume>();
+    this.#volumes.set(this.#place(node), shelf);
+    return shelf;
+  }
+}
+
+function shelfKey({ content, owner, file }: VolumeName): string {
+  return `${content}/${owner}/${file}`;
+}
+
+export function storageOf(cluster: Cluster, id: string): Storage {
+  return cluster.storages.get(id) ?? fail(`storage '${id}' does not exist`);
+}
+
+/** The storage, provided that `node` can use it. */
+export function enabledStorage(cluster: Cluster, id: string, node: string): Storage {
+  const storage = storageOf(cluster, id);
+  if (storage.options.disable === "1") fail(`storage '${id}' is disabled`);
+  if (!storage.isOn(node)) fail(`storage '${id}' is not available on node '${node}'`);
+  return storage;
+}
