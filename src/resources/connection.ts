@@ -1,4 +1,5 @@
 import type { Api, Client } from "../pve/api.ts";
+import type { Shell } from "../pve/ssh/shell.ts";
 import type { Attributes, StateOf } from "../schema/attributes.ts";
 import type { Catalog, DataSourceType, Operation, ResourceType } from "../schema/resource.ts";
 import type { Values } from "../schema/values.ts";
@@ -6,6 +7,9 @@ import type { Values } from "../schema/values.ts";
 /** What the configured provider hands to every resource. */
 export interface Connection {
   readonly client: Client;
+  readonly shell: Shell;
+  /** Where large files are kept on their way to the server. */
+  readonly tmpDir: string;
   /** The provider's arguments, for the few that a dialect reads itself. */
   readonly arguments: Values;
   readonly env: Readonly<Record<string, string | undefined>>;

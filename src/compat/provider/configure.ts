@@ -1,0 +1,90 @@
+import { appendFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createClient } from "../../pve/client/index.ts";
+import { proxyFromEnvironment } from "../../pve/client/proxy.ts";
+import type { ClientSettings } from "../../pve/client/settings.ts";
+import type { Connection } from "../../resources/connection.ts";
+import { Problem, type Reporter } from "../../schema/diagnostics.ts";
+import type { Host } from "../../schema/resource.ts";
+import { flagAt, numberAt, type Values } from "../../schema/values.ts";
+import { targetsOf } from "./endpoint.ts";
+import { loginOf, secretOf } from "./login.ts";
+import { headersOf, insecureName, proxyOf, trustOf } from "./network.ts";
+import { rank, refuse, Sources } from "./sources.ts";
+import { shellOf } from "./ssh.ts";
+
+export function configure(config: Values, host: Host, report: Reporter): Connection {
+  const sources = new Sources(config, host.env);
+  const settings = settingsOf(sources, host, report);
+  const directory = sources.get("tmp_dir");
+  return {
+    client: createClient(settings),
+    shell: shellOf(sources, settings.login),
+    arguments: config,
+    env: host.env,
+    randomVmIds: randomRange(config),
+    tmpDir: directory ? sources.file(directory) : tmpdir(),
+  };
+}
+
+export function settingsOf(sources: Sources, host: Host, report: Reporter): ClientSettings {
+  const standing = ({ family }: { family: "bpg" | "telmate" }): number => rank(secretOf(sources, family)?.found);
+  // Where both families name the same server, the one with the credentials is meant.
+  const { family, found, endpoints } = targetsOf(sources).reduce((best, each) => (standing(each) > standing(best) ? each : best));
+  const { login, name } = loginOf(sources, family, found.name);
+  const telmate = (key: string) => (family === "telmate" ? sources.get(key) : sources.argument(key));
+  const [proxy, headers, timeout] = [telmate("pm_proxy_server"), telmate("pm_http_headers"), telmate("pm_timeout")];
+  if (timeout && !/^\d+$/.test(timeout.text)) throw refuse(timeout, `Found ${JSON.stringify(timeout.text)}. Write a number of seconds.`);
+  if (endpoints.some(({ secure }) => !secure)) {
+    report.warn("The connection is not encrypted", `${found.name} starts with http://, so the credentials travel in the clear.`, found.path);
+  }
+  for (const key of family === "bpg" ? FAMILY_ONLY.telmate : FAMILY_ONLY.bpg) {
+    if (sources.argument(key)) report.warn(`${key} has no effect`, `It does not go with ${found.name}, which names the server.`, [key]);
+  }
+  return {
+    endpoints: endpoints.map((each) => ({ ...each, proxy: proxy ? proxyOf(proxy) : proxyFromEnvironment(each, host.env) })),
+    login,
+    trust: trustOf(sources, family, report),
+    names: { endpoint: found.name, login: name, insecure: insecureName(family) },
+    headers: headers && headersOf(headers),
+    timeout: Number(timeout?.text) * 1000 || undefined,
+    requestsPerNode: numberAt(sources.config, "requests_per_node"),
+    maxTasks: numberAt(sources.config, "pm_parallel"),
+    ticketDirectory: join(host.env.XDG_CACHE_HOME || join(sources.home, ".cache"), "drover", "tickets"),
+    log: logOf(sources, host),
+  };
+}
+
+const FAMILY_ONLY = {
+  bpg: ["api_token", "auth_ticket", "password", "insecure"],
+  telmate: ["pm_api_token_secret", "pm_password", "pm_tls_insecure"],
+};
+
+function logOf(sources: Sources, host: Host): (line: string) => void {
+  const level = sources.flag("pm_debug") ? "info" : "debug";
+  if (!flagAt(sources.config, "pm_log_enable")) return (line) => host.log(level, line);
+  const named = sources.argument("pm_log_file");
+  const file = named ? sources.file(named) : "terraform-plugin-proxmox.log";
+  const append = (text: string): boolean => {
+    try {
+      appendFileSync(file, text, { mode: 0o600 });
+      return true;
+    } catch {
+      return false;
+    }
+  };
+  if (!append("")) throw new Problem("Invalid pm_log_file", `${file} cannot be written.`, ["pm_log_file"]);
+  return (line) => {
+    host.log(level, line);
+    append(`${new Date().toISOString()} ${line}\n`);
+  };
+}
+
+function randomRange(config: Values): Connection["randomVmIds"] {
+  if (!flagAt(config, "random_vm_ids")) return undefined;
+  const start = numberAt(config, "random_vm_id_start") ?? 10_000;
+  const end = numberAt(config, "random_vm_id_end") ?? 99_999;
+  if (start <= end) return { start, end };
+  throw new Problem("Invalid random_vm_id_start", `${start} is above random_vm_id_end, ${end}.`, ["random_vm_id_start"]);
+}

@@ -1,0 +1,74 @@
+import { readFileSync } from "node:fs";
+import type { Trust } from "../../pve/client/settings.ts";
+import { parseProxy } from "../../pve/client/proxy.ts";
+import type { Reporter } from "../../schema/diagnostics.ts";
+import type { Family } from "./endpoint.ts";
+import { rank, refuse, type Setting, type Sources } from "./sources.ts";
+
+const TLS_VERSIONS = new Map<string, Trust["minVersion"]>([
+  ["1.0", "TLSv1"],
+  ["1.1", "TLSv1.1"],
+  ["1.2", "TLSv1.2"],
+  ["1.3", "TLSv1.3"],
+]);
+
+export function insecureName(family: Family): string {
+  return family === "bpg" ? "insecure" : "pm_tls_insecure";
+}
+
+/** Of several ways to trust a server, an argument beats a variable, and then the strictest holds. */
+export function trustOf(sources: Sources, family: Family, report: Reporter): Trust {
+  // Drover's own arguments serve both families, but a PROXMOX_VE_ variable may describe another cluster.
+  const own = (name: string): Setting | undefined => (family === "bpg" ? sources.get(name) : sources.argument(name));
+  const [pin, file, version] = [own("fingerprint"), own("ca_file"), own("min_tls")];
+  const insecure = sources.flag(insecureName(family)) ? sources.get(insecureName(family)) : undefined;
+  const [chosen, second] = [pin, file, insecure].filter(Boolean).sort((a, b) => rank(b) - rank(a));
+  if (chosen && second?.path) {
+    report.warn(`${second.name} has no effect`, `${chosen.name} decides which certificate is trusted.`, second.path);
+  }
+  const minVersion = version && TLS_VERSIONS.get(version.text);
+  if (version && !minVersion) throw refuse(version, `Found ${JSON.stringify(version.text)}. Write 1.0, 1.1, 1.2 or 1.3.`);
+  if (pin && chosen === pin) return { minVersion, fingerprints: fingerprintsOf(pin) };
+  if (file && chosen === file) return { minVersion, authorities: authoritiesOf(file, sources.file(file)) };
+  return { minVersion, insecure: insecure !== undefined };
+}
+
+function fingerprintsOf(found: Setting): string[] {
+  return found.text.split(/\s*[,;\n]\s*/).filter(Boolean).map((text) => {
+    const digits = text.replace(/^sha-?256( fingerprint)?\s*[:=]/i, "").replace(/[\s:]/g, "").toUpperCase();
+    if (/^[\dA-F]{64}$/.test(digits)) return digits.replace(/..(?!$)/g, "$&:");
+    throw refuse(found, `Found ${JSON.stringify(text)}. Write the SHA-256 fingerprint, 32 pairs of hexadecimal digits, as System > Certificates shows it.`);
+  });
+}
+
+function authoritiesOf(found: Setting, file: string): string {
+  const remedy = "Name a PEM file, such as a copy of the cluster's /etc/pve/pve-root-ca.pem.";
+  let text = file;
+  try {
+    if (!file.includes("-----BEGIN")) text = readFileSync(file, "utf8");
+  } catch {
+    throw refuse(found, `${file} cannot be read. ${remedy}`);
+  }
+  const certificates = text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
+  if (!certificates) throw refuse(found, `It holds no certificate. ${remedy}`);
+  return `${certificates.join("\n").replaceAll("\r", "")}\n`;
+}
+
+export function proxyOf(found: Setting): URL {
+  const proxy = parseProxy(found.text);
+  if (proxy) return proxy;
+  throw refuse(found, "Write http://host:port, https://host:port or socks5://host:port.");
+}
+
+export function headersOf(found: Setting): Record<string, string> {
+  const items = found.text.split(",").map((item) => item.trim());
+  const pairs = items.flatMap((name, index) => (index % 2 ? [] : [[name.toLowerCase(), items[index + 1]] as const]));
+  const headers: Record<string, string> = {};
+  for (const [name, value] of pairs) {
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || value === undefined || /[^\t -~]/.test(value)) {
+      throw refuse(found, "Write names and values in turn, in ASCII and on one line: Name,value,Other-Name,value.");
+    }
+    headers[name] = value;
+  }
+  return headers;
+}

@@ -1,0 +1,123 @@
+import { Readable } from "node:stream";
+import ssh2, { type AuthenticationType, type Client, type ConnectConfig, type ServerHostKeyAlgorithm } from "ssh2";
+import type { Api } from "../api.ts";
+import { authorityOf } from "../client/settings.ts";
+import { abandonable } from "../client/timing.ts";
+import { describeFault, dial } from "../client/tunnel.ts";
+import { PveError } from "../errors.ts";
+import { addressOf } from "./address.ts";
+import { KnownHost } from "./known-hosts.ts";
+import type { RunOptions, SshSettings } from "./shell.ts";
+
+const CONNECT_TIMEOUT = 15_000;
+const OUTPUT_LIMIT = 8 * 2 ** 20;
+const KEY_ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
+  "ssh-ed25519",
+  "ecdsa-sha2-nistp256",
+  "ecdsa-sha2-nistp384",
+  "ecdsa-sha2-nistp521",
+  "rsa-sha2-512",
+  "rsa-sha2-256",
+];
+
+/** Quotes a word so that sh, bash, zsh and fish all read it as it is. Fish reads `\` even inside single quotes. */
+export function quote(word: string): string {
+  if (word.includes("\0")) throw new PveError("invalid", "A command's argument cannot hold a NUL character");
+  return /^[\w/.:,@+-]+$/.test(word) ? word : `'${word.replace(/['\\]/g, "'\\$&'")}'`;
+}
+
+export async function runOn(settings: SshSettings, api: Api, node: string, command: readonly string[], options: RunOptions = {}): Promise<string> {
+  const { host, port } = await addressOf(settings, api, node);
+  const where = `${settings.username}@${authorityOf({ host, port })} (node ${node})`;
+  const sudo = options.sudo && settings.username !== "root";
+  const line = [...(sudo ? ["sudo", "-n", "--"] : []), ...command].map(quote).join(" ");
+  const client = new ssh2.Client();
+  const done = new AbortController();
+  try {
+    // sshd drops connections when more than ten are logging in at once.
+    await api.queue(`SSH to ${node}`, () => abandonable(logIn(client, settings, host, port, where, done.signal), api.caller.signal));
+    return await abandonable(execute(client, line, options.stdin, `${command[0]} as ${where}`), api.caller.signal);
+  } finally {
+    client.end();
+    setTimeout(() => done.abort(), 1000).unref();
+  }
+}
+
+async function logIn(client: Client, settings: SshSettings, host: string, port: number, where: string, done: AbortSignal): Promise<void> {
+  const known = new KnownHost(settings.knownHosts, host, port);
+  const config = configOf(settings, known);
+  let distrust: string | undefined;
+  const hostVerifier = (key: Buffer): boolean => {
+    distrust = known.fault(key);
+    return distrust === undefined;
+  };
+  try {
+    const sock = await abandonable(dial({ host, port, proxy: settings.proxy }, done), AbortSignal.timeout(CONNECT_TIMEOUT));
+    await new Promise<void>((resolve, reject) => {
+      client.on("ready", resolve).on("close", () => reject(new Error("the connection was closed")));
+      // Without an agent, the library goes on to the next way of logging in.
+      client.on("error", (error) => error.level === "agent" || reject(error));
+      client.on("keyboard-interactive", (_name, _help, _language, prompts, answer) => answer(prompts.map(() => settings.password ?? "")));
+      client.connect({ ...config, sock, hostVerifier });
+    });
+  } catch (error) {
+    if (distrust) throw new PveError("forbidden", `Refusing SSH to ${where}: ${distrust}`);
+    if (error instanceof Error && "level" in error && error.level === "client-authentication") {
+      const tried = [settings.agent && "agent", settings.privateKey && "private_key", settings.password && "password"];
+      throw new PveError("forbidden", `The SSH login of ${where} was refused\nCheck username and ${tried.filter(Boolean).join(", ")} in the provider's ssh block.`);
+    }
+    throw new PveError("unreachable", `Cannot reach ${where} over SSH: ${describeFault(error)}\nA node block inside the provider's ssh block gives another address or port.`);
+  }
+}
+
+function configOf({ username, password, privateKey, agent, agentForwarding }: SshSettings, known: KnownHost): ConnectConfig {
+  const key = privateKey === undefined ? undefined : ssh2.utils.parseKey(privateKey);
+  if (key instanceof Error || key?.isPrivateKey() === false) {
+    throw new PveError("invalid", "ssh.private_key is not a usable private key\nGive the text of an OpenSSH or PEM key with no passphrase, as file() reads it, or use the agent.");
+  }
+  const types = known.keyTypes;
+  const isKnown = (algorithm: string): number => Number(types.includes(algorithm.replace(/^rsa-.*/, "ssh-rsa")));
+  const ways: (AuthenticationType | "" | undefined)[] = [privateKey && "publickey", agent && "agent", password && "password", password && "keyboard-interactive"];
+  return {
+    username,
+    password,
+    privateKey,
+    agent,
+    agentForward: agentForwarding && agent !== undefined,
+    tryKeyboard: password !== undefined,
+    authHandler: ways.filter((way) => !!way),
+    algorithms: { serverHostKey: KEY_ALGORITHMS.toSorted((a, b) => isKnown(b) - isKnown(a)) },
+    readyTimeout: CONNECT_TIMEOUT,
+    keepaliveInterval: 15_000,
+  };
+}
+
+function execute(client: Client, line: string, stdin: RunOptions["stdin"], what: string): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const lost = (fault: unknown): void =>
+      reject(new PveError("unreachable", `Running ${what} broke off: ${describeFault(fault)}`, { ambiguous: true }));
+    client.on("error", lost).exec(line, (error, channel) => {
+      if (error) return lost(error);
+      const [output, errors] = [collect(channel), collect(channel.stderr)];
+      channel.on("error", () => {}).on("close", (status: number | null | undefined) => {
+        if (status === 0) return resolve(output());
+        if (typeof status !== "number") return lost("it ended with no exit status");
+        const reason = errors().trim().slice(-2000);
+        const remedy = /^sudo:|sudo: .*not found/m.test(reason) ? "\nThe SSH user needs sudo without a password for this program." : "";
+        reject(new PveError("failed", `Running ${what} failed with status ${status}\n${reason}${remedy}`, { reason, status }));
+      });
+      if (stdin === undefined || typeof stdin === "string" || stdin instanceof Uint8Array) channel.end(stdin ?? "");
+      else Readable.from(stdin).on("error", reject).pipe(channel);
+    });
+  });
+}
+
+function collect(stream: Readable): () => string {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  stream.on("data", (chunk: Buffer) => {
+    chunks.push(chunk);
+    for (size += chunk.length; size > OUTPUT_LIMIT; ) size -= chunks.shift()?.length ?? size;
+  });
+  return () => Buffer.concat(chunks).toString();
+}
