@@ -31,19 +31,30 @@ export function configure(config: Values, host: Host, report: Reporter): Connect
 export function settingsOf(sources: Sources, host: Host, report: Reporter): ClientSettings {
   const standing = ({ family }: { family: "bpg" | "telmate" }): number => rank(secretOf(sources, family)?.found);
   // Where both families name the same server, the one with the credentials is meant.
-  const { family, found, endpoints } = targetsOf(sources).reduce((best, each) => (standing(each) > standing(best) ? each : best));
+  const { family, found, endpoints } = targetsOf(sources).reduce((best, each) =>
+    standing(each) > standing(best) ? each : best,
+  );
   const { login, name } = loginOf(sources, family, found.name);
   const telmate = (key: string) => (family === "telmate" ? sources.get(key) : sources.argument(key));
   const [proxy, headers, timeout] = [telmate("pm_proxy_server"), telmate("pm_http_headers"), telmate("pm_timeout")];
-  if (timeout && !/^\d+$/.test(timeout.text)) throw refuse(timeout, `Found ${JSON.stringify(timeout.text)}. Write a number of seconds.`);
+  if (timeout && !/^\d+$/.test(timeout.text))
+    throw refuse(timeout, `Found ${JSON.stringify(timeout.text)}. Write a number of seconds.`);
   if (endpoints.some(({ secure }) => !secure)) {
-    report.warn("The connection is not encrypted", `${found.name} starts with http://, so the credentials travel in the clear.`, found.path);
+    report.warn(
+      "The connection is not encrypted",
+      `${found.name} starts with http://, so the credentials travel in the clear.`,
+      found.path,
+    );
   }
   for (const key of family === "bpg" ? FAMILY_ONLY.telmate : FAMILY_ONLY.bpg) {
-    if (sources.argument(key)) report.warn(`${key} has no effect`, `It does not go with ${found.name}, which names the server.`, [key]);
+    if (sources.argument(key))
+      report.warn(`${key} has no effect`, `It does not go with ${found.name}, which names the server.`, [key]);
   }
   return {
-    endpoints: endpoints.map((each) => ({ ...each, proxy: proxy ? proxyOf(proxy) : proxyFromEnvironment(each, host.env) })),
+    endpoints: endpoints.map((each) => ({
+      ...each,
+      proxy: proxy ? proxyOf(proxy) : proxyFromEnvironment(each, host.env),
+    })),
     login,
     trust: trustOf(sources, family, report),
     names: { endpoint: found.name, login: name, insecure: insecureName(family) },
@@ -86,5 +97,7 @@ function randomRange(config: Values): Connection["randomVmIds"] {
   const start = numberAt(config, "random_vm_id_start") ?? 10_000;
   const end = numberAt(config, "random_vm_id_end") ?? 99_999;
   if (start <= end) return { start, end };
-  throw new Problem("Invalid random_vm_id_start", `${start} is above random_vm_id_end, ${end}.`, ["random_vm_id_start"]);
+  throw new Problem("Invalid random_vm_id_start", `${start} is above random_vm_id_end, ${end}.`, [
+    "random_vm_id_start",
+  ]);
 }

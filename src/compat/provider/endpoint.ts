@@ -19,16 +19,23 @@ export function targetsOf(sources: Sources): [Target, ...Target[]] {
     return found ? [{ key, found }] : [];
   });
   const level = Math.max(...given.map(({ found }) => rank(found)));
-  const [first, ...others] = given.filter(({ found }) => rank(found) === level).map(({ key, found }) => target(key, found));
+  const [first, ...others] = given
+    .filter(({ found }) => rank(found) === level)
+    .map(({ key, found }) => target(key, found));
   if (!first) {
-    const remedy = 'Set endpoint = "https://pve.example.com:8006/" in the provider block, or PROXMOX_VE_ENDPOINT (pm_api_url or PM_API_URL in Telmate\'s spelling).';
+    const remedy =
+      'Set endpoint = "https://pve.example.com:8006/" in the provider block, or PROXMOX_VE_ENDPOINT (pm_api_url or PM_API_URL in Telmate\'s spelling).';
     throw new Problem("No endpoint for Proxmox VE", remedy);
   }
   const urls = first.endpoints.map(urlOf);
   const rival = others.find(({ endpoints }) => !endpoints.some((each) => urls.includes(urlOf(each))));
   if (!rival) return [first, ...others];
   const both = [first, rival].map(({ found }) => `${found.name} is ${found.text}`).join(", and ");
-  throw new Problem("Two different endpoints", `${both}. Keep one; for two clusters, use provider aliases.`, rival.found.path);
+  throw new Problem(
+    "Two different endpoints",
+    `${both}. Keep one; for two clusters, use provider aliases.`,
+    rival.found.path,
+  );
 }
 
 function target(key: string, found: Setting): Target {

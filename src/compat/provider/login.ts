@@ -37,12 +37,14 @@ export function loginOf(sources: Sources, family: Family, endpoint: string): { l
   }
   if (key === "auth_ticket") {
     const csrf = partner("csrf_prevention_token");
-    if (!/^PVE:[^:]+:[\dA-F]+:/i.test(found.text)) throw refuse(found, "A ticket starts with PVE:user@realm: and a time.");
+    if (!/^PVE:[^:]+:[\dA-F]+:/i.test(found.text))
+      throw refuse(found, "A ticket starts with PVE:user@realm: and a time.");
     if (!HEADER_SAFE.test(csrf.text)) throw refuse(csrf, "It holds a space or a line break.");
     return { login: { kind: "ticket", ticket: found.text, csrf: csrf.text }, name: found.name };
   }
   const name = partner(family === "bpg" ? "username" : "pm_user");
-  if (name.text.includes("!")) throw refuse(name, "That is the name of an API token, which does not log in with a password.");
+  if (name.text.includes("!"))
+    throw refuse(name, "That is the name of an API token, which does not log in with a password.");
   const user = name.text.includes("@") ? name.text : `${name.text}@pam`;
   const login = { kind: "password", user, password: passwordOf(found), ...secondFactor(sources, family) } as const;
   return { login, name: `${name.name} and ${found.name}` };
@@ -54,7 +56,10 @@ function secondFactor(sources: Sources, family: Family): { code?: string; totpKe
   if (!secret || rank(code) > rank(secret)) return { code: code?.text.replaceAll(" ", "") };
   const totpKey = parseTotpSecret(secret.text);
   if (totpKey) return { totpKey };
-  throw refuse(secret, "Give the Base32 secret that Proxmox showed when TOTP was set up. A six-digit code goes in otp.");
+  throw refuse(
+    secret,
+    "Give the Base32 secret that Proxmox showed when TOTP was set up. A six-digit code goes in otp.",
+  );
 }
 
 function parseToken(found: Setting, text: string): Login {
@@ -63,7 +68,10 @@ function parseToken(found: Setting, text: string): Login {
   const fault = TOKEN_ID.test(id)
     ? `The secret of ${id} ${secret ? "holds a space or a line break" : "is missing"}.`
     : "It does not start with a user, a realm and the token's name.";
-  throw refuse(found, `${fault} Write user@realm!name=secret, such as terraform@pve!ci=00000000-0000-0000-0000-000000000000.`);
+  throw refuse(
+    found,
+    `${fault} Write user@realm!name=secret, such as terraform@pve!ci=00000000-0000-0000-0000-000000000000.`,
+  );
 }
 
 function noLogin(sources: Sources, family: Family, endpoint: string): Problem {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import type { Trust } from "../../pve/client/settings.ts";
 import { parseProxy } from "../../pve/client/proxy.ts";
+import type { Trust } from "../../pve/client/settings.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Family } from "./endpoint.ts";
 import { rank, refuse, type Setting, type Sources } from "./sources.ts";
@@ -27,18 +27,28 @@ export function trustOf(sources: Sources, family: Family, report: Reporter): Tru
     report.warn(`${second.name} has no effect`, `${chosen.name} decides which certificate is trusted.`, second.path);
   }
   const minVersion = version && TLS_VERSIONS.get(version.text);
-  if (version && !minVersion) throw refuse(version, `Found ${JSON.stringify(version.text)}. Write 1.0, 1.1, 1.2 or 1.3.`);
+  if (version && !minVersion)
+    throw refuse(version, `Found ${JSON.stringify(version.text)}. Write 1.0, 1.1, 1.2 or 1.3.`);
   if (pin && chosen === pin) return { minVersion, fingerprints: fingerprintsOf(pin) };
   if (file && chosen === file) return { minVersion, authorities: authoritiesOf(file, sources.file(file)) };
   return { minVersion, insecure: insecure !== undefined };
 }
 
 function fingerprintsOf(found: Setting): string[] {
-  return found.text.split(/\s*[,;\n]\s*/).filter(Boolean).map((text) => {
-    const digits = text.replace(/^sha-?256( fingerprint)?\s*[:=]/i, "").replace(/[\s:]/g, "").toUpperCase();
-    if (/^[\dA-F]{64}$/.test(digits)) return digits.replace(/..(?!$)/g, "$&:");
-    throw refuse(found, `Found ${JSON.stringify(text)}. Write the SHA-256 fingerprint, 32 pairs of hexadecimal digits, as System > Certificates shows it.`);
-  });
+  return found.text
+    .split(/\s*[,;\n]\s*/)
+    .filter(Boolean)
+    .map((text) => {
+      const digits = text
+        .replace(/^sha-?256( fingerprint)?\s*[:=]/i, "")
+        .replace(/[\s:]/g, "")
+        .toUpperCase();
+      if (/^[\dA-F]{64}$/.test(digits)) return digits.replace(/..(?!$)/g, "$&:");
+      throw refuse(
+        found,
+        `Found ${JSON.stringify(text)}. Write the SHA-256 fingerprint, 32 pairs of hexadecimal digits, as System > Certificates shows it.`,
+      );
+    });
 }
 
 function authoritiesOf(found: Setting, file: string): string {

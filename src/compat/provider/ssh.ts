@@ -36,7 +36,10 @@ function sshSettings(sources: Sources, login: Login): SshSettings {
     addressSource: textAt(sources.config, "ssh", 0, "node_address_source") === "dns" ? "dns" : "api",
     nodes: (isList(nodes) ? nodes : []).map((node) => ({
       name: textAt(node, "name")?.trim() ?? "",
-      address: textAt(node, "address")?.trim().replace(/^\[|\]$/g, "") ?? "",
+      address:
+        textAt(node, "address")
+          ?.trim()
+          .replace(/^\[|\]$/g, "") ?? "",
       port: numberAt(node, "port") ?? 22,
     })),
     knownHosts: knownHosts ? sources.file(knownHosts) : join(sources.home, ".ssh", "known_hosts"),
@@ -52,7 +55,10 @@ function socksProxy(server?: Setting, user?: Setting, password?: Setting): URL |
   return proxy;
 }
 
-function whatIsMissing({ username, password, privateKey, agent }: SshSettings, wantsAgent: boolean): string | undefined {
+function whatIsMissing(
+  { username, password, privateKey, agent }: SshSettings,
+  wantsAgent: boolean,
+): string | undefined {
   if (username && (password || privateKey || agent)) return undefined;
   if (username && wantsAgent) return "ssh.agent is set, but there is no agent: start one, or set ssh.agent_socket.";
   return 'Add an ssh block to the provider, with a username and one of agent, private_key or password: ssh { username = "root", agent = true }.';

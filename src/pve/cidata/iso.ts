@@ -26,12 +26,15 @@ type Tree = typeof PRIMARY;
  */
 export function buildIso(texts: Record<string, string>): Uint8Array {
   let end = FIRST_FILE;
-  const files = Object.keys(texts).sort().map((name): File => {
-    if (!/^[\w.-]+$/.test(name) || name.length > LONGEST_NAME) throw new Error(`${name} cannot be the name of a file in an ISO`);
-    const file = { name, bytes: Buffer.from(texts[name] ?? ""), sector: end };
-    end += Math.ceil(file.bytes.length / SECTOR);
-    return file;
-  });
+  const files = Object.keys(texts)
+    .sort()
+    .map((name): File => {
+      if (!/^[\w.-]+$/.test(name) || name.length > LONGEST_NAME)
+        throw new Error(`${name} cannot be the name of a file in an ISO`);
+      const file = { name, bytes: Buffer.from(texts[name] ?? ""), sector: end };
+      end += Math.ceil(file.bytes.length / SECTOR);
+      return file;
+    });
   const sectors = end + PADDING;
   const image = Buffer.alloc(sectors * SECTOR);
   const put = (sector: number, bytes: Buffer): void => void bytes.copy(image, sector * SECTOR);
@@ -119,7 +122,8 @@ function field(signature: string, ...parts: Parameters<typeof join>): Buffer {
 
 function directory(tree: Tree, files: readonly File[]): Buffer {
   const rockRidge = (...fields: Buffer[]): Buffer => (tree === PRIMARY ? join(...fields) : join());
-  const mode = (bits: number, links: number): Buffer => field("PX", ...[bits, links, 0, 0].map((each) => both(each, 4)));
+  const mode = (bits: number, links: number): Buffer =>
+    field("PX", ...[bits, links, 0, 0].map((each) => both(each, 4)));
   const announcement = [field("SP", [0xbe, 0xef, 0]), mode(0o40555, 2), field("ER", [10, 0, 0, 1], "RRIP_1991A")];
   const entries = files.map(({ name, bytes, sector }, index) => {
     // The number keeps the plain names distinct and in the order that the standard asks for.

@@ -49,19 +49,29 @@ const BY_TEXT: readonly (readonly [RegExp, Kind])[] = [
     {
       code: "locked",
       obstacle: "held",
-      remedy: "Wait for the task that holds the lock. If none is running, `qm unlock` or `pct unlock` on the node clears it.",
+      remedy:
+        "Wait for the task that holds the lock. If none is running, `qm unlock` or `pct unlock` on the node clears it.",
     },
   ],
   [/invalid lock token/, { code: "locked" }],
   [/only root (can|may)|only allowed for root@pam|user != root@pam/i, { code: "forbidden", remedy: ROOT_ONLY }],
   [/not available with API token/, { code: "forbidden", remedy: "Log in with a user name and password for this." }],
   [/Permission check failed(?! \(pool '.*' does not exist)/, { code: "forbidden" }],
-  [/hostname lookup '.*' failed|no such cluster node/, { code: "invalid", remedy: "The cluster has no node of that name." }],
+  [
+    /hostname lookup '.*' failed|no such cluster node/,
+    { code: "invalid", remedy: "The cluster has no node of that name." },
+  ],
   [/invalid bootorder/, { code: "invalid" }],
   [/^Method '.*' not implemented/, { code: "invalid", remedy: "This version of Proxmox VE does not offer that." }],
-  [/does not exist|\bno such (?!file or directory)|unable to find configuration file|no rule at position/i, { code: "absent" }],
+  [
+    /does not exist|\bno such (?!file or directory)|unable to find configuration file|no rule at position/i,
+    { code: "absent" },
+  ],
   [/volume_size_info on .* failed - no format/, { code: "absent" }],
-  [/already (exists|defined|used|a pool member)|belongs already|File exists|refusing to override/, { code: "conflict" }],
+  [
+    /already (exists|defined|used|a pool member)|belongs already|File exists|refusing to override/,
+    { code: "conflict" },
+  ],
   [/file changed? by other user|detected modified configuration/, { code: "conflict" }],
   [/Parameter verification failed|format error|validation error/, { code: "invalid" }],
 ];
@@ -112,5 +122,7 @@ export function classify({ what, reason: raw, user, writes, log = [], ...given }
   // A task takes this lock last, for pools and permissions, when the guest is already made or destroyed.
   const halfDone = given.upid !== undefined && /file-user_cfg/.test(text);
   const facts = { ...given, reason, ambiguous: writes && (kind.ambiguous === true || halfDone) };
-  return kind.obstacle ? new Setback(kind.obstacle, kind.code, message, facts) : new PveError(kind.code, message, facts);
+  return kind.obstacle
+    ? new Setback(kind.obstacle, kind.code, message, facts)
+    : new PveError(kind.code, message, facts);
 }

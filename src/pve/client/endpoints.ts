@@ -57,7 +57,9 @@ export class Endpoints {
     const headers = { "user-agent": "drover", ...this.settings.headers, ...request.headers, ...sender.headers };
     const began = Date.now();
     const log = (outcome: string | number): void =>
-      this.settings.log?.(`${describeMessage(message)} -> ${outcome} (${Date.now() - began} ms, ${transport.endpoint.host})`);
+      this.settings.log?.(
+        `${describeMessage(message)} -> ${outcome} (${Date.now() - began} ms, ${transport.endpoint.host})`,
+      );
     let reply: Reply;
     try {
       reply = await transport.exchange({ ...request, headers }, signal);
@@ -77,7 +79,8 @@ export class Endpoints {
     const envelope = parseEnvelope(reply);
     if (envelope) this.#proven.add(transport);
     if (envelope && status < 300) return envelope;
-    const clean = (text: unknown): string => scrub(String(text), [...sender.secrets, ...secretsIn(message)]).slice(0, 4000);
+    const clean = (text: unknown): string =>
+      scrub(String(text), [...sender.secrets, ...secretsIn(message)]).slice(0, 4000);
     const writes = message.method !== "GET";
     // Something else answers here. Only a success leaves it open whether a write went through.
     const foreign = (status >= 300 && status < 400) || status === 404 || status === 405 || (status < 300 && !writes);
@@ -110,7 +113,11 @@ export class Endpoints {
 function broken({ method, path }: Message, cause: unknown): PveError {
   const facts = { ambiguous: method !== "GET", cause };
   if (cause instanceof TooLarge) {
-    return new PveError("failed", `${method} ${path} failed: the reply is too large; the limit is ${REPLY_LIMIT / 2 ** 20} MiB`, facts);
+    return new PveError(
+      "failed",
+      `${method} ${path} failed: the reply is too large; the limit is ${REPLY_LIMIT / 2 ** 20} MiB`,
+      facts,
+    );
   }
   return new Setback("break", "unreachable", `${method} ${path} failed: ${describeFault(cause)}`, facts);
 }

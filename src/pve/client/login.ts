@@ -93,10 +93,14 @@ export class Authenticator {
     // The present code may have been used already; the server also takes the next one.
     const codes = totpKey ? [0, 30_000].map((ahead) => totpCode(totpKey, Date.now() + ahead)) : code ? [code] : [];
     for (const each of codes) {
-      const grant = await this.#ask({ "tfa-challenge": first.ticket, password: each.includes(":") ? each : `totp:${each}` });
+      const grant = await this.#ask({
+        "tfa-challenge": first.ticket,
+        password: each.includes(":") ? each : `totp:${each}`,
+      });
       if (grant) return grant;
     }
-    const remedy = "Set totp_secret, or a fresh code in otp (pm_otp), or use an API token, which needs no second factor.";
+    const remedy =
+      "Set totp_secret, or a fresh code in otp (pm_otp), or use an API token, which needs no second factor.";
     throw this.#refuse(codes.length > 0 ? "the one-time code was refused" : "it needs a second factor", remedy);
   }
 

@@ -1,6 +1,16 @@
 import { setMaxListeners } from "node:events";
-import type { Api, Caller, Params, ReadOptions, TaskOptions, Upload, Version, WriteMethod, WriteOptions } from "../api.ts";
-import { hasCode, isAmbiguous, PveError } from "../errors.ts";
+import type {
+  Api,
+  Caller,
+  Params,
+  ReadOptions,
+  TaskOptions,
+  Upload,
+  Version,
+  WriteMethod,
+  WriteOptions,
+} from "../api.ts";
+import { hasCode, PveError } from "../errors.ts";
 import { Setback } from "./classify.ts";
 import { type Envelope, encodeForm, type Message } from "./message.ts";
 import { Retries } from "./retry.ts";
@@ -50,12 +60,21 @@ export class Operation implements Api {
     // The read belongs to no one caller, so that one's deadline cannot fail the others.
     const read = (): Promise<T> =>
       new Operation(session, { signal: session.closing, warn: () => {}, progress: () => {} }).get(path, params);
-    return this.#bounded(`GET ${path}`, (signal) => abandonable(session.share(`${path}?${encodeForm(params)}`, read), signal));
+    return this.#bounded(`GET ${path}`, (signal) =>
+      abandonable(session.share(`${path}?${encodeForm(params)}`, read), signal),
+    );
   }
 
-  async write<T = null>(method: WriteMethod, path: string, params?: Params, options: WriteOptions = {}): Promise<T | undefined> {
+  async write<T = null>(
+    method: WriteMethod,
+    path: string,
+    params?: Params,
+    options: WriteOptions = {},
+  ): Promise<T | undefined> {
     const message = { method, path, params };
-    return (await this.#change(message, options, (signal) => this.#session.send(message, signal)))?.data as T | undefined;
+    return (await this.#change(message, options, (signal) => this.#session.send(message, signal)))?.data as
+      | T
+      | undefined;
   }
 
   task(method: WriteMethod, path: string, params?: Params, options: TaskOptions = {}): Promise<void> {
@@ -138,7 +157,10 @@ export class Operation implements Api {
     }
     if (!node || !hasCode(error, "invalid") || !/hostname lookup|cluster node/.test(error.message)) return error;
     const nodes = await this.shared<{ node: string }[]>("/nodes").catch(() => []);
-    const known = nodes.map((each) => each.node).sort().join(", ");
+    const known = nodes
+      .map((each) => each.node)
+      .sort()
+      .join(", ");
     return known ? new PveError("invalid", `${error.message} Its nodes are ${known}.`, error.facts) : error;
   }
 
@@ -157,7 +179,11 @@ export class Operation implements Api {
     );
   }
 
-  #change<T>(message: Message, options: WriteOptions, attempt: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> {
+  #change<T>(
+    message: Message,
+    options: WriteOptions,
+    attempt: (signal: AbortSignal) => Promise<T>,
+  ): Promise<T | undefined> {
     const { method, path } = message;
     const session = this.#session;
     const work = async (signal: AbortSignal): Promise<T | undefined> => {
@@ -168,7 +194,7 @@ export class Operation implements Api {
         } catch (error) {
           if (doubted && method === "DELETE" && hasCode(error, "absent")) return undefined;
           if (!(error instanceof Setback)) throw await this.#givenUp(message, error);
-          if (isAmbiguous(error)) {
+          if (error.facts.ambiguous) {
             doubted = true;
             if (await vouched(error, options)) return undefined;
           } else if (error.code === "locked" && options.retryLocks === false) throw error;
@@ -185,7 +211,11 @@ export class Operation implements Api {
   }
 
   #outlasted(error: PveError): PveError {
-    return new PveError(error.code, `${error.message}\nIt was tried until the deadline of ${spell(this.#allowed)}.`, error.facts);
+    return new PveError(
+      error.code,
+      `${error.message}\nIt was tried until the deadline of ${spell(this.#allowed)}.`,
+      error.facts,
+    );
   }
 
   /** Gives work a signal that is aborted by the caller or at the deadline. */
@@ -224,5 +254,7 @@ function inDoubt(error: PveError): PveError {
 }
 
 function spell(milliseconds: number): string {
-  return milliseconds >= 120_000 ? `${Math.round(milliseconds / 60_000)} min` : `${Math.round(milliseconds / 100) / 10} s`;
+  return milliseconds >= 120_000
+    ? `${Math.round(milliseconds / 60_000)} min`
+    : `${Math.round(milliseconds / 100) / 10} s`;
 }

@@ -15,7 +15,14 @@ export function proxyFromEnvironment(
   const read = (name: string): string => (env[name] || env[name.toLowerCase()] || "").trim();
   const proxy = read(secure ? "HTTPS_PROXY" : "HTTP_PROXY");
   if (!proxy) return undefined;
-  const exempt = ["localhost", "127.0.0.0/8", "::1", ...read("NO_PROXY").toLowerCase().split(/[,\s]+/)];
+  const exempt = [
+    "localhost",
+    "127.0.0.0/8",
+    "::1",
+    ...read("NO_PROXY")
+      .toLowerCase()
+      .split(/[,\s]+/),
+  ];
   return exempt.some((entry) => covers(entry, host, port)) ? undefined : parseProxy(proxy);
 }
 

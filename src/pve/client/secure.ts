@@ -23,9 +23,14 @@ export class Dialer {
 
   async open(): Promise<Socket> {
     const attempt = new AbortController();
-    const timer = setTimeout(() => attempt.abort(new Error(`no answer in ${CONNECT_TIMEOUT / 1000} s`)), CONNECT_TIMEOUT);
+    const timer = setTimeout(
+      () => attempt.abort(new Error(`no answer in ${CONNECT_TIMEOUT / 1000} s`)),
+      CONNECT_TIMEOUT,
+    );
     try {
-      const opening = dial(this.endpoint, attempt.signal).then((plain) => (this.endpoint.secure ? this.#secure(plain) : plain));
+      const opening = dial(this.endpoint, attempt.signal).then<Socket>((plain) =>
+        this.endpoint.secure ? this.#secure(plain) : plain,
+      );
       return await abandonable(opening, attempt.signal);
     } catch (error) {
       this.#session = undefined;
@@ -41,7 +46,13 @@ export class Dialer {
     const { authorities, fingerprints, insecure, minVersion = "TLSv1.2" } = this.settings.trust;
     const ca = this.#context || authorities || fingerprints || insecure ? authorities : systemAuthorities();
     this.#context ??= createSecureContext({ ca, minVersion });
-    const options = { socket, host, servername: isIP(host) ? undefined : host, secureContext: this.#context, minVersion };
+    const options = {
+      socket,
+      host,
+      servername: isIP(host) ? undefined : host,
+      secureContext: this.#context,
+      minVersion,
+    };
     return new Promise((resolve, reject) => {
       let passed = false;
       let session: Buffer | undefined;
@@ -70,7 +81,9 @@ export class Dialer {
     }
     if (socket.authorized) return undefined;
     const why = String(socket.authorizationError);
-    const mismatch = /ALTNAME/.test(why) ? `It is for ${subjectaltname ?? "another name"}, and not for ${this.endpoint.host}.\n` : "";
+    const mismatch = /ALTNAME/.test(why)
+      ? `It is for ${subjectaltname ?? "another name"}, and not for ${this.endpoint.host}.\n`
+      : "";
     return (
       `its certificate is not trusted (${why})\n${mismatch}Its SHA-256 fingerprint is ${found}. ${check}\n` +
       `To trust it, set fingerprint = "${found}", or set ca_file to a copy of the cluster's /etc/pve/pve-root-ca.pem. ` +

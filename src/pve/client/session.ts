@@ -81,7 +81,10 @@ export class Session {
     if (message.stream) return this.inLane(`upload ${node}`, UPLOADS_PER_NODE, signal, () => send(signal));
     if (AGENT.test(message.path)) {
       // A call that we abandon still holds the server's worker, so it keeps its place in the lane.
-      return abandonable(this.inLane(`agent ${node}`, AGENT_CALLS_PER_NODE, signal, () => send()), signal);
+      return abandonable(
+        this.inLane(`agent ${node}`, AGENT_CALLS_PER_NODE, signal, () => send()),
+        signal,
+      );
     }
     const work = (): Promise<Envelope> => (message.method === "GET" ? send(signal) : withGrace(signal, send));
     return this.inLane(`node ${node}`, this.settings.requestsPerNode ?? REQUESTS_PER_NODE, signal, work);

@@ -37,7 +37,9 @@ export async function waitForTask(api: Api, upid: string): Promise<void> {
   }
   const log = await tailOf(api, path, TAIL);
   // A migration ends with "migration aborted" or "migration problems", and only the log says why.
-  const cause = /^migration (aborted|problems)/.test(exit) ? log.find((line) => /(?<!TASK )ERROR: /.test(line)) : undefined;
+  const cause = /^migration (aborted|problems)/.test(exit)
+    ? log.find((line) => /(?<!TASK )ERROR: /.test(line))
+    : undefined;
   const reason = cause ? `${exit}: ${cause.replace(/^.*?ERROR: /, "")}` : exit;
   const error = classify({ what: `The ${what}`, reason, user: api.user, writes: true, log, upid });
   // The guest has moved by the time of a "problem", so the task must not be repeated.
@@ -72,7 +74,10 @@ async function tailOf(api: Api, path: string, count: number): Promise<string[]> 
   try {
     const first = await page(0);
     const { data } = (first.total ?? 0) > PAGE ? await page((first.total ?? 0) - PAGE) : first;
-    return data.map(({ t }) => String(t).slice(0, 500)).filter(Boolean).slice(-count);
+    return data
+      .map(({ t }) => String(t).slice(0, 500))
+      .filter(Boolean)
+      .slice(-count);
   } catch {
     return [];
   }

@@ -123,7 +123,9 @@ function receive(incoming: IncomingMessage): Promise<Reply> {
         const text = (zipped ? gunzipSync(raw, { maxOutputLength: REPLY_LIMIT }) : raw).toString();
         resolve({ status: incoming.statusCode ?? 0, phrase: incoming.statusMessage ?? "", text });
       } catch (error) {
-        reject(error instanceof RangeError ? new TooLarge() : new Error("the compressed reply is truncated or damaged"));
+        reject(
+          error instanceof RangeError ? new TooLarge() : new Error("the compressed reply is truncated or damaged"),
+        );
       }
     });
   });

@@ -20,7 +20,12 @@ export async function dial({ host, port, proxy }: Destination, signal: AbortSign
       const via = { host: name, port: Number(proxy.port || 1080), type: 5 as const, userId: user, password };
       const { SocksClient } = await import("socks");
       const existing_socket = await reach(via.host, via.port, signal);
-      const made = SocksClient.createConnection({ command: "connect", proxy: via, destination: { host, port }, existing_socket });
+      const made = SocksClient.createConnection({
+        command: "connect",
+        proxy: via,
+        destination: { host, port },
+        existing_socket,
+      });
       return (await made).socket;
     }
     const secure = proxy.protocol === "https:";

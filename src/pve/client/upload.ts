@@ -23,7 +23,9 @@ export function uploadMessage(upload: Upload, caller: Caller): Message {
   const part = (name: string): string => `--${boundary}\r\nContent-Disposition: form-data; name="${name}"`;
   const fields = { content, ...(checksum && { "checksum-algorithm": checksum.algorithm, checksum: checksum.value }) };
   const head = Buffer.from(
-    Object.entries(fields).map(([name, value]) => `${part(name)}\r\n\r\n${value}\r\n`).join("") +
+    Object.entries(fields)
+      .map(([name, value]) => `${part(name)}\r\n\r\n${value}\r\n`)
+      .join("") +
       `${part("filename")}; filename="${fileName.replace(/["\\\r\n]/g, "_")}"\r\nContent-Type: application/octet-stream\r\n\r\n`,
   );
   const foot = Buffer.from(`\r\n--${boundary}--\r\n`);

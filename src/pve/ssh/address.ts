@@ -10,7 +10,11 @@ interface Interface {
 }
 
 /** Where a node's SSH server is: as configured, else on the interface with the default route, else by name. */
-export async function addressOf(settings: SshSettings, api: Api, node: string): Promise<{ host: string; port: number }> {
+export async function addressOf(
+  settings: SshSettings,
+  api: Api,
+  node: string,
+): Promise<{ host: string; port: number }> {
   const given = settings.nodes.find(({ name }) => name.toLowerCase() === node.toLowerCase());
   if (given) return { host: given.address, port: given.port };
   if (settings.addressSource === "dns") return { host: node, port: 22 };

@@ -58,20 +58,26 @@ export class KnownHost {
   }
 
   #entries(): Entry[] {
-    return this.#text().split("\n").flatMap((text, index) => {
-      const words = text.trim().split(/\s+/);
-      const marker = words[0]?.startsWith("@") ? words.shift() : undefined;
-      const [hosts = "", type = "", key] = words;
-      if (!key || hosts.startsWith("#") || marker === "@cert-authority" || !this.#named(hosts)) return [];
-      return [{ revoked: marker === "@revoked", type, key, line: index + 1 }];
-    });
+    return this.#text()
+      .split("\n")
+      .flatMap((text, index) => {
+        const words = text.trim().split(/\s+/);
+        const marker = words[0]?.startsWith("@") ? words.shift() : undefined;
+        const [hosts = "", type = "", key] = words;
+        if (!key || hosts.startsWith("#") || marker === "@cert-authority" || !this.#named(hosts)) return [];
+        return [{ revoked: marker === "@revoked", type, key, line: index + 1 }];
+      });
   }
 
   #named(hosts: string): boolean {
     const [, salt, hash] = /^\|1\|(.+)\|(.+)$/.exec(hosts) ?? [];
     if (salt) return createHmac("sha1", Buffer.from(salt, "base64")).update(this.#name).digest("base64") === hash;
     const matching = hosts.split(",").filter((pattern) => {
-      const source = pattern.replace(/^!/, "").replace(/[^\w*?]/g, "\\$&").replaceAll("?", ".").replaceAll("*", ".*");
+      const source = pattern
+        .replace(/^!/, "")
+        .replace(/[^\w*?]/g, "\\$&")
+        .replaceAll("?", ".")
+        .replaceAll("*", ".*");
       return new RegExp(`^${source}$`, "i").test(this.#name);
     });
     return matching.length > 0 && !matching.some((pattern) => pattern.startsWith("!"));

@@ -26,7 +26,13 @@ export function quote(word: string): string {
   return /^[\w/.:,@+-]+$/.test(word) ? word : `'${word.replace(/['\\]/g, "'\\$&'")}'`;
 }
 
-export async function runOn(settings: SshSettings, api: Api, node: string, command: readonly string[], options: RunOptions = {}): Promise<string> {
+export async function runOn(
+  settings: SshSettings,
+  api: Api,
+  node: string,
+  command: readonly string[],
+  options: RunOptions = {},
+): Promise<string> {
   const { host, port } = await addressOf(settings, api, node);
   const where = `${settings.username}@${authorityOf({ host, port })} (node ${node})`;
   const sudo = options.sudo && settings.username !== "root";
@@ -35,7 +41,9 @@ export async function runOn(settings: SshSettings, api: Api, node: string, comma
   const done = new AbortController();
   try {
     // sshd drops connections when more than ten are logging in at once.
-    await api.queue(`SSH to ${node}`, () => abandonable(logIn(client, settings, host, port, where, done.signal), api.caller.signal));
+    await api.queue(`SSH to ${node}`, () =>
+      abandonable(logIn(client, settings, host, port, where, done.signal), api.caller.signal),
+    );
     return await abandonable(execute(client, line, options.stdin, `${command[0]} as ${where}`), api.caller.signal);
   } finally {
     client.end();
@@ -43,7 +51,14 @@ export async function runOn(settings: SshSettings, api: Api, node: string, comma
   }
 }
 
-async function logIn(client: Client, settings: SshSettings, host: string, port: number, where: string, done: AbortSignal): Promise<void> {
+async function logIn(
+  client: Client,
+  settings: SshSettings,
+  host: string,
+  port: number,
+  where: string,
+  done: AbortSignal,
+): Promise<void> {
   const known = new KnownHost(settings.knownHosts, host, port);
   const config = configOf(settings, known);
   let distrust: string | undefined;
@@ -52,32 +67,54 @@ async function logIn(client: Client, settings: SshSettings, host: string, port: 
     return distrust === undefined;
   };
   try {
-    const sock = await abandonable(dial({ host, port, proxy: settings.proxy }, done), AbortSignal.timeout(CONNECT_TIMEOUT));
+    const sock = await abandonable(
+      dial({ host, port, proxy: settings.proxy }, done),
+      AbortSignal.timeout(CONNECT_TIMEOUT),
+    );
     await new Promise<void>((resolve, reject) => {
       client.on("ready", resolve).on("close", () => reject(new Error("the connection was closed")));
       // Without an agent, the library goes on to the next way of logging in.
       client.on("error", (error) => error.level === "agent" || reject(error));
-      client.on("keyboard-interactive", (_name, _help, _language, prompts, answer) => answer(prompts.map(() => settings.password ?? "")));
+      client.on("keyboard-interactive", (_name, _help, _language, prompts, answer) =>
+        answer(prompts.map(() => settings.password ?? "")),
+      );
       client.connect({ ...config, sock, hostVerifier });
     });
   } catch (error) {
     if (distrust) throw new PveError("forbidden", `Refusing SSH to ${where}: ${distrust}`);
     if (error instanceof Error && "level" in error && error.level === "client-authentication") {
       const tried = [settings.agent && "agent", settings.privateKey && "private_key", settings.password && "password"];
-      throw new PveError("forbidden", `The SSH login of ${where} was refused\nCheck username and ${tried.filter(Boolean).join(", ")} in the provider's ssh block.`);
+      throw new PveError(
+        "forbidden",
+        `The SSH login of ${where} was refused\nCheck username and ${tried.filter(Boolean).join(", ")} in the provider's ssh block.`,
+      );
     }
-    throw new PveError("unreachable", `Cannot reach ${where} over SSH: ${describeFault(error)}\nA node block inside the provider's ssh block gives another address or port.`);
+    throw new PveError(
+      "unreachable",
+      `Cannot reach ${where} over SSH: ${describeFault(error)}\nA node block inside the provider's ssh block gives another address or port.`,
+    );
   }
 }
 
-function configOf({ username, password, privateKey, agent, agentForwarding }: SshSettings, known: KnownHost): ConnectConfig {
+function configOf(
+  { username, password, privateKey, agent, agentForwarding }: SshSettings,
+  known: KnownHost,
+): ConnectConfig {
   const key = privateKey === undefined ? undefined : ssh2.utils.parseKey(privateKey);
   if (key instanceof Error || key?.isPrivateKey() === false) {
-    throw new PveError("invalid", "ssh.private_key is not a usable private key\nGive the text of an OpenSSH or PEM key with no passphrase, as file() reads it, or use the agent.");
+    throw new PveError(
+      "invalid",
+      "ssh.private_key is not a usable private key\nGive the text of an OpenSSH or PEM key with no passphrase, as file() reads it, or use the agent.",
+    );
   }
   const types = known.keyTypes;
   const isKnown = (algorithm: string): number => Number(types.includes(algorithm.replace(/^rsa-.*/, "ssh-rsa")));
-  const ways: (AuthenticationType | "" | undefined)[] = [privateKey && "publickey", agent && "agent", password && "password", password && "keyboard-interactive"];
+  const ways: (AuthenticationType | "" | undefined)[] = [
+    privateKey && "publickey",
+    agent && "agent",
+    password && "password",
+    password && "keyboard-interactive",
+  ];
   return {
     username,
     password,
@@ -99,13 +136,22 @@ function execute(client: Client, line: string, stdin: RunOptions["stdin"], what:
     client.on("error", lost).exec(line, (error, channel) => {
       if (error) return lost(error);
       const [output, errors] = [collect(channel), collect(channel.stderr)];
-      channel.on("error", () => {}).on("close", (status: number | null | undefined) => {
-        if (status === 0) return resolve(output());
-        if (typeof status !== "number") return lost("it ended with no exit status");
-        const reason = errors().trim().slice(-2000);
-        const remedy = /^sudo:|sudo: .*not found/m.test(reason) ? "\nThe SSH user needs sudo without a password for this program." : "";
-        reject(new PveError("failed", `Running ${what} failed with status ${status}\n${reason}${remedy}`, { reason, status }));
-      });
+      channel
+        .on("error", () => {})
+        .on("close", (status: number | null | undefined) => {
+          if (status === 0) return resolve(output());
+          if (typeof status !== "number") return lost("it ended with no exit status");
+          const reason = errors().trim().slice(-2000);
+          const remedy = /^sudo:|sudo: .*not found/m.test(reason)
+            ? "\nThe SSH user needs sudo without a password for this program."
+            : "";
+          reject(
+            new PveError("failed", `Running ${what} failed with status ${status}\n${reason}${remedy}`, {
+              reason,
+              status,
+            }),
+          );
+        });
       if (stdin === undefined || typeof stdin === "string" || stdin instanceof Uint8Array) channel.end(stdin ?? "");
       else Readable.from(stdin).on("error", reject).pipe(channel);
     });

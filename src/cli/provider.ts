@@ -1,0 +1,20 @@
+import manifest from "../../package.json" with { type: "json" };
+import { providerAttributes } from "../compat/provider/attributes.ts";
+import { access } from "../resources/access/index.ts";
+import type { Connection, Family } from "../resources/connection.ts";
+import type { ProviderType } from "../schema/resource.ts";
+
+/** Each family's index holds only lazy loaders, so listing it here costs nothing at start-up. */
+// biome-ignore format: one family a line
+const families: readonly Family[] = [
+  access,
+];
+
+export const provider: ProviderType<Connection> = {
+  description: "Manages Proxmox VE clusters through their API.",
+  version: manifest.version,
+  attributes: providerAttributes,
+  resources: Object.fromEntries(families.flatMap(({ resources = {} }) => Object.entries(resources))),
+  dataSources: Object.fromEntries(families.flatMap(({ dataSources = {} }) => Object.entries(dataSources))),
+  configure: async (...given) => (await import("../compat/provider/configure.ts")).configure(...given),
+};
