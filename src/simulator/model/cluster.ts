@@ -31,6 +31,7 @@ export interface Hooks {
   readonly guestDestroyed?: (job: Job, guest: Guest, purge: boolean) => void;
   readonly guestCloned?: (job: Job, source: Guest, clone: Guest) => void;
   readonly nodeChanged?: (cluster: Cluster, node: ClusterNode) => void;
+  readonly haResourceRemoved?: (cluster: Cluster, sid: string, purge: boolean) => void;
   /** Further rows of `/cluster/resources`. */
   readonly resources?: (cluster: Cluster, caller: Caller) => Record<string, unknown>[];
 }
@@ -57,6 +58,8 @@ export class Cluster {
   name: string | undefined;
   /** Of the certificate that every node presents. */
   fingerprint = "";
+  /** How long the HA manager takes to act on a change. */
+  haRoundMs = 10_000;
   #pid = 1000;
 
   constructor(pve: Major, clock: Clock, hooks: readonly Hooks[]) {

@@ -1,0 +1,91 @@
+/** The HA manager: one round after a change, it moves, starts or stops the guest. */
+import { ROOT } from "../model/access.ts";
+import { Caller } from "../model/caller.ts";
+import { type Cluster, slice } from "../model/cluster.ts";
+import { succeeded, type Task } from "../model/tasks.ts";
+import { type Guest, lockGuest, markStopped } from "./guest.ts";
+import { type HaResource, haResources } from "./ha.ts";
+import { migrateGuest } from "./migration.ts";
+
+/** The rounds for which a node must be silent before its guests are recovered elsewhere. */
+const FENCE_ROUNDS = 12;
+
+/** The VMIDs that have a round coming or under way, each with whether it needs another. */
+const rounds = slice(() => new Map<number, boolean>());
+
+export function wakeManager(cluster: Cluster, vmid: number): void {
+  const due = rounds(cluster);
+  const waiting = due.has(vmid);
+  due.set(vmid, true);
+  if (waiting) return;
+  cluster.clock.after(cluster.haRoundMs, async () => {
+    due.set(vmid, false);
+    const unfinished = await round(cluster, vmid);
+    const again = unfinished || due.get(vmid);
+    due.delete(vmid);
+    if (again) wakeManager(cluster, vmid);
+  });
+}
+
+async function act(
+  cluster: Cluster,
+  guest: Guest,
+  type: string,
+  work: (task: Task) => Promise<void>,
+): Promise<boolean> {
+  const parent = { cluster, node: cluster.node(guest.node), caller: new Caller(cluster.access, ROOT) };
+  return succeeded(await cluster.tasks.start(parent, type, guest.vmid, work).done);
+}
+
+function recover(cluster: Cluster, guest: Guest, resource: HaResource): void {
+  const silence = cluster.clock.now() - cluster.node(guest.node).since;
+  const refuge = [...cluster.nodes.values()].find((node) => node.online);
+  if (silence >= (FENCE_ROUNDS / 2) * cluster.haRoundMs) resource.state = "fence";
+  if (silence < FENCE_ROUNDS * cluster.haRoundMs || !refuge) return;
+  markStopped(cluster, guest);
+  guest.node = refuge.name;
+  resource.state = "recovery";
+}
+
+async function move(cluster: Cluster, guest: Guest, resource: HaResource, target: string): Promise<void> {
+  resource.state = "migrate";
+  const isVm = guest.kind.type === "qemu";
+  await act(cluster, guest, isVm ? "qmigrate" : "vzmigrate", (task) =>
+    migrateGuest(task, guest, { target, restart: !isVm }),
+  );
+}
+
+async function settlePower(cluster: Cluster, guest: Guest, resource: HaResource): Promise<void> {
+  const { kind, vmid } = guest;
+  const { state: wanted = "started" } = resource.options;
+  const up = wanted === "started" || wanted === "enabled";
+  let done = true;
+  if (up !== (guest.run !== undefined)) {
+    resource.state = up ? "starting" : "request_stop";
+    done = await act(cluster, guest, kind.taskPrefix + (up ? "start" : "stop"), (task) =>
+      lockGuest(task, kind, vmid, () => (up ? kind.start(task, guest) : kind.stop(task, guest))),
+    );
+  }
+  resource.state = done ? (up ? "started" : wanted) : "error";
+}
+
+/** Resolves to whether more remains to be done. */
+async function round(cluster: Cluster, vmid: number): Promise<boolean> {
+  const resource = haResources(cluster).get(vmid);
+  const guest = cluster.guests.get(vmid);
+  if (!resource || !guest || !cluster.quorate) return false;
+  const { command, options } = resource;
+  resource.command = undefined;
+  if (options.state === "ignored") resource.state = "ignored";
+  if (options.state === "ignored" || (resource.state === "error" && options.state !== "disabled")) return false;
+  if (command === "stop") options.state = "stopped";
+  if (!cluster.node(guest.node).online) {
+    if (options.state === "disabled") return false;
+    recover(cluster, guest, resource);
+    return true;
+  }
+  if (typeof command === "object" && command.migrateTo !== guest.node)
+    await move(cluster, guest, resource, command.migrateTo);
+  await settlePower(cluster, guest, resource);
+  return false;
+}

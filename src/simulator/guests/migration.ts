@@ -1,0 +1,162 @@
+/** Moving a guest, and its local volumes, to another node. */
+import { errorText, fail } from "../core/errors.ts";
+import { splitList } from "../core/text.ts";
+import { enabledStorage, type Storage, type Volume } from "../model/storage.ts";
+import type { Job } from "../model/tasks.ts";
+import {
+  existingVolume,
+  freeDiskName,
+  hasLinkedClones,
+  imageName,
+  locate,
+  roundedSize,
+  splitVolid,
+} from "../model/volumes.ts";
+import type { Settings } from "./config.ts";
+import { assertUnlocked, type Guest, loadGuest, lockGuest, type VolumeUse } from "./guest.ts";
+
+const MIGRATE_MS = 250;
+
+export interface Migration {
+  readonly target: string;
+  /** The `targetstorage` parameter: `1`, a storage, or `from:to` pairs. */
+  readonly storageMap?: string;
+  readonly withLocalDisks?: boolean;
+  /** A running guest is stopped, moved and started again. */
+  readonly restart?: boolean;
+  /** Throws if something other than a volume ties the guest to its node. */
+  readonly check?: () => void;
+}
+
+function sections({ config }: Guest): Settings[] {
+  return [config.values, config.pending, ...Object.values(config.snapshots)];
+}
+
+/** The volumes and host paths of a guest, in any section of its configuration, that other nodes cannot reach. */
+export function localVolumes(job: Job, guest: Guest): VolumeUse[] {
+  const uses = sections(guest).flatMap((settings) => guest.kind.volumes(settings));
+  const local = uses.filter(({ volid }) => (splitVolid(volid) ? !locate(job, volid).storage.shared : volid !== "none"));
+  return local.filter((use, index) => local.findIndex(({ volid }) => volid === use.volid) === index);
+}
+
+/** The storage to which `storageMap` sends the volumes of `source`. */
+export function mappedStorage(storageMap: string | undefined, source: string): string {
+  const entries = splitList(storageMap).map((entry) => entry.split(":"));
+  const fallback = entries.find((entry) => entry.length === 1 && entry[0] !== "1")?.[0];
+  return entries.find((entry) => entry.length === 2 && entry[0] === source)?.[1] ?? fallback ?? source;
+}
+
+/** Throws unless the target node has every storage that the guest will need there. */
+export function assertStoragesOnTarget(job: Job, guest: Guest, { target, storageMap }: Migration): void {
+  for (const { volid } of guest.kind.volumes(guest.config.values)) {
+    if (!splitVolid(volid)) continue;
+    const { storage } = locate(job, volid);
+    enabledStorage(job.cluster, storage.shared ? storage.id : mappedStorage(storageMap, storage.id), target);
+  }
+}
+
+function movable(job: Job, guest: Guest, { volid, removable }: VolumeUse): Volume {
+  if (volid === "cdrom") fail("can't migrate local cdrom drive");
+  if (!splitVolid(volid)) fail("local file/device");
+  if (removable) fail("local cdrom image");
+  const volume = existingVolume(job, volid);
+  if (volume.owner !== guest.vmid) fail(`owned by other VM (owner = VM ${volume.owner})`);
+  if (volume.base) fail(`can't migrate '${volid}' as it's a clone of '${volume.base}'`);
+  if (hasLinkedClones(job, volid)) fail("referenced by linked clone(s)");
+  const snapshotted = Object.values(guest.config.snapshots).some((snapshot) =>
+    guest.kind.volumes(snapshot).some((use) => use.volid === volid),
+  );
+  if (snapshotted && guest.run && guest.kind.type === "qemu")
+    fail("online storage migration not possible if non-replicated snapshot exists");
+  if (snapshotted && locate(job, volid).storage.type !== "zfspool" && volume.format !== "qcow2")
+    fail("non-migratable snapshot exists");
+  return volume;
+}
+
+function planVolumes(job: Job, guest: Guest, migration: Migration): [Volume, Storage][] {
+  const moves = localVolumes(job, guest).map((use): [Volume, Storage] => {
+    try {
+      const volume = movable(job, guest, use);
+      return [
+        volume,
+        enabledStorage(
+          job.cluster,
+          mappedStorage(migration.storageMap, locate(job, use.volid).storage.id),
+          migration.target,
+        ),
+      ];
+    } catch (error) {
+      job.log(`can't migrate local disk '${use.volid}': ${errorText(error)}`);
+      return fail("Problem found while scanning volumes - can't migrate VM - check log");
+    }
+  });
+  const attached = guest.kind.volumes(guest.config.values).filter(({ key }) => !/^(unused|tpmstate)/.test(key));
+  const mirrored = moves.some(
+    ([volume]) => !volume.file.includes("cloudinit") && attached.some(({ volid }) => volid === volume.volid),
+  );
+  if (guest.run && !migration.restart && mirrored && !migration.withLocalDisks) {
+    fail("can't live migrate attached local disks without with-local-disks option");
+  }
+  return moves;
+}
+
+function moveVolume(job: Job, guest: Guest, volume: Volume, to: Storage, target: string): void {
+  const format = to.traits.formats.includes(volume.format) ? volume.format : "raw";
+  const stem = volume.file.replace(/\.\w+$/, "");
+  const same = imageName(to, guest.vmid, to.traits.files ? `${stem}.${format}` : stem);
+  const name = to.find(target, same) ? imageName(to, guest.vmid, freeDiskName(to, target, guest.vmid, format)) : same;
+  locate(job, volume.volid).storage.remove(job.node.name, volume.name);
+  const { volid } = to.put(target, name, { size: roundedSize(to, volume.size) });
+  for (const settings of sections(guest)) {
+    for (const { key } of guest.kind.volumes(settings).filter((use) => use.volid === volume.volid)) {
+      settings[key] = guest.kind.withVolume(key, settings[key] ?? "", volid);
+    }
+  }
+  job.log(`volume '${volume.volid}' is '${volid}' on the target`);
+}
+
+async function transfer(job: Job, guest: Guest, migration: Migration): Promise<void> {
+  const { kind, vmid } = guest;
+  const target = job.cluster.node(migration.target);
+  assertUnlocked(guest);
+  migration.check?.();
+  assertStoragesOnTarget(job, guest, migration);
+  if (!target.online) fail("Can't connect to destination address using public key");
+  job.log(`starting migration of ${kind.label} ${vmid} to node '${target.name}' (${target.address})`);
+  const moves = planVolumes(job, guest, migration);
+  if (migration.restart && guest.run) await kind.stop(job, guest);
+  guest.config.values.lock = "migrate";
+  try {
+    await job.sleep(MIGRATE_MS);
+  } finally {
+    delete guest.config.values.lock;
+  }
+  for (const [volume, to] of moves) moveVolume(job, guest, volume, to, target.name);
+  guest.node = target.name;
+}
+
+/** The body of a migration task. As on Proxmox, the exit status hides the cause, which is in the log. */
+export async function migrateGuest(job: Job, guest: Guest, migration: Migration): Promise<void> {
+  const { kind, vmid } = guest;
+  const restart = migration.restart && guest.run !== undefined;
+  try {
+    await lockGuest(job, kind, vmid, () => transfer(job, loadGuest(job, kind, vmid), migration));
+  } catch (error) {
+    job.log(`ERROR: migration aborted (duration 00:00:00): ${errorText(error)}`);
+    fail("migration aborted");
+  }
+  if (restart) {
+    const there: Job = {
+      ...job,
+      node: job.cluster.node(guest.node),
+      log: job.log.bind(job),
+      warn: job.warn.bind(job),
+      sleep: job.sleep.bind(job),
+    };
+    await lockGuest(there, kind, vmid, () => kind.start(there, guest)).catch((error) => {
+      job.log(`ERROR: ${errorText(error)}`);
+      fail("migration problems");
+    });
+  }
+  job.log("migration finished successfully (duration 00:00:01)");
+}

@@ -1,0 +1,212 @@
+/** The snapshot endpoints, which are the same for VMs and containers. */
+import { fail } from "../core/errors.ts";
+import { configId } from "../core/formats.ts";
+import { flag, required, text } from "../core/params.ts";
+import { type Call, del, get, needs, needsAny, post, put, type Route } from "../core/route.ts";
+import { bit, truthy } from "../core/text.ts";
+import type { Job } from "../model/tasks.ts";
+import { allocateVolume, canSnapshot, freeVolume, locate, ownerOf } from "../model/volumes.ts";
+import { addUnused, digestOf, type Settings } from "./config.ts";
+import { assertUnlocked, type Guest, type GuestKind, loadGuest, lockGuest, type VolumeUse } from "./guest.ts";
+import { spawnStart } from "./power.ts";
+
+const SNAPSHOT_MS = 80;
+const OWN_KEYS = /^(snaptime|vmstate|lock|description|unused\d+)$/;
+
+export const snapshotName = { ...configId, maxLength: 40 };
+
+export interface SnapshotRules {
+  /** Gives stored settings their JSON types. */
+  readonly present: (settings: Settings) => Record<string, unknown>;
+  /** Adjusts a guest that has just been rolled back. */
+  readonly rolledBack?: (guest: Guest) => void;
+}
+
+const pick = (settings: Settings, wanted: (key: string) => boolean): Settings =>
+  Object.fromEntries(Object.entries(settings).filter(([key]) => wanted(key)));
+
+export function snapshotOf({ config }: Guest, name: string): Settings {
+  return (
+    (Object.hasOwn(config.snapshots, name) ? config.snapshots[name] : undefined) ??
+    fail(`snapshot '${name}' does not exist`)
+  );
+}
+
+/** Whether a snapshot, or a key other than `exceptKey`, refers to the volume. */
+export function isVolumeInUse({ kind, config }: Guest, volid: string, exceptKey: string): boolean {
+  const attached = kind.volumes(config.values).filter(({ key }) => key !== exceptKey && !key.startsWith("unused"));
+  return [...attached, ...Object.values(config.snapshots).flatMap((snapshot) => kind.volumes(snapshot))].some(
+    (use) => use.volid === volid,
+  );
+}
+
+function disks(kind: GuestKind, settings: Settings): VolumeUse[] {
+  return kind
+    .volumes(settings)
+    .filter(({ key, volid, removable }) => !removable && !OWN_KEYS.test(key) && !volid.includes("cloudinit"));
+}
+
+export function canTakeSnapshot(job: Job, { kind, config }: Guest): boolean {
+  return disks(kind, config.values).every(({ volid }) => canSnapshot(job, volid));
+}
+
+/** Spends the operation's time with the `lock` key set. */
+async function whileLocked(job: Job, guest: Guest, lock: string): Promise<void> {
+  assertUnlocked(guest);
+  guest.config.values.lock = lock;
+  try {
+    await job.sleep(SNAPSHOT_MS);
+  } finally {
+    delete guest.config.values.lock;
+  }
+}
+
+/** Allocates the volume that holds a VM's memory. */
+export async function saveState(job: Job, guest: Guest, name: string, wanted?: string): Promise<string> {
+  const { values } = guest.config;
+  const [disk] = disks(guest.kind, values);
+  const storage = wanted ?? values.vmstatestorage ?? (disk ? locate(job, disk.volid).storage.id : "local");
+  const file = `vm-${guest.vmid}-state-${name}${job.cluster.storages.get(storage)?.traits.files ? ".raw" : ""}`;
+  const size = guest.kind.summary(guest, job.node).maxmem * 2 + 500 * 2 ** 20;
+  return (await allocateVolume(job, { storage, vmid: guest.vmid, size, file, format: "raw" })).volid;
+}
+
+async function take(
+  job: Job,
+  guest: Guest,
+  name: string,
+  description: string | undefined,
+  withState: boolean,
+): Promise<void> {
+  const { values, snapshots } = guest.config;
+  if (truthy(values.template)) fail("you can't take a snapshot if it's a template");
+  assertUnlocked(guest);
+  if (Object.hasOwn(snapshots, name)) fail(`snapshot name '${name}' already used`);
+  if (!canTakeSnapshot(job, guest)) fail("snapshot feature is not available");
+  await whileLocked(job, guest, "snapshot");
+  const snapshot: Settings = {
+    ...pick(values, (key) => !OWN_KEYS.test(key)),
+    snaptime: String(job.cluster.clock.epoch()),
+  };
+  if (description) snapshot.description = described(guest, description);
+  if (withState && guest.run) snapshot.vmstate = await saveState(job, guest, name);
+  snapshots[name] = snapshot;
+  values.parent = name;
+}
+
+function described({ kind }: Guest, description: string): string {
+  return kind.type === "qemu" ? description.trimEnd() : description.replace(/\n*$/, "\n");
+}
+
+async function remove(job: Job, guest: Guest, name: string): Promise<void> {
+  const { values, snapshots } = guest.config;
+  const { parent, vmstate } = snapshotOf(guest, name);
+  await whileLocked(job, guest, "snapshot-delete");
+  if (vmstate) await freeVolume(job, vmstate);
+  delete snapshots[name];
+  for (const child of [values, ...Object.values(snapshots)].filter((settings) => settings.parent === name)) {
+    if (parent) child.parent = parent;
+    else delete child.parent;
+  }
+}
+
+async function rollBack(job: Job, guest: Guest, name: string, rules: SnapshotRules): Promise<void> {
+  const { kind, config, vmid } = guest;
+  if (truthy(config.values.template)) fail("you can't rollback if vm is a template");
+  const snapshot = snapshotOf(guest, name);
+  assertUnlocked(guest);
+  if (guest.run) await kind.stop(job, guest);
+  await whileLocked(job, guest, "rollback");
+  const restored = disks(kind, snapshot).map(({ volid }) => volid);
+  const dropped = disks(kind, config.values).filter(
+    ({ volid }) => !restored.includes(volid) && ownerOf(job, volid) === vmid,
+  );
+  for (const { volid } of dropped) addUnused(config, volid);
+  const kept = pick(
+    config.values,
+    (key) => /^(description|unused\d+)$/.test(key) && !restored.includes(config.values[key] ?? ""),
+  );
+  guest.config = {
+    ...config,
+    values: { ...kept, ...pick(snapshot, (key) => !OWN_KEYS.test(key)), parent: name },
+    pending: {},
+    deletions: {},
+  };
+  rules.rolledBack?.(guest);
+  if (snapshot.vmstate) await kind.start(job, guest);
+}
+
+function list(guest: Guest): unknown[] {
+  const { kind, config, run } = guest;
+  const rows = Object.entries(config.snapshots).map(([name, { snaptime, description = "", parent, vmstate }]) => ({
+    name,
+    description,
+    parent,
+    snaptime: Number(snaptime),
+    vmstate: kind.type === "qemu" ? bit(vmstate) : undefined,
+  }));
+  return [
+    ...rows,
+    {
+      name: "current",
+      description: "You are here!",
+      digest: digestOf(config),
+      running: bit(run),
+      parent: config.values.parent,
+    },
+  ];
+}
+
+export function snapshotRoutes(kind: GuestKind, rules: SnapshotRules): Route[] {
+  const base = `/nodes/{node}/${kind.type}/{vmid}/snapshot` as const;
+  const allow = needs("/vms/{vmid}", "VM.Snapshot");
+  const snapname = required(snapshotName);
+  const description = text();
+  const inTask = (call: Call, type: string, vmid: number, work: (job: Job, guest: Guest) => Promise<void>): string =>
+    call.task(kind.taskPrefix + type, vmid, (task) =>
+      lockGuest(task, kind, vmid, () => work(task, loadGuest(task, kind, vmid))),
+    );
+  const creation = { snapname, description, ...(kind.type === "qemu" ? { vmstate: flag } : undefined) };
+  return [
+    get(base, { allow: needs("/vms/{vmid}", "VM.Audit"), privileged: true }, (call, { vmid }) =>
+      list(loadGuest(call, kind, vmid)),
+    ),
+    post(base, { allow, params: creation }, (call, input) => {
+      const reserved = ["current", "pending", kind.type === "lxc" ? "vzdump" : ""].find(
+        (name) => name === input.snapname.toLowerCase(),
+      );
+      if (reserved) fail(`unable to use snapshot name '${reserved}' (reserved name)`);
+      if (kind.type === "qemu") loadGuest(call, kind, input.vmid);
+      return inTask(call, "snapshot", input.vmid, (job, guest) =>
+        take(job, guest, input.snapname, input.description, call.raw.vmstate === "1"),
+      );
+    }),
+    del(`${base}/{snapname}`, { allow, params: { snapname, force: flag } }, (call, input) =>
+      inTask(call, "delsnapshot", input.vmid, (job, guest) => remove(job, guest, input.snapname)),
+    ),
+    get(
+      `${base}/{snapname}/config`,
+      { allow: needsAny("/vms/{vmid}", "VM.Snapshot", "VM.Snapshot.Rollback", "VM.Audit"), params: { snapname } },
+      (call, input) => rules.present(snapshotOf(loadGuest(call, kind, input.vmid), input.snapname)),
+    ),
+    put(`${base}/{snapname}/config`, { allow, params: { snapname, description } }, (call, input) =>
+      lockGuest(call, kind, input.vmid, () => {
+        if (input.description === undefined) return;
+        const guest = loadGuest(call, kind, input.vmid);
+        assertUnlocked(guest);
+        snapshotOf(guest, input.snapname).description = described(guest, input.description);
+      }),
+    ),
+    post(
+      `${base}/{snapname}/rollback`,
+      { allow: needsAny("/vms/{vmid}", "VM.Snapshot", "VM.Snapshot.Rollback"), params: { snapname, start: flag } },
+      (call, input) => {
+        if (input.start) call.caller.require(`/vms/${input.vmid}`, "VM.PowerMgmt");
+        return inTask(call, "rollback", input.vmid, async (job, guest) => {
+          await rollBack(job, guest, input.snapname, rules);
+          if (input.start && !guest.run) spawnStart(job, guest);
+        });
+      },
+    ),
+  ];
+}
