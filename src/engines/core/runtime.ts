@@ -20,6 +20,8 @@ export interface Call {
   /** The private data that the engine holds for the resource. */
   readonly private?: Values;
   readonly progress?: (text: string) => void;
+  /** Aborts this call alone. */
+  readonly signal?: AbortSignal;
 }
 
 export interface Outcome {
@@ -229,7 +231,7 @@ export class Runtime<P = unknown> {
     const clean = (text: string): string => redact(text, [...this.#secrets, ...hidden.flatMap((find) => find())]);
     const op: Operation<undefined> = {
       provider: undefined,
-      signal: this.#cancel.signal,
+      signal: call.signal ? AbortSignal.any([this.#cancel.signal, call.signal]) : this.#cancel.signal,
       private: call.private ?? {},
       error: (summary, detail = "", path) => void diagnostics.push({ severity: "error", summary, detail, path }),
       warn: (summary, detail = "", path) => void diagnostics.push({ severity: "warning", summary, detail, path }),

@@ -1,0 +1,153 @@
+import { type Member, type PulumiPackage, pascalCase } from "../../schema/pulumi.ts";
+import type { ProviderType } from "../../schema/resource.ts";
+import { bridgeToken, type Kind, LONG_PREFIX, type Name, stem, v7IdName, v7Name, v8IdName, v8Name } from "./tokens.ts";
+
+type Catalogs = Pick<ProviderType<unknown>, "version"> & Record<"resources" | "dataSources", object>;
+
+const VM2 = `${LONG_PREFIX}vm2`;
+
+/** Native types that share a stem with one of bpg's, and the types whose states they take over. */
+const PREDECESSORS: Readonly<Record<string, readonly string[]>> = {
+  proxmox_vm: [`${LONG_PREFIX}vm`, VM2],
+  proxmox_container: [`${LONG_PREFIX}container`],
+};
+
+/** The types that bpg has under the short prefix only. */
+const SHORT_ONLY =
+  /^proxmox_(backup_jobs?|ceph_pool|ceph_status|files|hardware_pci|network_linux_bond|node_config|node_disk_zfs|sdn_controller_evpn)$/;
+
+/** Telmate's types serve Terraform states alone, and its `proxmox_pool` would take the name of bpg's. */
+const TELMATE = /^proxmox_(vm_qemu|lxc|lxc_disk|lxc_guest|pool|cloud_init_disk|storage_iso|ha_groups)$/;
+
+const NO_HISTORY = { aliases: [], twins: [], predecessors: [], formerNames: [] } as const;
+const PROVIDER = { bridged: true, idNames: [] } as const;
+
+/** The types of one kind that Pulumi is offered, and how they are related. */
+class Types {
+  readonly all: readonly string[];
+  readonly #known: ReadonlySet<string>;
+
+  constructor(
+    catalog: object,
+    readonly kind: Kind,
+  ) {
+    this.all = Object.keys(catalog).filter((type) => !TELMATE.test(type));
+    this.#known = new Set(this.all);
+  }
+
+  has(type: string): boolean {
+    return this.#known.has(type);
+  }
+
+  /** The type under each prefix that it has. */
+  spellings(type: string): string[] {
+    const short = `proxmox_${stem(type)}`;
+    return short in PREDECESSORS ? [type] : [short, LONG_PREFIX + stem(type)].filter((each) => this.has(each));
+  }
+
+  isBpg(type: string): boolean {
+    return SHORT_ONLY.test(type) || this.spellings(type).some((each) => each.startsWith(LONG_PREFIX));
+  }
+
+  /** The bridge's names for a type. Its `Vm` is bpg's experimental one, whose name our own VM has taken. */
+  bridgeNames(type: string): { name: Name; idName?: string }[] {
+    const v8 = [type, ...(type === VM2 ? ["proxmox_vm"] : [])].map((each) => ({
+      name: v8Name(each, this.kind),
+      idName: v8IdName(each),
+    }));
+    return type.startsWith(LONG_PREFIX) ? [...v8, { name: v7Name(type, this.kind), idName: v7IdName(type) }] : v8;
+  }
+
+  /** `SdnZoneVlan`. A type with the long prefix leaves this name to one with the short. */
+  plainName(type: string): Name | undefined {
+    if (type.startsWith(LONG_PREFIX) && this.has(`proxmox_${stem(type)}`)) return undefined;
+    return { module: "index", member: (this.kind === "function" ? "get" : "") + pascalCase(stem(type)) };
+  }
+}
+
+function membersOf(
+  catalogs: Catalogs,
+  list: (types: Types) => Member[],
+): Pick<PulumiPackage, "resources" | "functions"> {
+  return {
+    resources: list(new Types(catalogs.resources, "resource")),
+    functions: list(new Types(catalogs.dataSources, "function")),
+  };
+}
+
+/** The package that stands in for the bridged one, with the tokens of its versions 7 and 8. */
+export function bridgePackage(catalogs: Catalogs, version: string): PulumiPackage {
+  const members = membersOf(catalogs, (types) => {
+    // Where both versions have one token, the short type comes last and stays.
+    const ordered = types.all.filter((type) => types.isBpg(type)).sort((a, b) => b.length - a.length);
+    const all = ordered.flatMap((type) =>
+      types.bridgeNames(type).map(({ name, idName = "resourceId" }): [string, Member] => {
+        const token = bridgeToken(name);
+        return [token, { ...NO_HISTORY, token, type, bridged: true, idNames: [idName], twins: types.spellings(type) }];
+      }),
+    );
+    return [...new Map(all).values()];
+  });
+  return { name: "proxmoxve", version, moduleFormat: "(.*)(?:/[^/]*)", provider: PROVIDER, ...members };
+}
+
+/** Drover's own package: every type under its plain name, and bpg's under the bridge's names too. */
+export function droverPackage(catalogs: Catalogs): PulumiPackage {
+  const members = membersOf(catalogs, (types) => {
+    const named = new Map<string, Member>();
+    for (const type of types.all) {
+      const name = types.plainName(type);
+      if (name) named.set(place(name), droverMember(types, type, name, false));
+    }
+    for (const type of types.all.filter((each) => types.isBpg(each))) {
+      const name = v8Name(type, types.kind);
+      named.set(place(name), droverMember(types, type, name, true));
+    }
+    addV7Names(types, named);
+    return [...named.values()];
+  });
+  return { name: "drover", version: catalogs.version, replaces: "proxmoxve", provider: PROVIDER, ...members };
+}
+
+/** Where an SDK exports a name. */
+const place = ({ module, member }: Name): string => `${module.toLowerCase()}:${member}`;
+
+const droverToken = ({ module, member }: Name): string => `drover:${module}:${member}`;
+
+function droverMember(types: Types, type: string, name: Name, bridged: boolean): Member {
+  const [token, twins] = [droverToken(name), types.spellings(type)];
+  const predecessors = (PREDECESSORS[type] ?? []).filter((each) => types.has(each));
+  const aliases = [...twins, ...predecessors]
+    .filter((each) => types.kind === "resource" && types.isBpg(each))
+    .flatMap((each) => [
+      ...types.bridgeNames(each).map((former) => bridgeToken(former.name)),
+      ...[v8Name(each, types.kind), types.plainName(each)].flatMap((own) => (own ? [droverToken(own)] : [])),
+    ]);
+  return {
+    token,
+    type,
+    bridged,
+    idNames: [bridged ? v8IdName(type) : "resourceId"],
+    aliases: [...new Set(aliases)].filter((alias) => alias !== token),
+    twins,
+    predecessors,
+    formerNames: [],
+  };
+}
+
+/** A version 7 name goes to the class that version 8 has for the type, or to a twin that already has that name. */
+function addV7Names(types: Types, named: Map<string, Member>): void {
+  for (const type of types.all.filter((each) => each.startsWith(LONG_PREFIX))) {
+    const name = v7Name(type, types.kind);
+    const key = named.has(place(name)) ? place(name) : place(v8Name(type, types.kind));
+    const member = named.get(key);
+    if (!member?.twins.includes(type)) continue;
+    const idName = v7IdName(type);
+    named.set(key, {
+      ...member,
+      bridged: true,
+      idNames: idName ? [...member.idNames, idName] : member.idNames,
+      formerNames: [`${name.module}:${name.member}`],
+    });
+  }
+}
