@@ -1,0 +1,66 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join, relative, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+
+/** The little of Bun's API that the build uses. */
+declare const Bun: { build(options: object): Promise<{ outputs: { text(): Promise<string> }[] }> };
+
+export const ROOT: string = fileURLToPath(new URL("..", import.meta.url));
+
+/** The files in a folder of the project, at any depth, by their path from the root. */
+export function filesIn(folder: string): string[] {
+  return readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(ROOT, join(entry.parentPath, entry.name)).replaceAll(sep, "/"))
+    .sort();
+}
+
+/** The demos' files, without what an engine may have left among them. */
+export function embeddedExamples(): string[] {
+  return filesIn("examples").filter(
+    (path) => /^examples\/demo/.test(path) && !/\/\.|\.tfstate|node_modules/.test(path),
+  );
+}
+
+/** The values of the names that `src/cli/built.ts` declares. */
+async function builtValues(): Promise<Record<string, string>> {
+  const { provider } = await import("../src/cli/provider.ts");
+  const { encodeSchemas } = await import("../src/engines/terraform/schema.ts");
+  const schemas = Object.entries(await encodeSchemas(provider));
+  const examples = embeddedExamples().map((path) => [
+    path.slice("examples/".length),
+    readFileSync(join(ROOT, path), "utf8"),
+  ]);
+  return {
+    BUILT_SCHEMAS: JSON.stringify(
+      Object.fromEntries(schemas.map(([name, bytes]) => [name, Buffer.from(bytes).toString("base64")])),
+    ),
+    BUILT_EXAMPLES: JSON.stringify(Object.fromEntries(examples)),
+  };
+}
+
+/** ssh2 uses its native add-on only if it finds one. */
+const EXTERNAL = ["cpu-features", "*.node"];
+
+async function programOptions(): Promise<object> {
+  return {
+    entrypoints: [join(ROOT, "src/cli/main.ts")],
+    external: EXTERNAL,
+    minify: true,
+    define: await builtValues(),
+  };
+}
+
+/** Writes the self-contained executable, for this machine unless a Bun target and its executable are named. */
+export async function compile(outfile: string, platform?: { target: string; executablePath: string }): Promise<void> {
+  // The provider runs in the user's folder, whose .env and bunfig.toml are not meant for it.
+  const options = { outfile, autoloadDotenv: false, autoloadBunfig: false, ...platform };
+  await Bun.build({ ...(await programOptions()), bytecode: true, compile: options });
+}
+
+/** One file for Node, of the whole program or of the module `entry`. */
+export async function bundle(format: "cjs" | "esm", entry?: string, external: string[] = []): Promise<string> {
+  const options = entry ? { entrypoints: [join(ROOT, entry)], external } : await programOptions();
+  const { outputs } = await Bun.build({ ...options, target: "node", format });
+  return (await outputs[0]?.text()) ?? "";
+}

@@ -1,0 +1,47 @@
+// Drives the built provider through a real engine:
+//
+//   describeEngines("proxmox_pool", (engine) => {
+//     it("creates a pool", async () => {
+//       const work = await engine.workspace();
+//       await work.apply(`resource "proxmox_pool" "a" { pool_id = "a" }`);
+//       …ask work.sim…
+//       await work.expectEmptyPlan();
+//     });
+//   });
+import { beforeEach, describe } from "vitest";
+import type { ToolName } from "../../src/cli/tools.ts";
+import type { Simulator } from "../../src/simulator/index.ts";
+import { type ClusterOptions, clusterFor } from "./cluster.ts";
+import { executable, needTool, tool } from "./programs.ts";
+import { Workspace } from "./workspace.ts";
+
+export type { Message, Plan, PlannedChange, Run, Workspace } from "./workspace.ts";
+
+export interface Engine {
+  readonly name: ToolName;
+  /** An empty folder whose provider is the built executable, pointed at a simulator. */
+  workspace(options?: ClusterOptions): Promise<Workspace & { readonly sim: Simulator }>;
+}
+
+function engineOf(name: ToolName): Engine {
+  return {
+    name,
+    async workspace(options = {}) {
+      const [program, provider, { sim, env }] = await Promise.all([tool(name), executable(), clusterFor(options)]);
+      return Object.assign(new Workspace(program, provider, env), { sim });
+    },
+  };
+}
+
+/** For a test that needs one engine only. */
+export const tofu = engineOf("tofu");
+
+/** Declares the same tests for each engine. */
+export function describeEngines(title: string, body: (engine: Engine) => void) {
+  for (const engine of [tofu, engineOf("terraform")]) {
+    describe(`${title} (${engine.name})`, () => {
+      beforeEach(async (context) => void (await needTool(engine.name, context)));
+      body(engine);
+    });
+  }
+}
