@@ -2,12 +2,16 @@ import manifest from "../../package.json" with { type: "json" };
 import { providerAttributes } from "../compat/provider/attributes.ts";
 import { access } from "../resources/access/index.ts";
 import type { Connection, Family } from "../resources/connection.ts";
+import { pools } from "../resources/pools/index.ts";
+import { storage } from "../resources/storage/index.ts";
 import type { ProviderType } from "../schema/resource.ts";
 
 /** Each family's index holds only lazy loaders, so listing it here costs nothing at start-up. */
 // biome-ignore format: one family a line
 const families: readonly Family[] = [
   access,
+  pools,
+  storage,
 ];
 
 export const provider: ProviderType<Connection> = {

@@ -1,13 +1,7 @@
 import { text, textList, textSet } from "../../schema/attributes.ts";
-import {
-  column,
-  defineObject,
-  legacyId,
-  listDataSource,
-  matching,
-  objectDataSource,
-  trimmedCodec,
-} from "../generic/index.ts";
+import { column, defineObject, legacyId, listDataSource, objectDataSource, trimmedCodec } from "../generic/index.ts";
+import { checkName } from "./fields.ts";
+import { allGrants, grantsOf, inlineGrants, refreshGrants, writeGrants } from "./grants.ts";
 
 export const group = defineObject({
   noun: "group",
@@ -24,14 +18,26 @@ export const group = defineObject({
       api: "groupid",
       required: true,
       replace: true,
-      check: matching(/^[\w.-]+$/, "made of letters, digits, dots, hyphens and underscores"),
+      check: checkName,
     }),
     comment: text("A note shown beside the group.", { default: "", codec: trimmedCodec }),
     members: textSet("The users in the group. Membership is set on each user.", { output: true, serverDefault: [] }),
+    acl: inlineGrants,
+  },
+  derive: async (_, { group_id, acl }, api) => ({
+    acl: await refreshGrants(api, { type: "group", id: group_id }, acl),
+  }),
+  async around(perform, write) {
+    await perform();
+    await writeGrants({ type: "group", id: write.state.group_id }, write);
   },
 });
 
-export const groupDataSource = objectDataSource(group, { description: "Reads one group." });
+export const groupDataSource = objectDataSource(group, {
+  description: "Reads one group.",
+  attributes: { acl: allGrants },
+  derive: async (_, { group_id }, api) => ({ acl: await grantsOf(api, { type: "group", id: String(group_id) }) }),
+});
 
 export const groupsDataSource = listDataSource({
   description: "Lists the groups, in parallel lists sorted by name.",

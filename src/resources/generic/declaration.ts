@@ -82,8 +82,12 @@ export interface Declaration<S = Values>
   readonly digest?: boolean;
   /** Writes start tasks. */
   readonly tasks?: boolean;
-  /** Settings that the configuration does not mention are someone else's: no drift, and never cleared. */
-  readonly sharedWithOthers?: boolean;
+  /** Settings (all, or these) that are someone else's while the configuration does not mention them: no drift, never cleared. */
+  readonly sharedWithOthers?: boolean | readonly string[];
+  /** Creating one that exists takes it over. Only for mere relations, which hold nothing to lose. */
+  readonly adopts?: boolean;
+  /** The milliseconds that an operation may take, where the user can say. */
+  timeout?(state: S, kind: Write["kind"] | "read"): number | undefined;
   /** What destroying a singleton does to the settings that it held. It leaves them by default. */
   readonly onDestroy?: "keep" | "unset";
 

@@ -44,7 +44,7 @@ function decodeLeaf(spelling: Spelling, { key, option, attribute, path }: Leaf, 
 }
 
 function decodeField(attribute: Attribute, raw: Value | undefined, prior: Value, defaultOption?: string): Value {
-  if (textOf(raw) === "") return whenAbsent(attribute, prior);
+  if (textOf(raw).trim() === "") return whenAbsent(attribute, prior);
   const value = decodeValue(attribute, raw ?? null, defaultOption);
   return prior === null && !alwaysHasValue(attribute) && isImplied(attribute, value) ? null : value;
 }

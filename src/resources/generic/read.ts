@@ -64,8 +64,9 @@ export function withId(declaration: Declaration, state: Values): Values {
 }
 
 /** Leaves out what the configuration does not mention. */
-export function onlyMentioned({ attributes }: Declaration, state: Values, mentioned: Values): Values {
+export function onlyMentioned({ attributes, sharedWithOthers }: Declaration, state: Values, mentioned: Values): Values {
   const others = Object.entries(attributes)
+    .filter(([name]) => (typeof sharedWithOthers === "object" ? sharedWithOthers.includes(name) : sharedWithOthers))
     .filter(([, attribute]) => !attribute.computed && !attribute.output)
     .filter(([name, attribute]) => equal(mentioned[name] ?? emptyValue(attribute), emptyValue(attribute)));
   return { ...state, ...Object.fromEntries(others.map(([name, attribute]) => [name, emptyValue(attribute)])) };

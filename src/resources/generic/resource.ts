@@ -1,3 +1,4 @@
+import type { Api } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
 import type { Attributes, StateOf } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
@@ -37,7 +38,7 @@ export function defineObject<A extends Attributes>(
     read: (prior, op) => read(declaration, prior, op),
     update: (change, op) => update(declaration, change, op),
     delete: async (prior, op) => {
-      const write: Write = { kind: "delete", state: prior, prior, api: apiOf(op), op };
+      const write = writeOf(declaration, "delete", prior, prior, op);
       await perform(declaration, write, () => deleteObject(declaration, write));
     },
     import: (id, op) => importObject(declaration, id, op),
@@ -51,13 +52,22 @@ function identityOf(declaration: Declaration): string[] | undefined {
   return fixed && names.map((name) => `{${name}}`).join("/") === template ? names : undefined;
 }
 
+function apiFor(declaration: Declaration, kind: Write["kind"] | "read", state: Values, op: Op): Api {
+  const milliseconds = declaration.timeout?.(state, kind);
+  return milliseconds === undefined ? apiOf(op) : apiOf(op).within(milliseconds);
+}
+
+function writeOf(declaration: Declaration, kind: Write["kind"], state: Values, prior: Values | null, op: Op): Write {
+  return { kind, state, prior, api: apiFor(declaration, kind, state, op), op };
+}
+
 async function perform(declaration: Declaration, write: Write, work: () => Promise<boolean>): Promise<void> {
   const blamed = (): Promise<boolean> => work().catch((error) => Promise.reject(blame(declaration, write, error)));
   await (declaration.around ? declaration.around(blamed, write) : blamed());
 }
 
 async function create(declaration: Declaration, change: Application, op: Op): Promise<Values> {
-  const write: Write = { kind: "create", state: change.wanted, prior: null, api: apiOf(op), op };
+  const write = writeOf(declaration, "create", change.wanted, null, op);
   const { collection } = declaration;
   let state = withId(declaration, change.wanted);
   await perform(declaration, write, async () => {
@@ -79,7 +89,7 @@ async function update(declaration: Declaration, change: Application & { prior: V
     // An unknown that the configuration did not give is the server's to choose, and no reason to unset anything.
     return [name, isKnown(planned[name]) || (config[name] ?? null) !== null ? value : prior[name]];
   });
-  const write: Write = { kind: "update", state: Object.fromEntries(entries), prior, api: apiOf(op), op };
+  const write = writeOf(declaration, "update", Object.fromEntries(entries), prior, op);
   await perform(declaration, write, () => updateObject(declaration, write));
   op.private = { written: writtenIn(declaration, config) };
   return readBack(declaration, change, withId(declaration, write.state), write);
@@ -97,12 +107,12 @@ async function readBack(declaration: Declaration, change: Application, state: Va
 }
 
 async function read(declaration: Declaration, prior: Values, op: Op): Promise<Values | null> {
-  const api = apiOf(op);
+  const api = apiFor(declaration, "read", prior, op);
   try {
     const row = await fetchRow(declaration, prior, api);
     if (!row) return null;
     const state = await stateOf(declaration, row, prior, api);
-    return declaration.sharedWithOthers ? onlyMentioned(declaration, state, prior) : state;
+    return onlyMentioned(declaration, state, prior);
   } catch (error) {
     if (!(error instanceof PveError) || error.facts.status !== NODE_UNREACHABLE) throw error;
     op.warn(`The ${titleOf(declaration, prior)} was not refreshed`, `Its node does not answer.\n${error.message}`);

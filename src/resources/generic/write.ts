@@ -22,6 +22,7 @@ export async function createObject(
   const { api, state } = write;
   // Looking first is what lets the object's presence vouch for a write whose answer was lost.
   if (await unless(fetchRow(declaration, state, api), "forbidden")) {
+    if (declaration.adopts) return updateObject(declaration, write).then(() => ({}));
     throw new Problem(
       `The ${titleOf(declaration, state)} already exists`,
       `Import it with the ID "${importIdOf(declaration, state)}", or choose another name.`,
@@ -39,6 +40,7 @@ export async function createObject(
 export async function updateObject(declaration: Declaration, write: Write): Promise<boolean> {
   const { api, state, prior } = write;
   const leaves = await writable(declaration, declaration.path, write);
+  if (prior && !declaration.params && !leaves.some((leaf) => hasChanged(leaf, prior, state))) return false;
   const attempt = async (left: number): Promise<boolean> => {
     const row = await fetchRow(declaration, prior ?? state, api);
     if (!row) throw vanished(declaration, write);
@@ -73,7 +75,7 @@ function found(declaration: Declaration, row: Row, wanted: Values): Values {
   const held = mapValues(decodeRow(declaration, row), (value, name) =>
     declaration.attributes[name]?.computed && wanted[name] === null ? null : value,
   );
-  return declaration.sharedWithOthers ? onlyMentioned(declaration, held, wanted) : held;
+  return onlyMentioned(declaration, held, wanted);
 }
 
 async function put(declaration: Declaration, params: Params, write: Write): Promise<void> {

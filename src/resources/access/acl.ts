@@ -1,0 +1,57 @@
+import { flag, type StateOf, text } from "../../schema/attributes.ts";
+import { defineObject, idOutput, matching, type Write } from "../generic/index.ts";
+import { checkName, checkUserId } from "./fields.ts";
+import { findGrant, grantsOf, type Holder, pathCodec, writeGrant } from "./grants.ts";
+
+const attributes = {
+  id: idOutput,
+  path: text("What the role applies to, such as `/vms` or `/storage/local`.", {
+    required: true,
+    replace: true,
+    codec: pathCodec,
+  }),
+  role_id: text("The role to grant.", { required: true, replace: true }),
+  propagate: flag("Whether the role also applies below the path.", { default: true }),
+  user_id: text("The user who holds it.", { replace: true, conflicts: ["group_id", "token_id"], check: checkUserId }),
+  group_id: text("The group that holds it.", { replace: true, conflicts: ["token_id"], check: checkName }),
+  token_id: text("The API token that holds it.", {
+    replace: true,
+    check: matching(/^[^\s=]+@[\w.-]+![\w.-]+$/, 'a token\'s ID without its secret, such as "ci@pve!deploy"'),
+  }),
+};
+
+type Acl = StateOf<typeof attributes>;
+
+function holderOf({ user_id, group_id, token_id }: Acl): Holder {
+  if (token_id) return { type: "token", id: token_id };
+  return user_id ? { type: "user", id: user_id } : { type: "group", id: group_id ?? "" };
+}
+
+async function send(_: unknown, { api, state, kind }: Write<Acl>): Promise<undefined> {
+  await writeGrant(api, holderOf(state), state, kind === "delete" ? "revoke" : "grant");
+}
+
+export const acl = defineObject({
+  noun: "grant",
+  description: "Grants one role on one path to a user, a group or an API token.",
+  attributes,
+  collection: "/access/acl",
+  path: "/access/acl",
+  adopts: true,
+  id: (state) => `${state.path}?${holderOf(state).id}?${state.role_id}`,
+  importExample: "/vms?alice@pve?PVEVMUser",
+  parseId(id) {
+    const [, path, holder = "", role_id] = /^([^?]+)\?(.+)\?([^?]+)$/.exec(id) ?? [];
+    const kind = /@.*!/.test(holder) ? "token_id" : holder.includes("@") ? "user_id" : "group_id";
+    return path ? { path, role_id, [kind]: holder } : undefined;
+  },
+  validate({ user_id, group_id, token_id }, report) {
+    if (!(user_id ?? group_id ?? token_id))
+      report.error("The grant has no holder", "Set user_id, group_id or token_id.");
+  },
+  async fetch(state, api) {
+    const grant = findGrant(await grantsOf(api, holderOf(state)), state);
+    return grant && { ...state, propagate: grant.propagate };
+  },
+  send: { create: send, update: send, delete: send },
+});

@@ -1,0 +1,13 @@
+import type { Family } from "../connection.ts";
+import { bothNames, longName } from "../generic/names.ts";
+
+export const pools: Family = {
+  resources: {
+    ...longName("pool", async () => (await import("./pool.ts")).pool),
+    ...bothNames("pool_membership", async () => (await import("./membership.ts")).membership),
+  },
+  dataSources: {
+    ...longName("pool", async () => (await import("./pool.ts")).poolDataSource),
+    ...longName("pools", async () => (await import("./pool.ts")).poolsDataSource),
+  },
+};

@@ -1,0 +1,87 @@
+import { apiPath } from "../../pve/api.ts";
+import { unless } from "../../pve/errors.ts";
+import { flag, text } from "../../schema/attributes.ts";
+import { caselessCodec } from "../../schema/codecs.ts";
+import { defineObject, matching, textOf } from "../generic/index.ts";
+import { backups, commonAttributes, storageEndpoint } from "./fields.ts";
+
+function checkKey(json: string): string | undefined {
+  try {
+    if (json === "" || "data" in JSON.parse(json)) return undefined;
+  } catch {
+    // The parser's message would quote the key.
+  }
+  return "It must be the JSON key file that proxmox-backup-client writes.";
+}
+
+export const backupServer = defineObject({
+  ...storageEndpoint("pbs"),
+  noun: "Backup Server storage",
+  description:
+    "A storage on a Proxmox Backup Server. Destroying it leaves the backups, and removes the cluster's copy of their encryption key.",
+  importExample: "backups",
+  unreadable: ["encryption_key"],
+  attributes: {
+    ...commonAttributes(["backup", "none"]),
+    server: text("The server's host name or address.", { required: true, replace: true }),
+    datastore: text("The datastore on that server.", { required: true, replace: true }),
+    namespace: text("The namespace within the datastore."),
+    username: text("The user or API token that logs in.", { required: true }),
+    password: text("Its password or secret.", { required: true, sensitive: true }),
+    fingerprint: text("The SHA-256 fingerprint of the server's certificate, if no trusted authority signed it.", {
+      codec: caselessCodec,
+      check: (value) =>
+        matching(/^(([\da-f]{2}:){31}[\da-f]{2})?$/i, "32 pairs of hex digits, separated by colons")(value.trim()),
+    }),
+    encryption_key: text("The key that encrypts backups, as JSON.", {
+      api: "encryption-key",
+      sensitive: true,
+      replace: true,
+      check: checkKey,
+    }),
+    generate_encryption_key: flag("Whether the server makes a key.", {
+      api: false,
+      replace: true,
+      serverDefault: false,
+    }),
+    generated_encryption_key: text("The key that the server made. Keep a copy: without it no backup can be restored.", {
+      api: false,
+      output: true,
+      sensitive: true,
+    }),
+    encryption_key_fingerprint: text("The fingerprint of the key in use.", { api: false, output: true }),
+    backups,
+  },
+  validate({ encryption_key, generate_encryption_key }, report) {
+    if (typeof encryption_key !== "string" || generate_encryption_key !== true) return;
+    const detail = "It cannot be set together with generate_encryption_key. Remove one of the two.";
+    report.error("Invalid encryption_key", detail, ["encryption_key"]);
+  },
+  plan({ prior, replace }, op) {
+    if (replace.length === 0 || !prior?.encryption_key_fingerprint) return;
+    op.warn(
+      `Replacing the storage ${prior.id} deletes its encryption key`,
+      "The backups made so far can be restored only with that key. Save a copy before you apply.",
+    );
+  },
+  // The configuration holds the key's fingerprint, or 1 for a key that has none.
+  derive: (row) => ({ encryption_key_fingerprint: textOf(row["encryption-key"]) || null }),
+  send: {
+    async create(params, { api, state }) {
+      const generate = state.generate_encryption_key;
+      const path = apiPath`/storage/${state.id}`;
+      // A generated key is told once. If the answer is lost, the still unused storage is removed and made again.
+      const happened = async (): Promise<boolean> =>
+        generate
+          ? unless(api.write("DELETE", path), "absent").then(() => false)
+          : (await unless(api.get(path), "absent")) !== undefined;
+      const reply = await api.write<{ config?: { "encryption-key"?: string } }>(
+        "POST",
+        "/storage",
+        generate ? { ...params, "encryption-key": "autogen" } : params,
+        { happened },
+      );
+      return { generated_encryption_key: (generate && reply?.config?.["encryption-key"]) || null };
+    },
+  },
+});

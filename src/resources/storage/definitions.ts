@@ -1,0 +1,104 @@
+import { flag, text } from "../../schema/attributes.ts";
+import { caselessCodec } from "../../schema/codecs.ts";
+import { defineObject, matching } from "../generic/index.ts";
+import {
+  backups,
+  commonAttributes,
+  directoryAttributes,
+  directoryCodec,
+  FILE_CONTENT,
+  mountAttributes,
+  SHARED,
+  storageEndpoint,
+  VOLUME_CONTENT,
+} from "./fields.ts";
+
+const KEEPS_DATA = "Destroying it removes the definition and leaves the data.";
+
+const absolutePath = matching(/^\//, "an absolute path");
+
+const volumeGroup = text("The volume group, which must exist.", { api: "vgname", required: true, replace: true });
+
+export const directory = defineObject({
+  ...storageEndpoint("dir"),
+  noun: "directory storage",
+  description: `A storage in a directory of the nodes. ${KEEPS_DATA}`,
+  importExample: "archive",
+  attributes: {
+    ...commonAttributes([...FILE_CONTENT, "none"]),
+    ...directoryAttributes,
+    path: text("The directory.", { required: true, replace: true, codec: directoryCodec, check: absolutePath }),
+    shared: flag(SHARED, { default: true, serverDefault: false }),
+    backups,
+  },
+});
+
+export const nfs = defineObject({
+  ...storageEndpoint("nfs"),
+  noun: "NFS storage",
+  description: `A storage on an NFS export. ${KEEPS_DATA}`,
+  importExample: "nas",
+  attributes: {
+    ...commonAttributes(FILE_CONTENT),
+    ...directoryAttributes,
+    ...mountAttributes,
+    export: text("The exported path.", { required: true, replace: true, codec: directoryCodec, check: absolutePath }),
+    backups,
+  },
+});
+
+export const cifs = defineObject({
+  ...storageEndpoint("cifs"),
+  noun: "CIFS storage",
+  description: `A storage on an SMB share. ${KEEPS_DATA}`,
+  importExample: "nas",
+  attributes: {
+    ...commonAttributes(FILE_CONTENT),
+    ...directoryAttributes,
+    ...mountAttributes,
+    share: text("The share's name.", { required: true, replace: true }),
+    subdirectory: text("The directory within the share.", { api: "subdir", replace: true, codec: directoryCodec }),
+    username: text("The user that the share is mounted as.", { required: true }),
+    password: text("That user's password.", { required: true, sensitive: true }),
+    domain: text("That user's domain or workgroup.", { codec: caselessCodec }),
+    backups,
+  },
+});
+
+export const lvm = defineObject({
+  ...storageEndpoint("lvm"),
+  noun: "LVM storage",
+  description: `A storage in an LVM volume group. ${KEEPS_DATA}`,
+  importExample: "san",
+  attributes: {
+    ...commonAttributes(VOLUME_CONTENT),
+    volume_group: volumeGroup,
+    shared: flag(SHARED, { default: false }),
+    wipe_removed_volumes: flag("Whether a volume is zeroed when it is removed.", { api: "saferemove", default: false }),
+  },
+});
+
+export const lvmThin = defineObject({
+  ...storageEndpoint("lvmthin"),
+  noun: "LVM-thin storage",
+  description: `A storage in an LVM thin pool. ${KEEPS_DATA}`,
+  importExample: "local-lvm",
+  attributes: {
+    ...commonAttributes(VOLUME_CONTENT),
+    volume_group: volumeGroup,
+    thin_pool: text("The thin pool, which must exist.", { api: "thinpool", required: true, replace: true }),
+  },
+});
+
+export const zfsPool = defineObject({
+  ...storageEndpoint("zfspool"),
+  noun: "ZFS storage",
+  description: `A storage in a ZFS pool or dataset. ${KEEPS_DATA}`,
+  importExample: "local-zfs",
+  attributes: {
+    ...commonAttributes(VOLUME_CONTENT),
+    zfs_pool: text("The pool or dataset, which must exist.", { api: "pool", required: true, replace: true }),
+    thin_provision: flag("Whether new volumes reserve no space.", { api: "sparse", serverDefault: false }),
+    blocksize: text("The block size of new volumes, such as `16k`.", { codec: caselessCodec }),
+  },
+});

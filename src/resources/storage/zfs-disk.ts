@@ -1,0 +1,105 @@
+import { apiPath } from "../../pve/api.ts";
+import { flag, integer, object, text, textList } from "../../schema/attributes.ts";
+import type { Reporter } from "../../schema/diagnostics.ts";
+import type { Change } from "../../schema/resource.ts";
+import { isKnown, textAt, textsAt, type Values } from "../../schema/values.ts";
+import { defineObject, idOutput, type Row } from "../generic/index.ts";
+import { checkStorageName } from "./fields.ts";
+
+const FEWEST_DISKS: Readonly<Record<string, number>> = {
+  single: 1,
+  mirror: 2,
+  raid10: 4,
+  raidz: 3,
+  raidz2: 4,
+  raidz3: 5,
+  draid: 3,
+  draid2: 4,
+  draid3: 5,
+};
+
+function validate(config: Values, report: Reporter): void {
+  const level = textAt(config, "raidlevel");
+  if (level === undefined) return;
+  if (isKnown(config.draid_config) && level.startsWith("draid") !== Boolean(config.draid_config)) {
+    report.error("Invalid draid_config", "Set it when raidlevel is a dRAID level, and only then.", ["draid_config"]);
+  }
+  const count = isKnown(config.devices) ? textsAt(config, "devices")?.length : undefined;
+  if (count === undefined) return;
+  const fewest = FEWEST_DISKS[level] ?? 1;
+  const need =
+    (count < fewest && `at least ${fewest}`) ||
+    (level === "single" && count > 1 && "exactly 1") ||
+    (level === "raid10" && count % 2 === 1 && "an even number");
+  if (need) report.error("Invalid devices", `${level} needs ${need}, and there are ${count}.`, ["devices"]);
+}
+
+/** A layout that the state lacks, as after an import, is taken to describe the pool: only a changed one replaces it. */
+function plan(change: Change, report: Reporter): void {
+  const { prior, replace } = change;
+  if (!prior) return;
+  const added = replace.filter(([name]) => prior[String(name)] === null);
+  change.replace = replace.filter((path) => !added.includes(path));
+  if (change.replace.length > 0) {
+    report.warn(`Replacing the ZFS pool ${prior.name} destroys its data`, "", change.replace[0]);
+  } else if (added.length > 0 && prior.devices !== null) {
+    report.warn(
+      `The ZFS pool ${prior.name} stays as it is`,
+      "This setting applies only when a pool is created.",
+      added[0],
+    );
+  }
+}
+
+export const zfsDisk = defineObject({
+  noun: "ZFS pool",
+  description: "A ZFS pool on a node's unused disks. Destroying it destroys its data.",
+  collection: "/nodes/{node_name}/disks/zfs",
+  path: "/nodes/{node_name}/disks/zfs/{name}",
+  id: "{node_name}/{name}",
+  importExample: "pve/tank",
+  tasks: true,
+  unreadable: ["devices", "raidlevel", "ashift", "compression", "draid_config", "add_storage"],
+  attributes: {
+    id: idOutput,
+    node_name: text("The node that has the disks.", { required: true, replace: true }),
+    name: text("The pool's name.", { required: true, replace: true, check: checkStorageName }),
+    devices: textList("The disks, such as `/dev/sdb`.", { required: true, replace: true }),
+    raidlevel: text("How the disks are combined.", { required: true, replace: true, oneOf: Object.keys(FEWEST_DISKS) }),
+    ashift: integer("The sector size, as a power of two.", { replace: true, min: 9, max: 16 }),
+    compression: text("The compression algorithm.", {
+      replace: true,
+      oneOf: ["on", "off", "gzip", "lz4", "lzjb", "zle", "zstd"],
+    }),
+    draid_config: object(
+      "The layout of a dRAID pool.",
+      {
+        data: integer("Data disks in each redundancy group.", { required: true, min: 1 }),
+        spares: integer("Distributed spares.", { required: true, min: 0 }),
+      },
+      { api: "draid-config", replace: true },
+    ),
+    add_storage: flag("Whether a storage of the same name is added with it.", { replace: true }),
+    cleanup_config: flag("Whether destroying it takes this node off the storages that use it.", {
+      api: false,
+      default: false,
+    }),
+    cleanup_disks: flag("Whether destroying it wipes the disks, so that they can be used again.", {
+      api: false,
+      default: false,
+    }),
+    state: text("Its health, such as `ONLINE`.", { output: true }),
+    errors: text("What `zpool status` says of data errors.", { output: true }),
+  },
+  validate,
+  plan,
+  // For a missing pool the server reports only that a command failed, so the list is asked first.
+  async fetch({ node_name, name }, api) {
+    const pools = await api.get<Row[]>(apiPath`/nodes/${node_name}/disks/zfs`);
+    return pools.some((pool) => pool.name === name)
+      ? api.get(apiPath`/nodes/${node_name}/disks/zfs/${name}`)
+      : undefined;
+  },
+  params: (params, { kind, state }) =>
+    kind === "delete" ? { "cleanup-config": state.cleanup_config, "cleanup-disks": state.cleanup_disks } : params,
+});
