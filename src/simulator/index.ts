@@ -13,6 +13,7 @@ import { type Listener, listen } from "./http/server.ts";
 import { Workers } from "./http/workers.ts";
 import { newUser, ROOT } from "./model/access.ts";
 import { Cluster } from "./model/cluster.ts";
+import { locate } from "./model/volumes.ts";
 
 export type { ClusterDescription } from "./control/description.ts";
 export type { Fault, Faults } from "./control/faults.ts";
@@ -53,6 +54,8 @@ export interface Simulator {
   /** Not logged, and untouched by faults. */
   readonly call: LocalCall;
   readonly faults: Faults;
+  /** The bytes of a file of up to 16 MiB, as `node` (the first unless given) holds it. */
+  file(volid: string, node?: string): Buffer | undefined;
   /** Opens a further endpoint, on which `node` is the one contacted. */
   endpointOf(node: string): Promise<string>;
   /** Waits until no task runs, then brings the lagging cluster-wide lists up to date. */
@@ -122,6 +125,8 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
       requests: site.requests,
       call,
       faults,
+      file: (volid, node = [...cluster.nodes.keys()][0] ?? "") =>
+        locate({ cluster, node: cluster.node(node) }, volid).volume?.data,
       endpointOf,
       settle,
       close,

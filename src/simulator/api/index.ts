@@ -1,12 +1,18 @@
 import type { Area } from "../core/route.ts";
+import { accessArea } from "./access/index.ts";
 import { clusterArea } from "./cluster/index.ts";
 import { haArea } from "./ha/index.ts";
 import { nodesArea } from "./nodes/index.ts";
+import { poolsArea } from "./pools/index.ts";
+import { storageArea } from "./storage/index.ts";
 
 /** Every simulated part of the API. */
 export const areas: readonly Area[] = [
   clusterArea,
   nodesArea,
   haArea,
+  storageArea,
+  poolsArea,
+  accessArea,
   // One line for each area.
 ];

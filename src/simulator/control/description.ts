@@ -1,4 +1,5 @@
 import type { Behaviour } from "../guests/behaviour.ts";
+import type { DirectoryDescription, UrlDescription } from "../model/outside.ts";
 import type { Fault } from "./faults.ts";
 
 type Scalar = string | number | boolean;
@@ -66,6 +67,10 @@ export interface ClusterDescription {
   readonly guests?: readonly GuestDescription[];
   /** By VMID, or by a name in which `*` stands for anything. */
   readonly behaviours?: Readonly<Record<string, Partial<Behaviour>>>;
+  /** Pretended files on the web, for downloads. */
+  readonly urls?: readonly UrlDescription[];
+  /** Pretended servers, for LDAP and AD realms. */
+  readonly directories?: readonly DirectoryDescription[];
   readonly faults?: readonly Fault[];
 }
 

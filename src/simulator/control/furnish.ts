@@ -2,6 +2,7 @@
 import { errorText } from "../core/errors.ts";
 import { parseSize } from "../core/text.ts";
 import type { Cluster } from "../model/cluster.ts";
+import { outside } from "../model/outside.ts";
 import { Storage } from "../model/storage.ts";
 import {
   type ClusterDescription,
@@ -113,6 +114,9 @@ export async function furnish(
   await each("storages", description.storages, (storage) => addStorage(cluster, storage));
   for (const [selector, behaviour] of Object.entries(description.behaviours ?? {}))
     cluster.behaviours.add(selector, behaviour);
+
+  outside(cluster).urls.push(...(description.urls ?? []), ...(base.urls ?? []));
+  outside(cluster).directories.push(...(description.directories ?? []));
 
   cluster.clock.instant = true;
   await each("setup", description.setup, ({ method, path, params }) => call(method, path, params), "params");

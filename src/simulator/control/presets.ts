@@ -25,6 +25,12 @@ const shared1: StorageDescription = {
 /** The cluster on which the recordings were made. */
 const bare: ClusterDescription = {
   nodes: [{ name: "pve", cpus: 2, memory: 25_273_532_416 }],
+  urls: [
+    { url: "http://127.0.0.1:8080/hello.iso", text: "hello\n" },
+    { url: "http://127.0.0.1:8080/hello.iso.gz", text: "hello\n", gzip: true },
+    { url: "http://127.0.0.1:8080/tiny.qcow2", size: 196_616, diskSize: "64M" },
+    { url: "http://127.0.0.1:8080/*", status: 404 },
+  ],
   storages: [
     local,
     { id: "local-lvm", type: "dir", content: "images,rootdir", options: { path: "/mnt/local-lvm" } },

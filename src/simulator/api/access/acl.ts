@@ -32,7 +32,9 @@ const aclParams = {
   roles: required(listOf(roleId)),
   users: listOf(userid),
   groups: listOf(groupId),
-  tokens: listOf(checked(/^[^\s:/]+@[A-Za-z][\w.-]+![A-Za-z][\w.-]+$/, "value '%s' does not look like a valid token ID")),
+  tokens: listOf(
+    checked(/^[^\s:/]+@[A-Za-z][\w.-]+![A-Za-z][\w.-]+$/, "value '%s' does not look like a valid token ID"),
+  ),
   propagate: flag,
   delete: flag,
 };
@@ -43,7 +45,8 @@ function checkDelegation({ caller, cluster }: Job, path: string, role: string, i
   const privileges = roleNamed(cluster.access, role);
   const held = cluster.access.permissions(caller.id, path);
   if (held.has("Permissions.Modify")) return;
-  const refuse = (detail: string): never => badParams({ role: `Cannot ${input.delete ? "remove" : "add"} role '${role}' ${detail}` });
+  const refuse = (detail: string): never =>
+    badParams({ role: `Cannot ${input.delete ? "remove" : "add"} role '${role}' ${detail}` });
   for (const privilege of privileges) {
     if (!held.has(privilege)) refuse("- requires 'Permissions.Modify' or superset of privileges.");
     if (input.propagate !== false && !held.get(privilege) && !input.delete) {
@@ -76,7 +79,12 @@ function updateAcl(job: Job, input: AclInput): Promise<void> {
   return changeAccess(job, "ACL update failed", () => {
     const entries = splitList(input.roles).flatMap((roleid) => {
       checkDelegation(job, path, roleid, input);
-      return grantees(access, input).map((grantee) => ({ path, roleid, propagate: input.propagate ?? true, ...grantee }));
+      return grantees(access, input).map((grantee) => ({
+        path,
+        roleid,
+        propagate: input.propagate ?? true,
+        ...grantee,
+      }));
     });
     const key = (entry: AclEntry): string => [entry.path, entry.type, entry.ugid, entry.roleid].join(" ");
     const named = new Map(entries.map((entry) => [key(entry), entry]));
@@ -116,7 +124,10 @@ export const aclRoutes: readonly Route[] = [
   put("/access/acl", { allow: mayModify, params: aclParams }, updateAcl),
   get(
     "/access/permissions",
-    { allow: anyUser, params: { userid: text({ pattern: /[^\s:/]+@[A-Za-z][\w.-]+(![A-Za-z][\w.-]+)?/ }), path: text() } },
+    {
+      allow: anyUser,
+      params: { userid: text({ pattern: /[^\s:/]+@[A-Za-z][\w.-]+(![A-Za-z][\w.-]+)?/ }), path: text() },
+    },
     (call, input) => permissions(call, input.userid ?? call.caller.id, input.path),
   ),
 ];

@@ -9,5 +9,15 @@ import { tokenRoutes } from "./tokens.ts";
 import { groupRoutes, userRoutes } from "./users.ts";
 
 export const accessArea: Area = {
-  routes: [loginRoutes, userRoutes, groupRoutes, tokenRoutes, roleRoutes, aclRoutes, realmRoutes, realmSync, tfaRoutes].flat(),
+  routes: [
+    loginRoutes,
+    userRoutes,
+    groupRoutes,
+    tokenRoutes,
+    roleRoutes,
+    aclRoutes,
+    realmRoutes,
+    realmSync,
+    tfaRoutes,
+  ].flat(),
 };

@@ -76,7 +76,8 @@ function checkCredentials(cluster: Cluster, id: string, { password, otp, "tfa-ch
 function admit(cluster: Cluster, caller: Caller, input: Login): Record<string, unknown> {
   const owesFactor = checkCredentials(cluster, caller.id, input);
   if (input.path && input.privs) caller.require(normalPath(input.path) ?? forbidden(), ...splitList(input.privs));
-  if (!owesFactor) return { ...(!input.path && cluster.tickets.issue(caller.id)), cap: capabilities(cluster.access, caller.id) };
+  if (!owesFactor)
+    return { ...(!input.path && cluster.tickets.issue(caller.id)), cap: capabilities(cluster.access, caller.id) };
   const partial = cluster.tickets.issue(CHALLENGE);
   challenged(cluster).set(partial.ticket, caller.id);
   return { ...partial, NeedTFA: 1 };

@@ -31,19 +31,30 @@ function dropVanished(job: Job, type: "user" | "group", vanished: readonly strin
 function syncUsers(job: Job, realm: string, accounts: Accounts, options: Options): void {
   const { users } = job.cluster.access;
   const found = accounts.map(({ name }) => `${name}@${realm}`);
-  dropVanished(job, "user", [...users.keys()].filter((id) => id.endsWith(`@${realm}`) && !found.includes(id)), options);
+  dropVanished(
+    job,
+    "user",
+    [...users.keys()].filter((id) => id.endsWith(`@${realm}`) && !found.includes(id)),
+    options,
+  );
   for (const id of found) {
     const user = users.get(id);
     job.log(`${user ? "updating" : "adding"} user '${id}'`);
     if (!user) users.set(id, { ...newUser(), enable: options["enable-new"] !== "0" });
-    else if (options["remove-vanished"]?.includes("properties")) for (const key in user.details) delete user.details[key];
+    else if (options["remove-vanished"]?.includes("properties"))
+      for (const key in user.details) delete user.details[key];
   }
 }
 
 function syncGroups(job: Job, realm: string, accounts: Accounts, options: Options): void {
   const { users, groups } = job.cluster.access;
   const found = new Set(accounts.flatMap((account) => account.groups ?? []).map((name) => `${name}-${realm}`));
-  dropVanished(job, "group", [...groups.keys()].filter((id) => id.endsWith(`-${realm}`) && !found.has(id)), options);
+  dropVanished(
+    job,
+    "group",
+    [...groups.keys()].filter((id) => id.endsWith(`-${realm}`) && !found.has(id)),
+    options,
+  );
   for (const id of found) {
     job.log(`${groups.has(id) ? "updating" : "adding"} group '${id}'`);
     groups.set(id, groups.get(id) ?? {});
@@ -64,7 +75,8 @@ export const realmSync = post(
     const realm = realms(call.cluster).get(id) ?? badParams({ realm: "Realm does not exist." });
     if (!isDirectory(realm)) fail(`Cannot sync realm type '${realm.type}'! Only LDAP/AD realms can be synced.`);
     const options = modernSyncOptions({ ...syncDefaults.parse(realm.options["sync-defaults-options"]), ...call.raw });
-    const scope = options.scope ?? badParams({ scope: "Not passed as parameter and not defined in realm default sync options." });
+    const scope =
+      options.scope ?? badParams({ scope: "Not passed as parameter and not defined in realm default sync options." });
     const what = scope === "both" ? "users and groups" : scope;
     return call.task(dryRun ? "auth-realm-sync-test" : "auth-realm-sync", id, async (task) => {
       task.log(`${dryRun ? "(dry test run) " : ""}starting sync for realm ${id}`);

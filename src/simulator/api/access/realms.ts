@@ -17,12 +17,16 @@ export interface Realm {
 }
 
 const LOCK = "file-domains_cfg";
-const BUILT_IN: Readonly<Options> = { pve: "Proxmox VE authentication server", pam: "Linux PAM standard authentication" };
+const BUILT_IN: Readonly<Options> = {
+  pve: "Proxmox VE authentication server",
+  pam: "Linux PAM standard authentication",
+};
 const allow = needs("/access/realm", "Realm.Allocate");
 const realm = required(realmId);
 
 export const realms = slice(
-  () => new Map<string, Realm>(Object.entries(BUILT_IN).map(([type, comment]) => [type, { type, options: { comment } }])),
+  () =>
+    new Map<string, Realm>(Object.entries(BUILT_IN).map(([type, comment]) => [type, { type, options: { comment } }])),
 );
 
 export const isDirectory = ({ type }: Realm): boolean => type === "ldap" || type === "ad";
@@ -143,7 +147,10 @@ export const realmRoutes: readonly Route[] = [
     { allow: needsAny("/access/realm", "Realm.Allocate", "Sys.Audit"), params: { realm } },
     ({ cluster }, { realm: id }) => {
       const { type, options } = realmNamed(cluster, id);
-      const values = Object.entries(options).map(([key, value]) => [key, typed(declared(realmOptions, key, cluster.pve), value)]);
+      const values = Object.entries(options).map(([key, value]) => [
+        key,
+        typed(declared(realmOptions, key, cluster.pve), value),
+      ]);
       const plugin = id === "pam" ? "PVE::Auth::PAM" : undefined;
       return { ...Object.fromEntries(values), type, plugin, digest: configDigest(cluster) };
     },

@@ -39,7 +39,8 @@ export const roleRoutes: readonly Route[] = [
   ),
   post("/access/roles", { allow, params: { roleid, privs: privilegeList } }, (call, { roleid: id, privs }) => {
     const { roles } = call.cluster.access;
-    if (/^PVE/i.test(id)) badParams({ roleid: "cannot use role ID starting with the (case-insensitive) 'PVE' namespace" });
+    if (/^PVE/i.test(id))
+      badParams({ roleid: "cannot use role ID starting with the (case-insensitive) 'PVE' namespace" });
     return changeAccess(call, "create role failed", () =>
       roles.has(id) ? fail(`role '${id}' already exists`) : roles.set(id, new Set(splitList(privs))),
     );

@@ -46,7 +46,9 @@ export function requireModify(caller: Caller, path: string): void {
 
 /** Whether the caller has one of `privileges` over all groups, or over one that the user is in. */
 export function oversees(caller: Caller, user: User, ...privileges: string[]): boolean {
-  return ["", ...user.groups].some((group) => caller.canAny(group ? `/access/groups/${group}` : "/access/groups", ...privileges));
+  return ["", ...user.groups].some((group) =>
+    caller.canAny(group ? `/access/groups/${group}` : "/access/groups", ...privileges),
+  );
 }
 
 export const isSelf: Guard = (caller, raw) => {

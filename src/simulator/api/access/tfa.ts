@@ -69,7 +69,8 @@ const add = post(
     const user = reauthenticate(call, input.userid, "password", input.password);
     if (input.type !== "totp") throw new ApiError(501, `second factors of type '${input.type}' are not simulated\n`);
     const description = input.description ?? fail("'description' is required for new entries");
-    const totp = parseTotpUri(input.totp ?? fail("missing 'totp' parameter for 'totp' entries")) ?? fail("invalid otp uri");
+    const totp =
+      parseTotpUri(input.totp ?? fail("missing 'totp' parameter for 'totp' entries")) ?? fail("invalid otp uri");
     const created = call.cluster.clock.epoch();
     const code = input.value ?? fail("missing 'value' parameter for 'totp' entries");
     if (matchingStep(totp, code, created) === undefined) fail("failed to verify TOTP challenge");
@@ -84,7 +85,12 @@ export const tfaRoutes: readonly Route[] = [
     "/access/tfa/{userid}",
     { allow: either(isSelf, overUser("User.Modify", "Sys.Audit")), params: { userid } },
     ({ cluster }, input) =>
-      factorsOf(userNamed(cluster.access, input.userid)).map(({ id, description, created }) => ({ type: "totp", id, description, created })),
+      factorsOf(userNamed(cluster.access, input.userid)).map(({ id, description, created }) => ({
+        type: "totp",
+        id,
+        description,
+        created,
+      })),
   ),
   add,
   del("/access/tfa/{userid}/{id}", { ...change, params: { userid, password: currentPassword } }, (call, input) => {

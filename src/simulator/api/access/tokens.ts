@@ -25,16 +25,20 @@ function echoed({ expire, privsep }: Readonly<Record<string, string>>): Record<s
   return { ...(expire && { expire }), ...(privsep && { privsep }) };
 }
 
-const create = post(TOKEN, { allow, params }, async (call, { userid, tokenid, expire = 0, privsep = true, comment }) => {
-  const { tokens } = userNamed(call.cluster.access, userid);
-  if (tokens.has(tokenid)) badParams({ tokenid: "Token already exists." });
-  const token = { secret: randomUUID(), expire, privsep, comment: truthy(comment) ? comment : undefined };
-  await changeAccess(call, "generating token failed", () =>
-    tokens.has(tokenid) ? fail("Token already exists.") : tokens.set(tokenid, token),
-  );
-  const info = { privsep: 1, comment: token.comment, ...echoed(call.raw) };
-  return { "full-tokenid": `${userid}!${tokenid}`, value: token.secret, info };
-});
+const create = post(
+  TOKEN,
+  { allow, params },
+  async (call, { userid, tokenid, expire = 0, privsep = true, comment }) => {
+    const { tokens } = userNamed(call.cluster.access, userid);
+    if (tokens.has(tokenid)) badParams({ tokenid: "Token already exists." });
+    const token = { secret: randomUUID(), expire, privsep, comment: truthy(comment) ? comment : undefined };
+    await changeAccess(call, "generating token failed", () =>
+      tokens.has(tokenid) ? fail("Token already exists.") : tokens.set(tokenid, token),
+    );
+    const info = { privsep: 1, comment: token.comment, ...echoed(call.raw) };
+    return { "full-tokenid": `${userid}!${tokenid}`, value: token.secret, info };
+  },
+);
 
 const update = put(
   TOKEN,
@@ -42,7 +46,8 @@ const update = put(
   async (call, input) => {
     const token = tokenNamed(call.cluster.access, input);
     await changeAccess(call, "updating token info failed", () => {
-      for (const key of splitList(input.delete)) if (key !== "comment") badParams({ delete: `unknown option '${key}'` });
+      for (const key of splitList(input.delete))
+        if (key !== "comment") badParams({ delete: `unknown option '${key}'` });
       token.privsep = input.privsep ?? token.privsep;
       token.expire = input.expire ?? token.expire;
       token.comment = input.delete ? undefined : (input.comment ?? token.comment) || undefined;

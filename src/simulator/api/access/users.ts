@@ -29,7 +29,11 @@ const detailParams = {
 const userParams = { ...detailParams, userid, enable: flag, expire: integer(0), groups: listOf(groupId) };
 export const newPassword = text({ minLength: 8, maxLength: 64 });
 
-const basics = ({ enable, expire, details }: User): Record<string, unknown> => ({ enable: bit(enable), expire, ...details });
+const basics = ({ enable, expire, details }: User): Record<string, unknown> => ({
+  enable: bit(enable),
+  expire,
+  ...details,
+});
 
 function listUsers({ cluster, caller }: Job, enabled: boolean | undefined, full: boolean | undefined): unknown[] {
   return [...cluster.access.users]
@@ -79,8 +83,10 @@ export const userRoutes: readonly Route[] = [
   get("/access/users", { allow: anyUser, params: { enabled: flag, full: flag } }, (call, { enabled, full }) =>
     listUsers(call, enabled, full),
   ),
-  get("/access/users/{userid}", { allow: overUser("User.Modify", "Sys.Audit"), params: { userid } }, ({ cluster }, input) =>
-    readUser(userNamed(cluster.access, input.userid)),
+  get(
+    "/access/users/{userid}",
+    { allow: overUser("User.Modify", "Sys.Audit"), params: { userid } },
+    ({ cluster }, input) => readUser(userNamed(cluster.access, input.userid)),
   ),
   post(
     "/access/users",
@@ -107,8 +113,10 @@ export const userRoutes: readonly Route[] = [
         assign(call.cluster.access, userNamed(call.cluster.access, input.userid), input, input.append),
       ),
   ),
-  del("/access/users/{userid}", { allow: allOf(mayAllocateUser, overUser("User.Modify")), params: { userid } }, (call, input) =>
-    changeAccess(call, "delete user failed", () => removeUser(call.cluster.access, input.userid)),
+  del(
+    "/access/users/{userid}",
+    { allow: allOf(mayAllocateUser, overUser("User.Modify")), params: { userid } },
+    (call, input) => changeAccess(call, "delete user failed", () => removeUser(call.cluster.access, input.userid)),
   ),
 ];
 

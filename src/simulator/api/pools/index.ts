@@ -64,7 +64,8 @@ function update(job: Job, input: Values<typeof updateParams>): Promise<void> {
       requireModify(job.caller, `/vms/${member}`);
       vms = changed(vms, member, `VM ${member}`, leaving);
       const former = leaving ? undefined : access.poolOf(member);
-      if (former && !input["allow-move"]) fail(`VM ${member} belongs already to pool '${former}' and 'allow-move' is not set`);
+      if (former && !input["allow-move"])
+        fail(`VM ${member} belongs already to pool '${former}' and 'allow-move' is not set`);
       if (former) job.caller.require(`/pool/${former}`, "Pool.Allocate");
     }
     for (const member of splitList(input.storage)) {
@@ -82,9 +83,18 @@ function remove(job: Job, { poolid: id }: { poolid: string }): Promise<void> {
   return changeAccess(job, "delete pool failed", () => {
     const pool = poolNamed(job, id);
     const [member] = [
-      ...[...access.pools.keys()].filter((name) => name.startsWith(`${id}/`)).sort().map((name) => `pool '${name}'`),
-      ...[...pool.vms].filter((each) => guests.has(each)).sort().map((each) => `VM ${each}`),
-      ...[...pool.storages].filter((each) => storages.has(each)).sort().map((each) => `storage '${each}'`),
+      ...[...access.pools.keys()]
+        .filter((name) => name.startsWith(`${id}/`))
+        .sort()
+        .map((name) => `pool '${name}'`),
+      ...[...pool.vms]
+        .filter((each) => guests.has(each))
+        .sort()
+        .map((each) => `VM ${each}`),
+      ...[...pool.storages]
+        .filter((each) => storages.has(each))
+        .sort()
+        .map((each) => `storage '${each}'`),
     ];
     if (member) fail(`pool '${id}' is not empty (contains ${member})`);
     access.pools.delete(id);
@@ -101,13 +111,19 @@ function list({ cluster, caller }: Job): Record<string, unknown>[] {
 
 export const poolsArea: Area = {
   routes: [
-    get("/pools", { allow: anyUser, params: { poolid: poolId, type: { ...memberType, requires: "poolid" } } }, (call, input) =>
-      input.poolid ? [present(call, input.poolid, input.type)] : list(call),
+    get(
+      "/pools",
+      { allow: anyUser, params: { poolid: poolId, type: { ...memberType, requires: "poolid" } } },
+      (call, input) => (input.poolid ? [present(call, input.poolid, input.type)] : list(call)),
     ),
-    get("/pools/{poolid}", { allow: needs("/pool/{poolid}", "Pool.Audit"), params: { poolid, type: memberType } }, (call, input) =>
-      present(call, input.poolid, input.type),
+    get(
+      "/pools/{poolid}",
+      { allow: needs("/pool/{poolid}", "Pool.Audit"), params: { poolid, type: memberType } },
+      (call, input) => present(call, input.poolid, input.type),
     ),
-    post("/pools", { allow, params: { poolid, comment: text() } }, (call, input) => create(call, input.poolid, input.comment)),
+    post("/pools", { allow, params: { poolid, comment: text() } }, (call, input) =>
+      create(call, input.poolid, input.comment),
+    ),
     put("/pools", { allow, params: updateParams }, update),
     put("/pools/{poolid}", { allow, params: updateParams }, update),
     del("/pools", { allow, params: { poolid } }, remove),

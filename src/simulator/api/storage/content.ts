@@ -45,7 +45,13 @@ function contentRow(job: Job, storage: Storage, volume: Volume): Record<string, 
   if (volume.content === "images") return { ...row, ...diskKeys(storage, volume) };
   if (volume.content !== "backup") return { ...row, ctime };
   const subtype = /^vzdump-(\w+)-/.exec(file)?.[1] ?? "unknown";
-  return { ...row, ctime, subtype, notes: notes?.split("\n")[0] || undefined, protected: volume.protected ? 1 : undefined };
+  return {
+    ...row,
+    ctime,
+    subtype,
+    notes: notes?.split("\n")[0] || undefined,
+    protected: volume.protected ? 1 : undefined,
+  };
 }
 
 function mayAccess(job: Job, volid: string): boolean {
@@ -57,17 +63,21 @@ function mayAccess(job: Job, volid: string): boolean {
   }
 }
 
-const list = get(CONTENT, { allow: maySee, privileged: true, params: { content: contentType, vmid } }, (call, input) => {
-  const storage = enabledStorage(call.cluster, input.storage, call.node.name);
-  const wanted = storage.content.filter((content) => (input.content ?? content) === content);
-  const ofGuest = ({ owner, content }: Volume): boolean =>
-    input.vmid === undefined || owner === input.vmid || content === "snippets" || content === "import";
-  return storage
-    .volumes(call.node.name)
-    .filter((volume) => wanted.includes(contentOf(call, volume)) && ofGuest(volume) && mayAccess(call, volume.volid))
-    .sort((a, b) => (a.volid.toLowerCase() < b.volid.toLowerCase() ? -1 : 1))
-    .map((volume) => contentRow(call, storage, volume));
-});
+const list = get(
+  CONTENT,
+  { allow: maySee, privileged: true, params: { content: contentType, vmid } },
+  (call, input) => {
+    const storage = enabledStorage(call.cluster, input.storage, call.node.name);
+    const wanted = storage.content.filter((content) => (input.content ?? content) === content);
+    const ofGuest = ({ owner, content }: Volume): boolean =>
+      input.vmid === undefined || owner === input.vmid || content === "snippets" || content === "import";
+    return storage
+      .volumes(call.node.name)
+      .filter((volume) => wanted.includes(contentOf(call, volume)) && ofGuest(volume) && mayAccess(call, volume.volid))
+      .sort((a, b) => (a.volid.toLowerCase() < b.volid.toLowerCase() ? -1 : 1))
+      .map((volume) => contentRow(call, storage, volume));
+  },
+);
 
 function checkDiskName(storage: Storage, owner: number, file: string, format: string): void {
   if (storage.traits.files) {
@@ -99,7 +109,8 @@ const allocate = post(
     const format = named ?? input.format ?? defaultFormat(storage);
     const file = input.filename || undefined;
     if (file) checkDiskName(storage, input.vmid, file, format);
-    const size = Number.parseInt(input.size, 10) * (input.size.includes("G") ? GiB : input.size.includes("M") ? MiB : KiB);
+    const size =
+      Number.parseInt(input.size, 10) * (input.size.includes("G") ? GiB : input.size.includes("M") ? MiB : KiB);
     return (await allocateVolume(call, { storage: storage.id, vmid: input.vmid, size, format, file })).volid;
   },
 );
@@ -141,7 +152,10 @@ const update = put(VOLUME, { allow: anyUser, params: { notes: text(), protected:
   }
   if (input.protected !== undefined) {
     const attribute = "attribute 'protected'";
-    assertBackup(`only backups support ${attribute}`, `${attribute} is not supported for storage type '${storage.type}'`);
+    assertBackup(
+      `only backups support ${attribute}`,
+      `${attribute} is not supported for storage type '${storage.type}'`,
+    );
     volume.protected = input.protected;
   }
 });

@@ -34,7 +34,13 @@ function present(cluster: Cluster, storage: Storage): Record<string, unknown> {
     typed(declared(allOptions, key, cluster.pve), value),
   ]);
   const always = storage.traits.shared ? { shared: 1 } : {};
-  return { ...Object.fromEntries(options), ...always, storage: storage.id, type: storage.type, digest: configDigest(cluster) };
+  return {
+    ...Object.fromEntries(options),
+    ...always,
+    storage: storage.id,
+    type: storage.type,
+    digest: configDigest(cluster),
+  };
 }
 
 function pluginOf(type: string): Plugin {
@@ -58,7 +64,8 @@ function checkOptions(plugin: Plugin, sent: Options, creating: boolean): Options
   for (const [key, value] of Object.entries(sent)) {
     if (!creating && lists(key, plugin.required, plugin.fixed)) fail(`can't change value of fixed parameter '${key}'`);
     if (!lists(key, plugin.required, plugin.fixed, plugin.optional)) fail(`unexpected property '${key}'`);
-    if (/[\r\n]/.test(value) && !lists(key, "keyring encryption-key master-pubkey")) fail("property contains a line feed");
+    if (/[\r\n]/.test(value) && !lists(key, "keyring encryption-key master-pubkey"))
+      fail("property contains a line feed");
   }
   if (sent.content !== undefined) options.content = supportedContent(plugin, sent.content);
   if (sent.nodes !== undefined) options.nodes = [...new Set(splitList(sent.nodes))].join(",");
@@ -82,7 +89,8 @@ function encryptionKey(sent: string): { key: string; fingerprint: string } {
   const data = randomBytes(32).toString("base64");
   const made = createHash("sha256").update(data).digest("hex").replace(/..\B/g, "$&:");
   const now = new Date().toISOString().replace(/\.\d+Z/, "+00:00");
-  const key = sent === "autogen" ? JSON.stringify({ kdf: null, created: now, modified: now, data, fingerprint: made }) : sent;
+  const key =
+    sent === "autogen" ? JSON.stringify({ kdf: null, created: now, modified: now, data, fingerprint: made }) : sent;
   try {
     const parsed: { data?: string; fingerprint?: string } = JSON.parse(key);
     if (parsed.data !== undefined) return { key, fingerprint: parsed.fingerprint ?? "1" };
@@ -94,14 +102,31 @@ function encryptionKey(sent: string): { key: string; fingerprint: string } {
 
 /** Stores `options`, without the secrets, which never read back. Returns the reply, where a PBS key shows this once. */
 function applyOptions(storage: Storage, options: Options): Record<string, unknown> {
-  const { password: _password, keyring: _keyring, "encryption-key": sentKey, "master-pubkey": master, ...plain } = options;
-  const { key, fingerprint } = sentKey === undefined ? { key: undefined, fingerprint: undefined } : encryptionKey(sentKey);
+  const {
+    password: _password,
+    keyring: _keyring,
+    "encryption-key": sentKey,
+    "master-pubkey": master,
+    ...plain
+  } = options;
+  const { key, fingerprint } =
+    sentKey === undefined ? { key: undefined, fingerprint: undefined } : encryptionKey(sentKey);
   if (master && !fingerprint && !storage.options["encryption-key"]) {
     fail("'master-pubkey' can only be used together with 'encryption-key'");
   }
-  Object.assign(storage.options, plain, fingerprint && { "encryption-key": fingerprint }, master && { "master-pubkey": "1" });
-  for (const [name, value] of Object.entries(plain)) if (value === "" || (name === "disable" && value === "0")) delete storage.options[name];
-  return { storage: storage.id, type: storage.type, config: storage.type === "pbs" ? { "encryption-key": key } : undefined };
+  Object.assign(
+    storage.options,
+    plain,
+    fingerprint && { "encryption-key": fingerprint },
+    master && { "master-pubkey": "1" },
+  );
+  for (const [name, value] of Object.entries(plain))
+    if (value === "" || (name === "disable" && value === "0")) delete storage.options[name];
+  return {
+    storage: storage.id,
+    type: storage.type,
+    config: storage.type === "pbs" ? { "encryption-key": key } : undefined,
+  };
 }
 
 function recoverVolumes(cluster: Cluster, storage: Storage): void {

@@ -42,7 +42,10 @@ const EXTENSIONS: Readonly<Record<string, RegExp>> = {
 };
 
 function safeName(filename: string): string {
-  return filename.replace(/\n$/, "").replace(/^.*[/\\]/, "").replace(/[^\w.-]/g, "_");
+  return filename
+    .replace(/\n$/, "")
+    .replace(/^.*[/\\]/, "")
+    .replace(/[^\w.-]/g, "_");
 }
 
 function volumeName(content: string, filename: string): string {
@@ -80,7 +83,8 @@ const upload = post(
     if (!storage.content.includes(input.content)) {
       fail(`storage '${storage.id}' does not support '${input.content}' content`);
     }
-    if (!call.cluster.node(node).online) fail(`can't activate storage '${storage.id}' on node '${node}': No route to host`);
+    if (!call.cluster.node(node).online)
+      fail(`can't activate storage '${storage.id}' on node '${node}': No route to host`);
     const spool = `/var/tmp/pveupload-${randomBytes(16).toString("hex")}`;
     return call.task("imgcopy", "", async (task) => {
       task.log(`starting file import from: ${spool}`);
@@ -117,7 +121,9 @@ async function wget(task: Task, url: string, request: WebRequest): Promise<Paylo
 
 function keepExisting(task: Task, payload: Payload, path: string, checksum: Checksum | undefined): void {
   const mismatch = checksumMismatch(payload, checksum ?? fail(`refusing to override existing file '${path}'`));
-  task.log(`calculating checksum of existing file...${mismatch ? "" : "OK, got correct file already, no need to download"}`);
+  task.log(
+    `calculating checksum of existing file...${mismatch ? "" : "OK, got correct file already, no need to download"}`,
+  );
   if (mismatch) fail(`${mismatch}, aborting`);
 }
 
@@ -175,7 +181,9 @@ const pullOci = post(
     return call.task("ociregistrypull", file, async (task) => {
       await task.sleep(TRANSFER_MS);
       if (isUnreachable(reference.split("/")[0])) {
-        fail(`command 'skopeo copy docker://${reference} oci-archive:${storage.path(name)}.tmp.${task.pid}' failed: exit code 1`);
+        fail(
+          `command 'skopeo copy docker://${reference} oci-archive:${storage.path(name)}.tmp.${task.pid}' failed: exit code 1`,
+        );
       }
       task.log("(simulated: no registry was contacted)\nWriting manifest to image destination");
       store(storage, task.node.name, name, { size: 32 * MiB });

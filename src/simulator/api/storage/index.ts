@@ -58,7 +58,12 @@ const list = get(
       .map((storage) => {
         const status = statusOf(call, storage);
         const usage = status.total ? { used_fraction: status.used / status.total } : {};
-        return { storage: storage.id, ...status, ...usage, ...(format && status.total ? formatsOf(call, storage) : {}) };
+        return {
+          storage: storage.id,
+          ...status,
+          ...usage,
+          ...(format && status.total ? formatsOf(call, storage) : {}),
+        };
       });
   },
 );

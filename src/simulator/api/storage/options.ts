@@ -10,7 +10,10 @@ export const maySee = needsAny("/storage/{storage}", "Datastore.Audit", "Datasto
 
 const TYPES = "btrfs cephfs cifs dir esxi iscsi iscsidirect lvm lvmthin nfs pbs rbd zfs zfspool";
 export const storageType = oneOf(TYPES, TYPES.replace("esxi", "esxi glusterfs"));
-export const contentType = checked(/^(images|rootdir|vztmpl|iso|backup|snippets|import|none)$/, "invalid content type '%s'");
+export const contentType = checked(
+  /^(images|rootdir|vztmpl|iso|backup|snippets|import|none)$/,
+  "invalid content type '%s'",
+);
 
 const path = checked(/^\/[^;()]/, "value does not look like a valid absolute path");
 const lvmName = checked(/^[a-z0-9][\w.-]*[a-z0-9]$/i, "lvm name '%s' contains illegal characters");
@@ -26,7 +29,8 @@ const pruneBackups = properties(
   { "keep-all": flag, ...each("keep-last keep-hourly keep-daily keep-weekly keep-monthly keep-yearly", integer(0)) },
   {
     verify: ({ "keep-all": all, ...counts }) => {
-      if (all === "1" && Object.values(counts).some(Number)) fail("keep-all cannot be set together with other options.");
+      if (all === "1" && Object.values(counts).some(Number))
+        fail("keep-all cannot be set together with other options.");
     },
   },
 );
@@ -87,7 +91,11 @@ const BACKUPS = "prune-backups max-protected-backups maxfiles";
 const FILES = `${ANY} ${BACKUPS} content-dirs format mkdir create-base-path create-subdirs bwlimit`;
 const FILE_CONTENT = "vztmpl iso backup snippets import";
 const disks = { content: "images rootdir", defaultContent: "images" };
-const share = { fixed: "snapshot-as-volume-chain", content: `images rootdir ${FILE_CONTENT}`, defaultContent: "images" };
+const share = {
+  fixed: "snapshot-as-volume-chain",
+  content: `images rootdir ${FILE_CONTENT}`,
+  defaultContent: "images",
+};
 
 export const PLUGINS: Readonly<Record<string, Plugin>> = {
   dir: {
