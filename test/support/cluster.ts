@@ -1,10 +1,31 @@
-import { type Simulator, type SimulatorOptions, startSimulator } from "../../src/simulator/index.ts";
+import {
+  type LoggedRequest,
+  type Simulator,
+  type SimulatorOptions,
+  startSimulator,
+} from "../../src/simulator/index.ts";
 import { cleanUp } from "./cleanup.ts";
+import { assertContract } from "./contract.ts";
 
-/** A simulated cluster that stops with the test. Its tasks take about a millisecond, unless `timeScale` is given. */
+/** A copy of the request log that stays whole when a test empties the simulator's own. */
+function everyRequest({ requests }: Simulator) {
+  const sent: LoggedRequest[] = [];
+  const push = (...added: LoggedRequest[]) => sent.push(...added) && Array.prototype.push.apply(requests, added);
+  Object.defineProperty(requests, "push", { value: push });
+  return sent;
+}
+
+/**
+ * A simulated cluster that stops with the test, which fails if a request broke Proxmox's API schema.
+ * Its tasks take about a millisecond, unless `timeScale` is given.
+ */
 export async function simulator(options: SimulatorOptions = {}): Promise<Simulator> {
   const sim = await startSimulator({ timeScale: 0.01, ...options });
-  cleanUp(() => sim.close());
+  const sent = everyRequest(sim);
+  cleanUp(async () => {
+    await sim.close();
+    assertContract(sent, options.pve ?? 9);
+  });
   return sim;
 }
 

@@ -187,9 +187,9 @@ const remove = del("/storage/{storage}", { allow: mayDefine }, async ({ cluster 
   const forget = (): void => {
     const storage = storageOf(cluster, id);
     // Proxmox puts `local` back whenever it reads the file.
-    if (id === "local") return void (storage.options.content = "backup,images,iso,rootdir,snippets,vztmpl");
+    if (id === "local") storage.options.content = "backup,images,iso,rootdir,snippets,vztmpl";
+    else cluster.storages.delete(id);
     abandoned(cluster).set(placeOf(storage), storage);
-    cluster.storages.delete(id);
   };
   await cluster.locked(LOCK, forget, "delete storage failed");
   const { access } = cluster;
