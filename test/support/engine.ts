@@ -23,7 +23,7 @@ export interface Engine {
   workspace(options?: ClusterOptions): Promise<Workspace & { readonly sim: Simulator }>;
 }
 
-function engineOf(name: ToolName): Engine {
+export function engineOf(name: ToolName): Engine {
   return {
     name,
     async workspace(options = {}) {

@@ -1,0 +1,5 @@
+import { describePeerCase } from "../support/peer-cases.ts";
+
+describePeerCase("bpg-access");
+describePeerCase("bpg-pool");
+describePeerCase("telmate-pool");
