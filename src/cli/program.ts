@@ -6,6 +6,8 @@ import { paint } from "./terminal.ts";
 /** Each command is a file that exports `register(program)`. */
 // biome-ignore format: one command a line
 const COMMANDS: readonly (() => Promise<{ register(program: Command): void }>)[] = [
+  () => import("./demo.ts"),
+  () => import("./install.ts"),
 ];
 
 const EPILOGUE = `

@@ -1,0 +1,18 @@
+import { type Command, Option } from "commander";
+import type { ToolName } from "./tools.ts";
+
+const EXAMPLES = `
+Examples:
+  drover demo                      With OpenTofu, which is fetched if it is not installed
+  drover demo --engine terraform   With Terraform
+
+The demo talks only to its own simulator, whatever PROXMOX_VE_ENDPOINT says.`;
+
+export function register(program: Command): void {
+  program
+    .command("demo")
+    .description("create, change and destroy two VMs on a simulated cluster, with a real engine")
+    .addOption(new Option("--engine <name>", "the engine to run").choices(["tofu", "terraform"]))
+    .addHelpText("after", EXAMPLES)
+    .action(async ({ engine }: { engine?: ToolName }) => (await import("./demo/terraform.ts")).terraformDemo(engine));
+}

@@ -1,0 +1,80 @@
+import { join } from "node:path";
+import manifest from "../../../package.json" with { type: "json" };
+import { builtExample } from "../built.ts";
+import { EXE } from "../files.ts";
+import { SOURCE } from "../install/peers.ts";
+import { paint, table } from "../terminal.ts";
+import { findTool, obtainTool, PLATFORM, TOOLS, type ToolName } from "../tools.ts";
+import { onStage, type Stage } from "./stage.ts";
+
+/** The lines of an engine's output that tell the story. */
+const NEWS = /^(Plan:|No changes|Warning:|(Apply|Destroy) complete|\S+: \w+ complete)|^ +~ .* -> [^(]/;
+
+const BIGGER_DISK = "-var=disk_size=32G";
+
+interface Vm {
+  readonly vm_id: number;
+  readonly node: string;
+  readonly status: string;
+  readonly address: string | null;
+}
+
+async function chooseEngine(wanted: ToolName | undefined): Promise<[ToolName, string]> {
+  const name = wanted ?? "tofu";
+  try {
+    return [name, await obtainTool(name, console.log)];
+  } catch (error) {
+    const other = wanted ? undefined : findTool("terraform");
+    if (other) return ["terraform", other];
+    throw error;
+  }
+}
+
+export async function terraformDemo(wanted: ToolName | undefined): Promise<void> {
+  const [name, program] = await chooseEngine(wanted);
+  await onStage("demo", async (stage) => {
+    const engine = (...args: string[]): Promise<string> => {
+      stage.say(paint("cyan", `$ ${name} ${args.join(" ")}`));
+      return stage.run(program, [...args, "-no-color"], NEWS);
+    };
+    offerProvider(stage);
+    stage.heading(`A simulated Proxmox VE cluster listens at ${stage.sim.endpoint}`);
+    stage.heading(`${TOOLS[name].title} creates two VMs from examples/demo/main.tf`);
+    stage.say(...(/^resource .*?^\}/ms.exec(builtExample("demo")["main.tf"] ?? "")?.[0].split("\n") ?? []), "");
+    await engine("init");
+    await engine("apply", "-auto-approve");
+    await showVms(stage, program);
+    stage.heading("Their disks grow while they run");
+    await engine("apply", "-auto-approve", BIGGER_DISK);
+    stage.heading("The next plan is empty");
+    await engine("plan", "-detailed-exitcode", BIGGER_DISK);
+    stage.heading("They are destroyed");
+    await engine("destroy", "-auto-approve", BIGGER_DISK);
+  });
+  console.log(`
+${paint("bold", "To apply the same file to a real cluster")} that has a cloud-init template with the guest agent:
+
+   drover install
+   export PROXMOX_VE_ENDPOINT=https://pve.example.com:8006/
+   export PROXMOX_VE_API_TOKEN='user@pve!name=secret'
+   cd examples/demo
+   ${name} init && ${name} apply -var template=YOUR_TEMPLATE`);
+}
+
+/** Lets the engine find this very executable, and nothing of the user's own set-up. */
+function offerProvider(stage: Stage): void {
+  stage.linkExecutable(join(".mirror", SOURCE, manifest.version, PLATFORM, `terraform-provider-proxmox${EXE}`));
+  const config = stage.write(".demo.tfrc", `provider_installation {\n  filesystem_mirror { path = "./.mirror" }\n}\n`);
+  Object.assign(stage.env, {
+    TF_CLI_CONFIG_FILE: config,
+    TF_IN_AUTOMATION: "1",
+    TF_INPUT: "0",
+    CHECKPOINT_DISABLE: "1",
+  });
+}
+
+async function showVms(stage: Stage, program: string): Promise<void> {
+  const vms: Record<string, Vm> = JSON.parse(await stage.run(program, ["output", "-json", "vms"]));
+  const rows = Object.entries(vms).map(([name, vm]) => [name, `${vm.vm_id}`, vm.node, vm.status, vm.address ?? "none"]);
+  stage.say("", ...table([["NAME", "VMID", "NODE", "STATUS", "ADDRESS"], ...rows]));
+}

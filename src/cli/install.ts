@@ -1,0 +1,64 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { installMirror, uninstallMirror } from "./install/mirror.ts";
+import { PEERS } from "./install/peers.ts";
+import type { Outcome, StandIn, Target } from "./install/target.ts";
+import { paint } from "./terminal.ts";
+
+/** One for each kind of engine. */
+// biome-ignore format: one target a line
+const TARGETS: readonly Target[] = [
+  { standsInFor: Object.keys(PEERS), install: installMirror, uninstall: uninstallMirror },
+];
+
+const NAMES = TARGETS.flatMap((target) => target.standsInFor);
+
+const EXAMPLES = `
+Examples:
+  drover install                                Install as drover.local/drover/proxmox
+  drover install --as bpg/proxmox               Also serve configurations that ask for bpg's provider
+  drover install --as bpg/proxmox@0.130.0       The same, for a version newer than Drover knows
+  drover install --uninstall --as bpg/proxmox   Stop standing in for bpg's provider
+  drover install --uninstall                    Remove everything that install made`;
+
+interface Options {
+  readonly as?: readonly StandIn[];
+  readonly uninstall?: boolean;
+  readonly json?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command("install")
+    .description("put the provider where the engines find it, with no registry")
+    .option("--as <provider>", `also stand in for ${NAMES.join(", ")}; may be repeated`, addStandIn)
+    .option("--uninstall", "undo it; with --as, only for that provider")
+    .option("--json", "print the result as JSON")
+    .addHelpText("after", EXAMPLES)
+    .action(install);
+}
+
+function addStandIn(text: string, earlier: readonly StandIn[] = []): StandIn[] {
+  const [source = "", version] = text.trim().toLowerCase().split(/@v?/);
+  const name = source.replace(/^registry\.(terraform\.io|opentofu\.org)\//, "").replace(/\/$/, "");
+  if (!NAMES.includes(name)) throw new InvalidArgumentError(`Drover can stand in for ${NAMES.join(", ")}.`);
+  if (version !== undefined && !/^\d+\.\d+\.\d+(-[\w.]+)?$/.test(version)) {
+    throw new InvalidArgumentError("After the @ comes one whole version, such as 0.130.0.");
+  }
+  return [...earlier, { name, version }];
+}
+
+async function install({ as = [], uninstall, json }: Options): Promise<void> {
+  const outcomes: Outcome[] = [];
+  for (const target of TARGETS) {
+    const standIns = as.filter(({ name }) => target.standsInFor.includes(name));
+    if (as.length > 0 && standIns.length === 0) continue;
+    const job = { executable: process.execPath, env: process.env, standIns };
+    outcomes.push(await (uninstall ? target.uninstall(job) : target.install(job)));
+  }
+  const done = outcomes.flatMap((outcome) => outcome.done);
+  const notes = outcomes.flatMap((outcome) => outcome.notes);
+  if (json) return console.log(JSON.stringify({ done, notes }));
+  if (done.length === 0) console.log(uninstall ? "Nothing was installed." : "Nothing was changed.");
+  for (const { action, what, path } of done) console.log(`${paint("green", action)} ${what}: ${path}`);
+  for (const note of notes) console.log(`\n${note}`);
+}

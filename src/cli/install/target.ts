@@ -1,0 +1,35 @@
+import type { Env } from "../files.ts";
+
+/** One `--as name[@version]`. */
+export interface StandIn {
+  readonly name: string;
+  readonly version?: string;
+}
+
+export interface Job {
+  /** The file to install. */
+  readonly executable: string;
+  readonly env: Env;
+  /** Those that are this target's. An uninstall with none removes everything. */
+  readonly standIns: readonly StandIn[];
+}
+
+export interface Step {
+  readonly action: "Installed" | "Removed" | "Edited" | "Restored";
+  readonly what: string;
+  readonly path: string;
+}
+
+export interface Outcome {
+  readonly done: readonly Step[];
+  /** Paragraphs on what the user must know or do next. */
+  readonly notes: readonly string[];
+}
+
+/** Where one kind of engine looks for plugins. Both methods are safe to repeat. */
+export interface Target {
+  /** The names that `--as` takes. */
+  readonly standsInFor: readonly string[];
+  install(job: Job): Promise<Outcome>;
+  uninstall(job: Job): Promise<Outcome>;
+}

@@ -1,0 +1,120 @@
+import { chmodSync, existsSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { withMirror } from "../../src/cli/install/cli-config.ts";
+import { PLATFORM } from "../../src/cli/tools.ts";
+import { scratchFolder } from "../support/cleanup.ts";
+import { clusterFor } from "../support/cluster.ts";
+import { describeEngines } from "../support/engine.ts";
+import { cleanEnv, drover, succeed, tool, writeFiles } from "../support/programs.ts";
+
+/** A user with an empty home, and a way to run things as that user. */
+function newUser(extra: (home: string) => Record<string, string> = () => ({})) {
+  const home = scratchFolder();
+  const env = { ...cleanEnv(), HOME: home, ...extra(home) };
+  const install = async (...args: string[]) => {
+    const exit = await drover(["install", ...args], { env, cwd: home });
+    expect(exit.stderr).toBe("");
+    return exit.stdout;
+  };
+  const project = (source: string, version?: string, body = "") => {
+    const cwd = scratchFolder();
+    const requirement = `{ source = "${source}"${version ? `, version = "${version}"` : ""} }`;
+    writeFiles(cwd, { "main.tf": `terraform {\n required_providers {\n proxmox = ${requirement}\n }\n}\n${body}` });
+    return cwd;
+  };
+  return { home, env, install, project };
+}
+
+const OWN_METHODS = `# provider_installation { "in a comment"
+credentials "example.invalid" { token = "é{" }
+provider_installation {
+  dev_overrides {
+    "example/other" = "/opt/other"
+  }
+  direct {
+    exclude = ["example/*"] // mine
+  }
+}
+`;
+
+describeEngines("drover install", (engine) => {
+  it("lets a plain init and apply work, and a new build keeps the lock file valid", async () => {
+    const { home, env, install, project } = newUser();
+    const { sim, env: login } = await clusterFor({});
+    await install();
+    const pool = 'resource "proxmox_virtual_environment_pool" "a" { pool_id = "installed" }';
+    const options = { cwd: project("drover.local/drover/proxmox", undefined, pool), env: { ...env, ...login } };
+    await succeed(await tool(engine.name), ["init"], options);
+    await succeed(await tool(engine.name), ["apply", "-auto-approve"], options);
+    expect(await sim.call("GET", "/pools")).toMatchObject([{ poolid: "installed" }]);
+
+    writeFiles(home, { ".terraform.d/drover/drover": "another build" });
+    await succeed(await tool(engine.name), ["init", "-lockfile=readonly"], options);
+    await install();
+    await succeed(await tool(engine.name), ["plan", "-detailed-exitcode"], options);
+  });
+
+  it("stands in for the peers at the versions that modules ask for, beside the user's own methods", async () => {
+    const { home, env, install, project } = newUser();
+    writeFiles(home, { ".terraformrc": OWN_METHODS });
+    await install("--as", "Telmate/proxmox", "--as", "bpg/proxmox@0.130.4");
+    for (const [source, version] of [
+      ["bpg/proxmox", "~> 0.66.2"],
+      ["registry.terraform.io/bpg/proxmox", "0.130.4"],
+      ["Telmate/proxmox", "3.0.2-rc04"],
+      ["registry.opentofu.org/telmate/proxmox", ">= 2.9.11, < 3"],
+    ] as const) {
+      const cwd = project(source, version);
+      await succeed(await tool(engine.name), ["init"], { cwd, env });
+      expect(readFileSync(join(cwd, ".terraform.lock.hcl"), "utf8")).toContain(source.toLowerCase());
+    }
+  });
+});
+
+describe("drover install", () => {
+  it("is safe to repeat, and undoes itself to the byte, through a link and with the file's mode", async () => {
+    const { home, install } = newUser();
+    const [file, original] = [join(home, "dotfiles/rc"), `\uFEFF${OWN_METHODS.replaceAll("\n", "\r\n")}`];
+    const theirs = `.terraform.d/plugins/registry.terraform.io/telmate/proxmox/2.9.14/${PLATFORM}/provider`;
+    writeFiles(home, { "dotfiles/rc": original, [theirs]: "theirs" });
+    chmodSync(file, 0o600);
+    symlinkSync(file, join(home, ".tofurc"));
+
+    expect(await install("--as", "telmate/proxmox")).toContain("already has 2.9.14");
+    const edited = readFileSync(file, "utf8");
+    await install();
+    expect(readFileSync(file, "utf8")).toBe(edited);
+    await install("--uninstall", "--as", "telmate/proxmox");
+    expect(readFileSync(file, "utf8")).toMatch(/^(?!.*telmate).*drover\.local/s);
+
+    expect(JSON.parse(await install("--uninstall", "--json")).done).toMatchObject([
+      { action: "Removed" },
+      { action: "Restored" },
+    ]);
+    expect(readFileSync(file, "utf8")).toBe(original);
+    expect([statSync(file).mode & 0o777, lstatSync(join(home, ".tofurc")).isSymbolicLink()]).toEqual([0o600, true]);
+    expect(readFileSync(join(home, theirs), "utf8")).toBe("theirs");
+    expect(readdirSync(join(home, ".terraform.d"))).toEqual(["plugins"]);
+    expect(await install("--uninstall")).toBe("Nothing was installed.\n");
+  });
+
+  it("does not hide OpenTofu's XDG folder by making ~/.terraform.d", async () => {
+    const { home, env, install, project } = newUser((own) => ({ XDG_CONFIG_HOME: join(own, "config") }));
+    writeFiles(home, { "config/opentofu/credentials.tfrc.json": "{}" });
+    await install();
+    await succeed(await tool("tofu"), ["init"], { cwd: project("drover.local/drover/proxmox"), env });
+    expect(existsSync(join(home, ".terraform.d"))).toBe(process.platform !== "linux");
+  });
+
+  it("leaves a configuration that it cannot read, and says what to add", async () => {
+    const { home, install } = newUser();
+    writeFiles(home, { ".terraformrc": "provider_installation {\n direct {\n" });
+    expect(await install()).toMatch(/was left as it is.*filesystem_mirror/s);
+    expect(readFileSync(join(home, ".terraformrc"), "utf8")).toBe("provider_installation {\n direct {\n");
+  });
+
+  it.each(["", 'plugin_cache_dir = "/tmp"\n', "# provider_installation {}\n"])("has nothing to add to %j", (text) => {
+    expect(withMirror(text, "/plugins", ["a/b/c"])).toBe(text);
+  });
+});
