@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { PulumiLast } from "./test/support/pulumi-setup.ts";
 
 export default defineConfig({
   test: {
@@ -6,6 +7,7 @@ export default defineConfig({
     globalSetup: "test/support/global-setup.ts",
     setupFiles: "test/support/cleanup.ts",
     reporters: ["default", "./test/support/totals-reporter.ts"],
+    sequence: { sequencer: PulumiLast },
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },

@@ -30,6 +30,8 @@ export interface Options<T = Value> {
   readonly writeOnly?: boolean;
   /** A warning for those who set it. */
   readonly deprecated?: string;
+  /** A text that may be a bare number, as a size may. Pulumi's TypeScript SDK then takes either. */
+  readonly numeric?: boolean;
   /** A change replaces the resource. */
   readonly replace?: boolean;
 

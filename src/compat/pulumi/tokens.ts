@@ -121,3 +121,10 @@ export function v7IdName(type: string): string | undefined {
 export function v8IdName(type: string): string {
   return type === "proxmox_sdn_controller_evpn" ? "sdnControllerEvpnId" : "resourceId";
 }
+
+/** The releases of versions 7 and 8, oldest first. An SDK asks for the plugin of exactly its own. */
+export const BRIDGE_VERSIONS: readonly string[] = [
+  ...Array.from({ length: 14 }, (_, minor) => `7.${minor}.0`),
+  ...["7.6.1", "7.8.1", "8.2.1"],
+  ...Array.from({ length: 7 }, (_, minor) => `8.${minor}.0`),
+];

@@ -1,0 +1,18 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { replaceFile } from "../src/cli/files.ts";
+import { bundle, ROOT } from "./bundle.ts";
+
+/** Writes the Pulumi SDK that the npm package exports to `dist/sdk/`. */
+export async function writeSdk(): Promise<void> {
+  const { provider } = await import("../src/cli/provider.ts");
+  const { droverPackage } = await import("../src/compat/pulumi/packages.ts");
+  const { generateSdk } = await import("../src/engines/pulumi/sdk/generate.ts");
+  const files = {
+    "runtime.cjs": await bundle("cjs", "src/engines/pulumi/sdk/runtime.ts", ["@pulumi/pulumi"]),
+    ...(await generateSdk(provider, droverPackage(provider), "../drover")),
+  };
+  for (const [name, text] of Object.entries(files)) {
+    await replaceFile(join(ROOT, "dist", "sdk", name), (draft) => writeFileSync(draft, text));
+  }
+}

@@ -1,0 +1,13 @@
+import { basename, dirname } from "node:path";
+import { bridgePackage, droverPackage } from "../../compat/pulumi/packages.ts";
+import { BRIDGE_VERSIONS } from "../../compat/pulumi/tokens.ts";
+import { servePulumi } from "../../engines/pulumi/serve.ts";
+import { provider } from "../provider.ts";
+
+/** Serves the package that the executable is named for. */
+export function servePlugin(name: string, path: string, args: readonly string[]): Promise<void> {
+  if (name === "drover") return servePulumi(provider, droverPackage(provider), args);
+  // The engine warns of a plugin that is older than the SDK, whose version the cache's folder is named for.
+  const version = /-v(\d+\.\d+\.\d+.*)$/.exec(basename(dirname(path)))?.[1] ?? BRIDGE_VERSIONS.at(-1) ?? "";
+  return servePulumi(provider, bridgePackage(provider, version), args);
+}

@@ -1,0 +1,33 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { obtainPulumi } from "../../src/cli/pulumi/tools.ts";
+
+/** A file in the run's scratch folder that exists while the programs are being built. */
+export const BUILDING = "building-pulumi";
+
+/** Builds those of Pulumi's programs that are missing, while other tests run. Returns how to stop that. */
+export function buildPulumiInBackground(scratch: string) {
+  const stop = new AbortController();
+  const options = { root: fileURLToPath(new URL("../..", import.meta.url)), say: console.error, signal: stop.signal };
+  writeFileSync(join(scratch, BUILDING), "");
+  const building = (async () => {
+    for (const name of ["pulumi", "python-sdk", "pulumi-language-yaml"] as const) await obtainPulumi(name, options);
+  })()
+    // The test that needs a program tries again, and reports why it cannot be had.
+    .catch(() => {})
+    .finally(() => rmSync(join(scratch, BUILDING), { force: true }));
+  return () => {
+    stop.abort();
+    return building;
+  };
+}
+
+/** Leaves Pulumi's tests to the end, so that no worker idles while Go builds. */
+export class PulumiLast extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const isLate = ({ moduleId }: TestSpecification) => Number(moduleId.includes("/test/pulumi/"));
+    return (await super.sort(files)).sort((a, b) => isLate(a) - isLate(b));
+  }
+}
