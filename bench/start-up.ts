@@ -20,7 +20,7 @@ execFileSync(process.execPath, ["build", "--compile", "--minify", "--bytecode", 
 
 const env = {
   TF_PLUGIN_MAGIC_COOKIE: MAGIC_COOKIE,
-  PLUGIN_CLIENT_CERT: (await selfSigned()).cert,
+  PLUGIN_CLIENT_CERT: selfSigned().cert,
   PLUGIN_UNIX_SOCKET_DIR: folder,
 };
 

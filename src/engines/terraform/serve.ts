@@ -19,6 +19,7 @@ const LONGEST_SOCKET_FOLDER = 80;
 export async function serveTerraform<P>(provider: ProviderType<P>, encoded?: () => Schemas | undefined): Promise<void> {
   const { env } = process;
   const runtime = new Runtime(provider, { env, log: logger(env) });
+  followEngine(runtime.host);
   let schemas: Schemas | undefined;
   const routes = {
     ...routesOf(
@@ -28,10 +29,9 @@ export async function serveTerraform<P>(provider: ProviderType<P>, encoded?: () 
     ...routesOf(GRPCController, { shutdown: () => process.exit(0) }),
   };
   const ca = env.PLUGIN_CLIENT_CERT;
-  const own = ca ? await selfSigned() : undefined;
+  const own = ca ? selfSigned() : undefined;
   const tls = own && { key: own.key, cert: own.cert, ca, requestCert: true, rejectUnauthorized: true };
   const address = await listen(createGrpcServer(routes, tls), env);
-  followEngine(runtime.host);
   process.stdout.write(`1|6|${address}|grpc|${own?.der.toString("base64").replace(/=+$/, "") ?? ""}\n`);
 }
 
