@@ -12,6 +12,8 @@ export interface Codec<T = Value> {
   decode(text: string): T;
   /** Maps all spellings of one meaning to one text. Without it, texts are compared as they are. */
   normalize?(text: string): string;
+  /** Whether the server's text is a faithful result of writing ours, where the server rounds or adds to it. */
+  accepts?(written: string, held: string): boolean;
 }
 
 export interface Options<T = Value> {

@@ -1,0 +1,97 @@
+import { hasCode, isAmbiguous, PveError } from "../../pve/errors.ts";
+import { Problem } from "../../schema/diagnostics.ts";
+import { formatPath } from "../../schema/values.ts";
+import { refuse } from "../assess.ts";
+import { bearsMark, birthMark, strangerProblem } from "../birth-mark.ts";
+import { readStatus, reread, unlocked } from "../cluster/observe.ts";
+import { diff } from "../diff/differ.ts";
+import type { Situation, Step } from "../diff/steps.ts";
+import { type Guest, label } from "../guest.ts";
+import type { Intent } from "../intent.ts";
+import type { Job } from "../job.ts";
+import { perform } from "./perform.ts";
+
+/** How often a step is taken up again after a lost reply, or after someone else changed the guest under it. */
+const SETBACKS = 8;
+
+/**
+ * Takes the differ's first step, reads the guest, and asks again until there is none. Since every step is derived from
+ * a fresh reading, a write whose outcome is unknown is looked at before it is repeated.
+ */
+export async function converge(job: Job, start: Situation, node: string): Promise<Guest> {
+  let situation = start;
+  let setbacks = 0;
+  const taken = new Set<string>();
+  for (;;) {
+    const { intent, guest } = situation;
+    const difference = diff({ ...situation, memory: job.memory() });
+    refuse(job, difference.refusals);
+    const [step] = difference.steps;
+    if (!step) return guest;
+    const signature = JSON.stringify([guest.node, step]);
+    if (taken.has(signature)) throw mismatch(intent, guest, step);
+    if (difference.cloudInitSlot) job.remember({ cloudInitSlot: difference.cloudInitSlot });
+    if (difference.addsCloudInit) job.remember({ addedCloudInit: true });
+    let now: Guest;
+    try {
+      now = await perform(job, intent, guest, step, node);
+      taken.add(signature);
+      situation = after(job, situation, step);
+    } catch (error) {
+      if (!(isAmbiguous(error) || hasCode(error, "conflict") || isGuestGone(error)) || ++setbacks > SETBACKS)
+        throw blame(intent, error);
+      now = await recover(job, guest, step);
+    }
+    job.remember({ mark: birthMark(now, job.memory().mark) });
+    situation = { ...situation, guest: now };
+  }
+}
+
+function after(job: Job, situation: Situation, step: Step): Situation {
+  if (step.type !== "write" || step.unset === undefined) return situation;
+  if ("cipassword" in step.set) job.remember({ passwordEpoch: (job.memory().passwordEpoch ?? 0) + 1 });
+  return { ...situation, spellOut: false, newPassword: situation.newPassword && !("cipassword" in step.set) };
+}
+
+function isGuestGone(error: unknown): boolean {
+  return hasCode(error, "absent") && /configuration file/i.test(error.facts.reason ?? "");
+}
+
+async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
+  const { api } = job;
+  const now = await unlocked(api, await reread(api, guest));
+  const rewritesMark =
+    step.type === "write" && Object.keys(step.set).some((key) => /^(?:smbios1|vmgenid|net\d+|hostname)$/.test(key));
+  const movesRoot = guest.kind === "lxc" && step.type !== "write";
+  if (!rewritesMark && !movesRoot && !(await bearsMark(api, now, job.memory().mark))) throw strangerProblem(now);
+  return { ...now, ...(await readStatus(api, now)) };
+}
+
+/** Points a complaint about a parameter at the attribute that it came from. */
+export function blame(intent: Intent, error: unknown): unknown {
+  if (!(error instanceof PveError)) return error;
+  const path = Object.keys(error.facts.fields ?? {})
+    .map((key) => intent.keys[key]?.path)
+    .find(Boolean);
+  return path ? new Problem(`Proxmox refused ${formatPath(path)}`, error.message, path, { cause: error }) : error;
+}
+
+function mismatch(intent: Intent, guest: Guest, step: Step): Problem {
+  const keys =
+    step.type === "write"
+      ? [...Object.keys(step.set), ...(step.unset ?? [])]
+      : "keys" in step
+        ? step.keys
+        : "key" in step
+          ? [step.key]
+          : [];
+  const held = keys.map(
+    (key) => `${key} is ${guest.config[key] === undefined ? "not set" : JSON.stringify(guest.config[key])}`,
+  );
+  const path = intent.keys[keys[0] ?? ""]?.path;
+  return new Problem(
+    `${label(guest)} did not take ${path ? formatPath(path) : `the step "${step.type}"`} as written`,
+    `The server accepted the change, but afterwards ${held.join(", and ") || "nothing had changed"}. Write the value as the server stores it.`,
+    path,
+  );
+}

@@ -1,0 +1,87 @@
+import { family } from "../../pve/formats/guest-config.ts";
+import { formatSize } from "../../pve/formats/size.ts";
+import { reread } from "../cluster/observe.ts";
+import type { Step } from "../diff/steps.ts";
+import { driveAt, type Guest, guestPath, isTemplate, label } from "../guest.ts";
+import type { Intent } from "../intent.ts";
+import type { Job } from "../job.ts";
+import { uploadSeed } from "../seed/volumes.ts";
+import { migrate } from "./migrate.ts";
+import { writeConfig } from "./write.ts";
+
+type StepOf<T> = Extract<Step, { type: T }>;
+
+/** Takes one step, and gives the guest as it then is. `node` is where a migration goes. */
+export async function perform(job: Job, intent: Intent, guest: Guest, step: Step, node: string): Promise<Guest> {
+  switch (step.type) {
+    case "write":
+      return writeConfig(job, guest, step);
+    case "remove":
+      return remove(job, guest, step);
+    case "migrate":
+      return migrate(job, intent, guest, node);
+    case "move":
+      return move(job, guest, step);
+    case "resize":
+      return resize(job, guest, step);
+    case "seed":
+      return writeConfig(job, guest, {
+        set: { [step.key]: `${await uploadSeed(job, intent, guest)},media=cdrom` },
+        keepBoot: true,
+      });
+    case "pool":
+      return changePool(job, guest, step.pool);
+    case "template":
+      return convert(job, guest);
+  }
+}
+
+async function remove(job: Job, guest: Guest, { keys, destroy }: StepOf<"remove">): Promise<Guest> {
+  const now = await writeConfig(job, guest, { unset: keys, force: destroy && guest.kind === "qemu" });
+  if (!destroy || guest.kind === "qemu") return now;
+  // A container's volume can be freed only once it is unused.
+  const volumes = keys.map((key) => driveAt(guest, key)?.volume);
+  const unused = Object.keys(now.config).filter((key) => family(key) === "unused" && volumes.includes(now.config[key]));
+  return unused.length > 0 ? writeConfig(job, now, { unset: unused }) : now;
+}
+
+async function move({ api }: Job, guest: Guest, { key, storage, format }: StepOf<"move">): Promise<Guest> {
+  api.caller.progress(`Moving ${key} of ${label(guest)} to ${storage}`);
+  const common = { storage, delete: true, digest: guest.digest };
+  if (guest.kind === "qemu") await api.task("POST", guestPath(guest, "/move_disk"), { disk: key, format, ...common });
+  else await api.task("POST", guestPath(guest, "/move_volume"), { volume: key, ...common });
+  return reread(api, guest);
+}
+
+async function resize(job: Job, guest: Guest, { key, bytes }: StepOf<"resize">): Promise<Guest> {
+  const { api } = job;
+  api.caller.progress(`Growing ${key} of ${label(guest)} to ${formatSize(bytes)}`);
+  await api.task("PUT", guestPath(guest, "/resize"), { disk: key, size: formatSize(bytes), digest: guest.digest });
+  const now = await reread(api, guest);
+  const text = now.config[key];
+  if (text === undefined || (driveAt(now, key)?.bytes ?? bytes) >= bytes) return now;
+  // A pending option change keeps the old size. Writing the key again makes the server measure it.
+  return writeConfig(job, now, {
+    set: { [key]: text.replace(/,size=[^,]*/, guest.kind === "lxc" ? `,size=${formatSize(bytes)}` : "") },
+  });
+}
+
+async function changePool({ api }: Job, guest: Guest, pool: string | null): Promise<Guest> {
+  const change = pool === null ? { poolid: guest.pool ?? "", delete: true } : { poolid: pool, "allow-move": true };
+  try {
+    await api.write("PUT", "/pools", { vms: guest.vmId, ...change }, { idempotent: true });
+  } catch (error) {
+    if (!(error instanceof Error && /is (?:already|not) a pool member/.test(error.message))) throw error;
+  }
+  return { ...guest, pool };
+}
+
+async function convert({ api }: Job, guest: Guest): Promise<Guest> {
+  api.caller.progress(`Converting ${label(guest)} to a template`);
+  await api.task("POST", guestPath(guest, "/template"));
+  // A container's call names no task.
+  return api.until(`${label(guest)} to become a template`, async () => {
+    const now = await reread(api, guest);
+    return isTemplate(now) && now.config.lock === undefined ? now : undefined;
+  });
+}

@@ -1,0 +1,112 @@
+import type { Api } from "../../pve/api.ts";
+import { hasCode, unless } from "../../pve/errors.ts";
+import { Problem } from "../../schema/diagnostics.ts";
+import { addressesByCard, askNics, type Nic } from "../addresses.ts";
+import { addressingOf, cardsOf, type Guest, guestPath, label, reportsAddresses } from "../guest.ts";
+import type { Families, Wait } from "../intent.ts";
+import type { Job } from "../job.ts";
+
+/** The families that a guest can be expected to get: IPv4, unless its cards ask only for IPv6; none if none is set up. */
+export function expectedFamilies(guest: Guest): Families {
+  const cards = cardsOf(guest).map(({ slot }) => addressingOf(guest, slot));
+  const asks = (option: string): boolean =>
+    cards.some((card) => card[option] !== undefined && card[option] !== "manual");
+  if (asks("ip6") && !asks("ip")) return ["ipv6"];
+  return asks("ip") || (guest.kind === "qemu" && cards.length > 0) ? ["ipv4"] : [];
+}
+
+function hasAddresses(guest: Guest, nics: readonly Nic[], families: Families, slots: Wait["cards"]): boolean {
+  const cards = addressesByCard(guest, nics);
+  const has = (card: (typeof cards)[number] | undefined, family: Families[number]): boolean =>
+    !!card && (family === "any" ? card.ipv4.length + card.ipv6.length : card[family].length) > 0;
+  return families.every((family) =>
+    slots
+      ? slots.every((slot) =>
+          has(
+            cards.find((card) => card.slot === slot),
+            family,
+          ),
+        )
+      : cards.some((card) => has(card, family)),
+  );
+}
+
+/** Waits for a running guest, and gives its interfaces as last reported. */
+export async function waitFor(job: Job, guest: Guest, wait: Wait): Promise<Nic[] | undefined> {
+  const families = wait.families === "expected" ? expectedFamilies(guest) : wait.families;
+  const give = (summary: string, detail: string): undefined => {
+    if (wait.required) throw new Problem(summary, detail, wait.path);
+    job.report.warn(summary, detail, wait.path);
+  };
+  if (!reportsAddresses(guest)) {
+    const needed = wait.required && (families.length > 0 || wait.cloudInit);
+    return needed
+      ? give(`${label(guest)} has no guest agent to wait for`, "Enable the agent, or remove the wait.")
+      : [];
+  }
+  const api = job.api.within(wait.milliseconds);
+  let nics: Nic[] | undefined;
+  let what = `an ${families.join(" and an ").replace("any", "IP").replace(/ipv/g, "IPv")} address${wait.cards ? ` on ${wait.cards.join(" and ")}` : ""}`;
+  try {
+    if (families.length > 0) api.caller.progress(`Waiting for ${label(guest)} to report ${what}`);
+    if (families.length > 0 || guest.kind === "lxc") {
+      await api.until(what, async () => {
+        nics = (await askNics(api, guest)) ?? nics;
+        return families.length === 0 || (nics && hasAddresses(guest, nics, families, wait.cards)) || undefined;
+      });
+    }
+    if (!wait.cloudInit) return nics;
+    what = "the end of cloud-init";
+    await waitForCloudInit(job, api, guest, wait);
+    return (await askNics(api, guest)) ?? nics;
+  } catch (error) {
+    if (hasCode(error, "forbidden")) give(`${label(guest)} cannot be asked for ${what}`, error.message);
+    else if (!hasCode(error, "timeout")) throw error;
+    else give(`${label(guest)} did not report ${what} within ${wait.milliseconds / 1000} s`, diagnosis(guest, nics));
+    return nics;
+  }
+}
+
+function diagnosis(guest: Guest, nics: readonly Nic[] | undefined): string {
+  if (!nics)
+    return guest.kind === "qemu"
+      ? "Its agent never answered. Is qemu-guest-agent installed and running in it?"
+      : "It reported no interfaces.";
+  const seen = nics.map(({ name, ipv4, ipv6 }) => `${name} (${[...ipv4, ...ipv6].join(", ") || "no address"})`);
+  return `It has ${seen.join(", ")}. Check its network settings and DHCP, or allow more time.`;
+}
+
+interface ExecStatus {
+  readonly exited?: number | boolean;
+  readonly exitcode?: number;
+  readonly "out-data"?: string;
+  readonly "err-data"?: string;
+}
+
+async function waitForCloudInit(job: Job, api: Api, guest: Guest, wait: Wait): Promise<void> {
+  api.caller.progress(`Waiting for cloud-init to finish in ${label(guest)}`);
+  const command = ["cloud-init", "status", "--wait", "--long"];
+  let pid: number | undefined;
+  const status = await api.until("cloud-init", async () => {
+    pid ??= (await agentCall(api.write<{ pid: number }>("POST", guestPath(guest, "/agent/exec"), { command })))?.pid;
+    if (pid === undefined) return undefined;
+    const now = await agentCall(api.get<ExecStatus>(guestPath(guest, "/agent/exec-status"), { pid }, { once: true }));
+    // cloud-init may restart the agent or the guest, which forgets the process.
+    if (!now) pid = undefined;
+    return now?.exited ? now : undefined;
+  });
+  const output = `${status["out-data"] ?? ""}${status["err-data"] ?? ""}`.replace(/^\.+/, "").trim();
+  // Since cloud-init 23.4, 2 means that it finished with errors that it could recover from.
+  if (status.exitcode === 2) job.report.warn(`cloud-init finished with warnings in ${label(guest)}`, output, wait.path);
+  else if (status.exitcode !== 0) throw new Problem(`cloud-init failed in ${label(guest)}`, output, wait.path);
+}
+
+/** Undefined while the agent is not there. A guest that has no cloud-init to run is an error at once. */
+function agentCall<T>(call: Promise<T>): Promise<T | undefined> {
+  const checked = call.catch((error: unknown) => {
+    if (!(error instanceof Error && /Failed to execute child process|has been disabled/.test(error.message)))
+      throw error;
+    throw new Problem("The guest cannot run cloud-init status", error.message);
+  });
+  return unless(checked, "failed", "absent", "unreachable");
+}

@@ -1,0 +1,63 @@
+import type { Api, Params } from "../../pve/api.ts";
+import { isAmbiguous } from "../../pve/errors.ts";
+import { isDevice, isDrive } from "../../pve/formats/guest-config.ts";
+import { readConfig, reread } from "../cluster/observe.ts";
+import { type Guest, guestPath, label } from "../guest.ts";
+import type { Job } from "../job.ts";
+
+export interface Write {
+  readonly set?: Readonly<Record<string, string>>;
+  readonly unset?: readonly string[];
+  /** Frees the disks among `unset`. Only a VM's API can. */
+  readonly force?: boolean;
+  readonly keepBoot?: boolean;
+}
+
+/** A plain write is one request. What may allocate or hot-plug can outlast the proxy's 30 s, and so goes as a task. */
+async function send(api: Api, guest: Guest, keys: readonly string[], params: Params): Promise<void> {
+  const slow = keys.some((key) => (guest.running ? isDevice(key) : isDrive(key)));
+  const path = guestPath(guest, "/config");
+  await (guest.kind === "qemu" && slow ? api.task("POST", path, params) : api.write("PUT", path, params));
+}
+
+/**
+ * Changes config keys and reads the guest again. The digest makes the write safe to repeat after a lost reply:
+ * had the first one happened, the second is refused, so no disk is allocated twice.
+ */
+export async function writeConfig(
+  job: Job,
+  guest: Guest,
+  { set = {}, unset = [], force, keepBoot }: Write,
+): Promise<Guest> {
+  const { api } = job;
+  const params = { ...set, delete: unset.join(",") || undefined, force: force || undefined, digest: guest.digest };
+  try {
+    await send(api, guest, [...Object.keys(set), ...unset], params);
+  } catch (error) {
+    if (!isAmbiguous(error) && unset.length > 0) await withdrawDeletes(job, guest, unset);
+    throw error;
+  }
+  const now = await reread(api, guest);
+  const { boot } = guest.config;
+  if (!keepBoot || "boot" in set || unset.includes("boot") || boot === undefined || now.config.boot === boot)
+    return now;
+  return writeConfig(job, now, { set: { boot } });
+}
+
+/** A failed update leaves its deletes pending, even on a stopped VM, for whoever writes next to apply unawares. */
+async function withdrawDeletes(job: Job, before: Guest, unset: readonly string[]): Promise<void> {
+  const api = job.api.aftermath();
+  try {
+    const { config, pending } = await readConfig(api, before);
+    const left = unset.filter((key) => key in pending && !(key in config) && key in before.config);
+    if (left.length === 0) return;
+    const revert = "boot" in pending && !("boot" in before.pending) ? [...left, "boot"] : left;
+    await api.write("PUT", guestPath(before, "/config"), { revert: revert.join(",") }, { idempotent: true });
+  } catch (error) {
+    const detail = `The removal of ${unset.join(", ")} may be pending, and would then happen at its next change or start.`;
+    job.report.warn(
+      `${label(before)} may have removals pending`,
+      `${detail}\n${error instanceof Error ? error.message : error}`,
+    );
+  }
+}

@@ -1,0 +1,159 @@
+import { Problem } from "../schema/diagnostics.ts";
+import { findSources, isAllShared, nearest } from "./cluster/clone-source.ts";
+import { isShared, storagesOn } from "./cluster/inventory.ts";
+import { allowedNodes, defaultStorage } from "./cluster/placement.ts";
+import { type Lack, lacking } from "./cluster/preflight.ts";
+import { rootOnly, unsupported, versioned } from "./diff/access.ts";
+import { diff } from "./diff/differ.ts";
+import type { Difference, Notice, Situation } from "./diff/steps.ts";
+import { cardsOf, driveAt, drivesOf, emptyGuest, type Guest, isForeign, label, optionsOf } from "./guest.ts";
+import { type Intent, wishedText } from "./intent.ts";
+import type { Job } from "./job.ts";
+import { isSeed } from "./seed/seed.ts";
+
+/** How an intent would fare on one node. Plan and apply both ask, before any write. */
+export interface Prospect {
+  readonly node: string;
+  /** The guest that a clone would be made from. */
+  readonly source?: Guest;
+  readonly situation: Situation;
+  readonly difference: Difference;
+  readonly refusals: readonly Notice[];
+  readonly lacks: readonly Lack[];
+}
+
+export function isViable({ refusals, lacks }: Prospect): boolean {
+  return refusals.length + lacks.length === 0;
+}
+
+/** Reports all the notices as errors, and stops. */
+export function refuse(job: Job, notices: readonly Notice[]): void {
+  const last = notices.at(-1);
+  if (!last) return;
+  for (const { summary, detail, path } of notices.slice(0, -1)) job.report.error(summary, detail, path);
+  throw new Problem(last.summary, last.detail, last.path);
+}
+
+function ownStorages(guest: Guest): (string | undefined)[] {
+  return drivesOf(guest).flatMap(([, drive]) =>
+    drive.media === "disk" && !isForeign(guest, drive) ? [drive.storage] : [],
+  );
+}
+
+async function assess(
+  job: Job,
+  base: Omit<Situation, "defaultStorage">,
+  node: string,
+  creating: boolean,
+): Promise<Prospect> {
+  const { api } = job;
+  const { intent, guest } = base;
+  const cloneStorage = creating && intent.source.type === "clone" ? intent.source.storage : undefined;
+  const situation = {
+    ...base,
+    defaultStorage: await defaultStorage(job, intent, node, [cloneStorage, ...ownStorages(guest)]),
+  };
+  const difference = diff(situation);
+  const gated = versioned(intent);
+  const [lacks, tooNew] = await Promise.all([
+    lacking(api, intent, guest, node, difference.steps, creating),
+    gated.length > 0 ? api.version().then((version) => unsupported(gated, version)) : [],
+  ]);
+  const refusals = [...difference.refusals, ...tooNew, ...rootOnly(intent, guest, difference.steps, api.user)];
+  return { node, situation, difference, refusals, lacks };
+}
+
+/** A clone as it will be before we touch it: the source's settings, on volumes of its own. */
+function asCloned(source: Guest, node: string, vmId: number): Guest {
+  const kept = Object.entries(source.config).filter(([key]) => !/^(?:template|parent|lock|unused\d+)$/.test(key));
+  const renamed = kept.map(([key, text]) => [key, text.replace(/\b(?:vm|base|subvol|basevol)-\d+-/g, `vm-${vmId}-`)]);
+  return { ...emptyGuest({ kind: source.kind, vmId, node }), config: Object.fromEntries(renamed) };
+}
+
+/** The prospects of a new guest on each node that it may be created on. Throws `Missing` if there is nothing to clone. */
+export async function assessCreation(job: Job, intent: Intent): Promise<Prospect[]> {
+  const { kind, source, vmId = 0 } = intent;
+  const [nodes, copies] = await Promise.all([
+    allowedNodes(job, intent, intent.birthNodes ?? intent.nodes),
+    source.type === "clone" ? findSources(job.api, kind, source) : [],
+  ]);
+  const onNode = async (node: string): Promise<Prospect> => {
+    const from = source.type === "clone" ? await nearest(job.api, copies, node, source) : undefined;
+    const guest = from ? asCloned(from, node, vmId) : emptyGuest({ kind, vmId, node });
+    const base = {
+      intent: { ...intent, nodes: undefined },
+      guest,
+      owned: {},
+      memory: {},
+      fresh: true,
+      spellOut: true,
+      newPassword: true,
+    };
+    const prospect = await assess(job, base, node, true);
+    const stuck = from && (await cloneRefusal(job, intent, from, node));
+    return { ...prospect, source: from, refusals: [...(stuck ? [stuck] : []), ...prospect.refusals] };
+  };
+  return Promise.all(nodes.map(onNode));
+}
+
+async function cloneRefusal({ api }: Job, { source }: Intent, from: Guest, node: string): Promise<Notice | undefined> {
+  if (source.type !== "clone" || !source.linked) return undefined;
+  if (from.config.template !== "1") {
+    const detail = `${label(from)} is no template. Convert it, or make a full clone.`;
+    return { summary: "Only a template can have linked clones", detail, path: source.path };
+  }
+  if (from.node === node || (await isAllShared(api, from))) return undefined;
+  const detail = `${label(from)} is on the local storage of ${from.node}. Place the clone there, or make a full clone.`;
+  return { summary: `A linked clone cannot go to ${node}`, detail, path: source.path };
+}
+
+/** The prospects of an existing guest: where it is, or on each node that it may move to. */
+export async function assessUpdate(job: Job, base: Omit<Situation, "defaultStorage">): Promise<Prospect[]> {
+  const { intent, guest } = base;
+  const stays = !Array.isArray(intent.nodes) || intent.nodes.includes(guest.node);
+  if (stays) return [await assess(job, base, guest.node, false)];
+  const onNode = async (node: string): Promise<Prospect> => {
+    const prospect = await assess(job, base, node, false);
+    const going = prospect.difference.steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
+    const carried = await carriedNeeds(job, intent, guest, node, going);
+    const refusals = [...prospect.refusals, ...(await anchors(job, intent, guest, going))];
+    return { ...prospect, refusals, lacks: [...prospect.lacks, ...carried] };
+  };
+  return Promise.all((await allowedNodes(job, intent)).map(onNode));
+}
+
+/** What keeps a guest on its node: a local volume that is not its own, a host path, or a local ISO. */
+async function anchors({ api }: Job, intent: Intent, guest: Guest, going: readonly string[]): Promise<Notice[]> {
+  const storages = await storagesOn(api, guest.node);
+  return drivesOf(guest).flatMap(([key, drive]) => {
+    const portable =
+      drive.media === "cloudinit" ||
+      drive.volume === "none" ||
+      isSeed(drive.volume) ||
+      optionsOf(guest, key).shared === "1";
+    const own = drive.media === "disk" && drive.owner === guest.vmId;
+    if (portable || own || going.includes(key) || isShared(storages, drive.storage)) return [];
+    const detail = `${key} holds ${drive.volume}, which is local to ${guest.node} and does not move with the guest. Keep the guest there, take ${key} out, or use shared storage.`;
+    return [{ summary: `${label(guest)} cannot leave ${guest.node}`, detail, path: intent.paths.nodes }];
+  });
+}
+
+/** The bridges and storages that a migrating guest must find on its new node. */
+async function carriedNeeds(
+  { api }: Job,
+  intent: Intent,
+  guest: Guest,
+  node: string,
+  going: readonly string[],
+): Promise<Lack[]> {
+  const set: Record<string, string> = {};
+  for (const { slot } of cardsOf(guest)) {
+    if (!going.includes(slot) && !wishedText(intent.keys[slot], "bridge")) set[slot] = guest.config[slot] ?? "";
+  }
+  for (const [key] of drivesOf(guest)) {
+    const drive = driveAt(guest, key);
+    const storage = wishedText(intent.keys[key], "@storage") ?? drive?.storage;
+    if (drive?.media === "disk" && storage && !going.includes(key)) set[key] = `${storage}:0`;
+  }
+  return lacking(api, intent, emptyGuest(guest), node, [{ type: "write", set }], false);
+}

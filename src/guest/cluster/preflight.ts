@@ -1,0 +1,159 @@
+import { type Api, apiPath } from "../../pve/api.ts";
+import { hasCode, unless } from "../../pve/errors.ts";
+import { family, isDrive, parseOptions, storageOf } from "../../pve/formats/guest-config.ts";
+import type { Path } from "../../schema/values.ts";
+import { LATER, type Notice, type Step } from "../diff/steps.ts";
+import { type Guest, optionsOf } from "../guest.ts";
+import { hasOptions, type Intent } from "../intent.ts";
+import { seedStorage } from "../seed/volumes.ts";
+import { bridgesOn, diskContent, storagesOn } from "./inventory.ts";
+
+/** Something that the steps use and the node lacks. */
+export interface Lack extends Notice {
+  /** It exists and is unfit, so that nothing in this run is likely to mend it. */
+  readonly unfit?: boolean;
+}
+
+type Need =
+  | { readonly type: "storage"; readonly id: string; readonly content: string; readonly path?: Path }
+  | { readonly type: "bridge" | "pool" | "file" | "volume"; readonly id: string; readonly path?: Path };
+
+function pathOf(intent: Intent, key: string, option: string): Path | undefined {
+  const wish = intent.keys[key];
+  return (hasOptions(wish) ? wish.options[option]?.path : undefined) ?? wish?.path ?? intent.cloudInit?.path;
+}
+
+function needsOfKey(intent: Intent, guest: Guest, key: string, text: string): Need[] {
+  if (!isDrive(key) && family(key) !== "net") return [];
+  const { bridge, file = "", media, "import-from": image } = parseOptions(guest.kind, key, text);
+  const before = optionsOf(guest, key);
+  const at = (option: string): Path | undefined => pathOf(intent, key, option);
+  if (bridge) return bridge === before.bridge ? [] : [{ type: "bridge", id: bridge, path: at("bridge") }];
+  const storage = storageOf(file);
+  if (storage === undefined || file === before.file) return [];
+  if (/:(?:[\d.]+|cloudinit)$/.test(file)) {
+    const space: Need = { type: "storage", id: storage, content: diskContent(guest.kind), path: at("@storage") };
+    return image && storageOf(image) ? [space, { type: "file", id: image, path: at("@image") }] : [space];
+  }
+  return [{ type: media === "cdrom" ? "file" : "volume", id: file, path: at(media === "cdrom" ? "file" : "@volume") }];
+}
+
+async function needsOf(api: Api, intent: Intent, guest: Guest, node: string, step: Step): Promise<Need[]> {
+  switch (step.type) {
+    case "write":
+      return Object.entries(step.set).flatMap(([key, text]) => needsOfKey(intent, guest, key, text));
+    case "move":
+      return [
+        {
+          type: "storage",
+          id: step.storage,
+          content: diskContent(guest.kind),
+          path: pathOf(intent, step.key, "@storage"),
+        },
+      ];
+    case "seed": {
+      const id = seedStorage(await storagesOn(api, node), intent) ?? "local";
+      return [{ type: "storage", id, content: "iso", path: intent.cloudInit?.path }];
+    }
+    case "pool":
+      return step.pool === null ? [] : [{ type: "pool", id: step.pool, path: intent.pool?.path }];
+    default:
+      return [];
+  }
+}
+
+function sourceNeeds({ kind, source }: Intent): Need[] {
+  if (source.type === "archive")
+    return storageOf(source.volume) ? [{ type: "file", id: source.volume, path: source.path }] : [];
+  if (source.type !== "clone" || !source.storage) return [];
+  return [{ type: "storage", id: source.storage, content: diskContent(kind), path: source.path }];
+}
+
+/** What the steps would miss on a node. Only a create needs the source too. What the caller may not list passes. */
+export async function lacking(
+  api: Api,
+  intent: Intent,
+  guest: Guest,
+  node: string,
+  steps: readonly Step[],
+  creating: boolean,
+): Promise<Lack[]> {
+  const needs = (await Promise.all(steps.map((step) => needsOf(api, intent, guest, node, step)))).flat();
+  const known = [...(creating ? sourceNeeds(intent) : []), ...needs].filter(({ id }) => !id.includes(LATER));
+  const distinct = known.filter(
+    (need, index) => known.findIndex(({ type, id }) => type === need.type && id === need.id) === index,
+  );
+  const found = await Promise.all(distinct.map((need) => unless(check(api, node, need), "forbidden")));
+  return found.filter((lack) => lack !== undefined);
+}
+
+const list = (names: readonly string[]): string => names.slice(0, 20).join(", ") || "none";
+
+async function check(api: Api, node: string, need: Need): Promise<Lack | undefined> {
+  const { id, path } = need;
+  switch (need.type) {
+    case "storage":
+      return checkStorage(api, node, id, need.content, path);
+    case "bridge": {
+      const bridges = await bridgesOn(api, node);
+      if (bridges.length === 0 || bridges.includes(id)) return undefined;
+      const detail = `The bridges and VNets there that ${api.user} may use (SDN.Use) are: ${list(bridges)}.`;
+      return { summary: `Node ${node} has no bridge ${JSON.stringify(id)}`, detail, path };
+    }
+    case "pool": {
+      if (await unless(api.shared("/pools", { poolid: id }), "absent")) return undefined;
+      const pools = (await api.shared<{ poolid: string }[]>("/pools")).map(({ poolid }) => poolid);
+      return {
+        summary: `There is no pool ${JSON.stringify(id)}`,
+        detail: `Create it, or use one of: ${list(pools)}.`,
+        path,
+      };
+    }
+    default:
+      return checkVolume(api, node, id, path);
+  }
+}
+
+async function checkStorage(
+  api: Api,
+  node: string,
+  id: string,
+  content: string | undefined,
+  path?: Path,
+): Promise<Lack | undefined> {
+  const storages = await storagesOn(api, node);
+  const fit = storages
+    .filter((storage) => content === undefined || storage.content.includes(content))
+    .map((each) => each.id);
+  if (fit.includes(id)) return undefined;
+  const detail = `The storages there ${content ? `for ${content} ` : ""}that ${api.user} may use (Datastore.AllocateSpace) are: ${list(fit)}.`;
+  const found = storages.find((storage) => storage.id === id);
+  if (!found) return { summary: `Node ${node} has no storage ${JSON.stringify(id)}`, detail, path };
+  const summary = `Storage ${JSON.stringify(id)} does not take ${content}`;
+  return { summary, detail: `It takes ${list(found.content)}. ${detail}`, path, unfit: true };
+}
+
+async function checkVolume(api: Api, node: string, volume: string, path?: Path): Promise<Lack | undefined> {
+  const storage = storageOf(volume) ?? "";
+  const unusable = await checkStorage(api, node, storage, undefined, path);
+  if (unusable) return unusable;
+  const content = /:(iso|import|vztmpl)\//.exec(volume)?.[1];
+  const base = apiPath`/nodes/${node}/storage/${storage}/content`;
+  const summary = `Node ${node} has no ${volume}`;
+  if (content === undefined) {
+    try {
+      return void (await api.shared(base + apiPath`/${volume}`));
+    } catch (error) {
+      if (!hasCode(error, "absent")) return undefined;
+      return {
+        summary,
+        detail: "Check the volume's ID. A volume on local storage can be used only on its own node.",
+        path,
+      };
+    }
+  }
+  const files = (await api.shared<{ volid: string }[]>(base, { content })).map(({ volid }) => volid);
+  // An OVA is listed as a whole, and its disks are named below it.
+  if (files.some((file) => volume === file || volume.startsWith(`${file}/`))) return undefined;
+  return { summary, detail: `The ${content} files on ${storage} there are: ${list(files)}.`, path };
+}

@@ -1,0 +1,24 @@
+import { randomInt } from "node:crypto";
+import { Problem } from "../../schema/diagnostics.ts";
+import type { Job } from "../job.ts";
+import { inventory } from "./inventory.ts";
+import { isFree } from "./observe.ts";
+
+/** The default owner of `proxmox_volume`s. A guest with this VMID would take them with it when destroyed. */
+export const RESERVED_VM_ID = 999_999_999;
+
+/** A VMID that is free now and that no other guest of this run will try. Only a successful create claims it. */
+export async function nextVmId({ api, run, randomVmIds }: Job): Promise<number> {
+  const lowest = randomVmIds ? undefined : Number(await api.get<string | number>("/cluster/nextid"));
+  const { start, end } = randomVmIds ?? { start: lowest ?? 100, end: RESERVED_VM_ID };
+  const count = Math.min(end, RESERVED_VM_ID - 1) - start + 1;
+  const offset = randomVmIds && count > 0 ? randomInt(count) : 0;
+  const { guests } = await inventory(api);
+  for (let step = 0; step < count; step++) {
+    const vmId = start + ((offset + step) % count);
+    if (run.vmIds.has(vmId) || (vmId !== lowest && guests.has(vmId))) continue;
+    run.vmIds.add(vmId);
+    if (vmId === lowest || (await isFree(api, vmId))) return vmId;
+  }
+  throw new Problem("No VMID is free", `All from ${start} to ${end} are in use. Widen the range, or name a VMID.`);
+}

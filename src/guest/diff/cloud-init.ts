@@ -1,0 +1,102 @@
+import { printOptions } from "../../pve/formats/guest-config.ts";
+import { driveAt, drivesOf, label } from "../guest.ts";
+import type { CloudInit } from "../intent.ts";
+import { isSeed, seedFileName } from "../seed/seed.ts";
+import { type Draft, LATER, type Situation } from "./steps.ts";
+
+export function isCloudInitKey(key: string): boolean {
+  return /^(?:ci(?:user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/.test(key);
+}
+
+const PC_SLOTS = ["ide2", "ide0", "ide3", "ide1", "sata5", "sata4", "sata3", "sata2", "sata1", "sata0"];
+const SCSI_SLOTS = Array.from({ length: 30 }, (_, index) => `scsi${index + 1}`);
+
+function freeSlot({ intent, guest }: Situation, draft: Draft): string | undefined {
+  const arch = draft.set.arch ?? guest.config.arch;
+  const slots = arch === "aarch64" ? SCSI_SLOTS : [...PC_SLOTS, ...SCSI_SLOTS];
+  return slots.find((slot) => !(slot in guest.config || slot in guest.pending || slot in intent.keys));
+}
+
+/** What the guest's one cloud-init volume should be, given that it has `slot`. Undefined leaves everything alone. */
+function wantedVolume({ intent, guest, memory }: Situation, slot: string | undefined): CloudInit | null | undefined {
+  if (intent.cloudInit !== undefined || slot === undefined) return intent.cloudInit;
+  if (memory.addedCloudInit) return null;
+  const drive = driveAt(guest, slot);
+  const ourSeed = slot === memory.cloudInitSlot && drive?.media === "cdrom";
+  // An inherited drive returns when our ISO goes, and makes way for a device that wants its slot.
+  const wish = intent.keys[slot];
+  return ourSeed || (drive?.media === "cloudinit" && wish && "options" in wish) ? {} : undefined;
+}
+
+/** Gives a VM exactly one `cidata` volume, since cloud-init reads only one. Runs after the slots that the user named. */
+export function diffCloudInit(situation: Situation, draft: Draft): void {
+  const { intent, guest, memory } = situation;
+  const volumes = drivesOf(guest).filter(
+    ([key, { media, volume }]) =>
+      media === "cloudinit" ||
+      isSeed(volume) ||
+      (volume === "none" && key === memory.cloudInitSlot && !(key in intent.keys)),
+  );
+  const wanted = wantedVolume(situation, volumes[0]?.[0]);
+  if (wanted === undefined) return;
+  const kept = wanted && volumes.find(([key]) => !(key in intent.keys) && key === (wanted.slot ?? key));
+  for (const [key] of volumes) {
+    if (key !== kept?.[0] && !(key in intent.keys)) draft.detach.push(key);
+  }
+  if (wanted === null) return;
+  const slot = kept ? kept[0] : (wanted.slot ?? freeSlot(situation, draft));
+  if (slot === undefined || (!kept && !isVacant(situation, draft, slot))) {
+    const detail = `${slot ?? "Every slot"} of ${label(guest)} holds another drive. Name a free slot for it, or remove that drive.`;
+    draft.refuse("There is no room for the cloud-init drive", detail, wanted.path);
+    return;
+  }
+  if (!kept && volumes.length > 0) draft.offline.push("moving the cloud-init drive");
+  draft.cloudInitSlot = slot;
+  draft.addsCloudInit = volumes.length === 0;
+  if (wanted.seed) diffSeed(situation, draft, slot, wanted);
+  else
+    diffProxmoxDrive(
+      situation,
+      draft,
+      slot,
+      wanted,
+      volumes[0]?.[1].media === "cloudinit" ? volumes[0][1].storage : undefined,
+    );
+}
+
+function isVacant({ intent, guest }: Situation, draft: Draft, slot: string): boolean {
+  const wish = intent.keys[slot];
+  if (wish && "options" in wish) return false;
+  return !(slot in guest.config) || draft.detach.includes(slot) || draft.destroy.includes(slot);
+}
+
+function diffProxmoxDrive(
+  situation: Situation,
+  draft: Draft,
+  slot: string,
+  wanted: CloudInit,
+  formerStorage?: string,
+): void {
+  const drive = driveAt(situation.guest, slot);
+  if (drive?.media === "cloudinit" && !draft.detach.includes(slot)) {
+    if (!wanted.storage || wanted.storage === drive.storage) return;
+    draft.early.push(eject(slot));
+  }
+  const storage = wanted.storage ?? formerStorage ?? situation.defaultStorage;
+  const format: Record<string, string> = wanted.format ? { format: wanted.format } : {};
+  draft.set[slot] = printOptions("qemu", slot, { file: `${storage}:cloudinit`, media: "cdrom", ...format });
+}
+
+function diffSeed(situation: Situation, draft: Draft, slot: string, { seed }: CloudInit): void {
+  const { guest, memory, newPassword } = situation;
+  const drive = driveAt(guest, slot);
+  if (drive?.media === "cloudinit") draft.early.push(eject(slot));
+  const name = !seed || seed.unknown || newPassword ? LATER : seedFileName(guest, seed, memory);
+  const placed = !seed?.storage || seed.storage === drive?.storage;
+  if (!drive?.volume.endsWith(`/${name}`) || !placed) draft.late.push({ type: "seed", key: slot });
+}
+
+/** A running VM frees its cloud-init volume only when the medium becomes `none`. */
+function eject(slot: string): Draft["early"][number] {
+  return { type: "write", set: { [slot]: "none,media=cdrom" }, keepBoot: true };
+}

@@ -1,0 +1,141 @@
+import { bootOrder, bySlot, family, isDrive } from "../../pve/formats/guest-config.ts";
+import { isUnknown } from "../../schema/values.ts";
+import { driveAt, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
+import { wishedText } from "../intent.ts";
+import { POOL } from "../memory.ts";
+import { diffCloudInit, isCloudInitKey } from "./cloud-init.ts";
+import { diffDrive } from "./drives.ts";
+import { isLive, isUnplugRefused } from "./hotplug.ts";
+import { diffSetting, satisfied } from "./settings.ts";
+import { type Difference, Draft, LATER, type Situation, type Step } from "./steps.ts";
+import { diffUnlisted } from "./unlisted.ts";
+
+/**
+ * The steps from what the server holds to what is wanted. It is pure. Plan shows its warnings and refusals; apply takes
+ * its first step, reads the guest, and asks again, so that later steps never act on a stale volume ID or digest.
+ */
+export function diff(situation: Situation): Difference {
+  const { intent, guest, owned } = situation;
+  const draft = new Draft();
+  const keys = Object.keys({ ...owned, ...intent.keys }).filter((key) => key !== POOL && key !== "cipassword");
+  for (const key of keys.sort(bySlot))
+    (isDrive(key) ? diffDrive : diffSetting)(situation, draft, key, intent.keys[key]);
+  diffUnlisted(situation, draft);
+  if (guest.kind === "qemu") {
+    diffPassword(situation, draft);
+    diffCloudInit(situation, draft);
+    checkBootOrder(situation, draft);
+  } else checkPrivilege(situation, draft);
+  const removed = [...draft.detach, ...draft.destroy];
+  draft.offline.push(
+    ...removed.filter((key) => isUnplugRefused(guest, key)).map((key) => `removing the boot disk ${key}`),
+  );
+  const steps = [
+    ...unprotect(situation, draft),
+    ...(draft.detach.length > 0 ? [{ type: "remove", keys: draft.detach, destroy: false } as const] : []),
+    ...(draft.destroy.length > 0 ? [{ type: "remove", keys: draft.destroy, destroy: true } as const] : []),
+    ...draft.early,
+    ...migration(situation, draft),
+    ...draft.volumes,
+    ...writes(draft),
+    ...draft.late,
+    ...membership(situation),
+    ...conversion(situation, draft),
+  ];
+  return summarize(situation, draft, steps);
+}
+
+function summarize({ guest, fresh }: Situation, draft: Draft, steps: readonly Step[]): Difference {
+  const seeds = draft.late.flatMap((step) => (step.type === "seed" ? [step.key] : []));
+  const written = [
+    ...new Set([...draft.detach, ...draft.destroy, ...draft.unset, ...Object.keys(draft.set), ...seeds]),
+  ];
+  const next = (key: string): string | undefined =>
+    draft.set[key] ?? (seeds.includes(key) ? "seed,media=cdrom" : undefined);
+  const moved = draft.volumes.flatMap((step) => ("key" in step ? [step.key] : []));
+  const cloudInit = guest.kind === "qemu" && (written.some(isCloudInitKey) || seeds.length > 0 || draft.addsCloudInit);
+  return {
+    steps,
+    keys: [...new Set([...written, ...moved])],
+    restart: guest.running ? written.filter((key) => !isLive(guest, key, next(key))) : [],
+    offline: guest.running ? draft.offline : [],
+    cloudInit: cloudInit && !fresh,
+    addsCloudInit: draft.addsCloudInit,
+    cloudInitSlot: draft.cloudInitSlot,
+    warnings: draft.warnings,
+    refusals: draft.refusals,
+  };
+}
+
+function writes({ set, unset, keepBoot }: Draft): Step[] {
+  return Object.keys(set).length + unset.length > 0 ? [{ type: "write", set, unset, keepBoot }] : [];
+}
+
+function diffPassword({ intent: { password }, guest, owned, newPassword }: Situation, draft: Draft): void {
+  const present = "cipassword" in guest.config;
+  if (password && (newPassword || !present)) draft.set.cipassword = isUnknown(password.value) ? LATER : password.value;
+  else if (!password && present && owned.cipassword) draft.unset.push("cipassword");
+}
+
+function checkBootOrder({ intent, guest }: Situation, draft: Draft): void {
+  const wish = intent.keys.boot;
+  const text = wishedText(wish) ?? `order=${wishedText(wish, "order") ?? ""}`;
+  const stays = (key: string): boolean =>
+    key in guest.config && !draft.detach.includes(key) && !draft.destroy.includes(key);
+  const missing = bootOrder({ boot: text }).filter((key) => key !== "" && !(key in draft.set) && !stays(key));
+  if (missing.length === 0 || intent.source.type === "unknown") return;
+  const detail = `${label(guest)} will have no ${missing.join(" or ")}. Take it out of the boot order, or add the device.`;
+  draft.refuse("The boot order names a missing device", detail, wish?.path);
+}
+
+function checkPrivilege({ intent, guest }: Situation, draft: Draft): void {
+  const changing = "unprivileged" in draft.set || draft.unset.includes("unprivileged");
+  if (!changing || Object.keys(guest.config).length === 0) return;
+  const wish = intent.keys.unprivileged;
+  const harmless = !wish || "options" in wish || satisfied({ fallback: "0", ...wish }, guest.config.unprivileged);
+  delete draft.set.unprivileged;
+  draft.unset.splice(0, Infinity, ...draft.unset.filter((key) => key !== "unprivileged"));
+  if (harmless) return;
+  const detail =
+    "Proxmox sets this only when it creates a container from an archive. Replace the container to change it.";
+  draft.warn(`The privilege of ${label(guest)} will not change`, detail, wish.path);
+}
+
+/** The server checks protection as stored, so it must be lifted by an earlier call than the one that removes a drive. */
+function unprotect({ intent, guest, fresh }: Situation, draft: Draft): Step[] {
+  const drives = [...draft.detach, ...draft.destroy].filter(isDrive);
+  if (guest.config.protection !== "1" || drives.length === 0) return [];
+  if (fresh || draft.set.protection === "0" || draft.unset.includes("protection")) {
+    return [{ type: "write", set: { protection: "0" } }];
+  }
+  const detail = `Proxmox will not remove ${drives.join(", ")} from a protected guest. Set protection to false.`;
+  draft.refuse(`${label(guest)} is protected`, detail, intent.keys.protection?.path);
+  return [];
+}
+
+function migration({ intent: { nodes }, guest }: Situation, draft: Draft): Step[] {
+  if (nodes === undefined || (!isUnknown(nodes) && nodes.includes(guest.node))) return [];
+  const bound = Object.keys(guest.config).filter((key) => isHostBound(guest, key));
+  if (guest.kind === "lxc") draft.offline.push("moving a container to another node");
+  else if (bound.length > 0) draft.offline.push(`moving ${bound.join(", ")} to another node`);
+  return [{ type: "migrate" }];
+}
+
+function isHostBound(guest: Guest, key: string): boolean {
+  if (family(key) === "usb") return optionsOf(guest, key).host !== "spice";
+  return ["hostpci", "virtiofs", "ivshmem"].includes(family(key)) || driveAt(guest, key)?.volume === "cdrom";
+}
+
+function membership({ intent, guest, owned }: Situation): Step[] {
+  const pool = intent.pool ?? (owned[POOL] ? { value: null } : undefined);
+  if (!pool || satisfied(pool, guest.pool ?? undefined)) return [];
+  return [{ type: "pool", pool: isUnknown(pool.value) ? LATER : pool.value }];
+}
+
+function conversion({ intent, guest }: Situation, draft: Draft): Step[] {
+  if (intent.template === undefined || intent.template === isTemplate(guest)) return [];
+  if (intent.template) return [{ type: "template" }];
+  const detail = "Proxmox cannot turn a template back into a guest. Clone it instead, or replace this resource.";
+  draft.refuse(`${label(guest)} is a template`, detail, intent.paths.template);
+  return [];
+}

@@ -1,0 +1,156 @@
+import { type Drive, family, printOptions } from "../../pve/formats/guest-config.ts";
+import { formatSize, UNITS } from "../../pve/formats/size.ts";
+import { isUnknown } from "../../schema/values.ts";
+import { driveAt, isForeign, label, optionsOf } from "../guest.ts";
+import { hasOptions, type OptionsWish, type Wish, wishedText } from "../intent.ts";
+import { mergeOptions, removableOptions, satisfied } from "./settings.ts";
+import { type Draft, LATER, type Situation } from "./steps.ts";
+
+/** LVM rounds a volume up to its 4 MiB extent, and ZFS and RBD to less. */
+export function holdsSize(wanted: number, actual: number): boolean {
+  const extent = 4 * UNITS.M;
+  return actual >= wanted && actual <= Math.ceil(wanted / extent) * extent;
+}
+
+/** Sub-options that are built into the volume, so that changing one takes a new volume. */
+const BUILT_IN: Readonly<Record<string, readonly string[]>> = {
+  efidisk: ["efitype", "pre-enrolled-keys"],
+  tpmstate: ["version"],
+};
+
+/** Diffs one drive slot. `wish` is undefined for one that we own and that is no longer mentioned. */
+export function diffDrive(situation: Situation, draft: Draft, key: string, wish: Wish | undefined): void {
+  const drive = driveAt(situation.guest, key);
+  if (hasOptions(wish)) {
+    if (!drive) add(situation, draft, key, wish);
+    else if (mustMakeWay(situation, key, wish, drive)) replace(situation, draft, key, wish, drive);
+    else adjust(situation, draft, key, wish, drive);
+  } else if (isUnknown(wish?.value)) draft.set[key] = LATER;
+  else if (drive && key !== "rootfs" && (wish || drive.media !== "cloudinit")) {
+    const destroy = situation.intent.onDiskRemoval === "delete" && mayDestroy(situation, key, drive);
+    removeDrive(situation, draft, key, drive, destroy, wish?.path);
+  }
+}
+
+/** Only the guest's own volumes are ever freed, and none that is wanted in another slot. */
+function mayDestroy({ intent, guest, owned }: Situation, key: string, drive: Drive): boolean {
+  const wantedElsewhere = Object.values(intent.keys).some((wish) => {
+    const volume = hasOptions(wish) ? wish.options["@volume"]?.value : undefined;
+    return volume === drive.volume || isUnknown(volume);
+  });
+  return drive.owner === guest.vmId && !owned[key]?.includes("@volume") && !wantedElsewhere;
+}
+
+export function removeDrive(
+  { guest, fresh }: Situation,
+  draft: Draft,
+  key: string,
+  drive: Drive,
+  destroy: boolean,
+  path?: OptionsWish["path"],
+): void {
+  (destroy && drive.media === "disk" ? draft.destroy : draft.detach).push(key);
+  if (drive.media !== "disk" || fresh) return;
+  const disk = `${key} (${drive.volume}${drive.bytes ? `, ${formatSize(drive.bytes)}` : ""})`;
+  if (destroy) draft.warn(`${key} of ${label(guest)} will be deleted`, `The data on ${disk} will be lost.`, path);
+  else {
+    const where = drive.owner === guest.vmId ? " as an unused disk, until you delete it or the guest" : "";
+    draft.warn(`${key} of ${label(guest)} will be detached`, `${disk} is kept${where}.`, path);
+  }
+}
+
+/** Whether what is in the slot cannot become what is wanted. */
+function mustMakeWay({ guest, owned }: Situation, key: string, wish: OptionsWish, drive: Drive): boolean {
+  if (drive.media !== (wish.media ?? "disk")) return true;
+  const volume = wish.options["@volume"]?.value;
+  if (volume) return !isUnknown(volume) && volume !== drive.volume;
+  const allocates = ["@storage", "@size", "@image"].some((name) => wish.options[name]?.value);
+  if (allocates && owned[key]?.includes("@volume") && drive.owner !== guest.vmId) return true;
+  const options = optionsOf(guest, key);
+  return (BUILT_IN[family(key)] ?? []).some((name) => {
+    const setting = wish.options[name];
+    return setting && !isUnknown(setting.value) && !satisfied(setting, options[name]);
+  });
+}
+
+function replace(situation: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+  const { guest, owned, fresh } = situation;
+  if (key === "rootfs" || (drive.media === "disk" && wish.media === "cdrom" && !owned[key])) {
+    const detail = `${key} of ${label(guest)} holds the disk ${drive.volume}. Use another slot, or remove that disk first.`;
+    draft.refuse(`${key} is taken`, detail, wish.path);
+    return;
+  }
+  removeDrive(situation, draft, key, drive, fresh && mayDestroy(situation, key, drive), wish.path);
+  // A slot whose removal is pending cannot be given another kind of medium, nor another TPM.
+  const sameKind = drive.media === (wish.media ?? "disk") && family(key) !== "tpmstate";
+  if (!sameKind) draft.offline.push(`replacing ${key}`);
+  add(situation, draft, key, wish);
+}
+
+function add(situation: Situation, draft: Draft, key: string, wish: OptionsWish): void {
+  const { guest, defaultStorage } = situation;
+  const text = (name: string): string | undefined =>
+    isUnknown(wish.options[name]?.value) ? LATER : wishedText(wish, name);
+  const options = mergeOptions({}, wish, [], true) ?? {};
+  const [volume, image, size, format] = [text("@volume"), text("@image"), text("@size"), text("@format")];
+  if (wish.media === "cdrom") Object.assign(options, { file: options.file ?? "none", media: "cdrom" });
+  else if (volume) options.file = volume;
+  else {
+    const sized = image !== undefined || size !== undefined || family(key) in BUILT_IN;
+    if (!sized) {
+      const detail = `${label(guest)} has no disk in ${key} to take over. Give a size, an image or an existing volume.`;
+      draft.refuse(`The new disk ${key} needs a size`, detail, wish.path);
+      return;
+    }
+    options.file = `${text("@storage") ?? defaultStorage}:${image ? 0 : gibibytes(size)}`;
+    if (image) options["import-from"] = image;
+    if (format) options.format = format;
+  }
+  draft.set[key] = printOptions(guest.kind, key, options);
+}
+
+/** The server rounds up to a KiB and takes no exponent, so the fraction is spelled out exactly. */
+function gibibytes(bytes: string | undefined): string {
+  if (bytes === undefined || bytes === LATER) return "1";
+  const amount = Math.ceil(Number(bytes) / UNITS.K) / UNITS.M;
+  return amount.toFixed(20).replace(/\.?0+$/, "");
+}
+
+function adjust(situation: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+  const { guest, spellOut } = situation;
+  if (drive.media === "disk" && drive.storage !== undefined) {
+    relocate(situation, draft, key, wish, drive);
+    resize(situation, draft, key, wish, drive);
+  }
+  const merged = mergeOptions(optionsOf(guest, key), wish, removableOptions(situation, key), spellOut);
+  if (isUnknown(wish.options["@volume"]?.value)) draft.set[key] = LATER;
+  if (!merged) return;
+  const { size, ...unsized } = merged;
+  draft.set[key] = printOptions(guest.kind, key, drive.media === "cdrom" ? unsized : merged);
+  if (drive.media === "cdrom") draft.keepBoot = true;
+}
+
+function relocate({ guest }: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+  const { "@storage": storage, "@format": format } = wish.options;
+  const differs = (setting: typeof storage, actual?: string): boolean =>
+    !!setting?.value && !satisfied(setting, actual);
+  if (!differs(storage, drive.storage) && !differs(format, drive.format)) return;
+  if (isForeign(guest, drive)) {
+    const detail = `${drive.volume} belongs to VMID ${drive.owner}. Moving it would make it this guest's, to be destroyed with it. Remove the storage and format from ${key}.`;
+    draft.refuse(`${key} cannot be moved`, detail, storage?.path ?? wish.path);
+    return;
+  }
+  const target = isUnknown(storage?.value) ? LATER : (wishedText(wish, "@storage") ?? drive.storage ?? "");
+  draft.volumes.push({ type: "move", key, storage: target, format: wishedText(wish, "@format") });
+  if (guest.kind === "lxc" || family(key) === "tpmstate") draft.offline.push(`moving ${key}`);
+}
+
+function resize({ guest, fresh }: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+  const size = wishedText(wish, "@size");
+  if (size === undefined || drive.bytes === undefined || holdsSize(Number(size), drive.bytes)) return;
+  if (Number(size) > drive.bytes) return void draft.volumes.push({ type: "resize", key, bytes: Number(size) });
+  const [has, wants] = [formatSize(drive.bytes), formatSize(Number(size))];
+  const holder = fresh ? `The source of ${key}` : `${key} of ${label(guest)}`;
+  const detail = `${holder} is ${has}, and the configuration asks for ${wants}. Proxmox cannot shrink a disk. Set the size to ${has} or more.`;
+  draft.refuse(`${key} cannot shrink from ${has} to ${wants}`, detail, wish.options["@size"]?.path ?? wish.path);
+}

@@ -1,0 +1,102 @@
+import { family, isDevice, parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
+import { isUnknown } from "../../schema/values.ts";
+import { optionsOf } from "../guest.ts";
+import { hasOptions, type OptionsWish, type Setting, type Wish } from "../intent.ts";
+import { type Draft, LATER, type Situation } from "./steps.ts";
+
+/** Whether what the server holds already means what is wanted. An absent value means its fallback. */
+export function satisfied(setting: Setting, actual: string | undefined): boolean {
+  if (isUnknown(setting.value)) return false;
+  const [wanted, held] = [setting.value ?? setting.fallback, actual ?? setting.fallback];
+  if (wanted === undefined || held === undefined) return wanted === held;
+  return wanted === held || (setting.same?.(wanted, held) ?? false);
+}
+
+function needsWrite(setting: Setting, actual: string | undefined, spellOut: boolean): boolean {
+  return !satisfied(setting, actual) || (spellOut && actual === undefined && setting.value !== null);
+}
+
+/** Sub-options of which a device can have only one. */
+const RIVALS: Readonly<Record<string, string>> = { host: "mapping", mapping: "host" };
+
+/**
+ * Lays a wish over the sub-options that a key has, and takes out those that we set and no longer want.
+ * Undefined if that changes nothing.
+ */
+export function mergeOptions(
+  current: Readonly<Record<string, string>>,
+  wish: OptionsWish,
+  owned: readonly string[],
+  spellOut: boolean,
+): Record<string, string> | undefined {
+  const merged = { ...current };
+  for (const name of owned) {
+    if (!(name in wish.options)) delete merged[name];
+  }
+  for (const [name, setting] of Object.entries(wish.options)) {
+    if (name.startsWith("@") || !needsWrite(setting, current[name], spellOut)) continue;
+    if (setting.value === null) delete merged[name];
+    else merged[name] = isUnknown(setting.value) ? LATER : setting.value;
+    const rival = RIVALS[name];
+    if (rival && setting.value !== null) delete merged[rival];
+  }
+  for (const [address, gateway] of [
+    ["ip", "gw"],
+    ["ip6", "gw6"],
+  ] as const) {
+    // The server refuses a gateway that is left over from a static address.
+    const lost = merged[address] !== current[address] && !/\/|known/.test(merged[address] ?? "");
+    if (lost && !wish.options[gateway]?.value) delete merged[gateway];
+  }
+  const whole = { ...wish.initial, ...merged };
+  const names = Object.keys({ ...current, ...whole });
+  return names.some((name) => whole[name] !== current[name]) ? whole : undefined;
+}
+
+/** What a guest is born with and cannot do without. When we stop managing one it stays as it is. */
+const INDELIBLE = { qemu: ["vmgenid"], lxc: ["rootfs", "ostype", "arch", "unprivileged"] };
+const KEPT_OPTIONS = ["macaddr", "hwaddr", "uuid", "efitype", "pre-enrolled-keys", "ms-cert", "version", "file"];
+
+/** The sub-options of a key that are ours to take out again. */
+export function removableOptions({ owned }: Situation, key: string): string[] {
+  // A card keeps its place on the network: with no bridge a VM's card would fall back to user-mode NAT.
+  const kept =
+    family(key) === "net" ? [...KEPT_OPTIONS, "bridge", "name"] : key === "smbios1" ? ["uuid"] : KEPT_OPTIONS;
+  return (owned[key] ?? []).filter((name) => !kept.includes(name));
+}
+
+/** Diffs one key that is no drive. `wish` is undefined for one that we own and that is no longer mentioned. */
+export function diffSetting(situation: Situation, draft: Draft, key: string, wish: Wish | undefined): void {
+  const { guest, owned, spellOut } = situation;
+  const actual = guest.config[key];
+  if (!wish && INDELIBLE[guest.kind].includes(key)) return;
+  const partly = !isDevice(key) && (owned[key]?.length ?? 0) > 0;
+  const wanted: Wish = wish ?? (partly ? { options: {} } : { value: null });
+  if (!hasOptions(wanted)) {
+    if (!needsWrite(wanted, actual, spellOut)) return;
+    if (wanted.value === null) remove(situation, draft, key);
+    else draft.set[key] = isUnknown(wanted.value) ? LATER : wanted.value;
+    return;
+  }
+  const merged = mergeOptions(optionsOf(guest, key), wanted, removableOptions(situation, key), spellOut);
+  if (!merged) return;
+  if (Object.keys(merged).length === 0) {
+    remove(situation, draft, key);
+    return;
+  }
+  const text = printOptions(guest.kind, key, merged);
+  if (actual === undefined || !sameOptions(parseOptions(guest.kind, key, text), optionsOf(guest, key)))
+    draft.set[key] = text;
+}
+
+function remove({ guest }: Situation, draft: Draft, key: string): void {
+  if (guest.config[key] === undefined) return;
+  if (guest.kind === "lxc" && key === "memory") {
+    // A container's memory cannot be deleted, only set back to the default.
+    if (guest.config.memory !== "512") draft.set.memory = "512";
+  } else (isDevice(key) ? draft.detach : draft.unset).push(key);
+}
+
+export function sameOptions(a: Readonly<Record<string, string>>, b: Readonly<Record<string, string>>): boolean {
+  return Object.keys({ ...a, ...b }).every((name) => a[name] === b[name]);
+}

@@ -1,0 +1,95 @@
+import type { Path } from "../../schema/values.ts";
+import type { Guest } from "../guest.ts";
+import type { Intent } from "../intent.ts";
+import type { Memory, Ownership } from "../memory.ts";
+
+/** One call to the server. They are listed in the order in which they must be made. */
+export type Step =
+  /** `destroy` frees the disks instead of keeping them as `unusedN`. */
+  | { readonly type: "remove"; readonly keys: readonly string[]; readonly destroy: boolean }
+  | { readonly type: "migrate" }
+  | { readonly type: "move"; readonly key: string; readonly storage: string; readonly format?: string }
+  | { readonly type: "resize"; readonly key: string; readonly bytes: number }
+  /** `keepBoot` undoes the server's habit of adding a written CD-ROM to the boot order. */
+  | {
+      readonly type: "write";
+      readonly set: Readonly<Record<string, string>>;
+      readonly unset?: readonly string[];
+      readonly keepBoot?: boolean;
+    }
+  /** Builds, uploads and inserts the seed ISO. */
+  | { readonly type: "seed"; readonly key: string }
+  | { readonly type: "pool"; readonly pool: string | null }
+  | { readonly type: "template" };
+
+export interface Notice {
+  readonly summary: string;
+  readonly detail: string;
+  readonly path?: Path;
+}
+
+/** Stands in a planned write for a value that is not known yet. */
+export const LATER = "(known after apply)";
+
+/** All that the differ looks at. */
+export interface Situation {
+  readonly intent: Intent;
+  readonly guest: Guest;
+  readonly owned: Ownership;
+  readonly memory: Memory;
+  /** The guest was only just obtained and has never run, so nothing on it is anybody's data. */
+  readonly fresh: boolean;
+  /** Wanted values are written even where they are the server's defaults, so that they stay put if a default moves. */
+  readonly spellOut: boolean;
+  /** The password's revision has changed, and it has not been sent yet. */
+  readonly newPassword: boolean;
+  /** Where volumes go whose storage is not named. */
+  readonly defaultStorage: string;
+}
+
+export interface Difference {
+  readonly steps: readonly Step[];
+  /** The keys that the steps change. */
+  readonly keys: readonly string[];
+  /** The keys whose change a running guest is expected to leave pending. */
+  readonly restart: readonly string[];
+  /** What cannot be done at all while the guest runs. */
+  readonly offline: readonly string[];
+  /** The data that cloud-init reads changes. */
+  readonly cloudInit: boolean;
+  /** A cloud-init volume is added to a guest that had none. */
+  readonly addsCloudInit: boolean;
+  /** Where the cloud-init volume is, or is to be. */
+  readonly cloudInitSlot?: string;
+  readonly warnings: readonly Notice[];
+  /** Why the intent cannot be met. No step may be taken while there is one. */
+  readonly refusals: readonly Notice[];
+}
+
+/** What the differ's parts add to, key by key. */
+export class Draft {
+  readonly set: Record<string, string> = {};
+  /** Keys that are not devices. */
+  readonly unset: string[] = [];
+  readonly detach: string[] = [];
+  readonly destroy: string[] = [];
+  /** Steps that come before all others but the removals. */
+  readonly early: Step[] = [];
+  /** Moves and resizes. */
+  readonly volumes: Step[] = [];
+  readonly late: Step[] = [];
+  readonly offline: string[] = [];
+  readonly warnings: Notice[] = [];
+  readonly refusals: Notice[] = [];
+  keepBoot = false;
+  addsCloudInit = false;
+  cloudInitSlot: string | undefined;
+
+  warn(summary: string, detail: string, path?: Path): void {
+    this.warnings.push({ summary, detail, path });
+  }
+
+  refuse(summary: string, detail: string, path?: Path): void {
+    this.refusals.push({ summary, detail, path });
+  }
+}

@@ -1,0 +1,45 @@
+import { bootOrder, bySlot, family, isDevice } from "../../pve/formats/guest-config.ts";
+import { driveAt, drivesOf, type Guest, isForeign, label } from "../guest.ts";
+import type { Intent } from "../intent.ts";
+import type { Ownership } from "../memory.ts";
+import { isSeed } from "../seed/seed.ts";
+import { removeDrive } from "./drives.ts";
+import type { Draft, Situation } from "./steps.ts";
+
+/** The devices that the configuration neither names nor named, less those that are never swept away. */
+export function unlistedDevices(intent: Intent, guest: Guest, owned: Ownership): string[] {
+  return Object.keys(guest.config)
+    .filter((key) => isDevice(key) && !(key in intent.keys) && !(key in owned))
+    .filter((key) => !["efidisk", "tpmstate", "rootfs"].includes(family(key)))
+    .filter((key) => {
+      const drive = driveAt(guest, key);
+      return !drive || !(drive.media === "cloudinit" || isSeed(drive.volume) || isForeign(guest, drive));
+    })
+    .sort(bySlot);
+}
+
+export function diffUnlisted(situation: Situation, draft: Draft): void {
+  const { intent, guest, owned } = situation;
+  const { unlisted, paths } = intent;
+  if (!unlisted) return;
+  const going = unlistedDevices(intent, guest, owned).filter((key) => unlisted === "all" || unlisted.includes(key));
+  for (const key of going) {
+    const drive = driveAt(guest, key);
+    if (key === bootDisk(guest)) {
+      const detail = `It is not in the configuration, and unlisted devices are to be removed. Declare it (\`${key} = {}\`) to keep it, or set it to null to detach it on purpose.`;
+      draft.refuse(`${key} is the boot disk of ${label(guest)}`, detail, paths.unlisted);
+    } else if (drive) removeDrive(situation, draft, key, drive, false, paths.unlisted);
+    else draft.detach.push(key);
+  }
+  if (going.length === 0) return;
+  const detail = `The configuration does not list ${going.join(", ")}. Declare those that should stay.`;
+  draft.warn(`${going.join(", ")} will be removed from ${label(guest)}`, detail, paths.unlisted);
+}
+
+function bootDisk(guest: Guest): string | undefined {
+  if (guest.kind === "lxc") return undefined;
+  const disks = drivesOf(guest).filter(([key, drive]) => drive.media === "disk" && !/^(efidisk|tpmstate)/.test(key));
+  const keys = disks.map(([key]) => key);
+  const order = bootOrder(guest.config);
+  return order.length > 0 ? order.find((key) => keys.includes(key)) : keys[0];
+}

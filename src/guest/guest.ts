@@ -1,0 +1,95 @@
+import { apiPath } from "../pve/api.ts";
+import {
+  bySlot,
+  type Config,
+  type Drive,
+  type GuestKind,
+  isDrive,
+  parseDrive,
+  parseOptions,
+} from "../pve/formats/guest-config.ts";
+
+export type Location = {
+  readonly kind: GuestKind;
+  readonly vmId: number;
+  readonly node: string;
+};
+
+/** What the server holds of a guest. It is plain data, so that the last reading can be kept for planning. */
+export type Guest = Location & {
+  /** With pending changes applied. */
+  readonly config: Config;
+  /** For each key with a pending change, the value still in force; null if there is none. */
+  readonly pending: Readonly<Record<string, string | null>>;
+  readonly digest: string;
+  readonly running: boolean;
+  /** Whether the HA manager looks after it. */
+  readonly ha: boolean;
+  readonly pool: string | null;
+};
+
+export function guestPath({ kind, vmId, node }: Location, below: string = ""): string {
+  return apiPath`/nodes/${node}/${kind}/${vmId}` + below;
+}
+
+export function noun(kind: GuestKind): string {
+  return kind === "qemu" ? "VM" : "container";
+}
+
+/** `VM 100 (web-1)`; without a VMID for one that is yet to be made. */
+export function label({ kind, vmId, config }: Pick<Guest, "kind" | "vmId"> & { config?: Config }): string {
+  const name = config?.name ?? config?.hostname;
+  return `${vmId ? `${noun(kind)} ${vmId}` : `the new ${noun(kind)}`}${name ? ` (${name})` : ""}`;
+}
+
+export function emptyGuest(location: Location): Guest {
+  return { ...location, config: {}, pending: {}, digest: "", running: false, ha: false, pool: null };
+}
+
+export function optionsOf(guest: Guest, key: string): Record<string, string> {
+  return parseOptions(guest.kind, key, guest.config[key]);
+}
+
+export function driveAt(guest: Guest, key: string): Drive | undefined {
+  const text = guest.config[key];
+  return text === undefined || !isDrive(key) ? undefined : parseDrive(guest.kind, key, text);
+}
+
+export function drivesOf(guest: Guest): [string, Drive][] {
+  return Object.keys(guest.config)
+    .filter(isDrive)
+    .sort(bySlot)
+    .map((key) => [key, parseDrive(guest.kind, key, guest.config[key] ?? "")]);
+}
+
+/** Whether the volume carries another VMID's name, so that this guest only borrows it. */
+export function isForeign(guest: Guest, drive: Drive): boolean {
+  return drive.owner !== undefined && drive.owner !== guest.vmId;
+}
+
+/** The network cards' slots and MAC addresses, in slot order. */
+export function cardsOf(guest: Guest): { slot: string; mac: string }[] {
+  return Object.keys(guest.config)
+    .filter((key) => /^net\d+$/.test(key))
+    .sort(bySlot)
+    .map((slot) => {
+      const { macaddr, hwaddr } = optionsOf(guest, slot);
+      return { slot, mac: (macaddr ?? hwaddr ?? "").toUpperCase() };
+    });
+}
+
+/** The sub-options `ip`, `gw`, `ip6` and `gw6` of a card, which a VM keeps under another key. */
+export function addressingOf(guest: Guest, slot: string): Record<string, string> {
+  return optionsOf(guest, guest.kind === "qemu" ? slot.replace("net", "ipconfig") : slot);
+}
+
+export function isTemplate(guest: Guest): boolean {
+  return guest.config.template === "1";
+}
+
+/** Whether the server can tell a running guest's addresses. */
+export function reportsAddresses(guest: Guest): boolean {
+  if (guest.kind === "lxc") return true;
+  const inForce = "agent" in guest.pending ? guest.pending.agent : guest.config.agent;
+  return /^(1|on|yes|true)$/i.test(parseOptions("qemu", "agent", inForce ?? undefined).enabled ?? "");
+}

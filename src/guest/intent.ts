@@ -1,0 +1,154 @@
+import type { GuestKind } from "../pve/formats/guest-config.ts";
+import type { Properties } from "../pve/formats/property-string.ts";
+import type { Path, Unknown } from "../schema/values.ts";
+
+/** What one key or sub-option must be. */
+export interface Setting {
+  /** Null: it must be absent. Unknown only while planning. */
+  readonly value: string | null | Unknown;
+  /** The attribute that asks for it, for diagnostics. */
+  readonly path?: Path;
+  /** What the server assumes when it is absent. */
+  readonly fallback?: string;
+  /** Whether the server's text satisfies the wanted one. Without it they must be equal. */
+  readonly same?: (wanted: string, actual: string) => boolean;
+  readonly since?: string;
+  readonly until?: string;
+}
+
+/**
+ * What a key that is a property string must hold. Sub-options that are not named are kept. A drive also takes these:
+ * `@storage`, `@size` (bytes) and `@format`, to allocate, move or grow it; `@image`, to fill it when it is new; and
+ * `@volume`, an existing volume or host path that is only ever attached and detached. A CD-ROM's medium is `file`.
+ */
+export interface OptionsWish {
+  readonly options: Readonly<Record<string, Setting>>;
+  /** Sub-options that it must have, used where neither we nor the server name them. */
+  readonly initial?: Properties;
+  /** Set for drives. */
+  readonly media?: "disk" | "cdrom";
+  readonly path?: Path;
+  readonly since?: string;
+}
+
+export type Wish = Setting | OptionsWish;
+
+export function hasOptions(wish: Wish | undefined): wish is OptionsWish {
+  return wish !== undefined && "options" in wish;
+}
+
+export interface CloneSource {
+  readonly type: "clone";
+  readonly vmId?: number;
+  readonly name?: string;
+  readonly linked: boolean;
+  readonly storage?: string;
+  readonly format?: string;
+  readonly snapshot?: string;
+  readonly path?: Path;
+}
+
+/** A container's archive or OCI image, with what Proxmox takes only beside it. */
+export interface ArchiveSource {
+  readonly type: "archive";
+  readonly volume: string;
+  readonly password?: string;
+  readonly sshKeys?: string;
+  readonly path?: Path;
+}
+
+/** `unknown` only while planning. */
+export type Source = { readonly type: "blank" } | { readonly type: "unknown" } | CloneSource | ArchiveSource;
+
+/** Inline cloud-init data, which takes an ISO of our own in place of Proxmox's drive. */
+export interface Seed {
+  readonly userData?: string;
+  readonly vendorData?: string;
+  readonly networkConfig?: string;
+  readonly storage?: string;
+  /** Some of it is not known yet. */
+  readonly unknown?: boolean;
+}
+
+/** The guest must have exactly one cloud-init volume. One that exists stays where it is, unless a slot is named. */
+export interface CloudInit {
+  readonly slot?: string;
+  readonly storage?: string;
+  readonly format?: string;
+  readonly seed?: Seed;
+  /** A change of its data restarts the guest, as far as the restart policy allows. */
+  readonly restart?: boolean;
+  readonly path?: Path;
+}
+
+/** The server never shows the cloud-init password, so it is sent when its revision differs from the previous intent's. */
+export interface Password {
+  readonly value: string | Unknown;
+  readonly revision: string | Unknown;
+  readonly path?: Path;
+}
+
+/** `any` is an address of either family. */
+export type Families = readonly ("ipv4" | "ipv6" | "any")[];
+
+export interface Wait {
+  /** `expected` is IPv4, or IPv6 if the cards ask only for that. */
+  readonly families: Families | "expected";
+  /** Every one of these cards must have the addresses. If omitted, one card is enough. */
+  readonly cards?: readonly string[];
+  readonly cloudInit?: boolean;
+  readonly milliseconds: number;
+  /** A time-out is an error, not a warning. */
+  readonly required: boolean;
+  readonly path?: Path;
+}
+
+export type Power = "running" | "stopped" | "unmanaged";
+
+export type RestartPolicy = "if_needed" | "never" | "fail";
+
+/** What a configuration asks of a guest, in Proxmox's terms. What it does not mention is left alone. */
+export interface Intent {
+  readonly kind: GuestKind;
+  readonly vmId?: number;
+  readonly source: Source;
+  readonly keys: Readonly<Record<string, Wish>>;
+  /** The nodes that it may be on; any if omitted. */
+  readonly nodes?: readonly string[] | Unknown;
+  /** The nodes that it may be created on, if it may afterwards be elsewhere. */
+  readonly birthNodes?: readonly string[];
+  readonly pool?: Setting;
+  readonly template?: boolean;
+  /** Null: it must have no cloud-init drive. */
+  readonly cloudInit?: CloudInit | null;
+  readonly password?: Password;
+
+  readonly power: Power | Unknown;
+  readonly startOnCreate: boolean;
+  readonly restart: RestartPolicy;
+  /** Run after we start the guest, or change its cards. */
+  readonly wait?: Wait;
+
+  /** What becomes of a disk that we own when it leaves the configuration. */
+  readonly onDiskRemoval: "detach" | "delete";
+  /** Devices to remove although nobody named them. Their disks are only detached. */
+  readonly unlisted?: readonly string[] | "all";
+  readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };
+  /** The one deadline of an operation. */
+  readonly timeoutMilliseconds: number;
+  /** How long a guest may take to shut down before it is stopped. */
+  readonly shutdownSeconds: number;
+
+  /** The dialect's attributes for what is not a key, so that diagnostics can name them. */
+  readonly paths: Readonly<Partial<Record<"vmId" | "nodes" | "restart" | "template" | "unlisted", Path>>>;
+}
+
+/** The known text that a key, or one of its sub-options, is to have. */
+export function wishedText(wish: Wish | undefined, option?: string): string | undefined {
+  const value = hasOptions(wish) ? wish.options[option ?? ""]?.value : option === undefined ? wish?.value : undefined;
+  return typeof value === "string" ? value : undefined;
+}
+
+export function nameKey(kind: GuestKind): "name" | "hostname" {
+  return kind === "qemu" ? "name" : "hostname";
+}

@@ -1,0 +1,51 @@
+import type { Api, Client } from "../pve/api.ts";
+import type { Reporter } from "../schema/diagnostics.ts";
+import type { Memory } from "./memory.ts";
+
+/** What the guests of one run must know of each other. */
+export interface Run {
+  /** VMIDs that are being claimed, or were lost to someone else. */
+  readonly vmIds: Set<number>;
+  /** Guests that this run read or made, which are therefore in some state. */
+  readonly managed: Set<number>;
+  /** The tasks that made them. */
+  readonly tasks: Set<string>;
+  /** Bytes promised to new guests: memory by node, and space by `node/storage`. */
+  readonly promised: Map<string, number>;
+  /** Milliseconds lost to silent agents, by node. */
+  readonly agentLoss: Map<string, number>;
+  /** Warnings that are given once. */
+  readonly warned: Set<string>;
+}
+
+const runs = new WeakMap<Client, Run>();
+
+export function runOf(client: Client): Run {
+  const run = runs.get(client) ?? {
+    vmIds: new Set(),
+    managed: new Set(),
+    tasks: new Set(),
+    promised: new Map(),
+    agentLoss: new Map(),
+    warned: new Set(),
+  };
+  runs.set(client, run);
+  return run;
+}
+
+/** One operation on one guest. */
+export interface Job {
+  readonly api: Api;
+  readonly run: Run;
+  readonly report: Reporter;
+  readonly randomVmIds?: { readonly start: number; readonly end: number };
+  memory(): Memory;
+  /** Changes the private data, which is saved even if the operation then fails. */
+  remember(change: Memory): void;
+}
+
+export function warnOnce(job: Job, summary: string, detail: string): void {
+  if (job.run.warned.has(summary)) return;
+  job.run.warned.add(summary);
+  job.report.warn(summary, detail);
+}

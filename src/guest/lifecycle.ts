@@ -1,0 +1,222 @@
+import { hasCode, unless } from "../pve/errors.ts";
+import { Problem } from "../schema/diagnostics.ts";
+import { glanceAtNics, type Nic } from "./addresses.ts";
+import { converge } from "./apply/converge.ts";
+import { migrate } from "./apply/migrate.ts";
+import { obtain } from "./apply/obtain.ts";
+import { hardStop, restart, shutDown, start } from "./apply/power.ts";
+import { waitFor } from "./apply/waits.ts";
+import { assessCreation, assessUpdate, isViable, type Prospect, refuse } from "./assess.ts";
+import { bearsMark, birthMark, strangerProblem } from "./birth-mark.ts";
+import { inventory } from "./cluster/inventory.ts";
+import { type Address, isFree, observe, readConfig, reread, unlocked } from "./cluster/observe.ts";
+import { demandOf, noNodeOnline, pickNode } from "./cluster/placement.ts";
+import type { Notice, Situation } from "./diff/steps.ts";
+import { emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "./guest.ts";
+import { type Intent, wishedText } from "./intent.ts";
+import type { Job } from "./job.ts";
+import { mergeOwnership, type Ownership, ownershipOf } from "./memory.ts";
+import { keepsRunning, pendingOfOurs, restartReasons } from "./restarts.ts";
+import { sweepSeeds } from "./seed/volumes.ts";
+
+/** A guest and its interfaces, which are undefined if they could not be learnt and the last known ones stand. */
+export interface Sighting {
+  readonly guest: Guest;
+  readonly nics?: readonly Nic[];
+}
+
+/** Keeps a reading of our guest for the next plan. */
+export function noteGuest(job: Job, guest: Guest): void {
+  job.run.managed.add(guest.vmId);
+  job.remember({ mark: birthMark(guest, job.memory().mark), seen: { ...guest, digest: "" }, stranger: undefined });
+}
+
+/** Finds our guest for a change. Undefined if it is gone; a stranger under its VMID is an error. */
+async function findOurs(job: Job, address: Address): Promise<Guest | undefined> {
+  const guest = await observe(job.api, address, "change");
+  if (guest && !(await bearsMark(job.api, guest, job.memory().mark))) throw strangerProblem(guest);
+  return guest && unlocked(job.api, guest);
+}
+
+async function choose(job: Job, intent: Intent, prospects: readonly Prospect[], base?: Guest): Promise<Prospect> {
+  const viable = prospects.filter(isViable);
+  const [first] = prospects;
+  if (first && viable.length === 0) refuse(job, [...first.refusals, ...first.lacks]);
+  if (viable.length === 1 && viable[0] && viable[0].node === base?.node) return viable[0];
+  const nodes = viable.map(({ node }) => node);
+  const node = pickNode(job, await inventory(job.api), nodes, demandOf(intent, base ?? first?.source));
+  const chosen = viable.find((prospect) => prospect.node === node);
+  if (!chosen) throw noNodeOnline(intent);
+  return chosen;
+}
+
+/** Obtains a guest and finishes it before its first boot. `exists` is called as soon as there is one to keep in the state. */
+export async function createGuest(job: Job, intent: Intent, exists: (at: Location) => void): Promise<Sighting> {
+  const prospect = await choose(job, intent, await assessCreation(job, intent));
+  const { addsCloudInit, cloudInitSlot } = prospect.difference;
+  const at = await obtain(job, intent, prospect, (location) => {
+    job.run.managed.add(location.vmId);
+    job.remember({
+      owned: ownershipOf(intent),
+      created: true,
+      addedCloudInit: addsCloudInit || undefined,
+      cloudInitSlot,
+    });
+    exists(location);
+  });
+  let guest: Guest = { ...emptyGuest(at), ...(await readConfig(job.api, at)), pool: wishedText(intent.pool) ?? null };
+  noteGuest(job, guest);
+  const { source } = intent;
+  // An inherited protection may have to be lifted on the way, and must then come back.
+  const keys = { ...(guest.config.protection === "1" ? { protection: { value: "1" } } : {}), ...intent.keys };
+  const situation = { ...prospect.situation, intent: { ...intent, keys, nodes: [prospect.node] }, guest };
+  if (at.node !== prospect.node && source.type === "clone" && source.storage) {
+    guest = await migrate(job, intent, guest, prospect.node, source.storage);
+  }
+  guest = await converge(job, { ...situation, guest }, prospect.node);
+  noteGuest(job, guest);
+  exists(guest);
+  if (!intent.startOnCreate || isTemplate(guest)) return { guest, nics: [] };
+  guest = await start(job, guest);
+  noteGuest(job, guest);
+  return { guest, nics: intent.wait && (await waitFor(job, guest, intent.wait)) };
+}
+
+/** What the restart policy says against a change. */
+export function policyRefusals(situation: Situation, difference: Prospect["difference"]): Notice[] {
+  const { intent, guest } = situation;
+  const reasons = intent.restart === "fail" ? restartReasons(situation, difference) : difference.offline;
+  if (intent.restart === "if_needed" || !keepsRunning(situation) || reasons.length === 0) return [];
+  const detail = `A restart is needed for: ${reasons.join(", ")}. Allow restarts, or stop the guest first.`;
+  return [
+    { summary: `${label(guest)} would have to restart, and that is not allowed`, detail, path: intent.paths.restart },
+  ];
+}
+
+/** Brings an existing guest to the intent, with at most one restart. */
+export async function updateGuest(
+  job: Job,
+  intent: Intent,
+  address: Address,
+  owned: Ownership,
+  newPassword: boolean,
+): Promise<Sighting> {
+  const before = await findOurs(job, address);
+  if (!before)
+    throw new Problem(`${label(address)} no longer exists`, "Refresh the state and plan again, which creates it anew.");
+  const base = { intent, guest: before, owned, memory: job.memory(), fresh: false, spellOut: false, newPassword };
+  const { situation, difference, node } = await choose(job, intent, await assessUpdate(job, base), before);
+  refuse(job, policyRefusals(situation, difference));
+  const wanted = ownershipOf(intent);
+  const touched = mergeOwnership(owned, wanted);
+  job.remember({ owned: touched });
+  const pause = keepsRunning(situation) && difference.offline.length > 0;
+  let guest = before;
+  if (before.running && (pause || !keepsRunning(situation)))
+    guest = await reread(job.api, await shutDown(job, intent, guest));
+  try {
+    guest = await converge(job, { ...situation, guest }, node);
+  } catch (error) {
+    if (pause) await resume(job, guest);
+    throw error;
+  }
+  const ours = mergeOwnership(touched, Object.fromEntries(difference.keys.map((key) => [key, []])));
+  const stale = difference.cloudInit && guest.running;
+  const settled = await settle(job, intent, guest, pause, [
+    ...pendingOfOurs(guest, ours),
+    ...(stale && intent.cloudInit?.restart ? ["its cloud-init data"] : []),
+  ]);
+  guest = settled.guest;
+  if (stale && !settled.booted) await regenerateCloudInit(job, intent, guest);
+  const unfinished = Object.fromEntries(pendingOfOurs(guest, ours).map((key) => [key, ours[key] ?? []]));
+  const cloudInit = difference.cloudInitSlot ? {} : { addedCloudInit: undefined, cloudInitSlot: undefined };
+  job.remember({ owned: { ...unfinished, ...wanted }, ...cloudInit });
+  await sweepSeeds(job, guest);
+  noteGuest(job, guest);
+  const rewired = guest.running && difference.keys.some((key) => /^net\d+$/.test(key) && key in guest.config);
+  if (intent.wait && settled.booted) return { guest, nics: await waitFor(job, guest, intent.wait) };
+  if (intent.wait && rewired && (intent.wait.required || guest.kind === "lxc"))
+    return { guest, nics: await waitFor(job, guest, intent.wait) };
+  return { guest, nics: guest.running && difference.keys.length === 0 ? undefined : await glanceAtNics(job, guest) };
+}
+
+/** A guest that we stopped for a change that then failed should not stay down. */
+async function resume(job: Job, guest: Guest): Promise<void> {
+  const api = job.api.aftermath();
+  try {
+    await start({ ...job, api }, await reread(api, guest));
+  } catch (error) {
+    job.report.warn(`${label(guest)} was stopped for the change, and could not be started again`, String(error));
+  }
+}
+
+/** Starts or restarts the guest as its power setting, the restart policy and the server's pending changes call for. */
+async function settle(
+  job: Job,
+  intent: Intent,
+  guest: Guest,
+  paused: boolean,
+  reasons: readonly string[],
+): Promise<{ guest: Guest; booted: boolean }> {
+  const booted = async (work: Promise<Guest>) => ({ guest: await reread(job.api, await work), booted: true });
+  if (!guest.running) {
+    return (paused || intent.power === "running") && !isTemplate(guest)
+      ? booted(start(job, guest))
+      : { guest, booted: false };
+  }
+  if (reasons.length === 0) return { guest, booted: false };
+  if (intent.restart === "if_needed") return booted(restart(job, intent, guest));
+  const [summary, detail] = [`${label(guest)} needs a restart`, `Until then these wait: ${reasons.join(", ")}.`];
+  if (intent.restart === "fail")
+    throw new Problem(summary, `${detail} Restart it, or allow restarts.`, intent.paths.restart);
+  job.report.warn(summary, detail, intent.paths.restart);
+  return { guest, booted: false };
+}
+
+/** The server rebuilds the drive only at a start, and a reboot from inside the guest is none. */
+async function regenerateCloudInit({ api }: Job, intent: Intent, guest: Guest): Promise<void> {
+  if (!intent.cloudInit || intent.cloudInit.seed) return;
+  await unless(api.write("PUT", guestPath(guest, "/cloudinit"), {}, { idempotent: true }), "forbidden");
+}
+
+export function protectedProblem(guest: Guest, intent: Intent): Problem {
+  const detail = "Proxmox will not destroy it. Set protection to false and apply, then destroy it.";
+  return new Problem(`${label(guest)} is protected`, detail, intent.keys.protection?.path);
+}
+
+/** Checks protection, shuts down within the grace period, and deletes. Already stopped or gone is success. */
+export async function destroyGuest(job: Job, intent: Intent, address: Address): Promise<void> {
+  const { api } = job;
+  let guest = await findOurs(job, address);
+  if (guest?.config.protection === "1") throw protectedProblem(guest, intent);
+  const { hardStop: atOnce, purge = true, unreferencedDisks } = intent.destroy ?? {};
+  const params = { purge, "destroy-unreferenced-disks": unreferencedDisks || undefined };
+  const last = guest ?? job.memory().seen;
+  for (let attempt = 1; guest; attempt++) {
+    try {
+      if (guest.running) guest = await (atOnce ? hardStop(job, guest) : shutDown(job, intent, guest));
+      api.caller.progress(`Destroying ${label(guest)}`);
+      await api.task("DELETE", guestPath(guest), params);
+      guest = (await isFree(api, guest.vmId)) ? undefined : await remains(job, address);
+    } catch (error) {
+      const changed =
+        hasCode(error, "absent", "conflict") ||
+        (hasCode(error, "unreachable", "failed") && (error.facts.ambiguous || /is running/.test(error.message)));
+      if (!changed || attempt >= DESTROY_ATTEMPTS) throw error;
+      guest = await remains(job, address);
+    }
+    if (guest && attempt >= DESTROY_ATTEMPTS)
+      throw new Problem(`${label(guest)} is still there`, "The server reported that it was destroyed.");
+  }
+  if (last) await sweepSeeds(job, last, true);
+}
+
+const DESTROY_ATTEMPTS = 4;
+
+/** Our guest, if it is still there. Once it has gone, its VMID may be someone else's at any moment. */
+async function remains(job: Job, address: Address): Promise<Guest | undefined> {
+  const guest = await unless(observe(job.api, address, "change"), "forbidden");
+  if (!guest || job.run.vmIds.has(guest.vmId) || !(await bearsMark(job.api, guest, job.memory().mark ?? undefined)))
+    return undefined;
+  return unless(unlocked(job.api, guest), "absent");
+}

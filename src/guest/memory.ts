@@ -1,0 +1,64 @@
+import { isDevice } from "../pve/formats/guest-config.ts";
+import { isValues, type Values } from "../schema/values.ts";
+import type { BirthMark } from "./birth-mark.ts";
+import type { Guest } from "./guest.ts";
+import { hasOptions, type Intent } from "./intent.ts";
+
+/**
+ * The keys that the configuration has set, each with the sub-options that it set; none for a whole value.
+ * It is what remains of the previous intent: a key that is here and no longer wanted is ours to remove.
+ */
+export type Ownership = Readonly<Record<string, readonly string[]>>;
+
+/** Stands in an {@link Ownership} for the guest's pool, which is no config key. */
+export const POOL = "@pool";
+
+/** What a guest's private data holds. This is a stored format. */
+export type Memory = {
+  /** Missing until the first apply that changes the resource. */
+  readonly owned?: Ownership;
+  readonly mark?: BirthMark;
+  /** The last read found another guest under the VMID. */
+  readonly stranger?: boolean;
+  /** Drover made it, as against importing or taking it over. */
+  readonly created?: boolean;
+  /** The cloud-init drive is ours, and goes when the settings do. */
+  readonly addedCloudInit?: boolean;
+  /** The slot of the cloud-init volume, which stays ours while it is empty between two media. */
+  readonly cloudInitSlot?: string;
+  /** Counts password changes, so that the seed's name follows them without depending on the password. */
+  readonly passwordEpoch?: number;
+  /** The seed ISOs that we uploaded and have not deleted. */
+  readonly seeds?: readonly { readonly node: string; readonly volume: string }[];
+  /** The last reading. Planning against it costs no request, and gives the same answer when the engine plans again. */
+  readonly seen?: Guest;
+};
+
+export function recall(data: Values): Memory {
+  return isValues(data.guest) ? (data.guest as Memory) : {};
+}
+
+export function memorize(data: Values, memory: Memory): Values {
+  return { ...data, guest: JSON.parse(JSON.stringify(memory)) };
+}
+
+/** What an intent lays claim to. */
+export function ownershipOf(intent: Pick<Intent, "keys" | "pool" | "password">): Ownership {
+  const owned: Record<string, string[]> = {};
+  for (const [key, wish] of Object.entries(intent.keys)) {
+    if (!hasOptions(wish)) {
+      if (wish.value !== null) owned[key] = [];
+      continue;
+    }
+    const options = Object.keys(wish.options).filter((name) => wish.options[name]?.value !== null);
+    if (options.length > 0 || isDevice(key)) owned[key] = options;
+  }
+  if (intent.pool?.value) owned[POOL] = [];
+  if (intent.password) owned.cipassword = [];
+  return owned;
+}
+
+export function mergeOwnership(a: Ownership, b: Ownership): Ownership {
+  const keys = Object.keys({ ...a, ...b });
+  return Object.fromEntries(keys.map((key) => [key, [...new Set([...(a[key] ?? []), ...(b[key] ?? [])])]]));
+}

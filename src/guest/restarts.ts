@@ -1,0 +1,22 @@
+import type { Difference, Situation } from "./diff/steps.ts";
+import type { Guest } from "./guest.ts";
+import type { Ownership } from "./memory.ts";
+
+/** The pending changes that are ours. Those that someone else left are no reason for us to restart a guest. */
+export function pendingOfOurs(guest: Guest, owned: Ownership): string[] {
+  return Object.keys(guest.pending).filter((key) => key in owned);
+}
+
+/** Whether the guest runs now and is to go on running, so that a change may call for a restart. */
+export function keepsRunning({ intent, guest }: Pick<Situation, "intent" | "guest">): boolean {
+  return guest.running && intent.power !== "stopped" && !intent.template;
+}
+
+/** Why a restart is expected, in words for the plan. None if the guest will not be running throughout. */
+export function restartReasons(situation: Situation, difference: Difference): string[] {
+  const { intent, guest, owned } = situation;
+  if (!keepsRunning(situation)) return [];
+  const waiting = pendingOfOurs(guest, owned).filter((key) => !difference.keys.includes(key));
+  const cloudInit = difference.cloudInit && intent.cloudInit?.restart ? ["its cloud-init data"] : [];
+  return [...new Set([...difference.offline, ...difference.restart, ...waiting, ...cloudInit])];
+}

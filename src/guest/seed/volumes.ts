@@ -1,0 +1,78 @@
+import { apiPath } from "../../pve/api.ts";
+import { hasCode } from "../../pve/errors.ts";
+import { storageOf } from "../../pve/formats/guest-config.ts";
+import { Problem } from "../../schema/diagnostics.ts";
+import { isShared, type Storage, storagesOn } from "../cluster/inventory.ts";
+import { type Guest, label } from "../guest.ts";
+import type { Intent } from "../intent.ts";
+import type { Job } from "../job.ts";
+import { seedFileName, seedFingerprint } from "./seed.ts";
+
+/** The storage for a seed: the named one, else a shared one, since a local ISO ties the VM to its node. */
+export function seedStorage(storages: readonly Storage[], intent: Intent): string | undefined {
+  const forIsos = storages.filter(({ content }) => content.includes("iso"));
+  return intent.cloudInit?.seed?.storage ?? (forIsos.find(({ shared }) => shared) ?? forIsos[0])?.id;
+}
+
+/** Builds the guest's seed from its config as it now is, uploads it, and gives the volume ID. */
+export async function uploadSeed(job: Job, intent: Intent, guest: Guest): Promise<string> {
+  const seed = intent.cloudInit?.seed ?? {};
+  const storage = seedStorage(await storagesOn(job.api, guest.node), intent);
+  if (storage === undefined) {
+    throw new Problem(
+      `Node ${guest.node} has no storage for ISO images`,
+      "Inline cloud-init data needs one.",
+      intent.cloudInit?.path,
+    );
+  }
+  const [{ seedFiles }, { buildIso }] = await Promise.all([import("./files.ts"), import("../../pve/cidata/iso.ts")]);
+  const password = typeof intent.password?.value === "string" ? intent.password.value : undefined;
+  const image = buildIso(seedFiles(guest, seed, seedFingerprint(guest, seed, job.memory()), password));
+  const fileName = seedFileName(guest, seed, job.memory());
+  const volume = `${storage}:iso/${fileName}`;
+  // Noted first, so that an upload whose reply is lost is still deleted.
+  const others = (job.memory().seeds ?? []).filter((each) => each.volume !== volume || each.node !== guest.node);
+  job.remember({ seeds: [...others, { node: guest.node, volume }] });
+  await job.api.upload({
+    node: guest.node,
+    storage,
+    content: "iso",
+    fileName,
+    size: image.length,
+    open: () => [image],
+  });
+  return volume;
+}
+
+/** Deletes the seeds that the guest no longer uses; all of them once it is gone. Those that a snapshot may name stay. */
+export async function sweepSeeds(job: Job, guest: Guest, gone: boolean = false): Promise<void> {
+  const { seeds = [] } = job.memory();
+  if (seeds.length === 0 || (!gone && guest.config.parent !== undefined)) return;
+  const storages = await storagesOn(job.api, guest.node);
+  const inUse = gone ? [] : [...Object.values(guest.config), ...Object.values(guest.pending)];
+  for (const seed of seeds) {
+    const storage = storageOf(seed.volume) ?? "";
+    const node = isShared(storages, storage) ? guest.node : seed.node;
+    if (node === guest.node && inUse.some((text) => text?.includes(seed.volume))) continue;
+    try {
+      await job.api.task(
+        "DELETE",
+        apiPath`/nodes/${node}/storage/${storage}/content/${seed.volume}`,
+        {},
+        { idempotent: true },
+      );
+    } catch (error) {
+      if (!hasCode(error, "absent", "forbidden", "unreachable")) throw error;
+      if (error.code !== "absent") {
+        job.report.warn(
+          `An old cloud-init ISO of ${label(guest)} was not deleted`,
+          `Delete ${seed.volume} on ${node}.\n${error.message}`,
+        );
+        continue;
+      }
+    }
+    job.remember({
+      seeds: job.memory().seeds?.filter((each) => each.volume !== seed.volume || each.node !== seed.node),
+    });
+  }
+}

@@ -1,0 +1,37 @@
+import type { Address } from "../../guest/cluster/observe.ts";
+import type { Intent } from "../../guest/intent.ts";
+import { type Job, runOf } from "../../guest/job.ts";
+import { type Memory, memorize, type Ownership, recall } from "../../guest/memory.ts";
+import type { Operation } from "../../schema/resource.ts";
+import { isUnknown, type Values } from "../../schema/values.ts";
+import type { Connection } from "../connection.ts";
+import type { GuestDialect } from "./dialect.ts";
+
+export function jobOf(op: Operation<unknown>, connection: Connection, deadline?: number): Job {
+  const api = connection.client.api(op);
+  return {
+    api: deadline === undefined ? api : api.within(deadline),
+    run: runOf(connection.client),
+    report: op,
+    randomVmIds: connection.randomVmIds,
+    memory: () => recall(op.private),
+    remember: (change) => {
+      op.private = memorize(op.private, { ...recall(op.private), ...change });
+    },
+  };
+}
+
+export function addressOf(dialect: GuestDialect, state: Values): Address {
+  return { kind: dialect.kind, ...dialect.address(state) };
+}
+
+export function ownedBy(dialect: GuestDialect, prior: Values, memory: Memory): Ownership {
+  return memory.owned ?? dialect.inherit?.(prior) ?? {};
+}
+
+/** A guest that had no password in its state, as after an import, keeps the one that it has. */
+export function hasNewPassword(previous: Intent, wanted: Intent, memory: Memory): boolean {
+  if (!wanted.password) return false;
+  if (!previous.password) return memory.owned !== undefined;
+  return isUnknown(wanted.password.revision) || wanted.password.revision !== previous.password.revision;
+}

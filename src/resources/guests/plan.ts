@@ -1,0 +1,235 @@
+import { assessCreation, assessUpdate, isViable, type Prospect, refuse } from "../../guest/assess.ts";
+import { strangerProblem } from "../../guest/birth-mark.ts";
+import { Missing } from "../../guest/cluster/clone-source.ts";
+import { isShared, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
+import { observe } from "../../guest/cluster/observe.ts";
+import { allowedNodes } from "../../guest/cluster/placement.ts";
+import { RESERVED_VM_ID } from "../../guest/cluster/vm-ids.ts";
+import { rootOnly } from "../../guest/diff/access.ts";
+import { diff } from "../../guest/diff/differ.ts";
+import { LATER, type Notice, type Situation } from "../../guest/diff/steps.ts";
+import { emptyGuest, isTemplate, label, noun } from "../../guest/guest.ts";
+import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
+import type { Job } from "../../guest/job.ts";
+import { policyRefusals } from "../../guest/lifecycle.ts";
+import { recall } from "../../guest/memory.ts";
+import { restartReasons } from "../../guest/restarts.ts";
+import { seedStorage } from "../../guest/seed/volumes.ts";
+import { hasCode, unless } from "../../pve/errors.ts";
+import { storageOf } from "../../pve/formats/guest-config.ts";
+import { Problem, type Reporter } from "../../schema/diagnostics.ts";
+import type { Change, Operation } from "../../schema/resource.ts";
+import { equal, formatPath, isUnknown, type Values } from "../../schema/values.ts";
+import type { Connection } from "../connection.ts";
+import { addressOf, hasNewPassword, jobOf, ownedBy } from "./context.ts";
+import type { Forecast, GuestDialect } from "./dialect.ts";
+
+type Planning = Operation<Connection | undefined>;
+
+export async function planGuest(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
+  const memory = change.prior ? recall(op.private) : {};
+  if (change.prior && memory.stranger) throw strangerProblem(addressOf(dialect, change.prior));
+  await dialect.prepare?.(change, memory, op);
+  if (change.replace.length > 0) return;
+  try {
+    await (change.prior ? planUpdate(dialect, change, change.prior, op) : planCreate(dialect, change, op));
+  } catch (error) {
+    // Only the checks that need the server are lost: the plan itself is already made.
+    if (!hasCode(error, "unreachable") || !change.prior) throw error;
+    op.warn("The plan could not be checked against the server", error.message);
+  }
+}
+
+function warn(report: Reporter, notices: readonly Notice[]): void {
+  for (const { summary, detail, path } of notices) report.warn(summary, detail, path);
+}
+
+/** Refuses what cannot work. What is merely missing may be made by this very run, and so is only warned of. */
+function reportProspects(job: Job, prospects: readonly Prospect[]): void {
+  const best = prospects.find(isViable) ?? prospects.find(({ refusals }) => refusals.length === 0) ?? prospects[0];
+  if (!best) return;
+  refuse(job, [...best.refusals, ...best.lacks.filter(({ unfit }) => unfit)]);
+  warn(job.report, best.lacks.map(laterOrNever));
+}
+
+function laterOrNever(notice: Notice): Notice {
+  return {
+    ...notice,
+    detail: `${notice.detail}\nUnless this run creates it first, the apply will fail before it changes anything.`,
+  };
+}
+
+async function planCreate(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
+  const intent = dialect.intent(change.planned, { config: change.config, prior: null, memory: {} });
+  if (intent.vmId === RESERVED_VM_ID) {
+    throw new Problem(
+      `VMID ${RESERVED_VM_ID} is reserved`,
+      "It owns the volumes that outlive their guests. Choose another.",
+      intent.paths.vmId,
+    );
+  }
+  if (!op.provider) return;
+  const job = jobOf(op, op.provider);
+  try {
+    if (intent.source.type === "unknown") await checkWithoutSource(job, intent);
+    else reportProspects(job, await assessCreation(job, intent));
+  } catch (error) {
+    if (!(error instanceof Missing)) throw error;
+    warn(op, [laterOrNever(error)]);
+    await checkWithoutSource(job, intent);
+  }
+  await Promise.all([warnOfNamesake(job, intent), warnOfPins(job, intent, false)]);
+}
+
+async function checkWithoutSource(job: Job, intent: Intent): Promise<void> {
+  await allowedNodes(job, intent, intent.birthNodes ?? intent.nodes);
+  const guest = emptyGuest({ kind: intent.kind, vmId: 0, node: "" });
+  const { steps } = diff({
+    intent,
+    guest,
+    owned: {},
+    memory: {},
+    fresh: true,
+    spellOut: true,
+    newPassword: true,
+    defaultStorage: LATER,
+  });
+  refuse(job, rootOnly(intent, guest, steps, job.api.user));
+}
+
+/** A run that was killed leaves its guest outside the state, where only the name can still give it away. */
+async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
+  const name = wishedText(intent.keys[nameKey(intent.kind)]);
+  if (name === undefined && intent.vmId === undefined) return;
+  const listed = await listGuests(job.api, intent.kind);
+  const twin = listed.find(
+    (each) =>
+      (each.vmId === intent.vmId || (name !== undefined && each.name === name)) && !job.run.managed.has(each.vmId),
+  );
+  if (!twin) return;
+  const outcome =
+    twin.vmId === intent.vmId
+      ? "Unless it is destroyed first, the apply will fail"
+      : `Otherwise there will be two ${noun(intent.kind)}s of that name`;
+  const detail = `It is on ${twin.node}, and is not in this resource's state. If an interrupted run left it, import it with the ID ${twin.vmId}, or delete it. ${outcome}.`;
+  job.report.warn(
+    `${label({ kind: intent.kind, vmId: twin.vmId, config: twin.name ? { name: twin.name } : {} })} already exists`,
+    detail,
+  );
+}
+
+/** Says what ties the guest to one node: a borrowed local volume, and for an HA guest a local seed. */
+async function warnOfPins(job: Job, intent: Intent, ha: boolean, keys = Object.keys(intent.keys)): Promise<void> {
+  const borrowed = keys.flatMap((key) =>
+    [wishedText(intent.keys[key], "@volume") ?? []].flat().map((volume) => ({ key, volume })),
+  );
+  if (borrowed.length === 0 && !(ha && intent.cloudInit?.seed)) return;
+  const storages = await storagesOn(job.api, (await allowedNodes(job, intent))[0] ?? "");
+  for (const { key, volume } of borrowed) {
+    if (storageOf(volume) === undefined || isShared(storages, storageOf(volume))) continue;
+    const detail = `${volume} is on local storage, so the guest can run only on the node that has it, and cannot migrate.`;
+    job.report.warn(`${key} pins the ${noun(intent.kind)} to one node`, detail, intent.keys[key]?.path);
+  }
+  if (ha && intent.cloudInit?.seed && !isShared(storages, seedStorage(storages, intent))) {
+    const detail =
+      "Its cloud-init ISO is on local storage. Give the cluster a shared storage for ISO images, and use that.";
+    job.report.warn("The HA manager cannot move this VM", detail, intent.cloudInit.path);
+  }
+}
+
+async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, op: Planning): Promise<void> {
+  const memory = recall(op.private);
+  const job = op.provider && jobOf(op, op.provider);
+  const guest =
+    memory.seen ?? (job && (await unless(observe(job.api, addressOf(dialect, prior), "refresh"), "unreachable")));
+  if (!guest) return;
+  const intent = dialect.intent(change.planned, { config: change.config, prior, memory });
+  const previous = dialect.intent(prior, { prior, memory });
+  const owned = ownedBy(dialect, prior, memory);
+  const base = {
+    intent,
+    guest,
+    owned,
+    memory,
+    fresh: false,
+    spellOut: false,
+    newPassword: hasNewPassword(previous, intent, memory),
+  };
+  const situation = { ...base, defaultStorage: LATER };
+  const forecast = forecastOf(situation, previous);
+  dialect.forecast(change, forecast, op);
+  if (change.replace.length > 0 || equal(change.planned, prior)) return;
+  const { difference } = forecast;
+  const refusals = [...difference.refusals, ...policyRefusals(situation, difference)];
+  for (const { summary, detail, path } of refusals) op.error(summary, detail, path);
+  if (refusals.length > 0) return;
+  warn(op, [...difference.warnings, ...announcements(situation, forecast)]);
+  if (!job || difference.steps.length === 0) return;
+  reportProspects(job, await assessUpdate(job, base));
+  await warnOfPins(job, intent, guest.ha, [...difference.keys]);
+}
+
+function forecastOf(situation: Situation, previous: Intent): Forecast {
+  const { intent, guest, owned, memory } = situation;
+  const difference = diff(situation);
+  const wanted = isUnknown(intent.power)
+    ? undefined
+    : intent.power === "unmanaged"
+      ? guest.running
+      : intent.power === "running";
+  const running = intent.template || isTemplate(guest) ? false : wanted;
+  const restarts = intent.restart === "if_needed" && restartReasons(situation, difference).length > 0;
+  const boots = restarts || (running !== false && !guest.running);
+  const migrates = difference.steps.some(({ type }) => type === "migrate");
+  const acts = difference.steps.length > 0 || difference.refusals.length > 0 || boots || running !== guest.running;
+  return { intent, previous, owned, memory, guest, difference, running, boots, migrates, acts };
+}
+
+/** Says what the update will do to a running guest, and what it will not do yet. */
+function announcements(situation: Situation, { difference, migrates, boots, previous }: Forecast): Notice[] {
+  const { intent, guest, newPassword } = situation;
+  const name = (key: string): string =>
+    intent.keys[key]?.path ? `${formatPath(intent.keys[key].path)} (${key})` : key;
+  const reasons = restartReasons(situation, difference).map(name).join(", ");
+  const path = intent.paths.restart;
+  const notices: Notice[] = [];
+  if (reasons && intent.restart === "if_needed") {
+    notices.push({
+      summary: `${label(guest)} will be restarted`,
+      detail: `A restart is needed for: ${reasons}.`,
+      path,
+    });
+  } else if (reasons) {
+    const detail = `These stay pending until it is restarted, which Drover is told not to do: ${reasons}.`;
+    notices.push({ summary: `${label(guest)} will need a restart`, detail, path });
+  }
+  if (migrates && guest.running && difference.offline.length === 0) {
+    notices.push({
+      summary: `${label(guest)} will be migrated live from ${guest.node}`,
+      detail: "It keeps running.",
+      path: intent.paths.nodes,
+    });
+  }
+  if (difference.addsCloudInit) {
+    const detail =
+      "It gains a cloud-init drive. Addresses, users and keys take effect only if cloud-init is installed inside the guest, at its next boot.";
+    notices.push({
+      summary: `${label(guest)} needs cloud-init inside the guest`,
+      detail,
+      path: intent.cloudInit?.path,
+    });
+  } else if (difference.cloudInit && intent.cloudInit && guest.running && !boots && !reasons) {
+    const detail = "cloud-init reads its data only when the guest boots, and then repeats its first-boot steps.";
+    notices.push({
+      summary: `The cloud-init changes reach ${label(guest)} at its next boot`,
+      detail,
+      path: intent.cloudInit.path,
+    });
+  }
+  if (intent.password && !previous.password && !newPassword && "cipassword" in guest.config) {
+    const detail =
+      "The server does not show it, so Drover takes it to be the configured one. Change it to have it sent.";
+    notices.push({ summary: `${label(guest)} keeps the password that it has`, detail, path: intent.password.path });
+  }
+  return notices;
+}

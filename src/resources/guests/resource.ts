@@ -1,0 +1,152 @@
+import { glanceAtNics } from "../../guest/addresses.ts";
+import { bearsMark, strangerProblem } from "../../guest/birth-mark.ts";
+import { observe } from "../../guest/cluster/observe.ts";
+import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
+import { type Job, warnOnce } from "../../guest/job.ts";
+import { createGuest, destroyGuest, noteGuest, protectedProblem, updateGuest } from "../../guest/lifecycle.ts";
+import { recall } from "../../guest/memory.ts";
+import { hasCode } from "../../pve/errors.ts";
+import { diagnose, Problem } from "../../schema/diagnostics.ts";
+import type { Application, Operation } from "../../schema/resource.ts";
+import type { Values } from "../../schema/values.ts";
+import type { Connection, Resource } from "../connection.ts";
+import { addressOf, hasNewPassword, jobOf, ownedBy } from "./context.ts";
+import type { GuestDialect } from "./dialect.ts";
+import { planGuest } from "./plan.ts";
+
+type Op = Operation<Connection>;
+
+/** The resource for a dialect. Every VM and container, native or a peer's, has this one life cycle. */
+export function guestResource(dialect: GuestDialect): Resource {
+  const { description, attributes, version, legacy, deprecated, identity, importExample } = dialect;
+  const { validate, upgrade, move, id, coexists } = dialect;
+  return {
+    ...{
+      description,
+      attributes,
+      version,
+      legacy,
+      deprecated,
+      identity,
+      importExample,
+      validate,
+      upgrade,
+      move,
+      id,
+      coexists,
+    },
+    plan: (change, op) => planGuest(dialect, change, op),
+    planDelete: (prior, op) => {
+      const memory = recall(op.private);
+      if (memory.stranger) throw strangerProblem(addressOf(dialect, prior));
+      if (memory.seen?.config.protection !== "1") return;
+      const { summary, detail, path } = protectedProblem(memory.seen, dialect.intent(prior, { prior, memory }));
+      op.warn(summary, detail, path);
+    },
+    create: (change, op) => create(dialect, change, op),
+    read: (prior, op) => read(dialect, prior, op),
+    update: (change, op) => update(dialect, change, op),
+    delete: (prior, op) => {
+      const intent = dialect.intent(prior, { prior, memory: recall(op.private) });
+      return destroyGuest(jobOf(op, op.provider, intent.timeoutMilliseconds), intent, addressOf(dialect, prior));
+    },
+    import: async (importId, op) => {
+      const address = { kind: dialect.kind, ...dialect.parseId(importId) };
+      const job = jobOf(op, op.provider);
+      const guest = await observe(job.api, address, "refresh");
+      if (!guest)
+        throw new Problem(
+          `There is no ${label(address)} to import`,
+          `No ${noun(dialect.kind)} in the cluster has that VMID.`,
+        );
+      noteGuest(job, guest);
+      return dialect.describe(guest);
+    },
+  };
+}
+
+async function create(dialect: GuestDialect, { wanted, config }: Application, op: Op): Promise<Values> {
+  const intent = dialect.intent(wanted, { config, prior: null, memory: {} });
+  const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
+  job.remember({ owned: undefined, mark: undefined, seen: undefined, stranger: undefined, seeds: undefined });
+  const values = (guest: Guest): Values => dialect.read({ guest, nics: [] }, wanted, job.memory());
+  let made: Guest | undefined;
+  try {
+    const sighting = await createGuest(job, intent, (at) => {
+      made = { ...emptyGuest(at), ...at };
+      op.record(values(made));
+    });
+    return dialect.read(sighting, wanted, job.memory());
+  } catch (error) {
+    if (!made) throw error;
+    op.record(values(job.memory().seen ?? made));
+    const { summary, detail, path } = diagnose(error);
+    const kept = `${label(made)} exists and is in the state. OpenTofu and Terraform mark it as tainted, so the next apply replaces it; run \`untaint\` on it to keep it and have that apply finish it instead.`;
+    throw new Problem(summary, `${detail}\n\n${kept}`.trim(), path, { cause: error });
+  }
+}
+
+async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Values | null> {
+  const job = jobOf(op, op.provider);
+  const address = addressOf(dialect, prior);
+  job.run.managed.add(address.vmId);
+  try {
+    const guest = await observe(job.api, address, "refresh");
+    if (!guest) return null;
+    if (!(await bearsMark(job.api, guest, job.memory().mark))) {
+      job.remember({ stranger: true });
+      const { summary, detail } = strangerProblem(guest);
+      op.warn(summary, detail);
+      return prior;
+    }
+    noteGuest(job, guest);
+    const nics =
+      guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
+    return dialect.read({ guest, nics }, prior, job.memory());
+  } catch (error) {
+    // With no answer from the endpoint itself, nothing at all is known, and a plan would be guesswork.
+    if (!hasCode(error, "unreachable") || !(await answers(job))) throw error;
+    warnOnce(
+      job,
+      `Node ${address.node ?? "of a guest"} cannot be reached`,
+      `Its guests, such as ${label(address)}, stay in the state as last seen.\n${error.message}`,
+    );
+    return prior;
+  }
+}
+
+function answers({ api }: Job): Promise<boolean> {
+  return api.version().then(
+    () => true,
+    () => false,
+  );
+}
+
+async function update(
+  dialect: GuestDialect,
+  { prior, wanted, config }: Application & { prior: Values },
+  op: Op,
+): Promise<Values> {
+  const memory = recall(op.private);
+  const intent = dialect.intent(wanted, { config, prior, memory });
+  const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
+  const newPassword = hasNewPassword(dialect.intent(prior, { prior, memory }), intent, memory);
+  const address = addressOf(dialect, prior);
+  try {
+    const sighting = await updateGuest(job, intent, address, ownedBy(dialect, prior, memory), newPassword);
+    return dialect.read(sighting, { ...wanted, ...outputsOf(dialect, prior) }, job.memory());
+  } catch (error) {
+    const api = job.api.aftermath();
+    const guest = await observe(api, address, "change").catch(() => undefined);
+    if (guest && (await bearsMark(api, guest, job.memory().mark).catch(() => false))) {
+      noteGuest(job, guest);
+      op.record(dialect.read({ guest }, prior, job.memory()));
+    }
+    throw error;
+  }
+}
+
+/** The last known outputs, which stand where a reading cannot renew them. */
+function outputsOf({ attributes }: GuestDialect, prior: Values): Values {
+  return Object.fromEntries(Object.entries(prior).filter(([name]) => attributes[name]?.output));
+}
