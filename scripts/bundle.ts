@@ -18,7 +18,7 @@ export function filesIn(folder: string): string[] {
 /** The demos' files, without what an engine may have left among them. */
 export function embeddedExamples(): string[] {
   return filesIn("examples").filter(
-    (path) => /^examples\/demo/.test(path) && !/\/\.|\.tfstate|node_modules/.test(path),
+    (path) => /^examples\/(demo|pulumi-yaml\/Pulumi\.yaml)/.test(path) && !/\/\.|\.tfstate|node_modules/.test(path),
   );
 }
 

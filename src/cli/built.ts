@@ -10,7 +10,7 @@ export function builtSchemas(): Schemas | undefined {
   return { provider: Buffer.from(provider, "base64"), identities: Buffer.from(identities, "base64") };
 }
 
-/** The files of `examples/<name>/`, by their path within it. The build embeds the folders whose name begins with `demo`. */
+/** The files of `examples/<name>/`, by their path within it. The build embeds those that the demos run. */
 export function builtExample(name: string): Record<string, string> {
   const all = typeof BUILT_EXAMPLES === "undefined" ? {} : BUILT_EXAMPLES;
   const files = Object.entries(all).filter(([path]) => path.startsWith(`${name}/`));

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { installMirror, uninstallMirror } from "./install/mirror.ts";
 import { PEERS } from "./install/peers.ts";
+import { pulumiTarget } from "./install/pulumi.ts";
 import type { Outcome, StandIn, Target } from "./install/target.ts";
 import { paint } from "./terminal.ts";
 
@@ -8,6 +9,7 @@ import { paint } from "./terminal.ts";
 // biome-ignore format: one target a line
 const TARGETS: readonly Target[] = [
   { standsInFor: Object.keys(PEERS), install: installMirror, uninstall: uninstallMirror },
+  pulumiTarget,
 ];
 
 const NAMES = TARGETS.flatMap((target) => target.standsInFor);
@@ -17,6 +19,7 @@ Examples:
   drover install                                Install as drover.local/drover/proxmox
   drover install --as bpg/proxmox               Also serve configurations that ask for bpg's provider
   drover install --as bpg/proxmox@0.130.0       The same, for a version newer than Drover knows
+  drover install --as proxmoxve                 Also serve programs written for the bridged Pulumi package
   drover install --uninstall --as bpg/proxmox   Stop standing in for bpg's provider
   drover install --uninstall                    Remove everything that install made`;
 

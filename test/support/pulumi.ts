@@ -4,6 +4,7 @@ import { delimiter, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, type TestContext } from "vitest";
 import { findPulumi, obtainPulumi, type PulumiProgram } from "../../src/cli/pulumi/tools.ts";
+import type { Simulator } from "../../src/simulator/index.ts";
 import { SCRATCH, scratchFolder } from "./cleanup.ts";
 import { type ClusterOptions, clusterFor } from "./cluster.ts";
 import { cleanEnv, type Exit, executable, ROOT, start, succeed } from "./programs.ts";
@@ -225,4 +226,41 @@ function parseRun(exit: Exit, log: string): Run {
 function succeeded(run: Run) {
   if (run.code !== 0) throw new Error(`Pulumi ended with ${run.code}:\n${run.stdout}\n${run.stderr}`);
   return run;
+}
+
+/** The requests that could change something. Asking a guest's agent is a POST too, and changes nothing. */
+export function writesTo(sim: Simulator) {
+  const writes = sim.requests.filter(
+    ({ method, path }) => method !== "GET" && !/\/agent\/|^\/access\/ticket$/.test(path),
+  );
+  return writes.map(({ method, path }) => `${method} ${path}`);
+}
+
+/** A VM's configuration, from the server, on whichever node it is. */
+export async function vmConfig(sim: Simulator, vmid: number): Promise<Json> {
+  await sim.settle();
+  const vm = (await sim.call<Json[]>("GET", "/cluster/resources?type=vm")).find((each) => each.vmid === vmid);
+  return vm && sim.call("GET", `/nodes/${vm.node}/qemu/${vmid}/config`);
+}
+
+/**
+ * Takes a program that is up through refresh, an empty preview, import into a new stack, and destroy from there.
+ * `program` is given the options for each resource, by its name.
+ */
+export async function expectRestOfLife(
+  { stack, sim, another }: Awaited<ReturnType<typeof pulumiStack>>,
+  program: (options: (name: string) => object) => unknown,
+) {
+  expect((await stack.refresh()).actions).toEqual({});
+  await stack.expectEmptyPreview();
+  const [before, heir] = [stack.resources(), another()];
+  const { steps } = await heir.up(() => program((name) => ({ import: before[name].id })));
+  expect(steps.filter((step) => !step.startsWith("update")).sort()).toEqual(
+    Object.keys(before)
+      .map((name) => `import ${name}`)
+      .sort(),
+  );
+  await heir.expectEmptyPreview(() => program(() => ({})));
+  await heir.destroy();
+  for (const { outputs } of Object.values(before)) expect(await vmConfig(sim, outputs.vmId)).toBeUndefined();
 }

@@ -6,7 +6,7 @@ import { Problem } from "../../schema/diagnostics.ts";
 import { type Simulator, startSimulator } from "../../simulator/index.ts";
 import { builtExample } from "../built.ts";
 import type { Env } from "../files.ts";
-import { paint } from "../terminal.ts";
+import { paint, table } from "../terminal.ts";
 
 const INTERRUPTED = 130;
 
@@ -100,4 +100,18 @@ export async function onStage(example: string, play: (stage: Stage) => Promise<v
     await sim.close();
     rmSync(stage.folder, { recursive: true, force: true });
   }
+}
+
+interface Vm {
+  readonly vm_id: number;
+  readonly node: string;
+  readonly status: string;
+  readonly address: string | null;
+}
+
+/** Prints an example's `vms` output. */
+export function showVms(stage: Stage, json: string): void {
+  const vms: Record<string, Vm> = JSON.parse(json);
+  const rows = Object.entries(vms).map(([name, vm]) => [name, `${vm.vm_id}`, vm.node, vm.status, vm.address ?? "none"]);
+  stage.say("", ...table([["NAME", "VMID", "NODE", "STATUS", "ADDRESS"], ...rows]));
 }

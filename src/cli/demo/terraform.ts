@@ -3,21 +3,14 @@ import manifest from "../../../package.json" with { type: "json" };
 import { builtExample } from "../built.ts";
 import { EXE } from "../files.ts";
 import { SOURCE } from "../install/peers.ts";
-import { paint, table } from "../terminal.ts";
+import { paint } from "../terminal.ts";
 import { findTool, obtainTool, PLATFORM, TOOLS, type ToolName } from "../tools.ts";
-import { onStage, type Stage } from "./stage.ts";
+import { onStage, type Stage, showVms } from "./stage.ts";
 
 /** The lines of an engine's output that tell the story. */
 const NEWS = /^(Plan:|No changes|Warning:|(Apply|Destroy) complete|\S+: \w+ complete)|^ +~ .* -> [^(]/;
 
 const BIGGER_DISK = "-var=disk_size=32G";
-
-interface Vm {
-  readonly vm_id: number;
-  readonly node: string;
-  readonly status: string;
-  readonly address: string | null;
-}
 
 async function chooseEngine(wanted: ToolName | undefined): Promise<[ToolName, string]> {
   const name = wanted ?? "tofu";
@@ -43,7 +36,7 @@ export async function terraformDemo(wanted: ToolName | undefined): Promise<void>
     stage.say(...(/^resource .*?^\}/ms.exec(builtExample("demo")["main.tf"] ?? "")?.[0].split("\n") ?? []), "");
     await engine("init");
     await engine("apply", "-auto-approve");
-    await showVms(stage, program);
+    showVms(stage, await stage.run(program, ["output", "-json", "vms"]));
     stage.heading("Their disks grow while they run");
     await engine("apply", "-auto-approve", BIGGER_DISK);
     stage.heading("The next plan is empty");
@@ -71,10 +64,4 @@ function offerProvider(stage: Stage): void {
     TF_INPUT: "0",
     CHECKPOINT_DISABLE: "1",
   });
-}
-
-async function showVms(stage: Stage, program: string): Promise<void> {
-  const vms: Record<string, Vm> = JSON.parse(await stage.run(program, ["output", "-json", "vms"]));
-  const rows = Object.entries(vms).map(([name, vm]) => [name, `${vm.vm_id}`, vm.node, vm.status, vm.address ?? "none"]);
-  stage.say("", ...table([["NAME", "VMID", "NODE", "STATUS", "ADDRESS"], ...rows]));
 }

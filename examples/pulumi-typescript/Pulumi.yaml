@@ -1,0 +1,3 @@
+name: web
+runtime: nodejs
+description: Web servers cloned from a cloud-init template.
