@@ -11,14 +11,7 @@ const STAMP = join(ROOT, "dist", ".stamp");
 
 function sourceDigest(): string {
   const hash = createHash("sha256");
-  const inputs = [
-    ...filesIn("src"),
-    ...embeddedExamples(),
-    "scripts/bundle.ts",
-    "scripts/sdk.ts",
-    "package.json",
-    "package-lock.json",
-  ];
+  const inputs = [...filesIn("src"), ...filesIn("scripts"), ...embeddedExamples(), "package.json", "package-lock.json"];
   for (const path of inputs) hash.update(`${path}\0`).update(readFileSync(join(ROOT, path)));
   return hash.digest("hex");
 }

@@ -4,8 +4,6 @@ import { dirname, join } from "node:path";
 
 /**
  * The Bun executable that the package in `folder` depends on, whether or not Bun's install script was allowed to run.
- * @param {string} folder
- * @returns {string}
  */
 export function findBun(folder) {
   const manifest = createRequire(join(folder, "package.json")).resolve("bun/package.json");

@@ -1,9 +1,13 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import { noticesFor } from "./notices.ts";
+import { EXTERNAL } from "./npm/executable.ts";
 
 /** The little of Bun's API that the build uses. */
-declare const Bun: { build(options: object): Promise<{ outputs: { text(): Promise<string> }[] }> };
+declare const Bun: {
+  build(options: object): Promise<{ outputs: { text(): Promise<string> }[]; metafile: { inputs: object } }>;
+};
 
 export const ROOT: string = fileURLToPath(new URL("..", import.meta.url));
 
@@ -39,15 +43,15 @@ async function builtValues(): Promise<Record<string, string>> {
   };
 }
 
-/** ssh2 uses its native add-on only if it finds one. */
-const EXTERNAL = ["cpu-features", "*.node"];
+/** Bun would write the paths of the building machine into the libraries that ask where they are. */
+const NO_PATHS = { __dirname: '"/"', __filename: '"/drover"' };
 
 async function programOptions(): Promise<object> {
   return {
     entrypoints: [join(ROOT, "src/cli/main.ts")],
     external: EXTERNAL,
     minify: true,
-    define: await builtValues(),
+    define: { ...NO_PATHS, ...(await builtValues()) },
   };
 }
 
@@ -58,9 +62,19 @@ export async function compile(outfile: string, platform?: { target: string; exec
   await Bun.build({ ...(await programOptions()), bytecode: true, compile: options });
 }
 
-/** One file for Node, of the whole program or of the module `entry`. */
-export async function bundle(format: "cjs" | "esm", entry?: string, external: string[] = []): Promise<string> {
-  const options = entry ? { entrypoints: [join(ROOT, entry)], external } : await programOptions();
-  const { outputs } = await Bun.build({ ...options, target: "node", format });
+/** The whole program as one script for Bun to compile later, and the licences of what is in it. */
+export async function bundleProgram(): Promise<{ code: string; notices: string }> {
+  const { outputs, metafile } = await Bun.build({
+    ...(await programOptions()),
+    target: "node",
+    format: "cjs",
+    metafile: true,
+  });
+  return { code: (await outputs[0]?.text()) ?? "", notices: noticesFor(Object.keys(metafile.inputs)) };
+}
+
+/** One module and all that it imports, as one file for Node. */
+export async function bundle(format: "cjs" | "esm", entry: string, external: string[] = []): Promise<string> {
+  const { outputs } = await Bun.build({ entrypoints: [join(ROOT, entry)], external, target: "node", format });
   return (await outputs[0]?.text()) ?? "";
 }

@@ -10,8 +10,8 @@ const modules = join(root, "node_modules");
 const shell = process.platform === "win32";
 
 function installDependencies() {
-  const { devDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-  if (Object.keys(devDependencies).every((name) => existsSync(join(modules, name)))) return;
+  const { dependencies, devDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+  if (Object.keys({ ...dependencies, ...devDependencies }).every((name) => existsSync(join(modules, name)))) return;
   console.error("Installing dependencies, once.");
   // The settings of an outer npm, such as --global or --dry-run, are not meant for this one.
   const args = ["ci", "--include=dev", "--include=optional", "--ignore-scripts", "--global=false", "--dry-run=false"];

@@ -10,7 +10,8 @@ export async function writeSdk(): Promise<void> {
   const { generateSdk } = await import("../src/engines/pulumi/sdk/generate.ts");
   const files = {
     "runtime.cjs": await bundle("cjs", "src/engines/pulumi/sdk/runtime.ts", ["@pulumi/pulumi"]),
-    ...(await generateSdk(provider, droverPackage(provider), "../drover")),
+    "executable.cjs": await bundle("cjs", "scripts/npm/executable.ts"),
+    ...(await generateSdk(provider, droverPackage(provider))),
   };
   for (const [name, text] of Object.entries(files)) {
     await replaceFile(join(ROOT, "dist", "sdk", name), (draft) => writeFileSync(draft, text));

@@ -5,7 +5,8 @@ const EXAMPLES = `
 Examples:
   drover demo                      With OpenTofu, which is fetched if it is not installed
   drover demo --engine terraform   With Terraform
-  drover demo --pulumi             With Pulumi
+    .addOption(new Option("--pulumi", "run Pulumi instead").conflicts(["engine", "print"]))
+  drover demo --print > main.tf    Save its configuration, to start your own from
 
 The demo talks only to its own simulator, whatever PROXMOX_VE_ENDPOINT says.`;
 
@@ -14,11 +15,20 @@ export function register(program: Command): void {
     .command("demo")
     .description("create, change and destroy two VMs on a simulated cluster, with a real engine")
     .addOption(new Option("--engine <name>", "the engine to run").choices(["tofu", "terraform"]))
-    .addOption(new Option("--pulumi", "run Pulumi instead").conflicts("engine"))
+    .addOption(new Option("--pulumi", "run Pulumi instead").conflicts(["engine", "print"]))
+    .option("--print", "print the configuration instead of running it")
     .addHelpText("after", EXAMPLES)
-    .action(async ({ engine, pulumi }: { engine?: ToolName; pulumi?: boolean }) =>
-      pulumi
-        ? (await import("./demo/pulumi.ts")).pulumiDemo()
-        : (await import("./demo/terraform.ts")).terraformDemo(engine),
-    );
+    .action(demo);
+}
+
+interface Options {
+  readonly engine?: ToolName;
+  readonly pulumi?: boolean;
+  readonly print?: boolean;
+}
+
+async function demo({ engine, pulumi, print }: Options): Promise<void> {
+  if (pulumi) return (await import("./demo/pulumi.ts")).pulumiDemo();
+  if (print) return void process.stdout.write((await import("./built.ts")).builtExample("demo")["main.tf"] ?? "");
+  await (await import("./demo/terraform.ts")).terraformDemo(engine);
 }

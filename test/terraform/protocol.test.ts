@@ -101,6 +101,20 @@ describe.each(["tofu", "terraform"] as const)("protocol 6 (%s)", (engine) => {
     expect(work.resource("proxmox_modern.b")).toMatchObject({ id: "id-b", born: "elsewhere", mode: "plain" });
   });
 
+  it("imports by identity", async (context) => {
+    const { terraform_version } = JSON.parse(await work.command("version", "-json"));
+    context.skip(Number(terraform_version.split(".")[1]) < 12, "Identities need version 1.12 of either engine");
+    writeFileSync(join(store, "a.json"), "{}");
+    await work.apply(`
+      resource "proxmox_modern" "a" { name = "a" }
+      import {
+        to       = proxmox_modern.a
+        identity = { name = "a" }
+      }`);
+    expect(work.instances()["proxmox_modern.a"].identity).toEqual({ name: "a" });
+    await work.expectEmptyPlan();
+  });
+
   it("points a diagnostic at its line", async () => {
     const { errors } = await work.planFailing(`resource "proxmox_legacy" "a" {
       name = "a"

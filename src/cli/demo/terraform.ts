@@ -45,12 +45,13 @@ export async function terraformDemo(wanted: ToolName | undefined): Promise<void>
     await engine("destroy", "-auto-approve", BIGGER_DISK);
   });
   console.log(`
-${paint("bold", "To apply the same file to a real cluster")} that has a cloud-init template with the guest agent:
+${paint("bold", "To apply the same file to a real cluster")} that has a cloud-init template with the guest agent,
+in an empty folder (in a clone, the program is dist/drover):
 
    drover install
    export PROXMOX_VE_ENDPOINT=https://pve.example.com:8006/
    export PROXMOX_VE_API_TOKEN='user@pve!name=secret'
-   cd examples/demo
+   drover demo --print > main.tf
    ${name} init && ${name} apply -var template=YOUR_TEMPLATE`);
 }
 

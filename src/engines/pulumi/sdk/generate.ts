@@ -39,13 +39,9 @@ export function tableOf({ pkg, provider, resources, functions }: Model): SdkTabl
 /**
  * The TypeScript SDK's files, but for `runtime.cjs`, which is `runtime.ts` bundled. It is CommonJS because Pulumi runs
  * TypeScript so, and names each export in a line of its own so that `import` finds them too.
- * @param executable The plugin's path from the SDK's folder, without `.exe`.
+ * It asks `executable.cjs` for the plugin, which the npm package compiles on first use.
  */
-export async function generateSdk<P>(
-  provider: ProviderType<P>,
-  pkg: PulumiPackage,
-  executable: string,
-): Promise<Record<string, string>> {
+export async function generateSdk<P>(provider: ProviderType<P>, pkg: PulumiPackage): Promise<Record<string, string>> {
   const model = await modelOf(provider, pkg);
   const table = tableOf(model);
   const paths = [
@@ -55,7 +51,7 @@ export async function generateSdk<P>(
   ];
   const code = [
     '"use strict";',
-    `const plugin = require("node:path").join(__dirname, ${JSON.stringify(executable)}) + (process.platform === "win32" ? ".exe" : "");`,
+    'const plugin = () => require("./executable.cjs").executableIn(require("node:path").dirname(__dirname));',
     `const sdk = require("./runtime.cjs").createSdk(JSON.parse(${JSON.stringify(JSON.stringify(table))}), plugin);`,
     ...[...new Set(paths.map((path) => path.split(".")[0]))].map((name) => `exports.${name} = sdk.${name};`),
     "",

@@ -20,14 +20,14 @@ class Sdk {
 
   constructor(
     readonly table: SdkTable,
-    private readonly executable: string,
+    private readonly executable: () => string,
   ) {
     this.Provider = providerClass(this);
   }
 
   installPlugin(pulumiHome = process.env.PULUMI_HOME): string {
     const path = pluginPath(pluginsFolder(pulumiHome), this.table.name, this.table.version);
-    placePlugin(this.executable, path);
+    placePlugin(this.executable(), path);
     return path;
   }
 
@@ -170,8 +170,8 @@ function registerClasses({ table: { name, version }, Provider }: Sdk, classes: M
   });
 }
 
-/** The SDK's exports. `executable` is the plugin that ships beside it. */
-export function createSdk(table: SdkTable, executable: string): Exports {
+/** The SDK's exports. `executable` gives the plugin that ships beside it. */
+export function createSdk(table: SdkTable, executable: () => string): Exports {
   const sdk = new Sdk(table, executable);
   const exports: Exports = {
     Provider: sdk.Provider,

@@ -1,0 +1,1 @@
+export function findBun(folder: string): string;
