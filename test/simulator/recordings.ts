@@ -3,6 +3,15 @@
  * `METHOD /path`, to the reason.
  */
 export const RECORDINGS: Record<string, Record<string, string>> = {
+  "access-users-groups": {},
+  "auth-login": {},
+  "ct-clone-template": {},
+  "ct-create": {},
+  "ct-power-pending": {},
+  "ct-update": {},
+  "ct-volumes": {},
+  "files-download-url": {},
+  "files-upload": {},
   "cluster-start": { "/(storage|network|dns|qemu|lxc|pools|access)": "not simulated yet" },
 };
 

@@ -19,6 +19,7 @@ const VARYING_TEXT: [RegExp, string][] = [
   [/\$5\$[\w./+]+\$[\w./]+/g, "<password hash>"],
   [/(failed to get address info for: \S+): .*/g, "$1"],
   [/\.tmp[._]\w+(\.\d+)?/g, ".tmp"],
+  [/(<spool>|\/var\/tmp)\/pveupload-\w+/g, "<spooled file>"],
   [/\t\d{4}-\d\d-\d\d \d\d:.*/g, "\t<date>"],
 ];
 const SECRETS: Record<string, string> = { ticket: "<ticket>", CSRFPreventionToken: "<csrf-token>" };

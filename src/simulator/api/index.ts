@@ -2,6 +2,7 @@ import type { Area } from "../core/route.ts";
 import { accessArea } from "./access/index.ts";
 import { clusterArea } from "./cluster/index.ts";
 import { haArea } from "./ha/index.ts";
+import { lxcArea } from "./lxc/index.ts";
 import { nodesArea } from "./nodes/index.ts";
 import { poolsArea } from "./pools/index.ts";
 import { storageArea } from "./storage/index.ts";
@@ -14,5 +15,6 @@ export const areas: readonly Area[] = [
   storageArea,
   poolsArea,
   accessArea,
+  lxcArea,
   // One line for each area.
 ];

@@ -19,6 +19,8 @@ export interface ClusterNode {
   readonly memory: number;
   /** The bridges that are up, on which a guest can start. */
   readonly bridges: Set<string>;
+  /** Of the bridges whose MTU is not 1500. */
+  bridgeMtus?: ReadonlyMap<string, number>;
   /** `search` and `dns1` to `dns3`. */
   readonly dns: Record<string, string>;
   online: boolean;

@@ -1,0 +1,59 @@
+/** Containers, as the code shared with VMs sees them. */
+import { fail } from "../../core/errors.ts";
+import { GiB, MiB, parseSize, truthy } from "../../core/text.ts";
+import { assertUnlocked, type Guest, type GuestKind, markRunning, markStopped } from "../../guests/guest.ts";
+import type { Job } from "../../model/tasks.ts";
+import { existingVolume } from "../../model/volumes.ts";
+import { applyPending } from "./changes.ts";
+import { card, isCard } from "./keys.ts";
+import { mountsIn, parseMount, printMount, volumesIn } from "./mounts.ts";
+
+const START_MS = 120;
+const STOP_MS = 50;
+
+export function assertOperable(guest: Guest, skiplock?: boolean): void {
+  if (!skiplock && guest.config.values.lock !== "mounted") assertUnlocked(guest);
+}
+
+export async function startContainer(job: Job, guest: Guest, skiplock?: boolean): Promise<void> {
+  const { values } = guest.config;
+  if (truthy(values.template)) fail("you can't start a CT if it's a template");
+  assertOperable(guest, skiplock);
+  if (guest.run) return;
+  if (truthy(values.unprivileged) && mountsIn(values).some(([, { options }]) => truthy(options.quota))) {
+    fail("Quotas are not supported by unprivileged containers.");
+  }
+  await applyPending(job, guest);
+  for (const [, { type, volume }] of mountsIn(values)) if (type === "volume") existingVolume(job, volume);
+  await job.sleep(START_MS);
+  for (const key of Object.keys(values).filter(isCard)) {
+    const { bridge } = card.parse(values[key]);
+    if (bridge && job.node.bridges.has(bridge)) continue;
+    job.log(bridge ? `bridge '${bridge}' does not exist` : "no bridge configured");
+    fail(`startup for container '${guest.vmid}' failed`);
+  }
+  markRunning(job.cluster, guest);
+}
+
+/** Pending changes apply as the container stops. */
+async function stopContainer(job: Job, guest: Guest): Promise<void> {
+  await job.sleep(STOP_MS);
+  markStopped(job.cluster, guest);
+  await applyPending(job, guest);
+}
+
+export const container: GuestKind = {
+  type: "lxc",
+  label: "CT",
+  taskPrefix: "vz",
+  summary: ({ vmid, config: { values } }, node) => ({
+    name: values.hostname ?? `CT${vmid}`,
+    cpus: Number(values.cores) || Number(values.cpulimit) || node.cpus,
+    maxmem: (Number(values.memory) || 512) * MiB,
+    maxdisk: parseSize(parseMount(values.rootfs).options.size) || 4 * GiB,
+  }),
+  volumes: volumesIn,
+  withVolume: (_key, value, volid) => printMount(parseMount(value), volid),
+  start: startContainer,
+  stop: stopContainer,
+};

@@ -1,0 +1,71 @@
+/** Containers move only while stopped; `restart` stops and starts a running one. */
+import { badParams, fail } from "../../core/errors.ts";
+import { checked, listOf, nodeName } from "../../core/formats.ts";
+import { decimal, flag, integer, required } from "../../core/params.ts";
+import { type Call, get, needs, post, type Route } from "../../core/route.ts";
+import { bit, splitList } from "../../core/text.ts";
+import { assertUnlocked, type Guest, loadGuest } from "../../guests/guest.ts";
+import { isHaManaged, queueHaRequest } from "../../guests/ha.ts";
+import { migrateGuest } from "../../guests/migration.ts";
+import { enabledStorage } from "../../model/storage.ts";
+import { CT } from "./config.ts";
+import { container } from "./kind.ts";
+import { mountsIn } from "./mounts.ts";
+
+const allow = needs("/vms/{vmid}", "VM.Migrate");
+const storagePair = checked(/^(1|([a-z][\w.-]*:)?[a-z][\w.-]*)$/i, "'%s' is not a valid storage ID or pair of them");
+
+function checkStorageMap({ cluster, caller }: Call, vmid: number, map: string | undefined, target: string): void {
+  const ids = splitList(map).flatMap((entry) => (entry === "1" ? [] : entry.split(":").slice(-1)));
+  if (ids.length > 0) caller.require(`/vms/${vmid}`, "VM.Config.Disk");
+  for (const id of ids) {
+    const { content } = enabledStorage(cluster, id, target);
+    caller.require(`/storage/${id}`, "Datastore.AllocateSpace");
+    if (!content.includes("rootdir")) fail(`storage '${id}' does not support CT rootdirs`);
+  }
+}
+
+function assertMovable({ run, config }: Guest, online: boolean | undefined): void {
+  if (run && online) fail("lxc live migration is currently not implemented");
+  for (const [key, { type, options }] of mountsIn(config.values)) {
+    if (type !== "volume" && options.shared !== "1") fail(`cannot migrate local ${type} mount point '${key}'`);
+  }
+}
+
+const migrate = post(
+  `${CT}/migrate`,
+  {
+    allow,
+    params: {
+      target: required(nodeName),
+      "target-storage": listOf(storagePair),
+      online: flag,
+      restart: flag,
+      timeout: integer(),
+      bwlimit: decimal(0),
+    },
+  },
+  (call, { vmid, target, "target-storage": storageMap, online, restart }) => {
+    if (target === call.node.name) badParams({ target: "target is local node." });
+    call.cluster.assertQuorum();
+    call.cluster.node(target);
+    const guest = loadGuest(call, container, vmid);
+    if (guest.run && !online && !restart) fail("can't migrate running container without --online or --restart");
+    checkStorageMap(call, vmid, storageMap, target);
+    if (isHaManaged(call.cluster, vmid)) return queueHaRequest(call, guest, { migrateTo: target });
+    return call.task("vzmigrate", vmid, (task) =>
+      migrateGuest(task, guest, { target, storageMap, restart, check: () => assertMovable(guest, online) }),
+    );
+  },
+);
+
+export const migrationRoutes: readonly Route[] = [
+  migrate,
+  get(`${CT}/migrate`, { only: 9, allow, privileged: true, params: { target: nodeName } }, (call, { vmid }) => {
+    call.cluster.assertQuorum();
+    const guest = loadGuest(call, container, vmid);
+    assertUnlocked(guest);
+    const others = [...call.cluster.nodes.keys()].filter((name) => name !== call.node.name);
+    return { running: bit(guest.run), "allowed-nodes": others, "not-allowed-nodes": {} };
+  }),
+];
