@@ -21,7 +21,15 @@ const when = oneOf("always never");
 /** These read back as objects. */
 const STRUCTURED: Readonly<Record<string, PropertyString>> = {
   "next-id": nextIdRange,
-  crs: properties({ ha: oneOf("basic static dynamic", "basic static"), "ha-rebalance-on-start": flag }),
+  crs: properties({
+    ha: oneOf("basic static dynamic", "basic static"),
+    "ha-rebalance-on-start": flag,
+    "ha-auto-rebalance": only(9, flag),
+    "ha-auto-rebalance-hold-duration": only(9, decimal(0)),
+    "ha-auto-rebalance-margin": only(9, decimal(0)),
+    "ha-auto-rebalance-method": only(9, oneOf("bruteforce topsis")),
+    "ha-auto-rebalance-threshold": only(9, decimal(0)),
+  }),
   ha: properties({ shutdown_policy: required(oneOf("freeze failover conditional migrate")) }),
   migration: properties(channel, { defaultKey: "type" }),
   replication: only(9, properties(channel, { defaultKey: "type" })),
