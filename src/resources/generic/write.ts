@@ -6,7 +6,7 @@ import type { Declaration, Row, Template, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { encodeAll, encodeChange, hasChanged } from "./encode.ts";
 import { type Leaf, leavesOf, textOf } from "./leaves.ts";
-import { fetchRow, importIdOf, onlyMentioned, titleOf } from "./read.ts";
+import { fetchRow, importIdOf, onlyMentioned, titleOf, withId } from "./read.ts";
 import { fillPath, namesIn } from "./template.ts";
 import { supported } from "./versions.ts";
 
@@ -30,10 +30,22 @@ export async function createObject(
   }
   const leaves = await writable(declaration, collection, write);
   const params = await finish(declaration, { ...declaration.fixed, ...encodeAll(declaration, leaves, state) }, write);
-  if (declaration.send?.create) return (await declaration.send.create(params, write)) ?? {};
   const happened = async (): Promise<boolean> => (await fetchRow(declaration, state, api)) !== undefined;
-  await request(declaration, write, "POST", fillPath(collection, state), params, { happened });
-  return {};
+  try {
+    if (declaration.send?.create) return (await declaration.send.create(params, write)) ?? {};
+    await request(declaration, write, "POST", fillPath(collection, state), params, { happened });
+    return {};
+  } catch (error) {
+    await recordLeftover(declaration, write, error);
+    throw error;
+  }
+}
+
+/** A creation that failed midway, or was interrupted, may have left the object. It must not stay outside the state. */
+async function recordLeftover(declaration: Declaration, { api, state, op }: Write, error: unknown): Promise<void> {
+  const begun = error instanceof PveError ? error.facts.ambiguous || error.facts.upid : op.signal.aborted;
+  if (!begun || hasCode(error, "conflict")) return;
+  if (await fetchRow(declaration, state, api.aftermath()).catch(() => undefined)) op.record(withId(declaration, state));
 }
 
 /** Sends the keys that differ between the prior and the wanted state, and tells whether there were any. */

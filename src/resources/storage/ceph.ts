@@ -1,7 +1,7 @@
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { formatSize, parseSize } from "../../pve/formats/size.ts";
 import { type Codec, decimal, flag, integer, type StateOf, text, textList } from "../../schema/attributes.ts";
-import { textsAt } from "../../schema/values.ts";
+import { numberAt, textsAt, UNKNOWN } from "../../schema/values.ts";
 import { apiOf, defineDataSource } from "../connection.ts";
 import { defineObject, idOutput, matching, type Row } from "../generic/index.ts";
 
@@ -83,7 +83,17 @@ export const cephPool = defineObject({
   unreadable: ["erasure_coding", "add_storages"],
   sharedWithOthers: ["target_size", "target_size_ratio"],
   kept: ["application", "size", "min_size", "crush_rule", "pg_num", "pg_num_min", "pg_autoscale_mode"],
-  plan({ prior, replace }, op) {
+  // Ceph resets `min_size` whenever `size` is set, and refuses one above it.
+  params: (params, { state: { size, min_size } }) =>
+    params.size && size ? { ...params, min_size: Math.min(min_size ?? 2, size) } : params,
+  validate(config, report) {
+    const [size, fewest] = [numberAt(config, "size"), numberAt(config, "min_size")];
+    if (size && fewest && fewest > size)
+      report.error("Invalid min_size", `It cannot exceed size, ${size}.`, ["min_size"]);
+  },
+  plan(change, op) {
+    const { prior, replace, config, planned } = change;
+    if (config.min_size === null && planned.size !== prior?.size) change.planned = { ...planned, min_size: UNKNOWN };
     if (replace.length > 0) op.warn(`Replacing the Ceph pool ${prior?.name} destroys its data`, "", replace[0]);
   },
   async fetch(state, api) {

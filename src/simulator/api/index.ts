@@ -1,6 +1,8 @@
 import type { Area } from "../core/route.ts";
 import { accessArea } from "./access/index.ts";
+import { cephArea } from "./ceph/index.ts";
 import { clusterArea } from "./cluster/index.ts";
+import { disksArea } from "./disks/index.ts";
 import { haArea } from "./ha/index.ts";
 import { lxcArea } from "./lxc/index.ts";
 import { nodesArea } from "./nodes/index.ts";
@@ -16,5 +18,7 @@ export const areas: readonly Area[] = [
   poolsArea,
   accessArea,
   lxcArea,
+  cephArea,
+  disksArea,
   // One line for each area.
 ];
