@@ -91,6 +91,7 @@ describe("drover install", () => {
     expect(JSON.parse(await install("--uninstall", "--json")).done).toMatchObject([
       { action: "Removed" },
       { action: "Restored" },
+      { action: "Removed", what: "the Pulumi plugin drover" },
     ]);
     expect(readFileSync(file, "utf8")).toBe(original);
     expect([statSync(file).mode & 0o777, lstatSync(join(home, ".tofurc")).isSymbolicLink()]).toEqual([0o600, true]);

@@ -20,6 +20,8 @@ export interface Call {
   /** The private data that the engine holds for the resource. */
   readonly private?: Values;
   readonly progress?: (text: string) => void;
+  /** What this engine does with a half-made resource. It ends the error of a create that leaves one. */
+  readonly halfMade?: string;
   /** Aborts this call alone. */
   readonly signal?: AbortSignal;
 }
@@ -144,8 +146,8 @@ export class Runtime<P = unknown> {
   }
 
   /** Creates when `prior` is null, and updates otherwise. */
-  apply(name: string, prior: Values | null, planned: Values, config: Values, call: Call = {}): Promise<Outcome> {
-    return this.#run(call, prior, async (work) => {
+  async apply(name: string, prior: Values | null, planned: Values, config: Values, call: Call = {}): Promise<Outcome> {
+    const outcome = await this.#run(call, prior, async (work) => {
       const type = await this.resource(name);
       const { attributes } = type;
       work.hide(attributes, prior, config);
@@ -159,6 +161,7 @@ export class Runtime<P = unknown> {
       const result = prior ? await type.update?.({ ...change, prior }, op) : await type.create(change, op);
       return resolve(attributes, planned, { ...prior, ...result });
     });
+    return !prior && outcome.state && call.halfMade ? advise(outcome, call.halfMade) : outcome;
   }
 
   delete(name: string, prior: Values, call: Call = {}): Promise<Outcome> {
@@ -249,6 +252,14 @@ export class Runtime<P = unknown> {
     const shown = diagnostics.map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
     return { state: work.state, private: op.private, diagnostics: shown };
   }
+}
+
+function advise(outcome: Outcome, advice: string): Outcome {
+  const last = outcome.diagnostics.findLast(({ severity }) => severity === "error");
+  const diagnostics = outcome.diagnostics.map((each) =>
+    each === last ? { ...each, detail: `${each.detail}\n${advice}`.trim() } : each,
+  );
+  return { ...outcome, diagnostics };
 }
 
 /** The same operation, so that private data assigned through either is one. */

@@ -1,5 +1,5 @@
 import type { JsonObject } from "@bufbuild/protobuf";
-import { type Diagnostic, Problem } from "../../schema/diagnostics.ts";
+import { Problem } from "../../schema/diagnostics.ts";
 import { equal, isKnown, type Path, type Values, valueAt } from "../../schema/values.ts";
 import { type Call, failed, type Outcome } from "../core/runtime.ts";
 import type {
@@ -42,11 +42,7 @@ interface Answer {
   readonly inputs?: JsonObject;
 }
 
-const KEPT: Diagnostic = {
-  severity: "error",
-  summary: "It stays in the stack",
-  detail: "The next pulumi up finishes it, and pulumi destroy removes it.",
-};
+const HALF_MADE = "It stays in the stack: the next `pulumi up` finishes it, and `pulumi destroy` removes it.";
 
 /**
  * Pulumi's resource calls in terms of the runtime. A resource's outputs are its state, and its inputs the
@@ -109,8 +105,7 @@ export class Lifecycle {
       id: idOf(target, state),
       properties: store(target, { ...rest, state, unfinished }, [news]),
     };
-    if (answer && unfinished)
-      await report.failSaving([...diagnostics, KEPT], { ...answer, inputs: request.properties });
+    if (answer && unfinished) await report.failSaving(diagnostics, { ...answer, inputs: request.properties });
     await report.settle(diagnostics);
     if (answer) this.#created.set(request.urn, answer.id);
     return answer ?? {};
@@ -194,7 +189,7 @@ export class Lifecycle {
       target,
       name: target.member.type,
       report,
-      call: (held) => ({ private: held, progress: report.progress, signal }),
+      call: (held) => ({ private: held, progress: report.progress, signal, halfMade: HALF_MADE }),
     };
   }
 

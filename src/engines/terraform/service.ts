@@ -147,12 +147,15 @@ function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
         const config = wire.decode(type.attributes, request.config) ?? {};
         const planned = wire.decode(type.attributes, request.planned);
         const outcome = planned
-          ? await runtime.apply(request.typeName, prior, planned, config, callOf(request))
+          ? await runtime.apply(request.typeName, prior, planned, config, { ...callOf(request), halfMade: HALF_MADE })
           : await runtime.delete(request.typeName, prior ?? {}, callOf(request));
         return { ...answerOf(type, wire, outcome), legacyTypeSystem: type.legacy };
       }),
   };
 }
+
+const HALF_MADE =
+  "It is marked as tainted, so the next apply replaces it. To keep it and have that apply finish it instead, run `untaint` on it.";
 
 function callOf(request: { readonly private: Uint8Array }): { private: Values } {
   return { private: decodePrivate(request.private) };

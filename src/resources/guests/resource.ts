@@ -81,7 +81,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     if (!made) throw error;
     op.record(values(job.memory().seen ?? made));
     const { summary, detail, path } = diagnose(error);
-    const kept = `${label(made)} exists and is in the state. OpenTofu and Terraform mark it as tainted, so the next apply replaces it; run \`untaint\` on it to keep it and have that apply finish it instead.`;
+    const kept = `${label(made)} exists and is in the state.`;
     throw new Problem(summary, `${detail}\n\n${kept}`.trim(), path, { cause: error });
   }
 }
