@@ -204,10 +204,21 @@ describe("diff", () => {
   });
 
   test("follows a plan that changes only an output", async () => {
-    const { call, made } = setUp();
-    expect(
-      kinds(await call("diff", { olds: { ...(await made({})), status: "shut" }, news: { boxName: "a" } })),
-    ).toEqual({ status: "UPDATE" });
+    const { call, made, server } = setUp();
+    const olds = { ...(await made({})), status: "shut" };
+    server.get("a").status = "shut";
+    expect(kinds(await call("diff", { olds, news: { boxName: "a" } }))).toEqual({ status: "UPDATE" });
+  });
+
+  test("asks the server only when something changes, and then shows the drift that the update will mend", async () => {
+    const { call, made, server } = setUp();
+    const olds = await made({ note: "n" });
+    server.get("a").note = "drifted";
+    expect(kinds(await call("diff", { olds, news: { boxName: "a", note: "n" } }))).toEqual({});
+    expect(kinds(await call("diff", { olds, news: { boxName: "a", note: "n", size: 2 } }))).toEqual({
+      note: "UPDATE",
+      size: "UPDATE",
+    });
   });
 
   test.for(["labels", "labels.x", 'labels["x"]', "labels.*", "*"])("ignores drift at %s", async (path) => {

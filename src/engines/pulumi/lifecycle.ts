@@ -1,5 +1,5 @@
 import type { JsonObject } from "@bufbuild/protobuf";
-import { Problem } from "../../schema/diagnostics.ts";
+import { type Diagnostic, Problem } from "../../schema/diagnostics.ts";
 import { equal, isKnown, type Path, type Values, valueAt } from "../../schema/values.ts";
 import { type Call, failed, type Outcome } from "../core/runtime.ts";
 import type {
@@ -34,6 +34,9 @@ interface Planned {
   readonly config: Values;
   readonly planned: Stored;
   readonly replace: readonly Path[];
+  readonly diagnostics: readonly Diagnostic[];
+  /** It changes nothing on the server, and refuses nothing. */
+  readonly quiet: boolean;
 }
 
 interface Answer {
@@ -69,12 +72,10 @@ export class Lifecycle {
 
     const [olds, news] = [unpack(request.olds), unpack(request.news)];
     const step = await this.#step(request, olds, news);
-    const { prior, config, planned, replace } = await this.#planUpdate(step, request, olds, news);
+    const { prior, config, planned, replace, quiet } = await this.#planUpdate(step, request, olds, news);
     const { shape, type } = step.target;
     const unmarked = exposed(news, olds).map((path): Difference => ({ path, kind: "update", input: true }));
-    if (equal(prior.state, planned.state) && replace.length === 0) {
-      return prior.outdated || prior.unfinished || unmarked.length > 0 ? changesAnswer(unmarked) : NO_CHANGES;
-    }
+    if (quiet) return prior.outdated || unmarked.length > 0 ? changesAnswer(unmarked) : NO_CHANGES;
     const shown = worthShowing(step.target, prior.state, planned.state);
     if (replace.length === 0) return changesAnswer(shown);
 
@@ -115,9 +116,8 @@ export class Lifecycle {
     const [olds, news] = [unpack(request.olds), unpack(request.news)];
     const step = await this.#step(request, olds, news);
     const { target, name, report } = step;
-    const { prior, config, planned } = await this.#planUpdate(step, request, olds, news);
-    const idle = equal(prior.state, planned.state) && !prior.unfinished;
-    if (request.preview || idle) return { properties: store(target, planned, [news]) };
+    const { prior, config, planned, quiet } = await this.#planUpdate(step, request, olds, news);
+    if (request.preview || (quiet && !prior.unfinished)) return { properties: store(target, planned, [news]) };
 
     const outcome = await this.plugin.runtime.apply(
       name,
@@ -205,26 +205,40 @@ export class Lifecycle {
     return outcome.state && { state: outcome.state, private: outcome.private };
   }
 
+  /**
+   * Pulumi does not read before it plans. That costs nothing while nothing changes, but an update acts on what the
+   * server holds now, so a plan that is not empty is made again from a fresh reading.
+   */
   async #planUpdate(step: Step, request: DiffRequest | UpdateRequest, olds: Bag, news: Bag): Promise<Planned> {
+    const { runtime } = this.plugin;
     const { shape, type } = step.target;
-    let prior = await restore(this.plugin, step.target, request.id, olds.values, step.report);
-    // Pulumi does not read before it plans, and neither of these states says what the server holds.
-    if (prior.moved || prior.unfinished) {
-      const fresh = await this.#read(step, prior);
-      if (!fresh)
-        throw new Problem(
-          `${request.id} no longer exists`,
-          "Run pulumi refresh, and then pulumi up to create it anew.",
-        );
-      prior = { ...prior, ...fresh };
+    const planFrom = async (prior: Restored): Promise<Planned> => {
+      const held = request.ignoreChanges.length > 0 ? toInputs(shape, prior.state, type.legacy ?? false) : {};
+      const config = toConfig(shape, ignoring(request.ignoreChanges, news.values, held));
+      const { state, replace, diagnostics, ...rest } = await runtime.plan(
+        step.name,
+        prior.state,
+        config,
+        step.call(prior.private),
+      );
+      const quiet = equal(prior.state, state) && replace.length === 0 && !failed(diagnostics);
+      return { prior, config, planned: { ...rest, state: state ?? {} }, replace, diagnostics, quiet };
+    };
+    const stored = await restore(this.plugin, step.target, request.id, olds.values, step.report);
+    // Neither of these states says what the server holds.
+    let plan = stored.moved || stored.unfinished ? undefined : await planFrom(stored);
+    if (!plan?.quiet) {
+      const { state, diagnostics, ...rest } = await runtime.read(step.name, stored.state, step.call(stored.private));
+      if (state && !failed(diagnostics)) plan = await planFrom({ ...stored, ...rest, state, outdated: true });
+      else if (!plan) await step.report.settle(diagnostics);
     }
-    const held = request.ignoreChanges.length > 0 ? toInputs(shape, prior.state, type.legacy ?? false) : {};
-    const config = toConfig(shape, ignoring(request.ignoreChanges, news.values, held));
-    const plan = await this.#settled(
-      step,
-      this.plugin.runtime.plan(step.name, prior.state, config, step.call(prior.private)),
-    );
-    return { prior, config, planned: { state: plan.state, private: plan.private }, replace: plan.replace };
+    if (!plan)
+      throw new Problem(
+        `${request.id} no longer exists`,
+        "Run `pulumi refresh`, and then `pulumi up` to create it anew.",
+      );
+    await step.report.settle(plan.diagnostics);
+    return plan;
   }
 }
 

@@ -31,7 +31,7 @@ export interface Stored {
 export interface Restored extends Stored {
   /** It was stored by another type, and has yet to be read as this one. */
   readonly moved: boolean;
-  /** The outputs in the stack do not have the shape that programs now expect. */
+  /** The outputs in the stack must be written anew, even if nothing is to change on the server. */
   readonly outdated: boolean;
 }
 
