@@ -192,7 +192,7 @@ describe("a storage's retention", () => {
     const cluster = await driver();
     const config = { id: "archive", path: "/srv/archive" };
     const storage = await cluster.create("proxmox_storage_directory", config);
-    await cluster.sim.call("PUT", "/storage/archive", { "prune-backups": "keep-all=1" });
+    await cluster.sim.call("PUT", "/storage/archive", { "prune-backups": "keep-last=9" });
     await storage.apply({ ...config, backups: { keep_daily: 7 } });
     expect(await cluster.sim.call("GET", "/storage/archive")).toMatchObject({ "prune-backups": "keep-daily=7" });
     await storage.expectEmptyPlan();

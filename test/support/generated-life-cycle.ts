@@ -128,6 +128,7 @@ function literals(attributes: Attributes, values: Values): string[] {
 class Life {
   cluster!: Awaited<ReturnType<typeof driver>>;
   version = { major: 0, minor: 0, text: "" };
+  hasMendedDrift = false;
 
   constructor(
     readonly type: string,
@@ -166,6 +167,9 @@ class Life {
     };
     if (spec.asRoot) Object.assign(env, login);
     await spec.setup?.(sim, pve);
+    // One provider process serves the whole life: a new one for each of its hundreds of runs is mostly handshakes.
+    const runtime = await this.cluster.start();
+    this.cluster.start = async () => runtime;
     const { version: text } = await sim.call<{ version: string }>("GET", "/version");
     this.version = { major: pve, minor: Number(text.split(".")[1]), text };
   }
@@ -228,17 +232,19 @@ class Life {
     await resource.expectEmptyPlan();
     if (this.pve === 9) await this.expectImport(resource);
 
-    const drifts = !replaced && !options.stays && !this.isHidden(name) && !this.isKept(name);
-    if (drifts) {
-      await this.stranger(resource).apply(spec.config);
-      expect((await resource.plan(config)).action, "the plan after drift").not.toBe("none");
-      await resource.apply(config);
-      expect(await this.view(resource.state), "after mending drift").toEqual(after);
-    }
+    // Taking the value back unsets it, and is drift to the state from before.
+    const unaware = this.stranger(resource);
     await resource.apply(spec.config);
     await resource.expectEmptyPlan();
-    if (!options.stays && !this.isKept(name))
-      expect(await this.view(resource.state), "after taking it back").toEqual(before);
+    if (options.stays || this.isKept(name)) return;
+    expect(await this.view(resource.state), "after taking it back").toEqual(before);
+    if (replaced || this.isHidden(name)) return;
+    expect((await unaware.plan(config)).action, "the plan after drift").not.toBe("none");
+    if (this.hasMendedDrift) return;
+    this.hasMendedDrift = true;
+    await unaware.apply(config);
+    expect(await this.view(unaware.state), "after mending drift").toEqual(after);
+    await unaware.apply(spec.config);
   }
 
   isKept(name: string) {

@@ -40,9 +40,9 @@ export const token = defineObject({
       sensitive: true,
     }),
   },
-  // Version 8 ignores an empty comment, but trims a blank one away.
+  // Before 9.1 the server ignores an empty comment, but trims a blank one away.
   params: async (params, { api }) =>
-    params.comment === "" && !atLeast(await api.version(), "9.0") ? { ...params, comment: " " } : params,
+    params.comment === "" && !atLeast(await api.version(), "9.1") ? { ...params, comment: " " } : params,
   send: {
     async create(params, { api, state }) {
       const path = apiPath`/access/users/${state.user_id}/token/${state.token_name}`;

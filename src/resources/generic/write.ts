@@ -1,7 +1,7 @@
 import type { Params, WriteMethod, WriteOptions } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { formatPath, mapValues, type Values } from "../../schema/values.ts";
+import { equal, formatPath, mapValues, type Values } from "../../schema/values.ts";
 import type { Declaration, Row, Template, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { encodeAll, encodeChange, hasChanged } from "./encode.ts";
@@ -56,7 +56,7 @@ export async function updateObject(declaration: Declaration, write: Write): Prom
   const attempt = async (left: number): Promise<boolean> => {
     const row = await fetchRow(declaration, prior ?? state, api);
     if (!row) throw vanished(declaration, write);
-    const before = prior ?? found(declaration, row, state);
+    const before = prior ? withNewlyMentioned(declaration, row, prior, state) : found(declaration, row, state);
     const changed = leaves.filter(
       (leaf) =>
         !declaration.attributes[leaf.name]?.replace &&
@@ -88,6 +88,13 @@ function found(declaration: Declaration, row: Row, wanted: Values): Values {
     declaration.attributes[name]?.computed && wanted[name] === null ? null : value,
   );
   return onlyMentioned(declaration, held, wanted);
+}
+
+/** A setting that was someone else's starts from what the server holds, which the state never showed. */
+function withNewlyMentioned(declaration: Declaration, row: Row, prior: Values, wanted: Values): Values {
+  const held = decodeRow(declaration, row);
+  const [before, after] = [prior, wanted].map((mentioned) => onlyMentioned(declaration, held, mentioned));
+  return mapValues(prior, (value, name) => (equal(after?.[name], held[name]) && !equal(before?.[name], held[name]) ? (held[name] ?? null) : value));
 }
 
 async function put(declaration: Declaration, params: Params, write: Write): Promise<void> {

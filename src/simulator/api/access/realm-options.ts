@@ -1,6 +1,6 @@
 /** The keys of a realm's definition, and which of them each type takes. */
 import { address, checked, listOf } from "../../core/formats.ts";
-import { flag, integer, oneOf, required, text } from "../../core/params.ts";
+import { flag, integer, oneOf, only, required, text } from "../../core/params.ts";
 import { properties } from "../../core/properties.ts";
 
 export const syncParams = {
@@ -58,6 +58,7 @@ export const realmOptions = {
   verify: flag,
 
   "acr-values": text({ pattern: /[^\p{Cc} <>#"]*/u }),
+  audiences: only(9, text({ pattern: /[^\p{Cc} <>#"]*/u })),
   autocreate: flag,
   "client-id": short,
   "client-key": short,
@@ -83,6 +84,6 @@ export const REALM_KEYS: Readonly<Record<string, { required?: string; optional: 
   openid: {
     required: "issuer-url client-id",
     optional:
-      "client-key autocreate username-claim groups-claim groups-autocreate groups-overwrite prompt scopes acr-values query-userinfo",
+      "client-key autocreate username-claim groups-claim groups-autocreate groups-overwrite prompt scopes acr-values audiences query-userinfo",
   },
 };

@@ -50,7 +50,9 @@ const update = put(
         if (key !== "comment") badParams({ delete: `unknown option '${key}'` });
       token.privsep = input.privsep ?? token.privsep;
       token.expire = input.expire ?? token.expire;
-      token.comment = input.delete ? undefined : (input.comment ?? token.comment) || undefined;
+      // Version 8 ignores an empty comment, and reading `user.cfg` trims every field.
+      const comment = call.cluster.pve === 8 ? input.comment || token.comment : (input.comment ?? token.comment);
+      token.comment = input.delete ? undefined : comment?.trim() || undefined;
       if (input.regenerate) token.secret = randomUUID();
     });
     const secret = input.regenerate ? { value: token.secret, "full-tokenid": `${input.userid}!${input.tokenid}` } : {};
