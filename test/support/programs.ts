@@ -21,7 +21,7 @@ export interface Running {
   /** Resolves with the standard output so far, once it matches. */
   printed(pattern: RegExp): Promise<string>;
   /** As Ctrl-C does: to the program and to all that it started. */
-  interrupt(): void;
+  interrupt(signal?: NodeJS.Signals): void;
 }
 
 export interface RunOptions {
@@ -55,7 +55,7 @@ export function start(program: string, args: readonly string[], options: RunOpti
         reject,
       );
     });
-  return { child, exit, printed, interrupt: () => signal("SIGINT") };
+  return { child, exit, printed, interrupt: (name = "SIGINT") => signal(name) };
 }
 
 export function run(program: string, args: readonly string[], options: RunOptions = {}) {

@@ -53,6 +53,12 @@ describe("the plugin's process", () => {
     expect([(await exit).code, existsSync(path)]).toEqual([0, false]);
   });
 
+  it("obeys SIGTERM while no engine is connected", async () => {
+    const { child, exit, path } = await plugin();
+    child.kill();
+    expect([(await exit).code, existsSync(path)]).toEqual([0, false]);
+  });
+
   it("ends when its engine is gone", async () => {
     const env = { ...pluginEnv(), PATH: process.env.PATH };
     const parent = '"$0" & until [ -S "$PLUGIN_UNIX_SOCKET_DIR"/*/plugin ]; do sleep 0.1; done';

@@ -135,7 +135,7 @@ describe.each(["tofu", "terraform"] as const)("protocol 6 (%s)", (engine) => {
     expect(held("a").name).toBe("a");
   });
 
-  it("keeps what was created in the state after an exception and after Ctrl-C", async () => {
+  it.each(["SIGINT", "SIGTERM"] as const)("keeps what was created after an exception and after %s", async (signal) => {
     const running = work.startApply(`resource "proxmox_modern" "a" {
       for_each = toset(["bug", "hang"])
       name     = each.key
@@ -143,7 +143,7 @@ describe.each(["tofu", "terraform"] as const)("protocol 6 (%s)", (engine) => {
     }`);
     await running.printed(/apply_errored/);
     await vi.waitFor(() => held("hang"), 30_000);
-    running.interrupt();
+    running.interrupt(signal);
     expect((await running.done).text).toMatch(/Internal error in Drover/);
     expect(Object.values(work.instances())).toMatchObject([
       { status: "tainted", attributes: { id: "id-bug" } },

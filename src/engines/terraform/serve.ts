@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import type { Server } from "node:net";
+import type { Http2Server } from "node:http2";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Host, ProviderType } from "../../schema/resource.ts";
@@ -19,7 +19,6 @@ const LONGEST_SOCKET_FOLDER = 80;
 export async function serveTerraform<P>(provider: ProviderType<P>, encoded?: () => Schemas | undefined): Promise<void> {
   const { env } = process;
   const runtime = new Runtime(provider, { env, log: logger(env) });
-  followEngine(runtime.host);
   let schemas: Schemas | undefined;
   const routes = {
     ...routesOf(
@@ -31,12 +30,14 @@ export async function serveTerraform<P>(provider: ProviderType<P>, encoded?: () 
   const ca = env.PLUGIN_CLIENT_CERT;
   const own = ca ? selfSigned() : undefined;
   const tls = own && { key: own.key, cert: own.cert, ca, requestCert: true, rejectUnauthorized: true };
-  const address = await listen(createGrpcServer(routes, tls), env);
+  const server = createGrpcServer(routes, tls);
+  followEngine(server, runtime.host);
+  const address = await listen(server, env);
   process.stdout.write(`1|6|${address}|grpc|${own?.der.toString("base64").replace(/=+$/, "") ?? ""}\n`);
 }
 
 /** Gives the network and the address, as the handshake spells them. */
-async function listen(server: Server, env: Host["env"]): Promise<string> {
+async function listen(server: Http2Server, env: Host["env"]): Promise<string> {
   const parent = env.PLUGIN_UNIX_SOCKET_DIR || tmpdir();
   const tooLong = Buffer.byteLength(parent) > LONGEST_SOCKET_FOLDER;
   if (process.platform === "win32" || env.DROVER_PLUGIN_TRANSPORT === "tcp" || tooLong) {
@@ -51,12 +52,17 @@ async function listen(server: Server, env: Host["env"]): Promise<string> {
   return `unix|${socket}`;
 }
 
-/** Makes the engine, and nothing else, decide when this process ends. */
-function followEngine(host: Host): void {
+/** Lets the engine decide when this process ends. */
+function followEngine(server: Http2Server, host: Host): void {
   // Ctrl-C reaches the whole process group. The engine answers it with StopProvider, and waits for what must be saved.
   process.on("SIGINT", () => {});
-  // So does the SIGTERM of a cancelled CI job.
-  process.on("SIGTERM", () => {});
+  // So does the SIGTERM of a cancelled CI job, which is obeyed only while no engine is connected.
+  let sessions = 0;
+  server.on("session", (session) => {
+    sessions++;
+    session.on("close", () => sessions--);
+  });
+  process.on("SIGTERM", () => sessions === 0 && process.exit(0));
   // Dying of a stray exception would lose every resource that is being created at that moment.
   const report = (error: unknown): void => host.log("warn", `Uncaught ${error instanceof Error ? error.stack : error}`);
   process.on("uncaughtException", report).on("unhandledRejection", report);

@@ -1,0 +1,51 @@
+import { ExtData, encode } from "@msgpack/msgpack";
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { decodePrivate, encodePrivate, Wire } from "../../src/engines/terraform/values.ts";
+import { decimal, text, textList, textMap } from "../../src/schema/attributes.ts";
+import { Unknown } from "../../src/schema/values.ts";
+
+const attributes = { n: decimal(""), s: text(""), list: textList(""), map: textMap("") };
+const blank = { n: null, s: null, list: null, map: null };
+
+describe("values on the wire", () => {
+  it("come back as they were", () => {
+    const string = fc.string({ unit: "grapheme" });
+    const values = fc.record({
+      n: fc.oneof(fc.maxSafeInteger(), fc.double({ noNaN: true })).map((n) => n + 0),
+      s: fc.option(string),
+      list: fc.array(string),
+      map: fc.dictionary(fc.stringMatching(/^[a-z0-9]+$/), fc.option(string)),
+    });
+    const roundTrip = (each: object) => new Wire().decode(attributes, new Wire().encode(attributes, { ...each }));
+    fc.assert(
+      fc.property(values, (each) => void expect(roundTrip(each)).toEqual(each)),
+      { seed: 1 },
+    );
+  });
+
+  it.each([
+    ["a whole number beyond 64 bits", { n: "18446744073709551617" }],
+    ["a fraction beyond a double", { n: `0.${"3".repeat(150)}` }],
+    ["an unknown with its refinement", { list: ["a", new ExtData(12, Uint8Array.of(0x81, 0x01, 0xc2))] }],
+    ["a plain unknown", { map: { a: new ExtData(0, Uint8Array.of(0)) } }],
+  ])("keep %s to the byte", (_, sent) => {
+    const [wire, msgpack] = [new Wire(), encode({ ...blank, ...sent })];
+    expect(wire.encode(attributes, wire.decode(attributes, { msgpack })).msgpack).toEqual(msgpack);
+  });
+
+  it("take an extension that is not known yet for an unknown", () => {
+    const msgpack = encode({ ...blank, s: new ExtData(13, Uint8Array.of(1)) });
+    expect(new Wire().decode(attributes, { msgpack })?.s).toStrictEqual(new Unknown());
+  });
+});
+
+describe("private data", () => {
+  it("comes back as it was", () => {
+    expect(decodePrivate(encodePrivate({ owned: ["é"] }))).toEqual({ owned: ["é"] });
+  });
+
+  it.each(["", "null", '{"schema_version":"1"}', "[]", "not JSON"])("is empty for %j", (stored) => {
+    expect(decodePrivate(Buffer.from(stored))).toEqual({});
+  });
+});
