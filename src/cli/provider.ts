@@ -2,6 +2,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { providerAttributes } from "../compat/provider/attributes.ts";
 import { access } from "../resources/access/index.ts";
 import type { Connection, Family } from "../resources/connection.ts";
+import { guests } from "../resources/guests/index.ts";
 import { pools } from "../resources/pools/index.ts";
 import { storage } from "../resources/storage/index.ts";
 import type { ProviderType } from "../schema/resource.ts";
@@ -9,6 +10,7 @@ import type { ProviderType } from "../schema/resource.ts";
 /** Each family's index holds only lazy loaders, so listing it here costs nothing at start-up. */
 // biome-ignore format: one family a line
 const families: readonly Family[] = [
+  guests,
   access,
   pools,
   storage,

@@ -96,7 +96,19 @@ export async function assessCreation(job: Job, intent: Intent): Promise<Prospect
   return Promise.all(nodes.map(onNode));
 }
 
-async function cloneRefusal({ api }: Job, { source }: Intent, from: Guest, node: string): Promise<Notice | undefined> {
+async function cloneRefusal(
+  { api }: Job,
+  { source, keys }: Intent,
+  from: Guest,
+  node: string,
+): Promise<Notice | undefined> {
+  const filled = Object.keys(keys).find(
+    (key) => wishedText(keys[key], "@image") && driveAt(from, key)?.media === "disk",
+  );
+  if (filled) {
+    const detail = `The clone gets ${filled} from ${label(from)}. Remove the image, or use another slot.`;
+    return { summary: `${filled} cannot be filled from an image`, detail, path: keys[filled]?.path };
+  }
   if (source.type !== "clone" || !source.linked) return undefined;
   if (from.config.template !== "1") {
     const detail = `${label(from)} is no template. Convert it, or make a full clone.`;

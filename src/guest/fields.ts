@@ -179,10 +179,10 @@ function readBound(attribute: Attribute, key: string, prior: Value, { guest, own
   return attribute.sensitive || attribute.check?.(value) ? null : value;
 }
 
-/** An import names a borrowed volume by its ID, and a guest's own by storage and size. */
+/** An import names a borrowed volume by its ID and a guest's own by storage and size, and omits the random UUID. */
 function describes(guest: Guest, key: string, option: string | undefined): boolean {
   const drive = option?.startsWith("@") ? driveAt(guest, key) : undefined;
-  if (!drive) return true;
+  if (!drive) return option !== "uuid";
   const borrowed = drive.storage === undefined || isForeign(guest, drive);
   return option === "@volume" ? borrowed : !borrowed && (option !== "@format" || drive.format !== "raw");
 }

@@ -54,6 +54,8 @@ export interface ArchiveSource {
   readonly volume: string;
   readonly password?: string;
   readonly sshKeys?: string;
+  /** For a dialect that takes it as given at creation only. Another makes it a key. */
+  readonly unprivileged?: boolean;
   readonly path?: Path;
 }
 

@@ -17,7 +17,7 @@ import { type Intent, wishedText } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { mergeOwnership, type Ownership, ownershipOf } from "./memory.ts";
 import { keepsRunning, pendingOfOurs, restartReasons } from "./restarts.ts";
-import { sweepSeeds } from "./seed/volumes.ts";
+import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
 
 /** A guest and its interfaces, which are undefined if they could not be learnt and the last known ones stand. */
 export interface Sighting {
@@ -28,6 +28,7 @@ export interface Sighting {
 /** Keeps a reading of our guest for the next plan. */
 export function noteGuest(job: Job, guest: Guest): void {
   job.run.managed.add(guest.vmId);
+  adoptSeeds(job, guest);
   job.remember({ mark: birthMark(guest, job.memory().mark), seen: { ...guest, digest: "" }, stranger: undefined });
 }
 

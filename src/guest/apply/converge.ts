@@ -49,7 +49,8 @@ export async function converge(job: Job, start: Situation, node: string): Promis
 
 function after(job: Job, situation: Situation, step: Step): Situation {
   if (step.type !== "write" || step.unset === undefined) return situation;
-  if ("cipassword" in step.set) job.remember({ passwordEpoch: (job.memory().passwordEpoch ?? 0) + 1 });
+  if ("cipassword" in step.set && !situation.fresh)
+    job.remember({ passwordEpoch: (job.memory().passwordEpoch ?? 0) + 1 });
   return { ...situation, spellOut: false, newPassword: situation.newPassword && !("cipassword" in step.set) };
 }
 

@@ -30,7 +30,7 @@ interface Birth {
 /** Create stores a password unhashed and, before 9.1, tags unsorted, so these wait for the first update. */
 const AFTER_CREATE = ["cipassword", "tags"];
 
-function creation({ kind, source, pool }: Intent, { node, difference }: Prospect): Birth {
+function creation({ kind, source, pool }: Intent, { node, difference, situation }: Prospect): Birth {
   const written = difference.steps.flatMap((step) => (step.type === "write" ? Object.entries(step.set) : []));
   const keys = Object.fromEntries(written.filter(([key]) => !AFTER_CREATE.includes(key)));
   // The server makes a UUID only when it is sent no SMBIOS data at all.
@@ -43,7 +43,11 @@ function creation({ kind, source, pool }: Intent, { node, difference }: Prospect
     source.type === "archive"
       ? { ostemplate: source.volume, password: source.password, "ssh-public-keys": source.sshKeys }
       : {};
-  const params = { ...keys, ...archive, pool: wishedText(pool) };
+  const defaults =
+    source.type === "archive"
+      ? { unprivileged: source.unprivileged, storage: keys.rootfs ? undefined : situation.defaultStorage }
+      : {};
+  const params = { ...defaults, ...keys, ...archive, pool: wishedText(pool) };
   return { path: apiPath`/nodes/${node}/${kind}`, params, idParameter: "vmid", from: node, to: node };
 }
 

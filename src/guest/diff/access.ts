@@ -53,7 +53,10 @@ function changes(steps: readonly Step[]): [string, string | undefined][] {
 export function rootOnly(intent: Intent, guest: Guest, steps: readonly Step[], user: string): Notice[] {
   if (user === "root@pam") return [];
   const exists = Object.keys(guest.config).length > 0;
-  const privileged = exists ? guest.config.unprivileged !== "1" : wishedText(intent.keys.unprivileged) === "0";
+  const privileged = exists
+    ? guest.config.unprivileged !== "1"
+    : wishedText(intent.keys.unprivileged) === "0" ||
+      (intent.source.type === "archive" && intent.source.unprivileged === false);
   return changes(steps).flatMap(([key, next]) => {
     const way = guest.kind === "qemu" ? rootOnlyVm(guest, key, next) : rootOnlyContainer(guest, key, next, privileged);
     if (way === undefined) return [];

@@ -38,7 +38,7 @@ export function diffCloudInit(situation: Situation, draft: Draft): void {
       (volume === "none" && key === memory.cloudInitSlot && !(key in intent.keys)),
   );
   const wanted = wantedVolume(situation, volumes[0]?.[0]);
-  if (wanted === undefined) return;
+  if (wanted === undefined || keepsImportedSeed(situation, draft, wanted, volumes[0]?.[1].volume)) return;
   const kept = wanted && volumes.find(([key]) => !(key in intent.keys) && key === (wanted.slot ?? key));
   for (const [key] of volumes) {
     if (key !== kept?.[0] && !(key in intent.keys)) draft.detach.push(key);
@@ -62,6 +62,12 @@ export function diffCloudInit(situation: Situation, draft: Draft): void {
       wanted,
       volumes[0]?.[1].media === "cloudinit" ? volumes[0][1].storage : undefined,
     );
+}
+
+/** An import cannot read the inline data back, so a seed stays until the settings that it carries change. */
+function keepsImportedSeed({ memory, fresh }: Situation, draft: Draft, wanted: CloudInit | null, volume = ""): boolean {
+  if (!isSeed(volume) || fresh || memory.cloudInitSlot !== undefined || !wanted || wanted.seed) return false;
+  return ![...Object.keys(draft.set), ...draft.unset].some(isCloudInitKey);
 }
 
 function isVacant({ intent, guest }: Situation, draft: Draft, slot: string): boolean {

@@ -1,7 +1,8 @@
 import { bootOrder, bySlot, family, isDrive } from "../../pve/formats/guest-config.ts";
-import { isUnknown } from "../../schema/values.ts";
+import { propertyFault } from "../../pve/formats/property-string.ts";
+import { formatPath, isUnknown } from "../../schema/values.ts";
 import { driveAt, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
-import { wishedText } from "../intent.ts";
+import { hasOptions, wishedText } from "../intent.ts";
 import { POOL } from "../memory.ts";
 import { diffCloudInit, isCloudInitKey } from "./cloud-init.ts";
 import { diffDrive } from "./drives.ts";
@@ -17,6 +18,8 @@ import { diffUnlisted } from "./unlisted.ts";
 export function diff(situation: Situation): Difference {
   const { intent, guest, owned } = situation;
   const draft = new Draft();
+  checkOptionTexts(situation, draft);
+  if (draft.refusals.length > 0) return summarize(situation, draft, []);
   const keys = Object.keys({ ...owned, ...intent.keys }).filter((key) => key !== POOL && key !== "cipassword");
   for (const key of keys.sort(bySlot))
     (isDrive(key) ? diffDrive : diffSetting)(situation, draft, key, intent.keys[key]);
@@ -59,6 +62,7 @@ function summarize({ guest, fresh }: Situation, draft: Draft, steps: readonly St
     keys: [...new Set([...written, ...moved])],
     restart: guest.running ? written.filter((key) => !isLive(guest, key, next(key))) : [],
     offline: guest.running ? draft.offline : [],
+    unlisted: draft.unlisted,
     cloudInit: cloudInit && !fresh,
     addsCloudInit: draft.addsCloudInit,
     cloudInitSlot: draft.cloudInitSlot,
@@ -69,6 +73,16 @@ function summarize({ guest, fresh }: Situation, draft: Draft, steps: readonly St
 
 function writes({ set, unset, keepBoot }: Draft): Step[] {
   return Object.keys(set).length + unset.length > 0 ? [{ type: "write", set, unset, keepBoot }] : [];
+}
+
+/** Property strings have no escapes, so a comma in a user's text would add an option. SMBIOS texts are encoded. */
+function checkOptionTexts({ intent }: Situation, draft: Draft): void {
+  for (const [key, wish] of Object.entries(intent.keys)) {
+    for (const { value, path } of hasOptions(wish) && key !== "smbios1" ? Object.values(wish.options) : []) {
+      const fault = typeof value === "string" ? propertyFault(value) : undefined;
+      if (fault) draft.refuse(`Invalid ${formatPath(path ?? [key])}`, fault, path);
+    }
+  }
 }
 
 function diffPassword({ intent: { password }, guest, owned, newPassword }: Situation, draft: Draft): void {

@@ -3,7 +3,7 @@ import { formatSize, UNITS } from "../../pve/formats/size.ts";
 import { isUnknown } from "../../schema/values.ts";
 import { driveAt, isForeign, label, optionsOf } from "../guest.ts";
 import { hasOptions, type OptionsWish, type Wish, wishedText } from "../intent.ts";
-import { mergeOptions, removableOptions, satisfied } from "./settings.ts";
+import { isComplete, mergeOptions, removableOptions, satisfied } from "./settings.ts";
 import { type Draft, LATER, type Situation } from "./steps.ts";
 
 /** LVM rounds a volume up to its 4 MiB extent, and ZFS and RBD to less. */
@@ -17,6 +17,9 @@ const BUILT_IN: Readonly<Record<string, readonly string[]>> = {
   efidisk: ["efitype", "pre-enrolled-keys"],
   tpmstate: ["version"],
 };
+
+/** What Proxmox gives a container that names no root disk. */
+const DEFAULT_ROOT_BYTES = String(4 * UNITS.G);
 
 /** Diffs one drive slot. `wish` is undefined for one that we own and that is no longer mentioned. */
 export function diffDrive(situation: Situation, draft: Draft, key: string, wish: Wish | undefined): void {
@@ -92,17 +95,18 @@ function add(situation: Situation, draft: Draft, key: string, wish: OptionsWish)
   const text = (name: string): string | undefined =>
     isUnknown(wish.options[name]?.value) ? LATER : wishedText(wish, name);
   const options = mergeOptions({}, wish, [], true) ?? {};
+  if (!isComplete(draft, key, wish, options)) return;
   const [volume, image, size, format] = [text("@volume"), text("@image"), text("@size"), text("@format")];
   if (wish.media === "cdrom") Object.assign(options, { file: options.file ?? "none", media: "cdrom" });
   else if (volume) options.file = volume;
   else {
-    const sized = image !== undefined || size !== undefined || family(key) in BUILT_IN;
+    const sized = image !== undefined || size !== undefined || family(key) in BUILT_IN || key === "rootfs";
     if (!sized) {
       const detail = `${label(guest)} has no disk in ${key} to take over. Give a size, an image or an existing volume.`;
       draft.refuse(`The new disk ${key} needs a size`, detail, wish.path);
       return;
     }
-    options.file = `${text("@storage") ?? defaultStorage}:${image ? 0 : gibibytes(size)}`;
+    options.file = `${text("@storage") ?? defaultStorage}:${image ? 0 : gibibytes(size ?? (key === "rootfs" ? DEFAULT_ROOT_BYTES : undefined))}`;
     if (image) options["import-from"] = image;
     if (format) options.format = format;
   }
@@ -124,7 +128,7 @@ function adjust(situation: Situation, draft: Draft, key: string, wish: OptionsWi
   }
   const merged = mergeOptions(optionsOf(guest, key), wish, removableOptions(situation, key), spellOut);
   if (isUnknown(wish.options["@volume"]?.value)) draft.set[key] = LATER;
-  if (!merged) return;
+  if (!merged || !isComplete(draft, key, wish, merged)) return;
   const { size, ...unsized } = merged;
   draft.set[key] = printOptions(guest.kind, key, drive.media === "cdrom" ? unsized : merged);
   if (drive.media === "cdrom") draft.keepBoot = true;

@@ -1,4 +1,11 @@
-import { bootOrder, family, isDrive, parseDrive, parseOptions } from "../../pve/formats/guest-config.ts";
+import {
+  bootOrder,
+  family,
+  type GuestKind,
+  isDrive,
+  parseDrive,
+  parseOptions,
+} from "../../pve/formats/guest-config.ts";
 import { splitList } from "../../schema/codecs.ts";
 import type { Guest } from "../guest.ts";
 import { isCloudInitKey } from "./cloud-init.ts";
@@ -10,6 +17,11 @@ const ALWAYS_LIVE = {
   lxc: [...COMMON, "hostname", "cores", "memory", "swap"],
 };
 
+/** Whether a change of the key can never be left pending. */
+export function isAlwaysLive(kind: GuestKind, key: string): boolean {
+  return ALWAYS_LIVE[kind].includes(key) || (kind === "qemu" && isCloudInitKey(key));
+}
+
 const COLD_DISK_OPTIONS = ["aio", "cache", "discard", "iothread", "queues", "ssd", "ro", "vendor", "product"];
 const REPLUGGED_NIC_OPTIONS = ["model", "macaddr", "queues", "mtu"];
 
@@ -20,9 +32,9 @@ const REPLUGGED_NIC_OPTIONS = ["model", "macaddr", "queues", "mtu"];
 export function isLive(guest: Guest, key: string, next: string | undefined): boolean {
   const { kind, config, pending } = guest;
   const before = key in pending ? (pending[key] ?? undefined) : config[key];
-  if (ALWAYS_LIVE[kind].includes(key) || next === before) return true;
+  if (isAlwaysLive(kind, key) || next === before) return true;
   if (kind === "lxc") return family(key) === "net" || (["mp", "dev"].includes(family(key)) && before === undefined);
-  if (isCloudInitKey(key)) return true;
+
   const features = hotplugFeatures("hotplug" in pending ? (pending.hotplug ?? undefined) : config.hotplug);
   const [old, now] = [parseOptions(kind, key, before), parseOptions(kind, key, next)];
   const changed = Object.keys({ ...old, ...now }).filter((name) => old[name] !== now[name]);

@@ -48,7 +48,9 @@ export function mergeOptions(
     const lost = merged[address] !== current[address] && !/\/|known/.test(merged[address] ?? "");
     if (lost && !wish.options[gateway]?.value) delete merged[gateway];
   }
-  const whole = { ...wish.initial, ...merged };
+  const isNew = Object.keys(current).length === 0;
+  const initial = Object.entries(wish.initial ?? {}).filter(([name]) => isNew || name in current);
+  const whole = { ...Object.fromEntries(initial), ...merged };
   const names = Object.keys({ ...current, ...whole });
   return names.some((name) => whole[name] !== current[name]) ? whole : undefined;
 }
@@ -79,6 +81,7 @@ export function diffSetting(situation: Situation, draft: Draft, key: string, wis
     return;
   }
   const merged = mergeOptions(optionsOf(guest, key), wanted, removableOptions(situation, key), spellOut);
+  if (isDevice(key) && !isComplete(draft, key, wanted, merged ?? optionsOf(guest, key))) return;
   if (!merged) return;
   if (Object.keys(merged).length === 0) {
     remove(situation, draft, key);
@@ -87,6 +90,31 @@ export function diffSetting(situation: Situation, draft: Draft, key: string, wis
   const text = printOptions(guest.kind, key, merged);
   if (actual === undefined || !sameOptions(parseOptions(guest.kind, key, text), optionsOf(guest, key)))
     draft.set[key] = text;
+}
+
+/** The sub-options of which a device needs one, and how to ask for them. */
+const ESSENTIAL: Readonly<Record<string, readonly [options: readonly string[], words: string]>> = {
+  "amd-sev": [["type"], "a type"],
+  dev: [["path"], "the device's path"],
+  hostpci: [["host", "mapping"], "a host address or a mapping"],
+  ivshmem: [["size"], "a size"],
+  mp: [["mp"], "the path to mount it on"],
+  numa: [["cpus"], "its CPUs"],
+  parallel: [["device"], "a host device"],
+  usb: [["host", "mapping"], "a host device or a mapping"],
+  virtiofs: [["dirid"], "a directory mapping"],
+};
+
+export function isComplete(
+  draft: Draft,
+  key: string,
+  wish: OptionsWish,
+  options: Readonly<Record<string, string>>,
+): boolean {
+  const [names, words] = ESSENTIAL[family(key)] ?? [];
+  if (!names || names.some((name) => name in options)) return true;
+  draft.refuse(`${key} is incomplete`, `Give it ${words}.`, wish.path);
+  return false;
 }
 
 function remove({ guest }: Situation, draft: Draft, key: string): void {

@@ -55,6 +55,8 @@ export interface Difference {
   readonly restart: readonly string[];
   /** What cannot be done at all while the guest runs. */
   readonly offline: readonly string[];
+  /** The devices that go only because the configuration does not list them. */
+  readonly unlisted: readonly string[];
   /** The data that cloud-init reads changes. */
   readonly cloudInit: boolean;
   /** A cloud-init volume is added to a guest that had none. */
@@ -79,6 +81,7 @@ export class Draft {
   readonly volumes: Step[] = [];
   readonly late: Step[] = [];
   readonly offline: string[] = [];
+  readonly unlisted: string[] = [];
   readonly warnings: Notice[] = [];
   readonly refusals: Notice[] = [];
   keepBoot = false;

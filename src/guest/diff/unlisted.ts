@@ -32,6 +32,7 @@ export function diffUnlisted(situation: Situation, draft: Draft): void {
     else draft.detach.push(key);
   }
   if (going.length === 0) return;
+  draft.unlisted.push(...going);
   const detail = `The configuration does not list ${going.join(", ")}. Declare those that should stay.`;
   draft.warn(`${going.join(", ")} will be removed from ${label(guest)}`, detail, paths.unlisted);
 }

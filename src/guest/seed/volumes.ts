@@ -3,10 +3,10 @@ import { hasCode } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isShared, type Storage, storagesOn } from "../cluster/inventory.ts";
-import { type Guest, label } from "../guest.ts";
+import { drivesOf, type Guest, label } from "../guest.ts";
 import type { Intent } from "../intent.ts";
 import type { Job } from "../job.ts";
-import { seedFileName, seedFingerprint } from "./seed.ts";
+import { isSeed, seedFileName, seedFingerprint } from "./seed.ts";
 
 /** The storage for a seed: the named one, else a shared one, since a local ISO ties the VM to its node. */
 export function seedStorage(storages: readonly Storage[], intent: Intent): string | undefined {
@@ -42,6 +42,16 @@ export async function uploadSeed(job: Job, intent: Intent, guest: Guest): Promis
     open: () => [image],
   });
   return volume;
+}
+
+/** Notes the seeds that carry the VM's own VMID, so that they go with it although it was imported. */
+export function adoptSeeds(job: Job, guest: Guest): void {
+  const { seeds = [] } = job.memory();
+  const found = drivesOf(guest)
+    .map(([, { volume }]) => ({ node: guest.node, volume }))
+    .filter(({ volume }) => isSeed(volume) && volume.includes(`/drover-${guest.vmId}-`))
+    .filter(({ volume }) => !seeds.some((seed) => seed.volume === volume));
+  if (found.length > 0) job.remember({ seeds: [...seeds, ...found] });
 }
 
 /** Deletes the seeds that the guest no longer uses; all of them once it is gone. Those that a snapshot may name stay. */

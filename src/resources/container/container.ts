@@ -1,0 +1,74 @@
+import type { Intent, Source } from "../../guest/intent.ts";
+import type { Reporter } from "../../schema/diagnostics.ts";
+import type { Change } from "../../schema/resource.ts";
+import { flagAt, isKnown, textAt, textsAt, type Values, valueAt } from "../../schema/values.ts";
+import { sshKeyLines } from "../guests/codecs.ts";
+import { nativeDialect } from "../guests/native/dialect.ts";
+import { containerAttributes } from "./attributes.ts";
+
+const CREDENTIALS = ["password", "password_wo_version", "ssh_keys"];
+
+function archiveOf(values: Values): Source {
+  if (!isKnown(values.image)) return { type: "unknown" };
+  return {
+    type: "archive",
+    volume: textAt(values, "image")?.trim() ?? "",
+    password: (textAt(values, "password") ?? textAt(values, "password_wo"))?.replace(/\r?\n$/, ""),
+    sshKeys: sshKeyLines(textsAt(values, "ssh_keys") ?? []).join("\n") || undefined,
+    unprivileged: flagAt(values, "unprivileged") ?? true,
+    path: ["image"],
+  };
+}
+
+function refine(intent: Intent, values: Values): Intent {
+  return values.image === null ? intent : { ...intent, source: archiveOf(values) };
+}
+
+function validate(config: Values, report: Reporter): void {
+  for (const name of ["password", "password_wo"]) {
+    if ((textAt(config, name)?.length ?? 5) < 5)
+      report.error(`Invalid ${name}`, "Proxmox wants at least 5 characters.", [name]);
+  }
+  if (valueAt(config, "root_disk", "absent") === true) {
+    report.error("Invalid root_disk.absent", "A container cannot do without its root disk.", ["root_disk", "absent"]);
+  }
+}
+
+function prepare(
+  { prior, config, planned }: Change,
+  report: Reporter,
+  unprivileged: boolean | undefined,
+  adopted: boolean,
+): void {
+  const noEffect = (name: string, detail: string): void => report.warn(`Setting ${name} has no effect`, detail, [name]);
+  if (prior) {
+    const added = adopted ? [] : CREDENTIALS.filter((name) => prior[name] === null && planned[name] !== null);
+    for (const name of added)
+      noEffect(name, "Proxmox uses it only at creation. Set it inside the container, or replace the container.");
+    const wanted = flagAt(planned, "unprivileged");
+    if (prior.unprivileged === null && unprivileged !== undefined && wanted === !unprivileged) {
+      noEffect("unprivileged", "Proxmox uses it only at creation. Replace the container to change it.");
+    }
+  } else if (config.image === null && config.clone === null) {
+    report.error("A new container needs a source", "Set image to a system archive, or clone to a template.", ["image"]);
+  } else if (config.clone !== null) {
+    for (const name of ["password", "password_wo", "ssh_keys", "unprivileged"].filter(
+      (each) => config[each] !== null,
+    )) {
+      noEffect(name, "Proxmox takes it only beside an image. A clone has what its source has.");
+    }
+  }
+}
+
+export const containerDialect = nativeDialect({
+  kind: "lxc",
+  description:
+    "An LXC container: from a system archive, from an OCI image, or cloned.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
+  attributes: containerAttributes,
+  refine,
+  validate,
+  describe: (values, { config }) => ({ ...values, unprivileged: config.unprivileged === "1" ? null : false }),
+  prepare: (change, { seen, owned }, report) =>
+    prepare(change, report, seen && seen.config.unprivileged === "1", owned === undefined),
+  birthOnly: () => ["image", "unprivileged", ...CREDENTIALS].map((name) => [name]),
+});

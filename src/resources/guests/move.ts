@@ -1,0 +1,30 @@
+import { memorize, recall } from "../../guest/memory.ts";
+import type { GuestKind } from "../../pve/formats/guest-config.ts";
+import type { MovedState, Operation } from "../../schema/resource.ts";
+import { textAt, type Values } from "../../schema/values.ts";
+
+const GUEST_TYPES: Readonly<Record<GuestKind, RegExp>> = {
+  qemu: /^proxmox_(?:virtual_environment_)?(?:vm|vm2|cloned_vm|vm_qemu)$/,
+  lxc: /^proxmox_(?:virtual_environment_)?(?:container|lxc|lxc_guest)$/,
+};
+
+/** The VMID and node in any provider's state of a guest. An ID is `100` or `pve/qemu/100`. */
+export function whereabouts(state: Values): Values | undefined {
+  const [, node, id] = /^(?:([^/]+)\/\w+\/)?(\d+)$/.exec(String(state.id)) ?? [];
+  const vmId = Number(id ?? state.vm_id ?? state.vmid);
+  return vmId > 0
+    ? {
+        id: String(vmId),
+        vm_id: vmId,
+        current_node: node ?? textAt(state, "node_name") ?? textAt(state, "current_node") ?? null,
+      }
+    : undefined;
+}
+
+/** Moves a guest to another resource type. Nothing is owned afterwards, as after an import, but the birth mark is kept. */
+export function takeOver(kind: GuestKind, { type, state }: MovedState, op: Operation<undefined>): Values | undefined {
+  if (!GUEST_TYPES[kind].test(type)) return undefined;
+  const { mark, seeds } = recall(op.private);
+  op.private = memorize({}, { mark, seeds });
+  return whereabouts(state);
+}

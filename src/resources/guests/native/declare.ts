@@ -1,0 +1,87 @@
+import type { DeviceAttribute, DeviceSpec } from "../../../guest/fields.ts";
+import { family } from "../../../pve/formats/guest-config.ts";
+import { parseSize, sizeFault, UNITS } from "../../../pve/formats/size.ts";
+import {
+  type Attribute,
+  type Attributes,
+  type Codec,
+  field,
+  flag,
+  type Options,
+  object,
+  text,
+  types,
+} from "../../../schema/attributes.ts";
+import { diskSizeCodec, memoryCodec } from "../codecs.ts";
+
+/** `count` slots of each prefix, from 0. */
+export function slotNames(counts: Readonly<Record<string, number>>): string[] {
+  return Object.entries(counts).flatMap(([prefix, count]) =>
+    Array.from({ length: count }, (_, index) => `${prefix}${index}`),
+  );
+}
+
+function ranges(slots: readonly string[]): string {
+  const prefixes = [...new Set(slots.map(family))];
+  return prefixes
+    .map((prefix) => `\`${prefix}0\` to \`${slots.findLast((slot) => family(slot) === prefix)}\``)
+    .join(", ");
+}
+
+const absent = flag("Makes sure that the guest does not have it, as `null` does in a map.");
+
+/** Devices keyed by slot, so that removing one never renumbers another and a module can build the map with a loop. */
+export function devices(description: string, device: DeviceSpec, attributes: Attributes): DeviceAttribute {
+  const slots = ranges(device.slots);
+  const checkKey = (key: string): string | undefined =>
+    device.slots.includes(key) ? undefined : `${JSON.stringify(key)} is not a slot. Use ${slots.replaceAll("`", "")}.`;
+  const map = field(types.map(types.object({ ...attributes, absent })), `${description} The slots are ${slots}.`, {
+    checkKey,
+  });
+  return { ...map, device };
+}
+
+/** A device of which a guest has at most one. */
+export function device(
+  description: string,
+  spec: DeviceSpec,
+  attributes: Attributes,
+  options?: Pick<Options, "since">,
+): DeviceAttribute {
+  return { ...object(description, { ...attributes, absent }, options), device: spec };
+}
+
+/** A text without the space that a file or a heredoc leaves around it. */
+export const trimmed: Codec<string> = {
+  encode: (value) => value.trim(),
+  decode: (value) => value,
+  normalize: (value) => value.trim(),
+};
+
+/** A text that names something on the server. */
+export function word(description: string, options: Options<string>): Attribute {
+  return text(description, { codec: trimmed, ...options });
+}
+
+export function diskSize(description: string): Attribute {
+  const check = (size: string): string | undefined =>
+    sizeFault(size, "G") ?? ((parseSize(size, "G") ?? 0) < UNITS.K ? "It must be at least 1K." : undefined);
+  return text(`${description} It can grow but not shrink. A bare number means GiB.`, {
+    option: "@size",
+    codec: diskSizeCodec,
+    check,
+  });
+}
+
+export function memorySize(description: string, least: number, options: Options<string>): Attribute {
+  const check = (size: string): string | undefined => {
+    const small = (parseSize(size, "M") ?? 0) < least * UNITS.M;
+    return (
+      sizeFault(size, "M") ??
+      (small
+        ? `${JSON.stringify(size)} is less than ${least}M. A bare number means MiB; for GiB write "${size}G".`
+        : undefined)
+    );
+  };
+  return text(`${description} A bare number means MiB.`, { codec: memoryCodec, check, ...options });
+}

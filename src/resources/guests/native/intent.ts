@@ -1,0 +1,120 @@
+import { sameOptions } from "../../../guest/diff/settings.ts";
+import { collectWishes, deviceOf, type Wishes } from "../../../guest/fields.ts";
+import type { Intent, Power, RestartPolicy, Setting, Source, Wait } from "../../../guest/intent.ts";
+import { type GuestKind, parseOptions } from "../../../pve/formats/guest-config.ts";
+import type { Attributes } from "../../../schema/attributes.ts";
+import {
+  entriesAt,
+  flagAt,
+  isKnown,
+  isUnknown,
+  numberAt,
+  textAt,
+  textsAt,
+  UNKNOWN,
+  type Value,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
+import { parseDuration } from "../checks.ts";
+import type { IntentContext } from "../dialect.ts";
+
+function duration(values: Value, fallback: string, ...path: string[]): number {
+  return parseDuration(textAt(values, ...path) ?? fallback) ?? 0;
+}
+
+/** A raw value, which the server may store with its sub-options in another order. */
+export function extraSetting(kind: GuestKind, key: string, value: Value): Setting {
+  const text = typeof value === "string" ? value.trim() || null : isUnknown(value) ? UNKNOWN : null;
+  const same = (a: string, b: string): boolean => sameOptions(parseOptions(kind, key, a), parseOptions(kind, key, b));
+  return { value: text, same, path: ["extra_config", key] };
+}
+
+function wishesOf(kind: GuestKind, attributes: Attributes, values: Values, { memory }: IntentContext): Wishes {
+  const keys: Wishes = {};
+  collectWishes(attributes, values, keys);
+  for (const [key, value] of entriesAt(values, "extra_config")) keys[key] = extraSetting(kind, key, value);
+  // A map that is not known yet may name any of the slots that it had, so their removal must not be announced.
+  for (const [name, attribute] of Object.entries(attributes)) {
+    const slots = isUnknown(values[name]) ? (deviceOf(attribute)?.slots ?? []) : [];
+    const had = slots.filter((slot) => slot in (memory.owned ?? {}));
+    for (const slot of had.length > 0 ? had : slots.slice(-1)) keys[slot] ??= { value: UNKNOWN, path: [name] };
+  }
+  return keys;
+}
+
+export function cloneSource(values: Values): Source | undefined {
+  const clone = valueAt(values, "clone");
+  if (clone === null) return undefined;
+  if (!isKnown(clone)) return { type: "unknown" };
+  const [name, storage, snapshot] = ["name", "storage", "snapshot"].map((each) => textAt(clone, each)?.trim());
+  return {
+    type: "clone",
+    vmId: numberAt(clone, "vm_id"),
+    name,
+    linked: flagAt(clone, "linked") ?? false,
+    storage,
+    snapshot,
+    path: ["clone"],
+  };
+}
+
+function nodesOf(values: Values): Intent["nodes"] {
+  if (!isKnown(values.node) || !isKnown(values.allowed_nodes)) return UNKNOWN;
+  const node = textAt(values, "node");
+  return (node === undefined ? textsAt(values, "allowed_nodes") : [node])?.map((each) => each.trim());
+}
+
+function powerOf(values: Values, { prior, memory }: IntentContext): Intent["power"] {
+  if (isUnknown(values.power)) return UNKNOWN;
+  const ours = (prior === null || memory.created) && values.template !== true;
+  return (textAt(values, "power") as Power | undefined) ?? (ours ? "running" : "unmanaged");
+}
+
+function waitOf(kind: GuestKind, values: Values): Wait {
+  if (valueAt(values, "wait_for") === null) {
+    return { families: "expected", milliseconds: kind === "qemu" ? 90_000 : 30_000, required: false };
+  }
+  const families = (["ipv4", "ipv6"] as const).filter((family) => flagAt(values, "wait_for", family));
+  const cards = textsAt(values, "wait_for", "networks");
+  return {
+    families: families.length === 0 && cards?.length ? ["any"] : families,
+    cards: cards?.length ? cards : undefined,
+    cloudInit: flagAt(values, "wait_for", "cloud_init"),
+    milliseconds: duration(values, "5m", "wait_for", "timeout"),
+    required: true,
+    path: ["wait_for"],
+  };
+}
+
+/** The part of an intent that VMs and containers spell alike. */
+export function commonIntent(kind: GuestKind, attributes: Attributes, values: Values, context: IntentContext): Intent {
+  const power = powerOf(values, context);
+  const pool = isUnknown(values.pool) ? UNKNOWN : textAt(values, "pool")?.trim();
+  const sweeps = values.unlisted_devices === "remove";
+  return {
+    kind,
+    vmId: numberAt(values, "vm_id"),
+    source: cloneSource(values) ?? { type: "blank" },
+    keys: wishesOf(kind, attributes, values, context),
+    nodes: nodesOf(values),
+    pool: pool === undefined ? undefined : { value: pool || null, path: ["pool"] },
+    template: flagAt(values, "template"),
+    power,
+    startOnCreate: flagAt(values, "start_on_create") ?? power === "running",
+    restart:
+      (textAt(values, "restart") as RestartPolicy | undefined) ?? (power === "unmanaged" ? "never" : "if_needed"),
+    wait: waitOf(kind, values),
+    onDiskRemoval: values.on_disk_removal === "delete" ? "delete" : "detach",
+    unlisted: sweeps ? (textsAt(values, "removed_devices") ?? "all") : undefined,
+    timeoutMilliseconds: duration(values, "30m", "timeout"),
+    shutdownSeconds: Math.ceil(duration(values, "60s", "shutdown_timeout") / 1000),
+    paths: {
+      vmId: ["vm_id"],
+      nodes: [values.node === null ? "allowed_nodes" : "node"],
+      restart: ["restart"],
+      template: ["template"],
+      unlisted: ["unlisted_devices"],
+    },
+  };
+}

@@ -1,0 +1,75 @@
+import { addressesByCard, type CardAddresses } from "../../../guest/addresses.ts";
+import { satisfied } from "../../../guest/diff/settings.ts";
+import { readFields } from "../../../guest/fields.ts";
+import { addressingOf, cardsOf, drivesOf, type Guest, isTemplate, reportsAddresses } from "../../../guest/guest.ts";
+import type { Sighting } from "../../../guest/lifecycle.ts";
+import { type Memory, POOL } from "../../../guest/memory.ts";
+import type { Attributes } from "../../../schema/attributes.ts";
+import { entriesAt, textAt, textsAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
+import { extraSetting } from "./intent.ts";
+
+/** The guest's own word; else what it said last; and for a VM with no agent, what cloud-init was told. */
+function addressesOf({ guest, nics }: Sighting, prior: Values): CardAddresses[] {
+  if (guest.running && !reportsAddresses(guest)) {
+    const fixed = (address = ""): string[] => (address.includes("/") ? [address.replace(/\/.*/, "")] : []);
+    return cardsOf(guest).map((card) => {
+      const { ip, ip6 } = addressingOf(guest, card.slot);
+      return { ...card, ipv4: fixed(ip), ipv6: fixed(ip6) };
+    });
+  }
+  if (nics || !guest.running) return addressesByCard(guest, nics ?? []);
+  return cardsOf(guest).map((card) => {
+    const known =
+      textAt(prior, "interfaces", card.slot, "mac") === card.mac ? valueAt(prior, "interfaces", card.slot) : null;
+    return { ...card, ipv4: textsAt(known, "ipv4_addresses") ?? [], ipv6: textsAt(known, "ipv6_addresses") ?? [] };
+  });
+}
+
+export function readOutputs(sighting: Sighting, prior: Values): Values {
+  const { guest } = sighting;
+  const cards = addressesOf(sighting, prior);
+  const disks = drivesOf(guest).filter(([, { media }]) => media === "disk");
+  return {
+    id: String(guest.vmId),
+    vm_id: guest.vmId,
+    current_node: guest.node,
+    status: guest.running ? "running" : "stopped",
+    ipv4_address: cards.flatMap(({ ipv4 }) => ipv4)[0] ?? null,
+    ipv6_address: cards.flatMap(({ ipv6 }) => ipv6)[0] ?? null,
+    interfaces: Object.fromEntries(
+      cards.map(({ slot, mac, ipv4, ipv6 }) => [slot, { mac, ipv4_addresses: ipv4, ipv6_addresses: ipv6 }]),
+    ),
+    volumes: Object.fromEntries(disks.map(([slot, { volume }]) => [slot, volume])),
+    pending: Object.keys(guest.pending).sort(),
+    removed_devices: [],
+  };
+}
+
+/** What the state tracks, as the server now has it. */
+export function readTracked(attributes: Attributes, guest: Guest, prior: Values, { owned = {} }: Memory): Values {
+  const same = (name: string, actual: string | null): Value =>
+    textAt(prior, name)?.trim() === (actual ?? "") ? valueAt(prior, name) : actual;
+  const extra = entriesAt(prior, "extra_config").flatMap(([key, value]) => {
+    const held = guest.config[key];
+    if (satisfied(extraSetting(guest.kind, key, value), held)) return [[key, value]];
+    return held === undefined ? [] : [[key, held]];
+  });
+  return {
+    ...readFields(attributes, prior, { guest, owned, scope: "tracked" }),
+    node: prior.node === null ? null : same("node", guest.node),
+    pool: prior.pool === null && !owned[POOL] ? null : same("pool", guest.pool),
+    template: prior.template === null ? null : isTemplate(guest),
+    extra_config: prior.extra_config === null ? null : Object.fromEntries(extra),
+  };
+}
+
+/** The attributes that would make the guest as it is, without defaults and secrets. Import, `moved` and `adopt` all use it. */
+export function describeAll(attributes: Attributes, guest: Guest): Values {
+  return {
+    ...readFields(attributes, null, { guest, owned: {}, scope: "all" }),
+    vm_id: guest.vmId,
+    node: guest.node,
+    pool: guest.pool,
+    template: isTemplate(guest) || null,
+  };
+}

@@ -1,0 +1,111 @@
+import { satisfied } from "../../guest/diff/settings.ts";
+import { drivesOf, type Guest } from "../../guest/guest.ts";
+import { hasOptions, type Intent, type Wish } from "../../guest/intent.ts";
+import { isSeed } from "../../guest/seed/seed.ts";
+import { family, isDrive } from "../../pve/formats/guest-config.ts";
+import { parseSize } from "../../pve/formats/size.ts";
+import { type Attributes, flag, nestedAttributes } from "../../schema/attributes.ts";
+import type { Reporter } from "../../schema/diagnostics.ts";
+import {
+  entriesAt,
+  isUnknown,
+  isValues,
+  mapValues,
+  textAt,
+  type Value,
+  type Values,
+  valueAt,
+} from "../../schema/values.ts";
+import { nameFault } from "../guests/checks.ts";
+import { common, conduct, outputs, waitFor } from "../guests/native/attributes.ts";
+import { word } from "../guests/native/declare.ts";
+import { nativeDialect } from "../guests/native/dialect.ts";
+import { cloudInitAttribute, cloudInitIntent, prepareCloudInit, validateCloudInit } from "./cloud-init.ts";
+import { deviceAttributes } from "./devices.ts";
+import { BUSES, storageAttributes } from "./disks.ts";
+import { processorAttributes, systemAttributes } from "./system.ts";
+
+const attributes: Attributes = {
+  name: word("Its name, which cloud-init makes the host name.", { api: "name", check: nameFault }),
+  ...common,
+  ...processorAttributes,
+  ...storageAttributes,
+  ...deviceAttributes,
+  ...systemAttributes,
+  cloud_init: cloudInitAttribute,
+  ...conduct,
+  wait_for: waitFor({ cloud_init: flag("The end of cloud-init, whose errors are shown. It needs the guest agent.") }),
+  ...outputs,
+};
+
+function isOnBus(slot: string, option: string | undefined): boolean {
+  return BUSES[option ?? ""]?.includes(family(slot)) ?? true;
+}
+
+/** A module may say `ssd = false` of every disk, but the server refuses even that on a bus without the option. */
+function withinBus(wish: Wish, slot: string): Wish {
+  if (!hasOptions(wish) || !isDrive(slot)) return wish;
+  const kept = Object.entries(wish.options).filter(
+    ([option, setting]) => isOnBus(slot, option) || !satisfied(setting, undefined),
+  );
+  return { ...wish, options: Object.fromEntries(kept) };
+}
+
+function refine(intent: Intent, values: Values): Intent {
+  return { ...intent, keys: mapValues(intent.keys, withinBus), ...cloudInitIntent(values) };
+}
+
+const isWanted = (item: Value): boolean => isValues(item) && item.absent !== true;
+
+function validate(config: Values, report: Reporter): void {
+  validateCloudInit(config, report);
+  for (const [slot, disk] of entriesAt(config, "disks")) {
+    for (const [name, { option = "" }] of Object.entries(nestedAttributes(storageAttributes.disks.type) ?? {})) {
+      const value = valueAt(disk, name);
+      if (!value || isUnknown(value) || isOnBus(slot, option)) continue;
+      report.error(
+        `Invalid disks.${slot}.${name}`,
+        `Only disks on ${BUSES[option]?.join(", ")} have it. Remove it, or use such a slot.`,
+        ["disks", slot, name],
+      );
+    }
+    if (isWanted(disk) && isWanted(valueAt(config, "cdroms", slot))) {
+      report.error(`Invalid cdroms.${slot}`, `disks.${slot} has that slot too. Give one of them another.`, [
+        "cdroms",
+        slot,
+      ]);
+    }
+  }
+  const [minimum, memory] = [textAt(config, "balloon", "minimum"), textAt(config, "memory")].map((size) =>
+    parseSize(size ?? "", "M"),
+  );
+  if (minimum && memory && minimum > memory) {
+    report.error("Invalid balloon.minimum", "It is more than memory. Lower it, or raise memory.", [
+      "balloon",
+      "minimum",
+    ]);
+  }
+}
+
+/** Cloud-init settings with no drive do nothing, and naming them would add one. */
+function describe(values: Values, guest: Guest): Values {
+  if (drivesOf(guest).some(([, { media, volume }]) => media === "cloudinit" || isSeed(volume))) return values;
+  const unaddressed = { ipv4: null, gateway4: null, ipv6: null, gateway6: null };
+  const networks = isValues(values.networks)
+    ? mapValues(values.networks, (card) => (isValues(card) ? { ...card, ...unaddressed } : card))
+    : null;
+  return { ...values, networks, cloud_init: null };
+}
+
+export const vmDialect = nativeDialect({
+  kind: "qemu",
+  version: 1,
+  description:
+    "A QEMU virtual machine: blank, from a disk image, or cloned.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
+  attributes,
+  refine,
+  describe,
+  validate,
+  prepare: (change, memory, report) => prepareCloudInit(change, memory.owned === undefined, report),
+  birthOnly: (values) => entriesAt(values, "disks").map(([slot]) => ["disks", slot, "image"]),
+});
