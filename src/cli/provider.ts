@@ -1,5 +1,6 @@
 import manifest from "../../package.json" with { type: "json" };
 import { providerAttributes } from "../compat/provider/attributes.ts";
+import { telmate } from "../compat/telmate/index.ts";
 import { access } from "../resources/access/index.ts";
 import type { Connection, Family } from "../resources/connection.ts";
 import { guests } from "../resources/guests/index.ts";
@@ -14,6 +15,7 @@ const families: readonly Family[] = [
   access,
   pools,
   storage,
+  telmate,
 ];
 
 export const provider: ProviderType<Connection> = {

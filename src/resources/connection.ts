@@ -10,6 +10,8 @@ export interface Connection {
   readonly shell: Shell;
   /** Where large files are kept on their way to the server. */
   readonly tmpDir: string;
+  /** The login's own password, if it has one. The server asks for it again before it changes anyone's. */
+  readonly password?: string;
   /** The provider's arguments, for the few that a dialect reads itself. */
   readonly arguments: Values;
   readonly env: Readonly<Record<string, string | undefined>>;

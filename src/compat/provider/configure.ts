@@ -21,6 +21,7 @@ export function configure(config: Values, host: Host, report: Reporter): Connect
   return {
     client: createClient(settings),
     shell: shellOf(sources, settings.login),
+    password: settings.login.kind === "password" ? settings.login.password : undefined,
     arguments: config,
     env: host.env,
     randomVmIds: randomRange(config),

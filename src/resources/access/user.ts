@@ -2,7 +2,6 @@ import type { Api } from "../../pve/api.ts";
 import { type Codec, field, flag, text, textList, textSet, types } from "../../schema/attributes.ts";
 import { textCodec } from "../../schema/codecs.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { textAt } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import { column, defineObject, legacyId, listDataSource, objectDataSource, trimmedCodec } from "../generic/index.ts";
 import { checkExpiry, checkUserId, expiryCodec, NEVER } from "./fields.ts";
@@ -23,9 +22,11 @@ function planPassword({ prior, planned, replace }: Change, op: Operation<Connect
 }
 
 async function setPassword(api: Api, connection: Connection, userid: string, password: string): Promise<void> {
-  const { arguments: given, env } = connection;
-  const own = textAt(given, "password") ?? textAt(given, "pm_password") ?? env.PROXMOX_VE_PASSWORD ?? env.PM_PASS;
-  const params = { userid, password, "confirmation-password": api.user === "root@pam" ? undefined : own };
+  const params = {
+    userid,
+    password,
+    "confirmation-password": api.user === "root@pam" ? undefined : connection.password,
+  };
   await api.write("PUT", "/access/password", params, { idempotent: true });
 }
 

@@ -94,7 +94,9 @@ function found(declaration: Declaration, row: Row, wanted: Values): Values {
 function withNewlyMentioned(declaration: Declaration, row: Row, prior: Values, wanted: Values): Values {
   const held = decodeRow(declaration, row);
   const [before, after] = [prior, wanted].map((mentioned) => onlyMentioned(declaration, held, mentioned));
-  return mapValues(prior, (value, name) => (equal(after?.[name], held[name]) && !equal(before?.[name], held[name]) ? (held[name] ?? null) : value));
+  return mapValues(prior, (value, name) =>
+    equal(after?.[name], held[name]) && !equal(before?.[name], held[name]) ? (held[name] ?? null) : value,
+  );
 }
 
 async function put(declaration: Declaration, params: Params, write: Write): Promise<void> {

@@ -1,0 +1,5 @@
+data "proxmox_virtual_environment_groups" "all" {}
+
+output "groups" {
+  value = data.proxmox_virtual_environment_groups.all.group_ids
+}

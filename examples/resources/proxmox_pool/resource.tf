@@ -1,0 +1,4 @@
+resource "proxmox_pool" "students" {
+  poolid  = "students"
+  comment = "Wiped after each term"
+}

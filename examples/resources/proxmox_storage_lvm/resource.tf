@@ -1,0 +1,5 @@
+resource "proxmox_storage_lvm" "san" {
+  id           = "san"
+  volume_group = "san"
+  shared       = true
+}

@@ -1,0 +1,4 @@
+resource "proxmox_virtual_environment_user" "alice" {
+  user_id = "alice@pve"
+  email   = "alice@example.com"
+}
