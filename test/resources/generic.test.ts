@@ -95,6 +95,13 @@ describe("a declared resource", () => {
     ]);
   });
 
+  it("is not replaced for writing out the server's default", async () => {
+    const config = { id: "nas", server: "192.0.2.40", export: "/pve" };
+    const storage = await (await driver({ pve: 8 })).create("proxmox_storage_nfs", config);
+    expect((await storage.apply({ ...config, snapshot_as_volume_chain: false })).action).toBe("update");
+    await storage.expectEmptyPlan();
+  });
+
   it("does not take over what exists, and names the import", async () => {
     const cluster = await driver();
     const storage = cluster.resource(DIRECTORY);

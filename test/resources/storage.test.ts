@@ -215,13 +215,30 @@ describe("a Backup Server's generated key", () => {
   });
 });
 
+describe("an imported Backup Server storage", () => {
+  const key = (fingerprint: string) => JSON.stringify({ data: "a2V5", fingerprint });
+
+  it.each([
+    [key("ab:cd"), "update"],
+    [key("12:34"), "replace"],
+    [null, "replace"],
+  ])("with the key %s plans an %s for the key ab:cd", async (encryption_key, action) => {
+    const cluster = await driver();
+    await cluster.create("proxmox_storage_pbs", { ...pbs, encryption_key });
+    const imported = await cluster.import("proxmox_storage_pbs", pbs.id);
+    expect((await imported.plan({ ...pbs, encryption_key: key("ab:cd") })).action).toBe(action);
+  });
+});
+
 describe("a Ceph pool", () => {
   const config = { node_name: "pve", name: "vms" };
 
-  it("is not replaced for another node", async () => {
+  it("is not replaced for another node, or for add_storages", async () => {
     const pool = await (await driver()).create("proxmox_ceph_pool", { ...config, application: "rgw" });
     expect((await pool.apply({ ...config, node_name: "pve2" })).action).toBe("update");
     expect((await pool.expectEmptyPlan()).prior).toMatchObject({ id: "pve2/vms", application: "rgw" });
+    const plan = await pool.plan({ ...pool.config, add_storages: true });
+    expect([plan.action, plan.text]).toEqual(["update", expect.stringContaining("stays as it is")]);
   });
 
   it("is both of its halves when it is erasure-coded", async () => {

@@ -16,6 +16,8 @@ interface Template {
 
 /** These path parameters take the rest of the path, slashes included. */
 const GREEDY = new Set(["{volume}", "{cidr}"]);
+/** Parameters and sub-options that Proxmox's source gained in 9.2, after the schema was published. */
+const NEWER = new Set(["audiences"]);
 const templates = new Map<number, Template[]>();
 
 function templatesOf(pve: 8 | 9): Template[] {
@@ -84,6 +86,11 @@ function requestFaults({ method, path, params }: SentRequest, pve: 8 | 9): strin
   return [...missing, ...wrong];
 }
 
+function isNewer(fault: string): boolean {
+  const [, parameter, option] = /^([\w-]+): unknown parameter$|unknown option '(.+)'$/.exec(fault) ?? [];
+  return NEWER.has(parameter ?? option ?? "");
+}
+
 /**
  * One line for each way in which a request that the simulator accepted breaks the schema of that version.
  * A request that it refused as malformed, or never read, has already failed in plain sight.
@@ -91,7 +98,9 @@ function requestFaults({ method, path, params }: SentRequest, pve: 8 | 9): strin
 export function contractViolations(requests: readonly SentRequest[], pve: 8 | 9): string[] {
   const accepted = requests.filter(({ status = 200 }) => status === 200 || status === 500);
   const lines = accepted.flatMap((request) =>
-    requestFaults(request, pve).map((fault) => `${request.method} ${request.path}: ${fault}`),
+    requestFaults(request, pve)
+      .filter((fault) => !(pve === 9 && isNewer(fault)))
+      .map((fault) => `${request.method} ${request.path}: ${fault}`),
   );
   return [...new Set(lines)];
 }

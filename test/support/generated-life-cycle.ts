@@ -14,7 +14,6 @@ import { type Attributes, nestedAttributes } from "../../src/schema/attributes.t
 import type { ResourceType } from "../../src/schema/resource.ts";
 import { isValues, type Value, type Values } from "../../src/schema/values.ts";
 import { type Simulator, SimulatorError } from "../../src/simulator/index.ts";
-import { assertContract } from "./contract.ts";
 import { type DriverOptions, driver, type Instance } from "./driver.ts";
 
 type Json = ReturnType<typeof JSON.parse>;
@@ -153,7 +152,6 @@ class Life {
     }
     await this.expectMove(resource);
     await this.expectEnd(resource);
-    this.expectContract();
   }
 
   async connect() {
@@ -321,17 +319,5 @@ class Life {
     await resource.destroy();
     expect(resource.state).toBeNull();
     if (!this.isPermanent) expect(await this.view(state), "after destroy").toBeUndefined();
-  }
-
-  /** The published schema is of 9.1, and knows no later parameter. */
-  expectContract() {
-    const later = Object.entries(this.subject.attributes)
-      .filter(([, { since }]) => since && !atLeast({ major: 9, minor: 1, text: "" }, since))
-      .map(([name, { api }]) => api || name);
-    const requests = this.cluster.sim.requests.map((request) => ({
-      ...request,
-      params: Object.fromEntries(Object.entries(request.params).filter(([key]) => !later.includes(key))),
-    }));
-    assertContract(requests, this.pve);
   }
 }

@@ -7,7 +7,6 @@ import type { AddressInfo } from "node:net";
 import { beforeEach, describe, expect, it } from "vitest";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { cleanUp } from "./cleanup.ts";
-import { assertContract } from "./contract.ts";
 import { engineOf, type Workspace } from "./engine.ts";
 import { type Differences, hasPeers, matches, PEERS, readPeerFile } from "./peer-schema.ts";
 import { needTool } from "./programs.ts";
@@ -136,7 +135,6 @@ export function describePeerCase(name: string, spec: PeerCase = {}) {
       await expectSameServer(work.sim, json("server.json"), spec.differences ?? {});
       await spec.applied?.(work);
       await work.expectEmptyPlan();
-      assertContract(work.sim.requests, 9);
     });
 
     it("takes over the peer's state with no write, and can destroy it", async () => {

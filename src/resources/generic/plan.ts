@@ -29,6 +29,7 @@ export async function planObject(
   if (change.prior) {
     planDropped(declaration, change, change.prior, op);
     if (op.private.imported) adoptUnreadable(declaration, change, change.prior);
+    spareDefaults(declaration, change, change.prior);
     planId(declaration, change, change.prior);
   }
   if (op.provider) {
@@ -50,11 +51,20 @@ function planDropped({ attributes }: Declaration, change: Change, prior: Values,
   change.planned = { ...change.planned, ...Object.fromEntries([...lost.map((name) => [name, UNKNOWN]), ...resets]) };
 }
 
+/** Writing out what the server assumes anyway, or no longer doing so, replaces nothing. */
+function spareDefaults({ attributes }: Declaration, change: Change, prior: Values): void {
+  change.replace = change.replace.filter(([step, ...deeper]) => {
+    const name = String(step);
+    const implied = attributes[name]?.serverDefault ?? null;
+    return deeper.length > 0 || !equal(prior[name] ?? implied, change.planned[name] ?? implied);
+  });
+}
+
 /** An import cannot learn what only creation is told, so the first value given for it replaces nothing. */
 function adoptUnreadable({ attributes, unreadable }: Declaration, change: Change, prior: Values): void {
   change.replace = change.replace.filter(([step]) => {
     const name = String(step);
-    const hidden = attributes[name]?.sensitive || attributes[name]?.api === false || unreadable?.includes(name);
+    const hidden = attributes[name]?.sensitive || unreadable?.includes(name);
     return !hidden || prior[name] !== null;
   });
 }

@@ -2,6 +2,9 @@ import { apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
+import type { Reporter } from "../../schema/diagnostics.ts";
+import type { Change } from "../../schema/resource.ts";
+import { textAt } from "../../schema/values.ts";
 import { defineObject, matching, textOf } from "../generic/index.ts";
 import { backups, commonAttributes, storageEndpoint } from "./fields.ts";
 
@@ -14,13 +17,34 @@ function checkKey(json: string): string | undefined {
   return "It must be the JSON key file that proxmox-backup-client writes.";
 }
 
+/** Whether the key that the server uses, known by its fingerprint, can be the one that is asked for. */
+function fits(fingerprint: string | undefined, key: string | undefined): boolean {
+  if (fingerprint === undefined) return false;
+  return key === undefined || fingerprint === "1" || key.includes(fingerprint);
+}
+
+function planKey(change: Change, report: Reporter): void {
+  const { prior, planned } = change;
+  const fingerprint = textAt(prior, "encryption_key_fingerprint");
+  // After an import a key is taken on trust, but never one that the storage plainly does not use.
+  const added = ["encryption_key", "generate_encryption_key"].filter((name) => prior && planned[name] && !prior[name]);
+  if (added.length > 0 && change.replace.length === 0 && !fits(fingerprint, textAt(planned, "encryption_key"))) {
+    change.replace = added.map((name) => [name]);
+  }
+  if (change.replace.length === 0 || fingerprint === undefined) return;
+  report.warn(
+    `Replacing the storage ${prior?.id} deletes its encryption key`,
+    "The backups made so far can be restored only with that key. Save a copy before you apply.",
+  );
+}
+
 export const backupServer = defineObject({
   ...storageEndpoint("pbs"),
   noun: "Backup Server storage",
   description:
     "A storage on a Proxmox Backup Server. Destroying it leaves the backups, and removes the cluster's copy of their encryption key.",
   importExample: "backups",
-  unreadable: ["encryption_key"],
+  unreadable: ["encryption_key", "generate_encryption_key"],
   attributes: {
     ...commonAttributes(["backup", "none"]),
     server: text("The server's host name or address.", { required: true, replace: true }),
@@ -57,13 +81,7 @@ export const backupServer = defineObject({
     const detail = "It cannot be set together with generate_encryption_key. Remove one of the two.";
     report.error("Invalid encryption_key", detail, ["encryption_key"]);
   },
-  plan({ prior, replace }, op) {
-    if (replace.length === 0 || !prior?.encryption_key_fingerprint) return;
-    op.warn(
-      `Replacing the storage ${prior.id} deletes its encryption key`,
-      "The backups made so far can be restored only with that key. Save a copy before you apply.",
-    );
-  },
+  plan: planKey,
   // The configuration holds the key's fingerprint, or 1 for a key that has none.
   derive: (row) => ({ encryption_key_fingerprint: textOf(row["encryption-key"]) || null }),
   send: {

@@ -4,6 +4,7 @@ import { type Codec, decimal, flag, integer, type StateOf, text, textList } from
 import { numberAt, textsAt, UNKNOWN } from "../../schema/values.ts";
 import { apiOf, defineDataSource } from "../connection.ts";
 import { defineObject, idOutput, matching, type Row } from "../generic/index.ts";
+import { planPoolReplacement } from "./pool-plan.ts";
 
 /** The server takes a size with a unit, and gives bytes. */
 const targetSizeCodec: Codec<string> = {
@@ -92,9 +93,9 @@ export const cephPool = defineObject({
       report.error("Invalid min_size", `It cannot exceed size, ${size}.`, ["min_size"]);
   },
   plan(change, op) {
-    const { prior, replace, config, planned } = change;
+    const { prior, config, planned } = change;
     if (config.min_size === null && planned.size !== prior?.size) change.planned = { ...planned, min_size: UNKNOWN };
-    if (replace.length > 0) op.warn(`Replacing the Ceph pool ${prior?.name} destroys its data`, "", replace[0]);
+    planPoolReplacement("Ceph pool", change, ["add_storages"], op);
   },
   async fetch(state, api) {
     const read = (name: string): Promise<Row> => api.get(`${pathOf(state, name)}/status`, { verbose: true });

@@ -5,6 +5,7 @@ import type { Change } from "../../schema/resource.ts";
 import { isKnown, textAt, textsAt, type Values } from "../../schema/values.ts";
 import { defineObject, idOutput, type Row } from "../generic/index.ts";
 import { checkStorageName } from "./fields.ts";
+import { planPoolReplacement } from "./pool-plan.ts";
 
 const FEWEST_DISKS: Readonly<Record<string, number>> = {
   single: 1,
@@ -36,19 +37,8 @@ function validate(config: Values, report: Reporter): void {
 
 /** A layout that the state lacks, as after an import, is taken to describe the pool: only a changed one replaces it. */
 function plan(change: Change, report: Reporter): void {
-  const { prior, replace } = change;
-  if (!prior) return;
-  const added = replace.filter(([name]) => prior[String(name)] === null);
-  change.replace = replace.filter((path) => !added.includes(path));
-  if (change.replace.length > 0) {
-    report.warn(`Replacing the ZFS pool ${prior.name} destroys its data`, "", change.replace[0]);
-  } else if (added.length > 0 && prior.devices !== null) {
-    report.warn(
-      `The ZFS pool ${prior.name} stays as it is`,
-      "This setting applies only when a pool is created.",
-      added[0],
-    );
-  }
+  const untold = Object.keys(change.prior ?? {}).filter((name) => change.prior?.[name] === null);
+  planPoolReplacement("ZFS pool", change, ["add_storage", ...untold], report);
 }
 
 export const zfsDisk = defineObject({
