@@ -15,6 +15,9 @@ export type Location = {
   readonly node: string;
 };
 
+/** What the HA manager is asked to do with a guest. */
+export type HaResource = { readonly state: string; readonly group?: string };
+
 /** What the server holds of a guest. It is plain data, so that the last reading can be kept for planning. */
 export type Guest = Location & {
   /** With pending changes applied. */
@@ -25,6 +28,8 @@ export type Guest = Location & {
   readonly running: boolean;
   /** Whether the HA manager looks after it. */
   readonly ha: boolean;
+  /** Read only for a dialect that manages it. Null if there is none. */
+  readonly haResource?: HaResource | null;
   readonly pool: string | null;
 };
 

@@ -12,6 +12,8 @@ export interface Setting {
   readonly fallback?: string;
   /** Whether the server's text satisfies the wanted one. Without it they must be equal. */
   readonly same?: (wanted: string, actual: string) => boolean;
+  /** It is a default: any value that the server holds will do, and the key does not become ours. */
+  readonly tentative?: boolean;
   readonly since?: string;
   readonly until?: string;
 }
@@ -25,6 +27,8 @@ export interface OptionsWish {
   readonly options: Readonly<Record<string, Setting>>;
   /** Sub-options that it must have, used where neither we nor the server name them. */
   readonly initial?: Properties;
+  /** Sub-options that a drive gets only when it is allocated. */
+  readonly whenNew?: Properties;
   /** Set for drives. */
   readonly media?: "disk" | "cdrom";
   readonly path?: Path;
@@ -54,6 +58,8 @@ export interface ArchiveSource {
   readonly volume: string;
   readonly password?: string;
   readonly sshKeys?: string;
+  /** Further parameters of the call that creates it, such as `restore`. */
+  readonly params?: Properties;
   /** For a dialect that takes it as given at creation only. Another makes it a key. */
   readonly unprivileged?: boolean;
   readonly path?: Path;
@@ -114,12 +120,18 @@ export interface Intent {
   readonly kind: GuestKind;
   readonly vmId?: number;
   readonly source: Source;
+  /** A guest that already has the VMID is taken over and brought to the intent, where otherwise it is an error. */
+  readonly recycle?: boolean;
   readonly keys: Readonly<Record<string, Wish>>;
   /** The nodes that it may be on; any if omitted. */
   readonly nodes?: readonly string[] | Unknown;
   /** The nodes that it may be created on, if it may afterwards be elsewhere. */
   readonly birthNodes?: readonly string[];
   readonly pool?: Setting;
+  /** The guest's HA resource. With no state, it must have none. */
+  readonly ha?: { readonly state: Setting; readonly group?: Setting };
+  /** Keys that are left as they are and stop being ours. */
+  readonly released?: readonly string[];
   readonly template?: boolean;
   /** Null: it must have no cloud-init drive. */
   readonly cloudInit?: CloudInit | null;

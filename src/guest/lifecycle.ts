@@ -15,7 +15,7 @@ import type { Notice, Situation } from "./diff/steps.ts";
 import { emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "./guest.ts";
 import { type Intent, wishedText } from "./intent.ts";
 import type { Job } from "./job.ts";
-import { mergeOwnership, type Ownership, ownershipOf } from "./memory.ts";
+import { HA, mergeOwnership, type Ownership, ownershipOf } from "./memory.ts";
 import { keepsRunning, pendingOfOurs, restartReasons } from "./restarts.ts";
 import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
 
@@ -83,6 +83,13 @@ export async function createGuest(job: Job, intent: Intent, exists: (at: Locatio
   return { guest, nics: intent.wait && (await waitFor(job, guest, intent.wait)) };
 }
 
+/** Takes over the guest that has the VMID, if the intent allows that and there is one. */
+export async function recycleGuest(job: Job, intent: Intent): Promise<Sighting | undefined> {
+  const { kind, vmId, recycle } = intent;
+  if (!recycle || vmId === undefined || !(await observe(job.api, { kind, vmId }, "change"))) return undefined;
+  return updateGuest(job, intent, { kind, vmId }, {}, true);
+}
+
 /** What the restart policy says against a change. */
 export function policyRefusals(situation: Situation, difference: Prospect["difference"]): Notice[] {
   const { intent, guest } = situation;
@@ -102,7 +109,7 @@ export async function updateGuest(
   owned: Ownership,
   newPassword: boolean,
 ): Promise<Sighting> {
-  const before = await findOurs(job, address);
+  const before = await findOurs(job, { ...address, withHa: !!intent.ha || HA in owned });
   if (!before)
     throw new Problem(`${label(address)} no longer exists`, "Refresh the state and plan again, which creates it anew.");
   const base = { intent, guest: before, owned, memory: job.memory(), fresh: false, spellOut: false, newPassword };

@@ -2,7 +2,7 @@ import { isDevice } from "../pve/formats/guest-config.ts";
 import { isValues, type Values } from "../schema/values.ts";
 import type { BirthMark } from "./birth-mark.ts";
 import type { Guest } from "./guest.ts";
-import { hasOptions, type Intent } from "./intent.ts";
+import { hasOptions, type Intent, type Setting } from "./intent.ts";
 
 /**
  * The keys that the configuration has set, each with the sub-options that it set; none for a whole value.
@@ -12,6 +12,8 @@ export type Ownership = Readonly<Record<string, readonly string[]>>;
 
 /** Stands in an {@link Ownership} for the guest's pool, which is no config key. */
 export const POOL = "@pool";
+/** The same, for its HA resource. */
+export const HA = "@ha";
 
 /** What a guest's private data holds. This is a stored format. */
 export type Memory = {
@@ -22,6 +24,8 @@ export type Memory = {
   readonly stranger?: boolean;
   /** Drover made it, as against importing or taking it over. */
   readonly created?: boolean;
+  /** It was imported, so its state shows the server and not what anyone wrote. */
+  readonly imported?: boolean;
   /** The cloud-init drive is ours, and goes when the settings do. */
   readonly addedCloudInit?: boolean;
   /** The slot of the cloud-init volume, which stays ours while it is empty between two media. */
@@ -42,18 +46,23 @@ export function memorize(data: Values, memory: Memory): Values {
   return { ...data, guest: JSON.parse(JSON.stringify(memory)) };
 }
 
+function claims(setting: Setting | undefined): boolean {
+  return setting !== undefined && setting.value !== null && !setting.tentative;
+}
+
 /** What an intent lays claim to. */
-export function ownershipOf(intent: Pick<Intent, "keys" | "pool" | "password">): Ownership {
+export function ownershipOf(intent: Pick<Intent, "keys" | "pool" | "ha" | "password">): Ownership {
   const owned: Record<string, string[]> = {};
   for (const [key, wish] of Object.entries(intent.keys)) {
     if (!hasOptions(wish)) {
-      if (wish.value !== null) owned[key] = [];
+      if (claims(wish)) owned[key] = [];
       continue;
     }
-    const options = Object.keys(wish.options).filter((name) => wish.options[name]?.value !== null);
+    const options = Object.keys(wish.options).filter((name) => claims(wish.options[name]));
     if (options.length > 0 || isDevice(key)) owned[key] = options;
   }
   if (intent.pool?.value) owned[POOL] = [];
+  if (intent.ha?.state.value) owned[HA] = claims(intent.ha.group) ? ["state", "group"] : ["state"];
   if (intent.password) owned.cipassword = [];
   return owned;
 }

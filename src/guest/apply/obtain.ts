@@ -41,7 +41,7 @@ function creation({ kind, source, pool }: Intent, { node, difference, situation 
     });
   const archive =
     source.type === "archive"
-      ? { ostemplate: source.volume, password: source.password, "ssh-public-keys": source.sshKeys }
+      ? { ostemplate: source.volume, password: source.password, "ssh-public-keys": source.sshKeys, ...source.params }
       : {};
   const defaults =
     source.type === "archive"

@@ -1,5 +1,6 @@
 import { family } from "../../pve/formats/guest-config.ts";
 import { formatSize } from "../../pve/formats/size.ts";
+import { writeHaResource } from "../cluster/ha.ts";
 import { reread } from "../cluster/observe.ts";
 import type { Step } from "../diff/steps.ts";
 import { driveAt, type Guest, guestPath, isTemplate, label } from "../guest.ts";
@@ -31,6 +32,8 @@ export async function perform(job: Job, intent: Intent, guest: Guest, step: Step
       });
     case "pool":
       return changePool(job, guest, step.pool);
+    case "ha":
+      return writeHaResource(job.api, guest, step.resource);
     case "template":
       return convert(job, guest);
   }

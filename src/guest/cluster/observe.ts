@@ -2,6 +2,7 @@ import type { Api } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { type Guest, guestPath, type Location, label } from "../guest.ts";
+import { readHaResource } from "./ha.ts";
 import { inventory, isOffline, liveGuests, type Row } from "./inventory.ts";
 
 /** What a state knows of where its guest is. */
@@ -12,6 +13,8 @@ export interface Address {
   readonly node?: string;
   /** The pool that it was last seen in, kept if the caller may not audit that pool. */
   readonly pool?: string | null;
+  /** Its HA resource is to be read too. */
+  readonly withHa?: boolean;
 }
 
 interface PendingRow {
@@ -103,7 +106,8 @@ async function readGuest(api: Api, address: Address & Location, row: Row | undef
     return { running: live.status === "running", ha: row?.hastate !== undefined && row.hastate !== "ignored" };
   };
   const [reading, state, pool] = await Promise.all([readConfig(api, address), status(), poolOf(api, address, row)]);
-  return { kind, vmId, node, ...reading, ...state, pool };
+  const ha = address.withHa ? { haResource: await readHaResource(api, address) } : {};
+  return { kind, vmId, node, ...reading, ...state, pool, ...ha };
 }
 
 async function poolOf(api: Api, { pool }: Address, row: Row | undefined): Promise<string | null> {
@@ -121,7 +125,9 @@ function absentAsEmpty(error: unknown): unknown[] {
 /** Reads the config again, following the guest if it has moved. */
 export async function reread(api: Api, guest: Guest): Promise<Guest> {
   const reading = await unless(readConfig(api, guest), "absent");
-  const now = reading ? { ...guest, ...reading } : await observe(api, guest, "change");
+  const now = reading
+    ? { ...guest, ...reading }
+    : await observe(api, { ...guest, withHa: guest.haResource !== undefined }, "change");
   if (!now) throw new PveError("absent", `${label(guest)} was deleted while Drover was working on it`);
   return now;
 }

@@ -71,7 +71,7 @@ type Gated = Pick<Setting, "since" | "until" | "path">;
 
 /** The settings that only some versions of Proxmox have. */
 export function versioned(intent: Intent): Gated[] {
-  return Object.values(intent.keys)
+  return [...Object.values(intent.keys), ...(intent.ha?.group ? [intent.ha.group] : [])]
     .flatMap((wish): (Gated & { value?: unknown })[] =>
       hasOptions(wish) ? [wish, ...Object.values(wish.options)] : [wish],
     )

@@ -3,7 +3,7 @@ import { propertyFault } from "../../pve/formats/property-string.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
 import { driveAt, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
-import { POOL } from "../memory.ts";
+import { HA, POOL } from "../memory.ts";
 import { diffCloudInit, isCloudInitKey } from "./cloud-init.ts";
 import { diffDrive } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
@@ -20,7 +20,9 @@ export function diff(situation: Situation): Difference {
   const draft = new Draft();
   checkOptionTexts(situation, draft);
   if (draft.refusals.length > 0) return summarize(situation, draft, []);
-  const keys = Object.keys({ ...owned, ...intent.keys }).filter((key) => key !== POOL && key !== "cipassword");
+  const keys = Object.keys({ ...owned, ...intent.keys }).filter(
+    (key) => ![POOL, HA, "cipassword", ...(intent.released ?? [])].includes(key),
+  );
   for (const key of keys.sort(bySlot))
     (isDrive(key) ? diffDrive : diffSetting)(situation, draft, key, intent.keys[key]);
   diffUnlisted(situation, draft);
@@ -43,6 +45,7 @@ export function diff(situation: Situation): Difference {
     ...writes(draft),
     ...draft.late,
     ...membership(situation),
+    ...availability(situation),
     ...conversion(situation, draft),
   ];
   return summarize(situation, draft, steps);
@@ -144,6 +147,16 @@ function membership({ intent, guest, owned }: Situation): Step[] {
   const pool = intent.pool ?? (owned[POOL] ? { value: null } : undefined);
   if (!pool || satisfied(pool, guest.pool ?? undefined)) return [];
   return [{ type: "pool", pool: isUnknown(pool.value) ? LATER : pool.value }];
+}
+
+function availability({ intent, guest, owned }: Situation): Step[] {
+  const ha = intent.ha ?? (owned[HA] ? { state: { value: null } } : undefined);
+  const held = guest.haResource ?? undefined;
+  if (!ha) return [];
+  if (ha.state.value === null) return held ? [{ type: "ha", resource: null }] : [];
+  if (satisfied(ha.state, held?.state) && (!ha.group || satisfied(ha.group, held?.group))) return [];
+  const group = ha.group ? wishedText(ha.group) : held?.group;
+  return [{ type: "ha", resource: { state: wishedText(ha.state) ?? LATER, group } }];
 }
 
 function conversion({ intent, guest }: Situation, draft: Draft): Step[] {

@@ -94,7 +94,7 @@ function add(situation: Situation, draft: Draft, key: string, wish: OptionsWish)
   const { guest, defaultStorage } = situation;
   const text = (name: string): string | undefined =>
     isUnknown(wish.options[name]?.value) ? LATER : wishedText(wish, name);
-  const options = mergeOptions({}, wish, [], true) ?? {};
+  const options = { ...wish.whenNew, ...mergeOptions({}, wish, [], true) };
   if (!isComplete(draft, key, wish, options)) return;
   const [volume, image, size, format] = [text("@volume"), text("@image"), text("@size"), text("@format")];
   if (wish.media === "cdrom") Object.assign(options, { file: options.file ?? "none", media: "cdrom" });

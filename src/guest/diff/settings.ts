@@ -9,11 +9,13 @@ export function satisfied(setting: Setting, actual: string | undefined): boolean
   if (isUnknown(setting.value)) return false;
   const [wanted, held] = [setting.value ?? setting.fallback, actual ?? setting.fallback];
   if (wanted === undefined || held === undefined) return wanted === held;
-  return wanted === held || (setting.same?.(wanted, held) ?? false);
+  return wanted === held || !!setting.tentative || (setting.same?.(wanted, held) ?? false);
 }
 
 function needsWrite(setting: Setting, actual: string | undefined, spellOut: boolean): boolean {
-  return !satisfied(setting, actual) || (spellOut && actual === undefined && setting.value !== null);
+  return (
+    !satisfied(setting, actual) || (spellOut && actual === undefined && setting.value !== null && !setting.tentative)
+  );
 }
 
 /** Sub-options of which a device can have only one. */

@@ -1,5 +1,5 @@
 import type { Path } from "../../schema/values.ts";
-import type { Guest } from "../guest.ts";
+import type { Guest, HaResource } from "../guest.ts";
 import type { Intent } from "../intent.ts";
 import type { Memory, Ownership } from "../memory.ts";
 
@@ -20,6 +20,7 @@ export type Step =
   /** Builds, uploads and inserts the seed ISO. */
   | { readonly type: "seed"; readonly key: string }
   | { readonly type: "pool"; readonly pool: string | null }
+  | { readonly type: "ha"; readonly resource: HaResource | null }
   | { readonly type: "template" };
 
 export interface Notice {

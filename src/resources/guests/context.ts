@@ -26,7 +26,7 @@ export function addressOf(dialect: GuestDialect, state: Values): Address {
 }
 
 export function ownedBy(dialect: GuestDialect, prior: Values, memory: Memory): Ownership {
-  return memory.owned ?? dialect.inherit?.(prior) ?? {};
+  return memory.owned ?? dialect.inherit?.(prior, memory) ?? {};
 }
 
 /** A guest that had no password in its state, as after an import, keeps the one that it has. */

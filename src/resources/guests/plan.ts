@@ -107,10 +107,11 @@ async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
       (each.vmId === intent.vmId || (name !== undefined && each.name === name)) && !job.run.managed.has(each.vmId),
   );
   if (!twin) return;
+  const collision = intent.recycle
+    ? "Otherwise the apply takes it over and reconfigures it"
+    : "Unless it is destroyed first, the apply will fail";
   const outcome =
-    twin.vmId === intent.vmId
-      ? "Unless it is destroyed first, the apply will fail"
-      : `Otherwise there will be two ${noun(intent.kind)}s of that name`;
+    twin.vmId === intent.vmId ? collision : `Otherwise there will be two ${noun(intent.kind)}s of that name`;
   const detail = `It is on ${twin.node}, and is not in this resource's state. If an interrupted run left it, import it with the ID ${twin.vmId}, or delete it. ${outcome}.`;
   job.report.warn(
     `${label({ kind: intent.kind, vmId: twin.vmId, config: twin.name ? { name: twin.name } : {} })} already exists`,

@@ -3,7 +3,14 @@ import { bearsMark, strangerProblem } from "../../guest/birth-mark.ts";
 import { observe } from "../../guest/cluster/observe.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { type Job, warnOnce } from "../../guest/job.ts";
-import { createGuest, destroyGuest, noteGuest, protectedProblem, updateGuest } from "../../guest/lifecycle.ts";
+import {
+  createGuest,
+  destroyGuest,
+  noteGuest,
+  protectedProblem,
+  recycleGuest,
+  updateGuest,
+} from "../../guest/lifecycle.ts";
 import { recall } from "../../guest/memory.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
@@ -60,6 +67,7 @@ export function guestResource(dialect: GuestDialect): Resource {
           `No ${noun(dialect.kind)} in the cluster has that VMID.`,
         );
       noteGuest(job, guest);
+      job.remember({ imported: true });
       return dialect.describe(guest);
     },
   };
@@ -68,14 +76,23 @@ export function guestResource(dialect: GuestDialect): Resource {
 async function create(dialect: GuestDialect, { wanted, config }: Application, op: Op): Promise<Values> {
   const intent = dialect.intent(wanted, { config, prior: null, memory: {} });
   const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
-  job.remember({ owned: undefined, mark: undefined, seen: undefined, stranger: undefined, seeds: undefined });
+  job.remember({
+    owned: undefined,
+    mark: undefined,
+    seen: undefined,
+    stranger: undefined,
+    seeds: undefined,
+    imported: undefined,
+  });
   const values = (guest: Guest): Values => dialect.read({ guest, nics: [] }, wanted, job.memory());
   let made: Guest | undefined;
   try {
-    const sighting = await createGuest(job, intent, (at) => {
-      made = { ...emptyGuest(at), ...at };
-      op.record(values(made));
-    });
+    const sighting =
+      (await recycleGuest(job, intent)) ??
+      (await createGuest(job, intent, (at) => {
+        made = { ...emptyGuest(at), ...at };
+        op.record(values(made));
+      }));
     return dialect.read(sighting, wanted, job.memory());
   } catch (error) {
     if (!made) throw error;
