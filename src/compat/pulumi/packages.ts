@@ -58,6 +58,13 @@ class Types {
     return type.startsWith(LONG_PREFIX) ? [...v8, { name: v7Name(type, this.kind), idName: v7IdName(type) }] : v8;
   }
 
+  /** Version 8's name in our package. Pulumi allows no module `pool` beside a resource `Pool`, so that one is `pools`. */
+  legacyName(type: string): Name {
+    const name = v8Name(type, this.kind);
+    const clashes = this.kind === "resource" && this.spellings(`proxmox_${name.module}`).length > 0;
+    return clashes ? { ...name, module: `${name.module}s` } : name;
+  }
+
   /** `SdnZoneVlan`. A type with the long prefix leaves this name to one with the short. */
   plainName(type: string): Name | undefined {
     if (type.startsWith(LONG_PREFIX) && this.has(`proxmox_${stem(type)}`)) return undefined;
@@ -100,8 +107,9 @@ export function droverPackage(catalogs: Catalogs): PulumiPackage {
       if (name) named.set(place(name), droverMember(types, type, name, false));
     }
     for (const type of types.all.filter((each) => types.isBpg(each))) {
-      const name = v8Name(type, types.kind);
-      named.set(place(name), droverMember(types, type, name, true));
+      const [name, own] = [v8Name(type, types.kind), types.legacyName(type)];
+      const formerNames = name.module === own.module ? [] : [`${name.module}:${name.member}`];
+      named.set(place(name), { ...droverMember(types, type, own, true), formerNames });
     }
     addV7Names(types, named);
     return [...named.values()];
@@ -121,7 +129,7 @@ function droverMember(types: Types, type: string, name: Name, bridged: boolean):
     .filter((each) => types.kind === "resource" && types.isBpg(each))
     .flatMap((each) => [
       ...types.bridgeNames(each).map((former) => bridgeToken(former.name)),
-      ...[v8Name(each, types.kind), types.plainName(each)].flatMap((own) => (own ? [droverToken(own)] : [])),
+      ...[types.legacyName(each), types.plainName(each)].flatMap((own) => (own ? [droverToken(own)] : [])),
     ]);
   return {
     token,
@@ -147,7 +155,7 @@ function addV7Names(types: Types, named: Map<string, Member>): void {
       ...member,
       bridged: true,
       idNames: idName ? [...member.idNames, idName] : member.idNames,
-      formerNames: [`${name.module}:${name.member}`],
+      formerNames: [...member.formerNames, `${name.module}:${name.member}`],
     });
   }
 }

@@ -173,7 +173,7 @@ function declarations(entry: Entry, kind: keyof typeof KINDS): string[] {
   return [
     ...namespace(lower(own), declare(entry)),
     ...former
-      .filter((place) => pathOf(place) !== pathOf(own))
+      .filter((place, index) => ![own, ...former.slice(0, index)].map(pathOf).includes(pathOf(place)))
       .flatMap((place) => namespace(lower(place), synonyms(place))),
     ...objects(entry, "input", inputInterface),
     ...objects(entry, "output", outputInterface),

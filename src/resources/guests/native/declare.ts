@@ -69,6 +69,7 @@ export function diskSize(description: string): Attribute {
   return text(`${description} It can grow but not shrink. A bare number means GiB.`, {
     option: "@size",
     codec: diskSizeCodec,
+    numeric: true,
     check,
   });
 }
@@ -83,5 +84,5 @@ export function memorySize(description: string, least: number, options: Options<
         : undefined)
     );
   };
-  return text(`${description} A bare number means MiB.`, { codec: memoryCodec, check, ...options });
+  return text(`${description} A bare number means MiB.`, { codec: memoryCodec, numeric: true, check, ...options });
 }
