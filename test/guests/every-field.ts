@@ -86,6 +86,7 @@ export function describeEveryField(type: string, attributes: Attributes, samples
       cluster = await driver({ pve, timeScale: 0.0001, cluster: { extends: "lab", storages: [shared] } });
       const { sim } = cluster;
       Object.assign(cluster.env, asRoot(sim));
+      cluster.warm = true;
       await makeTemplate(
         sim,
         9001,
@@ -101,7 +102,7 @@ export function describeEveryField(type: string, attributes: Attributes, samples
         });
     });
 
-    it.each(fieldsOf(attributes, samples))("$name", async (field) => {
+    it.concurrent.each(fieldsOf(attributes, samples))("$name", async (field) => {
       const { name, path, key } = field;
       const [first, second] = valuesFor(field, samples);
       const beside = { node: "pve", power: "stopped", ...(samples.beside[name] ?? samples.beside[path[0]]) };

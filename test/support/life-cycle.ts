@@ -57,6 +57,9 @@ export type DriverPlan = Report & Step;
 export class Driver {
   /** What the provider logged. */
   readonly log: string[] = [];
+  /** Lets all runs share one runtime, which halves their cost. Lists are then as stale as within one run. */
+  warm = false;
+  #shared: Promise<Runtime> | undefined;
 
   constructor(
     readonly provider: ProviderType<unknown>,
@@ -103,7 +106,13 @@ export class Driver {
   }
 
   /** A fresh, configured runtime, as each run of an engine starts a fresh process. */
-  async start(report = new Report()) {
+  start(report = new Report()) {
+    if (!this.warm) return this.#configured(report);
+    this.#shared ??= this.#configured(report);
+    return this.#shared;
+  }
+
+  async #configured(report: Report) {
     const runtime = new Runtime(this.provider, { env: { ...this.env }, log: (_, text) => void this.log.push(text) });
     const config = asEngineValues(this.provider.attributes, this.config);
     report.add(await runtime.validateProvider(config));

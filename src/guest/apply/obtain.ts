@@ -8,6 +8,7 @@ import { isAllShared } from "../cluster/clone-source.ts";
 import { isShared, storagesOn } from "../cluster/inventory.ts";
 import { readConfig } from "../cluster/observe.ts";
 import { nextVmId } from "../cluster/vm-ids.ts";
+import { DEFAULT_ROOT_GIB } from "../diff/drives.ts";
 import { drivesOf, type Guest, guestPath, type Location, label } from "../guest.ts";
 import { type CloneSource, type Intent, nameKey, wishedText } from "../intent.ts";
 import type { Job } from "../job.ts";
@@ -43,10 +44,9 @@ function creation({ kind, source, pool }: Intent, { node, difference, situation 
     source.type === "archive"
       ? { ostemplate: source.volume, password: source.password, "ssh-public-keys": source.sshKeys, ...source.params }
       : {};
-  const defaults =
-    source.type === "archive"
-      ? { unprivileged: source.unprivileged, storage: keys.rootfs ? undefined : situation.defaultStorage }
-      : {};
+  // The server makes a root disk unasked only for a container with no mount points.
+  const rootfs = `${situation.defaultStorage}:${DEFAULT_ROOT_GIB}`;
+  const defaults = source.type === "archive" ? { unprivileged: source.unprivileged, rootfs } : {};
   const params = { ...defaults, ...keys, ...archive, pool: wishedText(pool) };
   return { path: apiPath`/nodes/${node}/${kind}`, params, idParameter: "vmid", from: node, to: node };
 }

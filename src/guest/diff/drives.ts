@@ -19,7 +19,7 @@ const BUILT_IN: Readonly<Record<string, readonly string[]>> = {
 };
 
 /** What Proxmox gives a container that names no root disk. */
-const DEFAULT_ROOT_BYTES = String(4 * UNITS.G);
+export const DEFAULT_ROOT_GIB = 4;
 
 /** Diffs one drive slot. `wish` is undefined for one that we own and that is no longer mentioned. */
 export function diffDrive(situation: Situation, draft: Draft, key: string, wish: Wish | undefined): void {
@@ -106,7 +106,7 @@ function add(situation: Situation, draft: Draft, key: string, wish: OptionsWish)
       draft.refuse(`The new disk ${key} needs a size`, detail, wish.path);
       return;
     }
-    options.file = `${text("@storage") ?? defaultStorage}:${image ? 0 : gibibytes(size ?? (key === "rootfs" ? DEFAULT_ROOT_BYTES : undefined))}`;
+    options.file = `${text("@storage") ?? defaultStorage}:${image ? 0 : gibibytes(size ?? (key === "rootfs" ? String(DEFAULT_ROOT_GIB * UNITS.G) : undefined))}`;
     if (image) options["import-from"] = image;
     if (format) options.format = format;
   }
