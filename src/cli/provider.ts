@@ -1,11 +1,14 @@
 import manifest from "../../package.json" with { type: "json" };
+import { peerFiles } from "../compat/files/index.ts";
 import { providerAttributes } from "../compat/provider/attributes.ts";
 import { telmate } from "../compat/telmate/index.ts";
 import { access } from "../resources/access/index.ts";
 import type { Connection, Family } from "../resources/connection.ts";
 import { guests } from "../resources/guests/index.ts";
+import { image } from "../resources/image/index.ts";
 import { pools } from "../resources/pools/index.ts";
 import { storage } from "../resources/storage/index.ts";
+import { volume } from "../resources/volume/index.ts";
 import type { ProviderType } from "../schema/resource.ts";
 
 /** Each family's index holds only lazy loaders, so listing it here costs nothing at start-up. */
@@ -13,6 +16,9 @@ import type { ProviderType } from "../schema/resource.ts";
 const families: readonly Family[] = [
   guests,
   access,
+  image,
+  peerFiles,
+  volume,
   pools,
   storage,
   telmate,

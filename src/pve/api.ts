@@ -91,6 +91,8 @@ export interface Api {
    * Throws `timeout` at the deadline; `what` completes "waiting for …".
    */
   until<T>(what: string, probe: () => Promise<T | undefined>): Promise<T>;
+  /** Stops waiting for work that is not the API's at a cancellation or the deadline. The work itself goes on. */
+  race<T>(what: string, work: Promise<T>): Promise<T>;
   /** Runs work after all earlier work of this process with the same key. */
   queue<T>(key: string, work: () => Promise<T>): Promise<T>;
   /** The same, with a deadline that many milliseconds from now in place of the present one. */

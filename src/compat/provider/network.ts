@@ -1,16 +1,9 @@
 import { readFileSync } from "node:fs";
 import { parseProxy } from "../../pve/client/proxy.ts";
-import type { Trust } from "../../pve/client/settings.ts";
+import { TLS_VERSIONS, type Trust } from "../../pve/client/settings.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Family } from "./endpoint.ts";
 import { rank, refuse, type Setting, type Sources } from "./sources.ts";
-
-const TLS_VERSIONS = new Map<string, Trust["minVersion"]>([
-  ["1.0", "TLSv1"],
-  ["1.1", "TLSv1.1"],
-  ["1.2", "TLSv1.2"],
-  ["1.3", "TLSv1.3"],
-]);
 
 export function insecureName(family: Family): string {
   return family === "bpg" ? "insecure" : "pm_tls_insecure";

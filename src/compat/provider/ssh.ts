@@ -10,13 +10,14 @@ import { passwordOf, refuse, type Setting, type Sources } from "./sources.ts";
 export function shellOf(sources: Sources, login: Login): Shell {
   const settings = sshSettings(sources, login);
   const missing = whatIsMissing(settings, sources.flag("ssh", 0, "agent"));
+  const load = async (): Promise<typeof import("../../pve/ssh/run.ts")> => {
+    if (missing) throw new PveError("invalid", `SSH is not set up\n${missing}`);
+    return import("../../pve/ssh/run.ts");
+  };
   return {
     missing,
-    async run(api, node, command, options) {
-      if (missing) throw new PveError("invalid", `SSH is not set up\n${missing}`);
-      const { runOn } = await import("../../pve/ssh/run.ts");
-      return runOn(settings, api, node, command, options);
-    },
+    run: async (...given) => (await load()).runOn(settings, ...given),
+    put: async (...given) => (await load()).putOn(settings, ...given),
   };
 }
 

@@ -111,6 +111,11 @@ export class Operation implements Api {
     });
   }
 
+  race<T>(what: string, work: Promise<T>): Promise<T> {
+    work.catch(() => {});
+    return this.#bounded(what, (signal) => abandonable(work, signal));
+  }
+
   queue<T>(key: string, work: () => Promise<T>): Promise<T> {
     return this.#bounded(`earlier work on ${key}`, (signal) => this.#session.inLane(`queue ${key}`, 1, signal, work));
   }

@@ -1,7 +1,7 @@
 import { isIP, type Socket } from "node:net";
 import { connect, createSecureContext, type SecureContext, type TLSSocket } from "node:tls";
 import { systemAuthorities } from "./authorities.ts";
-import type { ClientSettings, Endpoint } from "./settings.ts";
+import type { Endpoint, Trust } from "./settings.ts";
 import { abandonable } from "./timing.ts";
 import { dial } from "./tunnel.ts";
 
@@ -18,7 +18,9 @@ export class Dialer {
 
   constructor(
     readonly endpoint: Endpoint,
-    readonly settings: Pick<ClientSettings, "trust" | "names">,
+    readonly trust: Trust,
+    /** What the user calls the setting that turns the check off. */
+    readonly insecureName = "insecure",
   ) {}
 
   async open(): Promise<Socket> {
@@ -43,7 +45,7 @@ export class Dialer {
 
   #secure(socket: Socket): Promise<TLSSocket> {
     const { host } = this.endpoint;
-    const { authorities, fingerprints, insecure, minVersion = "TLSv1.2" } = this.settings.trust;
+    const { authorities, fingerprints, insecure, minVersion = "TLSv1.2" } = this.trust;
     const ca = this.#context || authorities || fingerprints || insecure ? authorities : systemAuthorities();
     this.#context ??= createSecureContext({ ca, minVersion });
     const options = {
@@ -71,7 +73,7 @@ export class Dialer {
   }
 
   #fault(socket: TLSSocket): string | undefined {
-    const { trust, names } = this.settings;
+    const { trust } = this;
     if (trust.insecure) return undefined;
     const { fingerprint256: found, subjectaltname } = socket.getPeerCertificate();
     const check = "Compare it with the one under System > Certificates on the node.";
@@ -87,7 +89,7 @@ export class Dialer {
     return (
       `its certificate is not trusted (${why})\n${mismatch}Its SHA-256 fingerprint is ${found}. ${check}\n` +
       `To trust it, set fingerprint = "${found}", or set ca_file to a copy of the cluster's /etc/pve/pve-root-ca.pem. ` +
-      `${names.insecure} = true turns the check off.`
+      `${this.insecureName} = true turns the check off.`
     );
   }
 }

@@ -29,6 +29,13 @@ export interface Trust {
   readonly minVersion?: "TLSv1" | "TLSv1.1" | "TLSv1.2" | "TLSv1.3";
 }
 
+export const TLS_VERSIONS: ReadonlyMap<string, Trust["minVersion"]> = new Map([
+  ["1.0", "TLSv1"],
+  ["1.1", "TLSv1.1"],
+  ["1.2", "TLSv1.2"],
+  ["1.3", "TLSv1.3"],
+]);
+
 export interface ClientSettings {
   /** Tried in this order. */
   readonly endpoints: readonly Endpoint[];

@@ -42,7 +42,7 @@ export class Transport {
     readonly endpoint: Endpoint,
     settings: ClientSettings,
   ) {
-    const dialer = new Dialer(endpoint, settings);
+    const dialer = new Dialer(endpoint, settings.trust, settings.names.insecure);
     const createConnection = (_: unknown, done: (error: Error | null, socket?: Duplex) => void): void => {
       dialer.open().then(
         (socket) => done(null, socket),

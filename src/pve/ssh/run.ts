@@ -1,4 +1,5 @@
 import { Readable } from "node:stream";
+import { promisify } from "node:util";
 import ssh2, { type AuthenticationType, type Client, type ConnectConfig, type ServerHostKeyAlgorithm } from "ssh2";
 import type { Api } from "../api.ts";
 import { authorityOf } from "../client/settings.ts";
@@ -26,25 +27,67 @@ export function quote(word: string): string {
   return /^[\w/.:,@+-]+$/.test(word) ? word : `'${word.replace(/['\\]/g, "'\\$&'")}'`;
 }
 
-export async function runOn(
+export function runOn(
   settings: SshSettings,
   api: Api,
   node: string,
   command: readonly string[],
   options: RunOptions = {},
 ): Promise<string> {
+  const sudo = options.sudo && settings.username !== "root";
+  const line =
+    [...(sudo ? ["sudo", "-n", "--"] : []), ...command].map(quote).join(" ") + (options.quiet ? " >/dev/null" : "");
+  return connected(settings, api, node, (client, where) =>
+    execute(client, line, options.stdin, `${command[0]} as ${where}`),
+  );
+}
+
+export function putOn(
+  settings: SshSettings,
+  api: Api,
+  node: string,
+  path: string,
+  bytes: AsyncIterable<Uint8Array>,
+  mode?: number,
+): Promise<void> {
+  return connected(settings, api, node, async (client, where) => {
+    try {
+      const sftp = await promisify(client.sftp.bind(client))();
+      const handle = await promisify<Buffer>((done) => sftp.open(path, "w", done))();
+      if (mode !== undefined) await promisify(sftp.fchmod.bind(sftp))(handle, mode);
+      let position = 0;
+      for await (const chunk of bytes) {
+        await promisify(sftp.write.bind(sftp))(handle, Buffer.from(chunk), 0, chunk.length, position);
+        position += chunk.length;
+      }
+      await promisify(sftp.close.bind(sftp))(handle);
+    } catch (error) {
+      const reason = describeFault(error);
+      throw new PveError(
+        "failed",
+        `Writing ${path} as ${where} failed: ${reason}\nSFTP writes as that user, with no sudo.`,
+        { reason },
+      );
+    }
+  });
+}
+
+async function connected<T>(
+  settings: SshSettings,
+  api: Api,
+  node: string,
+  work: (client: Client, where: string) => Promise<T>,
+): Promise<T> {
   const { host, port } = await addressOf(settings, api, node);
   const where = `${settings.username}@${authorityOf({ host, port })} (node ${node})`;
-  const sudo = options.sudo && settings.username !== "root";
-  const line = [...(sudo ? ["sudo", "-n", "--"] : []), ...command].map(quote).join(" ");
   const client = new ssh2.Client();
   const done = new AbortController();
   try {
     // sshd drops connections when more than ten are logging in at once.
     await api.queue(`SSH to ${node}`, () =>
-      abandonable(logIn(client, settings, host, port, where, done.signal), api.caller.signal),
+      api.race(`SSH to ${node}`, logIn(client, settings, host, port, where, done.signal)),
     );
-    return await abandonable(execute(client, line, options.stdin, `${command[0]} as ${where}`), api.caller.signal);
+    return await api.race(`a command over SSH on ${node}`, work(client, where));
   } finally {
     client.end();
     setTimeout(() => done.abort(), 1000).unref();

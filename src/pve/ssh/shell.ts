@@ -4,6 +4,8 @@ export interface RunOptions {
   readonly stdin?: string | Uint8Array | AsyncIterable<Uint8Array>;
   /** Runs it as root: through `sudo -n`, unless the login is root's already. */
   readonly sudo?: boolean;
+  /** Discards its standard output on the node. */
+  readonly quiet?: boolean;
 }
 
 /** Commands on the nodes, over SSH, for the little that the API cannot do. */
@@ -15,6 +17,8 @@ export interface Shell {
    * Any exit status but 0 is a `PveError` with its standard error. The node's address is found through `api`.
    */
   run(api: Api, node: string, command: readonly string[], options?: RunOptions): Promise<string>;
+  /** Writes a file over SFTP, as the SSH user. */
+  put(api: Api, node: string, path: string, bytes: AsyncIterable<Uint8Array>, mode?: number): Promise<void>;
 }
 
 export interface SshSettings {

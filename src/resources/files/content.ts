@@ -1,0 +1,161 @@
+import { inventory, isOffline, type Storage, storagesOn } from "../../guest/cluster/inventory.ts";
+import { type Api, apiPath, type Params } from "../../pve/api.ts";
+import { hasCode, unless } from "../../pve/errors.ts";
+import { Problem, type Reporter } from "../../schema/diagnostics.ts";
+
+/** A file or a disk on a storage, as seen from one node. */
+export interface Place {
+  readonly node: string;
+  /** The volume ID, such as `local:iso/tools.iso`. */
+  readonly id: string;
+}
+
+export interface Stored {
+  readonly volid: string;
+  readonly size: number;
+  readonly format: string;
+  readonly content?: string;
+  readonly vmid?: number;
+}
+
+/** What a resource calls its node and its storage, for errors. */
+export interface Spelling {
+  readonly node: string;
+  readonly storage: string;
+}
+
+export function splitId(id: string): { storage: string; folder: string; name: string } {
+  const [, storage = "", folder = "", name = ""] = /^([^:]*):(?:([^/]*)\/)?(.*)$/s.exec(id) ?? [];
+  return { storage, folder, name };
+}
+
+export function contentPath(node: string, storage: string): string {
+  return apiPath`/nodes/${node}/storage/${storage}/content`;
+}
+
+function volumePath({ node, id }: Place): string {
+  return contentPath(node, splitId(id).storage) + apiPath`/${id}`;
+}
+
+/** Keeps a listing to the few entries of the same kind or owner. */
+function filterFor(id: string): Params {
+  const { folder, name } = splitId(id);
+  if (/^[a-z]+$/.test(folder)) return { content: folder };
+  return { vmid: /^\d+$/.test(folder) ? folder : /^\w+?-(\d+)-/.exec(name)?.[1] };
+}
+
+/** Undefined is proof of absence. A listing hides what the caller may not see, so what it lacks is asked for by name. */
+export async function findStored(api: Api, place: Place, age: "shared" | "fresh"): Promise<Stored | undefined> {
+  const [path, filter] = [contentPath(place.node, splitId(place.id).storage), filterFor(place.id)];
+  const all = await unless(
+    age === "shared" ? api.shared<Stored[]>(path, filter) : api.get<Stored[]>(path, filter),
+    "absent",
+  );
+  if (!all) return undefined;
+  // Each type of storage has its own words for a missing volume.
+  const found =
+    all.find(({ volid }) => volid === place.id) ??
+    (await unless(api.get<Stored>(volumePath(place)), "absent", "failed"));
+  return found && { ...found, volid: place.id, size: Number(found.size) };
+}
+
+/** A resource's `read`: null if it is gone, and nothing new while its node is away. */
+export async function readStored<S>(
+  api: Api,
+  place: Place,
+  describe: (stored: Stored) => Partial<S>,
+): Promise<Partial<S> | null> {
+  const away = (detail: string): Partial<S> => {
+    api.caller.warn(`${place.id} was not refreshed`, `${detail}\nIt stays in the state as it was last seen.`);
+    return {};
+  };
+  if (isOffline(await inventory(api), place.node)) return away(`Node ${place.node} is offline.`);
+  try {
+    const stored = await findStored(api, place, "shared");
+    return stored ? describe(stored) : null;
+  } catch (error) {
+    if (!hasCode(error, "unreachable")) throw error;
+    return away(error.message);
+  }
+}
+
+/** Distributed storage lists a new file late. */
+export async function awaitStored(api: Api, place: Place): Promise<Stored> {
+  return api.within(30_000).until(`${place.id} to appear on its storage`, () => findStored(api, place, "fresh"));
+}
+
+export async function deleteStored(api: Api, place: Place): Promise<void> {
+  const gone = async (): Promise<boolean> => !(await findStored(api, place, "fresh"));
+  try {
+    await api.task("DELETE", volumePath(place), undefined, { happened: gone });
+  } catch (error) {
+    if (!hasCode(error, "absent", "failed") || !(await gone())) throw error;
+  }
+}
+
+/** The storage, if the node has it and it takes one of these kinds of content. */
+export async function usableStorage(
+  api: Api,
+  node: string,
+  id: string,
+  kinds: readonly string[],
+  names: Spelling,
+): Promise<Storage> {
+  const [{ nodes }, all] = await Promise.all([inventory(api), storagesOn(api, node)]);
+  if (!nodes.has(node)) {
+    throw new Problem(
+      `There is no node ${JSON.stringify(node)}`,
+      `Set ${names.node} to one of: ${[...nodes.keys()].sort().join(", ")}.`,
+      [names.node],
+    );
+  }
+  const fitting = all.filter(({ content }) => kinds.some((kind) => content.includes(kind)));
+  const storage = fitting.find((each) => each.id === id);
+  if (storage) return storage;
+  const others = `The storages on ${node} that take ${kinds[0]} content, and that ${api.user} can see: ${fitting.map((each) => each.id).join(", ") || "none"}.`;
+  const found = all.find((each) => each.id === id);
+  if (!found)
+    throw new Problem(`Node ${node} has no storage ${JSON.stringify(id)}`, `Check ${names.storage}. ${others}`, [
+      names.storage,
+    ]);
+  const enable = `If ${id} is of a type that can, enable it: pvesm set ${id} --content ${[...found.content, kinds[0]].join(",")}`;
+  throw new Problem(`Storage ${id} does not take ${kinds[0]} content`, `Check ${names.storage}. ${others}\n${enable}`, [
+    names.storage,
+  ]);
+}
+
+/** Runs a check at plan, where what is missing may yet be made by this run. */
+export async function warnUnless(check: Promise<unknown>, report: Reporter): Promise<void> {
+  try {
+    await check;
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    report.warn(error.summary, `${error.detail}\nThe apply will fail unless this run changes that first.`, error.path);
+  }
+}
+
+/** What an import ID names: `node/volume`, or the volume alone where that leaves no doubt. */
+export async function locate(api: Api, importId: string, example: string): Promise<Place & { stored: Stored }> {
+  const [, node, id] = /^(?:([^/:]+)\/)?([^/:]+:.+)$/.exec(importId) ?? [];
+  if (!id)
+    throw new Problem(
+      `${JSON.stringify(importId)} is not an import ID`,
+      `Write the node and the volume ID, such as ${example}.`,
+    );
+  const found: (Place & { stored: Stored })[] = [];
+  const cluster = await inventory(api);
+  for (const each of node ? [node] : [...cluster.nodes.keys()].filter((name) => !isOffline(cluster, name)).sort()) {
+    const storage = (await storagesOn(api, each)).find((storage) => storage.id === splitId(id).storage);
+    const stored = (node || storage) && (await findStored(api, { node: each, id }, "fresh"));
+    if (stored) found.push({ node: each, id, stored });
+    if (stored && storage?.shared) break;
+  }
+  const [first, second] = found;
+  if (!first) throw new Problem(`There is no ${id}${node ? ` on ${node}` : ""}`, `An import ID looks like ${example}.`);
+  if (second)
+    throw new Problem(
+      `${id} is on several nodes`,
+      `Name one: ${found.map((each) => `${each.node}/${id}`).join(" or ")}.`,
+    );
+  return first;
+}

@@ -1,0 +1,5 @@
+import type { Family } from "../connection.ts";
+
+export const volume: Family = {
+  resources: { proxmox_volume: async () => (await import("./volume.ts")).volume },
+};

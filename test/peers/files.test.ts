@@ -1,0 +1,3 @@
+import { describePeerCase } from "../support/peer-cases.ts";
+
+describePeerCase("bpg-files");
