@@ -5,7 +5,7 @@ const EXAMPLES = `
 Examples:
   drover demo                      With OpenTofu, which is fetched if it is not installed
   drover demo --engine terraform   With Terraform
-    .addOption(new Option("--pulumi", "run Pulumi instead").conflicts(["engine", "print"]))
+  drover demo --pulumi             With Pulumi
   drover demo --print > main.tf    Save its configuration, to start your own from
 
 The demo talks only to its own simulator, whatever PROXMOX_VE_ENDPOINT says.`;

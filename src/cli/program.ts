@@ -8,6 +8,7 @@ import { paint } from "./terminal.ts";
 const COMMANDS: readonly (() => Promise<{ register(program: Command): void }>)[] = [
   () => import("./demo.ts"),
   () => import("./install.ts"),
+  () => import("./sim.ts"),
 ];
 
 const EPILOGUE = `
@@ -15,6 +16,7 @@ Examples:
   drover demo                       See it work on a simulated cluster
   drover install                    Make it available to OpenTofu and Terraform
   drover install --as bpg/proxmox   Stand in for bpg's provider too
+  drover sim                        Serve a simulated cluster to try plans on
   drover help install               Show one command's options
 
 Exit codes: 0 for success, 1 for failure, 2 for wrong usage, 130 when interrupted.`;

@@ -1,7 +1,7 @@
 /** A Proxmox VE cluster behind its HTTPS API. */
 import { randomBytes, randomUUID } from "node:crypto";
 import { areas } from "./api/index.ts";
-import type { ClusterDescription } from "./control/description.ts";
+import type { ClusterDescription, Settings } from "./control/description.ts";
 import { Faults } from "./control/faults.ts";
 import { furnish } from "./control/furnish.ts";
 import { type LocalCall, localCall } from "./control/local-call.ts";
@@ -21,17 +21,11 @@ export { SimulatorError } from "./control/local-call.ts";
 export type { Behaviour } from "./guests/behaviour.ts";
 export type { LoggedRequest } from "./http/exchange.ts";
 
-export interface SimulatorOptions {
-  /** `lab` unless given. */
-  readonly cluster?: "lab" | "bare" | ClusterDescription;
-  /** The major version; 9 unless given. */
-  readonly pve?: 8 | 9;
-  /** Real milliseconds for each simulated one; 1 unless given. At 0.01 a task takes about a millisecond. */
-  readonly timeScale?: number;
-  /** Real milliseconds added to every request. */
-  readonly latency?: number;
-  /** `real` has the daemon's three workers, its time for each call, and its closing of connections. */
-  readonly profile?: "fast" | "real";
+export interface SimulatorOptions extends Settings {
+  /** `lab` (the default), `bare`, the path of a cluster file, or what such a file would hold. */
+  readonly cluster?: string | ClusterDescription;
+  /** Is told of each request once it is answered. `requests` then stays empty, so a long run does not grow. */
+  readonly onRequest?: (request: LoggedRequest) => void;
   /** A free one unless given. */
   readonly port?: number;
   /** 127.0.0.1 unless given. */
@@ -78,7 +72,16 @@ function addRoot(cluster: Cluster): Pick<Simulator, "token" | "password"> {
 }
 
 export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
-  const { cluster: wanted = "lab", pve = 9, timeScale = 1, latency = 0, port = 0, host = "127.0.0.1" } = options;
+  const { cluster = "lab" } = options;
+  if (typeof cluster !== "string") return start(cluster, options);
+  if (cluster === "lab" || cluster === "bare") return start({ extends: cluster }, options);
+  const { withClusterFile } = await import("./control/cluster-file.ts");
+  return withClusterFile(cluster, (described) => start(described, options));
+}
+
+async function start(described: ClusterDescription, options: SimulatorOptions): Promise<Simulator> {
+  const { pve = described.pve ?? 9, profile = described.profile, port = 0, host = "127.0.0.1" } = options;
+  const { timeScale = described.timeScale ?? 1, latency = described.latency ?? 0 } = options;
   const identity = await identityFor(host);
   const cluster = new Cluster(pve, new Clock(Math.max(timeScale, 1e-6)), areas);
   cluster.fingerprint = identity.fingerprint;
@@ -91,7 +94,8 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
     faults,
     latency,
     requests: [],
-    workers: options.profile === "real" ? new Workers() : undefined,
+    onRequest: options.onRequest,
+    workers: profile === "real" ? new Workers() : undefined,
   };
   const listeners: Listener[] = [];
 
@@ -113,7 +117,7 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
   };
 
   try {
-    await furnish(cluster, call, faults, typeof wanted === "string" ? { extends: wanted } : wanted);
+    await furnish(cluster, call, faults, described);
     const endpoint = await open([...cluster.nodes.keys()][0] ?? "", port);
     const { fingerprint, cert: certificate } = identity;
     const endpointOf = (node: string): Promise<string> => open(node, 0);

@@ -56,7 +56,19 @@ export interface CallDescription {
   readonly params?: Readonly<Record<string, Scalar | readonly Scalar[]>>;
 }
 
-export interface ClusterDescription {
+/** How a simulator acts. Given when it is started, they beat those of the cluster's description. */
+export interface Settings {
+  /** The major version; 9 unless given. */
+  readonly pve?: 8 | 9;
+  /** Real milliseconds for each simulated one; 1 unless given. At 0.01 a task takes about a millisecond. */
+  readonly timeScale?: number;
+  /** Real milliseconds added to every request. */
+  readonly latency?: number;
+  /** `real` has the daemon's three workers, its time for each call, and its closing of connections. */
+  readonly profile?: "fast" | "real";
+}
+
+export interface ClusterDescription extends Settings {
   /** A built-in cluster to add to. A node, storage or guest with the same name or ID replaces the built-in one. */
   readonly extends?: "lab" | "bare";
   readonly name?: string;
@@ -74,11 +86,13 @@ export interface ClusterDescription {
   readonly faults?: readonly Fault[];
 }
 
+export type Keys = readonly (string | number)[];
+
 /** A fault in a description, with the keys that lead to it. */
 export class DescriptionError extends Error {
-  readonly keys: readonly (string | number)[];
+  readonly keys: Keys;
 
-  constructor(keys: readonly (string | number)[], problem: string) {
+  constructor(keys: Keys, problem: string) {
     const path = keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`)).join("");
     super(path ? `${path.replace(/^\./, "")}: ${problem}` : problem);
     this.keys = keys;

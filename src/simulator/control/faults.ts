@@ -30,6 +30,8 @@ export const FAULT_KINDS = {
   "task-warning": true,
   /** The task takes `ms` longer. */
   "slow-task": true,
+  /** Someone else takes `lock` just before the request, and keeps it for `ms` (15,000). */
+  "held-lock": true,
 };
 
 export interface Fault {
@@ -48,6 +50,8 @@ export interface Fault {
   readonly status?: number;
   readonly body?: string;
   readonly ms?: number;
+  /** With `held-lock`. Unless given, the lock of the guest or storage that the request names. */
+  readonly lock?: LockTarget;
 }
 
 export interface ArmedFault {
@@ -86,6 +90,16 @@ function matches({ method, path = "*", params = {} }: Fault, request: Seen): boo
     request.path.search(pattern) >= 0 &&
     Object.entries(params).every(([key, value]) => String(request.params[key]) === String(value))
   );
+}
+
+/** Longer than the 10 s for which Proxmox waits for a lock. */
+const HELD_MS = 15_000;
+
+function lockOf({ path, params }: Seen): LockTarget | undefined {
+  const [, node, storage] = /^\/nodes\/([^/]+)\/storage\/([^/]+)/.exec(path) ?? [];
+  const guest = Number(/^\/nodes\/[^/]+\/(?:qemu|lxc)\/(\d+)/.exec(path)?.[1] ?? params.vmid);
+  if (storage) return { storage, node };
+  return guest ? { guest } : undefined;
 }
 
 /** Makes things go wrong on purpose. Faults strike requests over HTTPS, never `Simulator.call`. */
@@ -147,6 +161,8 @@ export class Faults {
     for (const [armed, fault] of this.#armed) {
       if (!matches(fault, request) || armed.seen++ < (fault.skip ?? 0)) continue;
       if (++armed.hits >= (fault.times ?? 1)) this.#armed.delete(armed);
+      const lock = fault.kind === "held-lock" && (fault.lock ?? lockOf(request));
+      if (lock) this.holdLock(lock, fault.ms ?? HELD_MS);
       return fault;
     }
     return undefined;

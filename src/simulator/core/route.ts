@@ -42,7 +42,7 @@ interface Traits {
   /** Handed to the privileged daemon. The default is true for all but GET. */
   readonly privileged?: boolean;
   /** Milliseconds for which the real daemon is busy with it, used by the `real` profile. */
-  readonly cost?: number | ((call: Job) => number);
+  readonly cost?: number | ((call: Call) => number);
 }
 
 export interface Route extends Traits {

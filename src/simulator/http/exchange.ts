@@ -48,6 +48,8 @@ export interface Site {
   readonly router: Router;
   readonly faults: Faults;
   readonly requests: LoggedRequest[];
+  /** Takes the place of `requests`. */
+  readonly onRequest: ((request: LoggedRequest) => void) | undefined;
   /** Real milliseconds added to every request. */
   readonly latency: number;
   readonly workers: Workers | undefined;
@@ -116,7 +118,7 @@ export async function exchange(site: Site, entry: ClusterNode, request: Incoming
   const inApi = fullPath === API || fullPath.startsWith(`${API}/`);
   const path = inApi ? fullPath.slice(API.length) || "/" : fullPath;
   const logged = { method: request.method ?? "", path, params: decodeForm(query), user: "", status: 0, bytes: 0 };
-  site.requests.push(logged);
+  if (!site.onRequest) site.requests.push(logged);
   if (site.latency > 0) await delay(site.latency);
   let answer: Answer;
   try {
@@ -128,5 +130,6 @@ export async function exchange(site: Site, entry: ClusterNode, request: Incoming
   }
   if (answer.status === 401) await site.cluster.clock.sleep(UNAUTHORIZED_DELAY_MS);
   if (answer.cut !== "before") Object.assign(logged, { status: answer.status, bytes: Buffer.byteLength(answer.body) });
+  site.onRequest?.(logged);
   return answer;
 }

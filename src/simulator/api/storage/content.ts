@@ -63,9 +63,17 @@ function mayAccess(job: Job, volid: string): boolean {
   }
 }
 
+/** The daemon runs `qemu-img` on each disk image of a directory: 3.4 s for 32 of them. */
+function listingCost({ cluster, node, raw }: Call): number {
+  const storage = cluster.storages.get(raw.storage ?? "");
+  const inspected = storage?.traits.files && (raw.content ?? "images") === "images" ? storage.volumes(node.name) : [];
+  const images = inspected.filter(({ owner, content }) => content === "images" && Number(raw.vmid ?? owner) === owner);
+  return 30 + 105 * images.length;
+}
+
 const list = get(
   CONTENT,
-  { allow: maySee, privileged: true, params: { content: contentType, vmid } },
+  { allow: maySee, privileged: true, cost: listingCost, params: { content: contentType, vmid } },
   (call, input) => {
     const storage = enabledStorage(call.cluster, input.storage, call.node.name);
     const wanted = storage.content.filter((content) => (input.content ?? content) === content);
