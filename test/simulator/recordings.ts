@@ -12,7 +12,8 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "ct-volumes": {},
   "files-download-url": {},
   "files-upload": {},
-  "cluster-start": { "/(storage|network|dns|qemu|lxc|pools|access)": "not simulated yet" },
+  "network-node": {},
+  "cluster-start": { "/(storage|dns|qemu|lxc|pools|access)": "not simulated yet" },
 };
 
 /** Recordings that race the server's own timers, and so run at a scale at which a busy host cannot lose the race. */

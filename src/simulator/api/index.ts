@@ -5,6 +5,7 @@ import { clusterArea } from "./cluster/index.ts";
 import { disksArea } from "./disks/index.ts";
 import { haArea } from "./ha/index.ts";
 import { lxcArea } from "./lxc/index.ts";
+import { networkArea } from "./network/index.ts";
 import { nodesArea } from "./nodes/index.ts";
 import { poolsArea } from "./pools/index.ts";
 import { storageArea } from "./storage/index.ts";
@@ -20,5 +21,6 @@ export const areas: readonly Area[] = [
   lxcArea,
   cephArea,
   disksArea,
+  networkArea,
   // One line for each area.
 ];

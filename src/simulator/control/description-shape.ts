@@ -55,6 +55,7 @@ const node = record<NodeDescription>({
   memory: (value, keys) =>
     size(value, keys) >= 16 * MiB ? size(value, keys) : refuse(value, keys, "a size with its unit, such as 64G"),
   address: matching(/^[\da-f.:]+$/i, "an IP address without a prefix length"),
+  nics: wordsOf(text),
   bridges: wordsOf(text),
   online: flag,
 });

@@ -11,6 +11,8 @@ export interface NodeDescription {
   readonly cpus?: number;
   readonly memory?: Size;
   readonly address?: string;
+  /** Network cards, of which the first bridge has the first. By default `eth0` alone. */
+  readonly nics?: readonly string[];
   readonly bridges?: readonly string[];
   readonly online?: boolean;
 }

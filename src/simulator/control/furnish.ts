@@ -19,13 +19,14 @@ const bytes = (size: number | string | undefined): number | undefined => parseSi
 
 function addNode(
   cluster: Cluster,
-  { name, cpus = 16, memory = "64G", address, bridges = ["vmbr0", "vmbr1"] }: NodeDescription,
+  { name, cpus = 16, memory = "64G", address, nics = ["eth0"], bridges = ["vmbr0", "vmbr1"] }: NodeDescription,
 ): void {
   cluster.nodes.set(name, {
     name,
     cpus,
     memory: bytes(memory) ?? 0,
     address: address ?? cluster.nodes.get(name)?.address ?? `192.0.2.${10 + cluster.nodes.size}`,
+    nics,
     bridges: new Set(bridges),
     dns: { search: "example.test", dns1: "127.0.0.1" },
     online: true,

@@ -17,6 +17,8 @@ export interface ClusterNode {
   readonly cpus: number;
   /** Bytes. */
   readonly memory: number;
+  /** Its network cards. */
+  readonly nics: readonly string[];
   /** The bridges that are up, on which a guest can start. */
   readonly bridges: Set<string>;
   /** Of the bridges whose MTU is not 1500. */
