@@ -50,6 +50,8 @@ export interface Simulator {
   readonly faults: Faults;
   /** The bytes of a file of up to 16 MiB, as `node` (the first unless given) holds it. */
   file(volid: string, node?: string): Buffer | undefined;
+  /** Puts a file on a storage behind the API's back, as someone with a shell on `node` could. */
+  putFile(volid: string, data: Buffer, node?: string): void;
   /** Opens a further endpoint, on which `node` is the one contacted. */
   endpointOf(node: string): Promise<string>;
   /** Waits until no task runs, then brings the lagging cluster-wide lists up to date. */
@@ -131,6 +133,10 @@ async function start(described: ClusterDescription, options: SimulatorOptions): 
       faults,
       file: (volid, node = [...cluster.nodes.keys()][0] ?? "") =>
         locate({ cluster, node: cluster.node(node) }, volid).volume?.data,
+      putFile(volid, data, node = [...cluster.nodes.keys()][0] ?? "") {
+        const { storage, name } = locate({ cluster, node: cluster.node(node) }, volid);
+        storage.put(node, name, { size: data.length, data });
+      },
       endpointOf,
       settle,
       close,

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { hasCode } from "../../pve/errors.ts";
+import { hasCode, unless } from "../../pve/errors.ts";
 import type { RunOptions } from "../../pve/ssh/shell.ts";
 import { type Place, splitId } from "../../resources/files/content.ts";
 import type { Payload, Transfer } from "../../resources/files/transfer.ts";
@@ -49,7 +49,8 @@ export async function writeOverSsh(
   await write().catch(async (error: unknown) => {
     if (!hasCode(error, "failed")) throw error;
     // The folder may be missing. Not with -p: if the storage itself is, a folder in its place would hide that.
-    await run(["mkdir", posix.dirname(path)]).catch(() => Promise.reject(error));
+    // Another upload may make it first, so only the second write tells.
+    await unless(run(["mkdir", posix.dirname(path)]), "failed");
     await write();
   });
   if (mode) await run(["chmod", mode, path]);

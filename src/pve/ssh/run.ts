@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { Readable } from "node:stream";
 import { promisify } from "node:util";
 import ssh2, { type AuthenticationType, type Client, type ConnectConfig, type ServerHostKeyAlgorithm } from "ssh2";
@@ -53,6 +54,8 @@ export function putOn(
   return connected(settings, api, node, async (client, where) => {
     try {
       const sftp = await promisify(client.sftp.bind(client))();
+      // The folder is nearly always there; if it is not and cannot be made, opening the file says so.
+      await new Promise((done) => sftp.mkdir(posix.dirname(path), done));
       const handle = await promisify<Buffer>((done) => sftp.open(path, "w", done))();
       if (mode !== undefined) await promisify(sftp.fchmod.bind(sftp))(handle, mode);
       let position = 0;
