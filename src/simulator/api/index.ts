@@ -8,6 +8,7 @@ import { lxcArea } from "./lxc/index.ts";
 import { networkArea } from "./network/index.ts";
 import { nodesArea } from "./nodes/index.ts";
 import { poolsArea } from "./pools/index.ts";
+import { qemuArea } from "./qemu/index.ts";
 import { storageArea } from "./storage/index.ts";
 
 /** Every simulated part of the API. */
@@ -18,6 +19,7 @@ export const areas: readonly Area[] = [
   storageArea,
   poolsArea,
   accessArea,
+  qemuArea,
   lxcArea,
   cephArea,
   disksArea,

@@ -46,7 +46,25 @@ const lab: ClusterDescription = {
     { id: "local-lvm", type: "lvmthin", content: "images,rootdir", options: { vgname: "pve", thinpool: "data" } },
     shared1,
   ],
-  guests: [],
+  guests: [
+    {
+      vmid: 9000,
+      template: true,
+      config: {
+        name: "debian",
+        ostype: "l26",
+        agent: "1",
+        cores: 1,
+        memory: 1024,
+        scsihw: "virtio-scsi-single",
+        scsi0: "shared1:3,format=qcow2",
+        ide2: "shared1:cloudinit",
+        net0: "virtio,bridge=vmbr0",
+        serial0: "socket",
+        boot: "order=scsi0",
+      },
+    },
+  ],
 };
 
 export const PRESETS = { bare, lab };

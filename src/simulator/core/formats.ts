@@ -88,3 +88,6 @@ export const poolId = text({
     if (!/^[\w.-]+(\/[\w.-]+){0,2}$/.test(value)) fail(`pool name '${value}' contains invalid characters`);
   },
 });
+export const storagePairs = listOf(
+  checked(/^(1|([a-z][\w.-]*:)?[a-z][\w.-]*)$/i, "'%s' is not a valid storage ID or pair of them"),
+);

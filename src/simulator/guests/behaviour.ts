@@ -34,12 +34,12 @@ const ORDINARY: Behaviour = {
 /** Which guests a rule is for: a VMID, or a name in which `*` stands for anything. */
 export type GuestSelector = number | string;
 
+export function matchesGlob(glob: string, name: string): boolean {
+  return new RegExp(`^${glob.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`).test(name);
+}
+
 function selects(selector: GuestSelector, vmid: number, name: string): boolean {
-  if (/^\d+$/.test(String(selector))) return Number(selector) === vmid;
-  const pattern = String(selector)
-    .replace(/[^\w*]/g, "\\$&")
-    .replaceAll("*", ".*");
-  return new RegExp(`^${pattern}$`).test(name);
+  return /^\d+$/.test(String(selector)) ? Number(selector) === vmid : matchesGlob(String(selector), name);
 }
 
 /** Rules that give guests their behaviour. Later ones win. */

@@ -49,6 +49,7 @@ function ancestry(path: string): string[] {
 
 /** The contents of `user.cfg`, and what follows from them. */
 export class Access {
+  readonly pve: Major;
   readonly users = new Map<string, User>([[ROOT, newUser()]]);
   readonly groups = new Map<string, { comment?: string }>();
   readonly builtInRoles: ReadonlyMap<string, ReadonlySet<string>>;
@@ -59,6 +60,7 @@ export class Access {
   readonly #everything: ReadonlyMap<string, boolean>;
 
   constructor(pve: Major) {
+    this.pve = pve;
     this.builtInRoles = BUILT_IN_ROLES[pve];
     this.roles = new Map(this.builtInRoles);
     this.#everything = new Map([...(this.roles.get("Administrator") ?? [])].map((privilege) => [privilege, true]));

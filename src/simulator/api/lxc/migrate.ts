@@ -1,6 +1,6 @@
 /** Containers move only while stopped; `restart` stops and starts a running one. */
 import { badParams, fail } from "../../core/errors.ts";
-import { checked, listOf, nodeName } from "../../core/formats.ts";
+import { nodeName, storagePairs } from "../../core/formats.ts";
 import { decimal, flag, integer, required } from "../../core/params.ts";
 import { type Call, get, needs, post, type Route } from "../../core/route.ts";
 import { bit, splitList } from "../../core/text.ts";
@@ -13,7 +13,6 @@ import { container } from "./kind.ts";
 import { mountsIn } from "./mounts.ts";
 
 const allow = needs("/vms/{vmid}", "VM.Migrate");
-const storagePair = checked(/^(1|([a-z][\w.-]*:)?[a-z][\w.-]*)$/i, "'%s' is not a valid storage ID or pair of them");
 
 function checkStorageMap({ cluster, caller }: Call, vmid: number, map: string | undefined, target: string): void {
   const ids = splitList(map).flatMap((entry) => (entry === "1" ? [] : entry.split(":").slice(-1)));
@@ -38,7 +37,7 @@ const migrate = post(
     allow,
     params: {
       target: required(nodeName),
-      "target-storage": listOf(storagePair),
+      "target-storage": storagePairs,
       online: flag,
       restart: flag,
       timeout: integer(),

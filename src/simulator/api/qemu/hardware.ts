@@ -1,0 +1,88 @@
+/** Rules about the machine as a whole: those that a write checks, and those that only a start does. */
+import { fail } from "../../core/errors.ts";
+import type { Major } from "../../core/params.ts";
+import { truthy } from "../../core/text.ts";
+import type { Settings } from "../../guests/config.ts";
+import type { Job } from "../../model/tasks.ts";
+import { hostpci, hotplugFeatures, isWindows, machine, maxCpus, memoryMiB, numaNode, usb, vga } from "./keys.ts";
+
+export const QEMU_VERSION: Readonly<Record<Major, string>> = { 8: "9.2.0", 9: "11.1.4" };
+const NEWEST_MACHINE: Readonly<Record<Major, string>> = { 8: "9.2+pve1", 9: "11.1" };
+/** The MiB that a VM with memory hot-plug has without modules. */
+export const STATIC_MEMORY = 1024;
+
+export function assertMachine(value: string | undefined): void {
+  const { type = "", viommu, "aw-bits": bits } = machine.parse(value);
+  if (viommu === "intel" && !type.includes("q35")) fail("to use Intel vIOMMU please set the machine type to q35");
+  if (viommu === "intel" && bits && bits !== "39" && bits !== "48")
+    fail("Intel vIOMMU supports only 39 or 48 bits as address width");
+  if (bits && !viommu) fail("cannot set aw-bits if no vIOMMU is configured");
+}
+
+/** The `machine` value to store: Windows has its version pinned. */
+export function pinnedMachine(job: Job, { machine: value, ostype, arch }: Partial<Settings>): string {
+  const options = machine.parse(value);
+  const { type = arch === "aarch64" ? "virt" : "pc" } = options;
+  const family = { pc: "pc-i440fx", q35: "pc-q35", virt: "virt" }[type];
+  if (family && isWindows(ostype)) {
+    options.type = `${family}-${NEWEST_MACHINE[job.cluster.pve]}`;
+    job.log(`pinning machine type to '${options.type}' for Windows guest OS`);
+  }
+  assertMachine(machine.print(options));
+  return machine.print(options);
+}
+
+export function assertClipboard(value: string | undefined): void {
+  const { type, clipboard } = vga.parse(value);
+  if (clipboard && type && !/^(std|cirrus|vmware|virtio|qxl)/.test(type))
+    fail(`vga type ${type} is not compatible with VNC clipboard`);
+}
+
+/** The least memory, at or above `wanted` MiB, that whole modules make up, and the size of the last module. */
+export function inModules(wanted: number): { total: number; module: number } {
+  let [total, module] = [STATIC_MEMORY, 512];
+  for (let count = 0; total < wanted; count++) {
+    module = 512 * 2 ** Math.floor(count / 32);
+    total += module;
+  }
+  return { total, module };
+}
+
+function assertMemory(values: Readonly<Settings>): void {
+  const size = memoryMiB(values.memory);
+  const nodes = Object.entries(values).filter(([key]) => /^numa\d+$/.test(key));
+  const numa = truthy(values.numa);
+  if (hotplugFeatures(values.hotplug).includes("memory")) {
+    if (!numa) fail("NUMA needs to be enabled for memory hotplug");
+    if (nodes.length > 0) fail("cannot enable memory hotplugging with custom NUMA topology");
+    if (size < STATIC_MEMORY) fail(`minimum memory must be ${STATIC_MEMORY}MB`);
+    const { total, module } = inModules(size);
+    if (total > size) fail(`memory size (${size}) must be aligned to ${module} for hotplugging`);
+  }
+  if (values.hugepages && !numa) fail("numa needs to be enabled to use hugepages");
+  let sum = 0;
+  for (const [key, value] of numa ? nodes : []) {
+    const { memory, hostnodes, policy } = numaNode.parse(value);
+    sum += Number(memory) || fail(`missing NUMA node${key.slice(4)} memory value`);
+    if (hostnodes && !policy) fail(`you need to define a policy for hostnode ${hostnodes}`);
+  }
+  if (sum > 0 && sum !== size) fail("total memory for NUMA nodes must be equal to vm static memory");
+}
+
+/** What Proxmox finds as it puts QEMU's command line together. */
+export function assertStartable(job: Job, values: Readonly<Settings>): void {
+  if (values.bios === "ovmf" && !values.efidisk0) job.warn("no efidisk configured! Using temporary efivars disk.");
+  for (const [key, value] of Object.entries(values)) {
+    const device = /^usb\d/.test(key) ? usb.parse(value) : /^hostpci\d/.test(key) ? hostpci.parse(value) : undefined;
+    if (device?.host && device.mapping) fail("Cannot set both 'host' and 'mapping'");
+    if (truthy(device?.pcie) && !values.machine?.includes("q35")) fail("q35 machine model is not enabled");
+  }
+  const { cpus } = job.node;
+  if (maxCpus(values) > cpus) fail(`MAX ${cpus} vcpus allowed per VM on this node`);
+  assertMemory(values);
+  if (Number(values.vcpus) > maxCpus(values)) fail("start failed: QEMU exited with code 1");
+  for (const [key, value] of Object.entries(values)) {
+    if (/^scsi\d/.test(key) && value.includes("iothread=1") && values.scsihw !== "virtio-scsi-single")
+      job.warn("iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring");
+  }
+}
