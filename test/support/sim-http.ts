@@ -14,7 +14,8 @@ export interface RawRequest {
   body?: string | Buffer;
 }
 
-type Target = { endpoint: string; certificate: string };
+/** A simulator in another process does not hand out its certificate, which then goes unchecked. */
+type Target = { endpoint: string; certificate?: string };
 
 export function formOf(params: Record<string, unknown>) {
   const pairs = Object.entries(params).flatMap(([key, value]) => [value].flat().map((item) => [key, String(item)]));
@@ -37,6 +38,7 @@ export function rawRequest(sim: Target, method: string, path: string, { headers,
     method,
     path: `/api2/json${path}`,
     ca: sim.certificate,
+    rejectUnauthorized: sim.certificate !== undefined,
     agent: false,
     headers: { ...length, ...headers },
   };

@@ -53,7 +53,8 @@ export async function withClusterFile<T>(path: string, use: (described: ClusterD
   const garbled = text.search(/[\0\uFFFD]/);
   const documents = parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
   if (garbled >= 0) fail(garbled, "this is not UTF-8 text; save the file as UTF-8");
-  for (const { pos, message } of documents.flatMap(({ errors, warnings }) => [...errors, ...warnings])) {
+  for (const { pos, code, message } of documents.flatMap(({ errors, warnings }) => [...errors, ...warnings])) {
+    if (code === "DUPLICATE_KEY") fail(pos[0], `${/[^:\n]*/.exec(text.slice(pos[0]))} is given twice`);
     fail(pos[0], text[pos[0]] === "*" ? "a text that starts with * needs quotes" : message);
   }
   const [document, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);

@@ -93,10 +93,12 @@ export type Keys = readonly (string | number)[];
 /** A fault in a description, with the keys that lead to it. */
 export class DescriptionError extends Error {
   readonly keys: Keys;
+  readonly problem: string;
 
   constructor(keys: Keys, problem: string) {
     const path = keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${key}`)).join("");
     super(path ? `${path.replace(/^\./, "")}: ${problem}` : problem);
     this.keys = keys;
+    this.problem = problem;
   }
 }

@@ -17,6 +17,15 @@ import { PRESETS } from "./presets.ts";
 
 const bytes = (size: number | string | undefined): number | undefined => parseSize(size?.toString());
 
+/** Blames a failure on one key of the item that is being added. */
+function blaming<T>(key: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new DescriptionError([key], errorText(error).trim());
+  }
+}
+
 function addNode(
   cluster: Cluster,
   { name, cpus = 16, memory = "64G", address, nics = ["eth0"], bridges = ["vmbr0", "vmbr1"] }: NodeDescription,
@@ -43,7 +52,7 @@ function usualOptions({ id, type }: StorageDescription): Record<string, string> 
 
 function addStorage(cluster: Cluster, description: StorageDescription): void {
   const { id, type, content, shared, nodes, size, files = [] } = description;
-  for (const node of nodes ?? []) cluster.node(node);
+  for (const node of nodes ?? []) blaming("nodes", () => cluster.node(node));
   const given = Object.entries({ ...description.options, content, shared, nodes: nodes?.join(",") }).filter(
     ([, value]) => value !== undefined,
   );
@@ -66,7 +75,7 @@ function addStorage(cluster: Cluster, description: StorageDescription): void {
 
 async function addGuests(cluster: Cluster, call: LocalCall, description: GuestDescription): Promise<void> {
   const { type = "qemu", node = [...cluster.nodes.keys()][0] ?? "", config = {}, count = 1 } = description;
-  const path = `/nodes/${cluster.node(node).name}/${type}`;
+  const path = `/nodes/${blaming("node", () => cluster.node(node)).name}/${type}`;
   for (let vmid = description.vmid; vmid < description.vmid + count; vmid++) {
     const settings = Object.entries(config).map(([key, value]) => [
       key,
@@ -90,6 +99,7 @@ async function each<T>(
     try {
       await add(item);
     } catch (error) {
+      if (error instanceof DescriptionError) throw new DescriptionError([list, index, ...error.keys], error.problem);
       if (!(error instanceof SimulatorError)) throw new DescriptionError([list, index], errorText(error).trim());
       const [param, problem = error.reason] = Object.entries(error.errors ?? {})[0] ?? [];
       throw new DescriptionError(
