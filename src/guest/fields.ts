@@ -2,6 +2,7 @@ import { family, parseDrive } from "../pve/formats/guest-config.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../schema/attributes.ts";
 import { codecOf } from "../schema/codecs.ts";
+import { sameText } from "../schema/meaning.ts";
 import {
   entriesAt,
   isKnown,
@@ -55,7 +56,7 @@ export function settingOf(attribute: Attribute, value: Value, path?: Path): Sett
     value: text === "" ? null : text,
     path,
     fallback: attribute.serverDefault === undefined ? undefined : codec.encode(attribute.serverDefault),
-    same: codec.accepts ?? (normalize && ((wanted, actual) => normalize(wanted) === normalize(actual))),
+    same: codec.accepts ?? (normalize && ((wanted, actual) => sameText(normalize(wanted), normalize(actual)))),
     since: attribute.since,
     until: attribute.until,
   };

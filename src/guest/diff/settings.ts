@@ -1,4 +1,5 @@
 import { family, isDevice, parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
+import { sameText } from "../../schema/meaning.ts";
 import { isUnknown } from "../../schema/values.ts";
 import { optionsOf } from "../guest.ts";
 import { hasOptions, type OptionsWish, type Setting, type Wish } from "../intent.ts";
@@ -9,7 +10,7 @@ export function satisfied(setting: Setting, actual: string | undefined): boolean
   if (isUnknown(setting.value)) return false;
   const [wanted, held] = [setting.value ?? setting.fallback, actual ?? setting.fallback];
   if (wanted === undefined || held === undefined) return wanted === held;
-  return wanted === held || !!setting.tentative || (setting.same?.(wanted, held) ?? false);
+  return sameText(wanted, held) || !!setting.tentative || (setting.same?.(wanted, held) ?? false);
 }
 
 function needsWrite(setting: Setting, actual: string | undefined, spellOut: boolean): boolean {
