@@ -8,6 +8,7 @@ import { paint } from "./terminal.ts";
 const COMMANDS: readonly (() => Promise<{ register(program: Command): void }>)[] = [
   () => import("./demo.ts"),
   () => import("./install.ts"),
+  () => import("./adopt.ts"),
   () => import("./sim.ts"),
 ];
 
@@ -16,6 +17,7 @@ Examples:
   drover demo                       See it work on a simulated cluster
   drover install                    Make it available to OpenTofu and Terraform
   drover install --as bpg/proxmox   Stand in for bpg's provider too
+  drover adopt                      Write configuration for the guests that you have
   drover sim                        Serve a simulated cluster to try plans on
   drover help install               Show one command's options
 

@@ -8,6 +8,11 @@ const GUEST_TYPES: Readonly<Record<GuestKind, RegExp>> = {
   lxc: /^proxmox_(?:virtual_environment_)?(?:container|lxc|lxc_guest)$/,
 };
 
+/** The kind of guest that a resource type of any provider stands for. */
+export function guestKindOf(type: string): GuestKind | undefined {
+  return (["qemu", "lxc"] as const).find((kind) => GUEST_TYPES[kind].test(type));
+}
+
 /** The VMID and node in any provider's state of a guest. An ID is `100` or `pve/qemu/100`. */
 export function whereabouts(state: Values): Values | undefined {
   const [, node, id] = /^(?:([^/]+)\/\w+\/)?(\d+)$/.exec(String(state.id)) ?? [];
@@ -23,7 +28,7 @@ export function whereabouts(state: Values): Values | undefined {
 
 /** Moves a guest to another resource type. Nothing is owned afterwards, as after an import, but the birth mark is kept. */
 export function takeOver(kind: GuestKind, { type, state }: MovedState, op: Operation<undefined>): Values | undefined {
-  if (!GUEST_TYPES[kind].test(type)) return undefined;
+  if (guestKindOf(type) !== kind) return undefined;
   const { mark, seeds } = recall(op.private);
   op.private = memorize({}, { mark, seeds });
   return whereabouts(state);

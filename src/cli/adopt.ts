@@ -1,0 +1,50 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Range } from "./adopt/select.ts";
+
+const EXAMPLES = `
+Examples:
+  drover adopt                                   Every VM, container and pool, into ./adopted.tf
+  drover adopt --tag web --node pve2 --out web.tf  Guests that pass both filters
+  drover adopt --vmid 100,200-299 --out -        Print it instead
+  drover adopt --pulumi --out fleet              A Pulumi project in ./fleet
+  drover adopt --from-state terraform.tfstate    Native resources and moved blocks for bpg's or Telmate's
+
+It logs in as the provider does, with PROXMOX_VE_ENDPOINT, PROXMOX_VE_API_TOKEN and the other variables.
+It only reads from the cluster. If a guest cannot be read, it writes the others and exits with 1.`;
+
+function addWords(text: string, earlier: readonly string[] = []): string[] {
+  const words = text.match(/[^\s,;]+/g);
+  if (!words) throw new InvalidArgumentError("It is empty.");
+  return [...earlier, ...words];
+}
+
+function addRanges(text: string, earlier: readonly Range[] = []): Range[] {
+  const ranges = addWords(text.replace(/\s*(-|–|\.\.)\s*/g, "-")).map((word): Range => {
+    const [, first, last = first] = /^(\d+)(?:-(\d+))?$/.exec(word) ?? [];
+    if (Number(first) <= Number(last)) return [Number(first), Number(last)];
+    throw new InvalidArgumentError(`${word} is neither a VMID nor a range such as 100-199.`);
+  });
+  return [...earlier, ...ranges];
+}
+
+export function register(program: Command): void {
+  program
+    .command("adopt")
+    .description("write configuration that imports the VMs, containers and pools of a cluster")
+    .option("--node <names>", "only guests on one of these nodes", addWords)
+    .option("--pool <names>", "only these pools and their guests", addWords)
+    .option("--tag <tags>", "only guests with one of these tags", addWords)
+    .option("--vmid <ids>", "only guests with these VMIDs, or in these ranges", addRanges)
+    .option("--from-state <file>", "move the guests of a bpg or Telmate state instead; - is standard input")
+    .addOption(new Option("--pulumi", "write a TypeScript program for Pulumi").conflicts("fromState"))
+    .option("-o, --out <path>", "a folder, a .tf or .ts file, or - for standard output", ".")
+    .option("--force", "replace the file if it exists")
+    .option("--json", "print what was written and what was left out as JSON")
+    .addHelpText("after", EXAMPLES)
+    .action(async (options, command: Command) => {
+      if (options.json && options.out === "-") command.error("error: --json and --out - both need standard output");
+      const foreign = options.pulumi ? ".tf" : ".ts";
+      if (options.out.endsWith(foreign)) command.error("error: --out takes a .ts file with --pulumi, else a .tf file");
+      await (await import("./adopt/run.ts")).adopt(options);
+    });
+}

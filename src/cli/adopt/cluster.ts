@@ -1,0 +1,70 @@
+import { configure } from "../../compat/provider/configure.ts";
+import { Runtime } from "../../engines/core/runtime.ts";
+import { conform } from "../../engines/core/state.ts";
+import { inventory, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
+import type { GuestKind } from "../../pve/formats/guest-config.ts";
+import type { Connection } from "../../resources/connection.ts";
+import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
+import { type Diagnostic, Problem, type Reporter } from "../../schema/diagnostics.ts";
+import { isZero, sameMeaning } from "../../schema/meaning.ts";
+import { isValues, mapValues, type Value, type Values } from "../../schema/values.ts";
+import { provider } from "../provider.ts";
+import type { Survey } from "./select.ts";
+
+export interface ListedGuest extends Listed {
+  readonly kind: GuestKind;
+}
+
+/** What a user would write of a state: what may be set, less what goes without saying. */
+function inputsOf(attributes: Attributes, state: Values, legacy: boolean): Values {
+  const written = ([name, attribute]: [string, Attribute]): [string, Value][] => {
+    const value = state[name] ?? null;
+    if (value === null || attribute.output || name === "id") return [];
+    if (attribute.default === undefined ? legacy && isZero(value) : sameMeaning(attribute, attribute.default, value))
+      return [];
+    const nested = nestedAttributes(attribute.type);
+    const within = (item: Value): Value => (nested && isValues(item) ? inputsOf(nested, item, legacy) : item);
+    return [[name, attribute.type.kind === "map" && isValues(value) ? mapValues(value, within) : within(value)]];
+  };
+  return Object.fromEntries(Object.entries(attributes).flatMap(written));
+}
+
+/** The cluster as the provider sees it, through the very calls that an engine makes for an import. */
+export class Cluster {
+  readonly #connection: Connection;
+  readonly #runtime: Runtime<Connection>;
+
+  constructor(private readonly warn: Reporter["warn"]) {
+    const host = { env: process.env, log: () => {} };
+    const error = (summary: string, detail?: string): never => {
+      throw new Problem(summary, detail);
+    };
+    this.#connection = configure(conform(provider.attributes, {}), host, { warn, error });
+    this.#runtime = new Runtime({ ...provider, configure: () => this.#connection }, host);
+  }
+
+  async survey(): Promise<Survey<ListedGuest>> {
+    await this.#runtime.configure({});
+    const api = this.#connection.client.api({ signal: new AbortController().signal, warn: this.warn, progress() {} });
+    const { nodes } = await inventory(api);
+    const list = async (kind: GuestKind) => (await listGuests(api, kind)).map((guest) => ({ ...guest, kind }));
+    const [pools, ...guests] = await Promise.all([api.get<{ poolid: string }[]>("/pools"), list("qemu"), list("lxc")]);
+    return { nodes: [...nodes.keys()], pools: pools.map(({ poolid }) => poolid).sort(), guests: guests.flat() };
+  }
+
+  /** The configuration under which importing `id` changes nothing, and what the provider has against it. */
+  async describe(type: string, id: string): Promise<{ inputs: Values; objections: readonly Diagnostic[] }> {
+    const { attributes, legacy = false } = await this.#runtime.resource(type);
+    let outcome = await this.#runtime.import(type, id);
+    // A guest's import describes all of it. Reading it as well would only ask its agent for addresses.
+    if (outcome.state && !("vm_id" in attributes)) outcome = await this.#runtime.read(type, outcome.state, outcome);
+    const failure = outcome.diagnostics.find(({ severity }) => severity === "error");
+    if (failure || !outcome.state) throw new Problem(failure?.summary ?? "It no longer exists", failure?.detail);
+    const inputs = inputsOf(attributes, outcome.state, legacy);
+    return { inputs, objections: await this.#runtime.validateResource(type, conform(attributes, inputs)) };
+  }
+
+  close(): void {
+    this.#connection.client.close();
+  }
+}
