@@ -86,6 +86,7 @@ async function start(described: ClusterDescription, options: SimulatorOptions): 
   const { timeScale = described.timeScale ?? 1, latency = described.latency ?? 0 } = options;
   const identity = await identityFor(host);
   const cluster = new Cluster(pve, new Clock(Math.max(timeScale, 1e-6)), areas);
+  cluster.certificate = identity.cert;
   cluster.fingerprint = identity.fingerprint;
   const credentials = addRoot(cluster);
   const faults = new Faults(cluster);

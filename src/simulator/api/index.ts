@@ -1,6 +1,11 @@
 import type { Area } from "../core/route.ts";
 import { accessArea } from "./access/index.ts";
 import { cephArea } from "./ceph/index.ts";
+import { aptArea } from "./apt/index.ts";
+import { certificatesArea } from "./certificates/index.ts";
+import { hardwareArea } from "./hardware/index.ts";
+import { metricsArea } from "./metrics/index.ts";
+import { notificationsArea } from "./notifications/index.ts";
 import { clusterArea } from "./cluster/index.ts";
 import { disksArea } from "./disks/index.ts";
 import { haArea } from "./ha/index.ts";
@@ -15,6 +20,11 @@ import { storageArea } from "./storage/index.ts";
 export const areas: readonly Area[] = [
   clusterArea,
   nodesArea,
+  notificationsArea,
+  metricsArea,
+  hardwareArea,
+  certificatesArea,
+  aptArea,
   haArea,
   storageArea,
   poolsArea,

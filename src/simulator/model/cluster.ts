@@ -60,7 +60,9 @@ export class Cluster {
   readonly vnetZones = new Map<string, string>();
   /** Undefined for a single node that has joined no cluster. */
   name: string | undefined;
-  /** Of the certificate that every node presents. */
+  /** What every node presents, as PEM. */
+  certificate = "";
+  /** Of that certificate. */
   fingerprint = "";
   /** How long the HA manager takes to act on a change. */
   haRoundMs = 10_000;

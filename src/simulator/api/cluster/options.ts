@@ -25,10 +25,10 @@ const STRUCTURED: Readonly<Record<string, PropertyString>> = {
     ha: oneOf("basic static dynamic", "basic static"),
     "ha-rebalance-on-start": flag,
     "ha-auto-rebalance": only(9, flag),
-    "ha-auto-rebalance-hold-duration": only(9, decimal(0)),
-    "ha-auto-rebalance-margin": only(9, decimal(0)),
-    "ha-auto-rebalance-method": only(9, oneOf("bruteforce topsis")),
-    "ha-auto-rebalance-threshold": only(9, decimal(0)),
+    "ha-auto-rebalance-hold-duration": only(9, { ...decimal(0), requires: "ha-auto-rebalance" }),
+    "ha-auto-rebalance-margin": only(9, { ...decimal(0), requires: "ha-auto-rebalance" }),
+    "ha-auto-rebalance-method": only(9, { ...oneOf("bruteforce topsis"), requires: "ha-auto-rebalance" }),
+    "ha-auto-rebalance-threshold": only(9, { ...decimal(0), requires: "ha-auto-rebalance" }),
   }),
   ha: properties({ shutdown_policy: required(oneOf("freeze failover conditional migrate")) }),
   migration: properties(channel, { defaultKey: "type" }),
@@ -64,7 +64,7 @@ const SETTINGS: Params = {
   http_proxy: text({ pattern: /http:\/\/.*/ }),
   keyboard: oneOf("de de-ch da en-gb en-us es fi fr fr-be fr-ca fr-ch hu is it ja lt mk nl no pl pt pt-br sv sl tr"),
   language: oneOf("ar ca da de en es eu fa fr hr he it ja ka kr nb nl nn pl pt_BR ru sl sv tr ukr zh_CN zh_TW"),
-  mac_prefix: checked(/^[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}:?$/i, "value is not a valid unicast MAC address prefix"),
+  mac_prefix: checked(/^[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}(:[a-f0-9]?)?$/i, "value is not a valid unicast MAC address prefix"),
   max_workers: integer(1),
   migration_unsecure: flag,
   "registered-tags": tagList,
@@ -72,6 +72,7 @@ const SETTINGS: Params = {
 
 function present(key: string, value: string): unknown {
   if (key === "registered-tags") return splitList(value);
+  if (key === "console" && value === "applet") return "html5";
   if (key === "description") return value && `${value.trimEnd()}\n`;
   const options = STRUCTURED[key]?.parse(value);
   if (options?.["user-allow-list"]) return { ...options, "user-allow-list": splitList(options["user-allow-list"]) };

@@ -1,6 +1,8 @@
 import { type Area, anyUser, type Call, get, needs } from "../../core/route.ts";
 import { VERSIONS } from "../cluster/index.ts";
 import { nodeRow, nodeUsage } from "../cluster/rows.ts";
+import { configRoutes } from "./config.ts";
+import { systemRoutes } from "./system.ts";
 import { taskRoutes } from "./tasks.ts";
 
 const KERNELS = { 8: "6.8.12-9-pve", 9: "7.0.2-6-pve" };
@@ -52,5 +54,7 @@ export const nodesArea: Area = {
     get("/nodes/{node}/version", { allow: anyUser }, ({ cluster }) => VERSIONS[cluster.pve]),
     get("/nodes/{node}/status", { allow: needs("/nodes/{node}", "Sys.Audit") }, nodeStatus),
     ...taskRoutes,
+    ...systemRoutes,
+    ...configRoutes,
   ],
 };
