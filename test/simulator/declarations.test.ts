@@ -4,7 +4,7 @@ import { areas } from "../../src/simulator/api/index.ts";
 import { apiSchema, hasApiSchema, propertyOf } from "../support/api-schema.ts";
 
 /** The simulator follows the source of 9.2, which has these beyond the schema of 9.1. */
-const NEWER_THAN_SCHEMA = [/\/token\/\{\}: regenerate is not/, /\.idmap is not/];
+const NEWER_THAN_SCHEMA = [/\/token\/\{\}: regenerate is not/, /\.idmap is not/, / audiences is not/];
 
 /** Parameters that the simulator refuses as unknown. */
 const NOT_SIMULATED = [/\/log: download is missing/];

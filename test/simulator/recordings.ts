@@ -13,7 +13,7 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "files-download-url": {},
   "files-upload": {},
   "network-node": {},
-  "cluster-start": { "/(storage|dns|qemu|lxc|pools|access)": "not simulated yet" },
+  "cluster-start": { "/(storage|qemu|lxc|pools|access)": "not simulated yet" },
 };
 
 /** Recordings that race the server's own timers, and so run at a scale at which a busy host cannot lose the race. */

@@ -18,7 +18,10 @@ function pciDevice(id: string, kind: string, ids: string, iommugroup: number, ve
 
 export const PCI_DEVICES: readonly (ReturnType<typeof pciDevice> & { mdev?: 1 })[] = [
   pciDevice("0000:00:00.0", "060000", "8086:3e30 8086:7270", 0, "Intel Corporation", "Host Bridge"),
-  { ...pciDevice("0000:00:02.0", "030000", "8086:3e92 8086:2212", 1, "Intel Corporation", "UHD Graphics 630"), mdev: 1 },
+  {
+    ...pciDevice("0000:00:02.0", "030000", "8086:3e92 8086:2212", 1, "Intel Corporation", "UHD Graphics 630"),
+    mdev: 1,
+  },
   pciDevice("0000:01:00.0", "030000", "10de:2204 10de:1454", 2, "NVIDIA Corporation", "GA102 [GeForce RTX 3090]"),
   pciDevice("0000:01:00.1", "040300", "10de:1aef 10de:1454", 2, "NVIDIA Corporation", "GA102 Audio Controller"),
   pciDevice("0000:02:00.0", "020000", "8086:1533 8086:0001", 3, "Intel Corporation", "I210 Gigabit Network Connection"),

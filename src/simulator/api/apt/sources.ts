@@ -58,7 +58,10 @@ export function standardRepositories(pve: Major): StandardRepository[] {
 function installed(pve: Major): Map<string, Repository[]> {
   const debian = [
     repository(pve, "http://deb.debian.org/debian", ["main", "contrib"]),
-    { ...repository(pve, "http://security.debian.org", ["main", "contrib"], "-security"), Comment: " security updates\n" },
+    {
+      ...repository(pve, "http://security.debian.org", ["main", "contrib"], "-security"),
+      Comment: " security updates\n",
+    },
   ];
   const handles = ["enterprise", `ceph-${RELEASES[pve].installedCeph}-enterprise`];
   const proxmox = standardRepositories(pve).filter(({ handle }) => handles.includes(handle));

@@ -72,7 +72,9 @@ export const certificatesArea: Area = {
       },
       (call, { certificates, key: given, force }) => {
         const key =
-          given ?? customOf(call)?.key ?? badParams({ key: "Attempted to upload custom certificate without (existing) key." });
+          given ??
+          customOf(call)?.key ??
+          badParams({ key: "Attempted to upload custom certificate without (existing) key." });
         install(call, { pem: withoutLeadingText(certificates), key: withoutLeadingText(key) }, force);
         return infoOf(CUSTOM_FILE, withoutLeadingText(certificates));
       },
@@ -92,7 +94,8 @@ export const certificatesArea: Area = {
       return order(call, "acmerenew", true);
     }),
     del(ACME, { allow }, (call) => {
-      if (!customOf(call)) fail(`can't open '/etc/pve/nodes/${call.node.name}/${CUSTOM_FILE}' - No such file or directory`);
+      if (!customOf(call))
+        fail(`can't open '/etc/pve/nodes/${call.node.name}/${CUSTOM_FILE}' - No such file or directory`);
       return acmeTask(call, "acmerevoke", async (job) => customCertificates(job.cluster).delete(job.node.name));
     }),
   ],

@@ -44,11 +44,14 @@ export const pluginRoutes = [
       .filter((row) => !input.type || row.type === input.type),
   ),
   get(ONE, { allow, params: { id } }, ({ cluster }, input) => rowOf(cluster, input.id)),
-  post(ALL, { allow, params: { ...SETTINGS, type: required(type) } }, ({ cluster }, { id: name, type: kind, ...params }) =>
-    cluster.locked(LOCK, () => {
-      if (acmePlugins(cluster).has(name)) fail(`ACME plugin ID '${name}' already exists`);
-      acmePlugins(cluster).set(name, { ...decoded(checkSection(typeOf(kind), params, true)), type: kind });
-    }),
+  post(
+    ALL,
+    { allow, params: { ...SETTINGS, type: required(type) } },
+    ({ cluster }, { id: name, type: kind, ...params }) =>
+      cluster.locked(LOCK, () => {
+        if (acmePlugins(cluster).has(name)) fail(`ACME plugin ID '${name}' already exists`);
+        acmePlugins(cluster).set(name, { ...decoded(checkSection(typeOf(kind), params, true)), type: kind });
+      }),
   ),
   put(
     ONE,

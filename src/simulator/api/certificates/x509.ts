@@ -16,7 +16,9 @@ export const withoutLeadingText = (pem: string): string => pem.replace(/^.*?(?=-
 export function pemText(label: string, multiple: boolean): Param<string> {
   const block = `-----BEGIN ${label}-----\\r?\\n[A-Za-z0-9+/=\\s]*-----END ${label}-----\\s*`;
   const whole = new RegExp(`^(${block})${multiple ? "+" : ""}$`);
-  return text({ format: (value) => void (whole.test(withoutLeadingText(value)) || fail("not a valid PEM-formatted string.")) });
+  return text({
+    format: (value) => void (whole.test(withoutLeadingText(value)) || fail("not a valid PEM-formatted string.")),
+  });
 }
 
 export function assertUsable({ pem, key }: KeyedCertificate): void {
@@ -35,7 +37,11 @@ export function assertUsable({ pem, key }: KeyedCertificate): void {
 export function infoOf(filename: string, pem: string) {
   const certificate = new X509Certificate(pem);
   const { asymmetricKeyType, asymmetricKeyDetails: details } = certificate.publicKey;
-  const oneLine = (name = ""): string => name.split("\n").map((part) => `/${part}`).join("");
+  const oneLine = (name = ""): string =>
+    name
+      .split("\n")
+      .map((part) => `/${part}`)
+      .join("");
   const types: Record<string, string> = { rsa: "rsaEncryption", ec: "id-ecPublicKey", ed25519: "ED25519" };
   return {
     filename,

@@ -64,7 +64,10 @@ const SETTINGS: Params = {
   http_proxy: text({ pattern: /http:\/\/.*/ }),
   keyboard: oneOf("de de-ch da en-gb en-us es fi fr fr-be fr-ca fr-ch hu is it ja lt mk nl no pl pt pt-br sv sl tr"),
   language: oneOf("ar ca da de en es eu fa fr hr he it ja ka kr nb nl nn pl pt_BR ru sl sv tr ukr zh_CN zh_TW"),
-  mac_prefix: checked(/^[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}(:[a-f0-9]?)?$/i, "value is not a valid unicast MAC address prefix"),
+  mac_prefix: checked(
+    /^[a-f0-9][02468ace](:[a-f0-9]{2}){0,2}(:[a-f0-9]?)?$/i,
+    "value is not a valid unicast MAC address prefix",
+  ),
   max_workers: integer(1),
   migration_unsecure: flag,
   "registered-tags": tagList,

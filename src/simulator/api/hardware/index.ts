@@ -77,7 +77,10 @@ function mappingRoutes(kind: MappingKind): Route[] {
     }),
     get(
       one,
-      { allow: either(...SEEING.map((each) => needs(`/mapping/${kind}/{id}`, each))), params: { id: required(configId) } },
+      {
+        allow: either(...SEEING.map((each) => needs(`/mapping/${kind}/{id}`, each))),
+        params: { id: required(configId) },
+      },
       ({ cluster }, { id }) => {
         const file = mappings(cluster)[kind];
         return { ...(file.get(id) ?? fail(`mapping '${id}' not found`)), digest: file.digest };
@@ -99,7 +102,7 @@ function mappingRoutes(kind: MappingKind): Route[] {
       one,
       {
         allow: needs(`/mapping/${kind}/{id}`, "Mapping.Modify"),
-        params: { ...settings, ...editParams, id: required(configId) },
+        params: { ...settings, ...editParams, id: required(configId), map: kind === "usb" ? required(map) : map },
       },
       (call, { id, digest, delete: unset, ...params }) => {
         const file = mappings(call.cluster)[kind];

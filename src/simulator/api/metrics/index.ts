@@ -49,7 +49,10 @@ const SETTINGS = {
   mtu: integer(512, 65536),
   timeout: integer(0),
   proto: oneOf("udp tcp"),
-  path: checked(/^[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/i, "value does not look like a valid graphite path"),
+  path: checked(
+    /^[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*$/i,
+    "value does not look like a valid graphite path",
+  ),
 };
 
 const TYPES: Readonly<Record<string, SectionType>> = {

@@ -8,7 +8,8 @@ import { KINDS, type Kind } from "./kinds.ts";
 import { listIn, notifications, originOf, pairOf, refuse, save } from "./store.ts";
 
 const LOCK = "file-notifications_cfg";
-const may = (...what: string[]): Guard => either(...what.map((each) => needs("/mapping/notifications", `Mapping.${each}`)));
+const may = (...what: string[]): Guard =>
+  either(...what.map((each) => needs("/mapping/notifications", `Mapping.${each}`)));
 const modify = needs("/mapping/notifications", "Mapping.Modify");
 /** A target makes the server contact other hosts. */
 const modifyTarget = allOf(modify, either(needs("/", "Sys.Audit", "Sys.Modify"), needs("/", "Sys.AccessNetwork")));
@@ -32,8 +33,14 @@ function kindRoutes(type: string, kind: Kind): Route[] {
   const allow = isMatcher ? modify : modifyTarget;
   const lists = { matcher: may("Modify", "Audit", "Use"), gotify: may("Audit"), webhook: may("Audit") }[type];
   const needed = Object.entries(kind.settings).filter(([key]) => kind.required.includes(key));
-  const createParams = { ...kind.settings, ...Object.fromEntries(needed.map(([key, each]) => [key, required(each)])), name };
-  const deletable = Object.keys(kind.settings).filter((key) => ![...kind.required, ...(kind.lasting ?? [])].includes(key));
+  const createParams = {
+    ...kind.settings,
+    ...Object.fromEntries(needed.map(([key, each]) => [key, required(each)])),
+    name,
+  };
+  const deletable = Object.keys(kind.settings).filter(
+    (key) => ![...kind.required, ...(kind.lasting ?? [])].includes(key),
+  );
   const find = (cluster: Cluster, id: string): Section => {
     const section = notifications(cluster).get(id);
     return section?.type === type ? section : refuse(404, `${isMatcher ? "matcher" : "endpoint"} '${id}' not found`);

@@ -5,7 +5,10 @@ import { type Section, SectionFile } from "../../core/section-file.ts";
 import { type Cluster, slice } from "../../model/cluster.ts";
 
 const BUILT_IN = new Map<string, Section>([
-  ["mail-to-root", { type: "sendmail", comment: "Send mails to root@pam's email address", "mailto-user": ["root@pam"] }],
+  [
+    "mail-to-root",
+    { type: "sendmail", comment: "Send mails to root@pam's email address", "mailto-user": ["root@pam"] },
+  ],
   [
     "default-matcher",
     { type: "matcher", comment: "Route all notifications to mail-to-root", mode: "all", target: ["mail-to-root"] },
