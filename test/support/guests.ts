@@ -66,8 +66,9 @@ export function powerCalls(sim: Simulator) {
     .map((call) => call.split("/").at(-1));
 }
 
-/** The volumes that are not the templates', on every node. */
-export async function volumes(sim: Simulator, storage = "local-lvm"): Promise<string[]> {
+/** The volumes that are not the templates', on every node; by default those of both storages for disks. */
+export async function volumes(sim: Simulator, storage?: string): Promise<string[]> {
+  if (!storage) return [...(await volumes(sim, "local-lvm")), ...(await volumes(sim, "shared1"))];
   const nodes: Json[] = await sim.call("GET", "/nodes");
   const asked = storage === "shared1" ? [{ node: "pve" }] : nodes;
   const lists = asked.map(async ({ node }) => {

@@ -158,9 +158,8 @@ export class Workspace {
 
   /** The state file, parsed. */
   state(): Json {
-    return existsSync(join(this.dir, "terraform.tfstate"))
-      ? JSON.parse(this.read("terraform.tfstate"))
-      : { resources: [] };
+    const text = existsSync(join(this.dir, "terraform.tfstate")) && this.read("terraform.tfstate");
+    return text ? JSON.parse(text) : { resources: [] };
   }
 
   /** Takes over a state file. Its providers become Drover, as `state replace-provider` would do, unless they are kept. */

@@ -94,10 +94,10 @@ function diffProxmoxDrive(
 }
 
 function diffSeed(situation: Situation, draft: Draft, slot: string, { seed }: CloudInit): void {
-  const { guest, memory, newPassword } = situation;
+  const { guest, memory } = situation;
   const drive = driveAt(guest, slot);
   if (drive?.media === "cloudinit") draft.early.push(eject(slot));
-  const name = !seed || seed.unknown || newPassword ? LATER : seedFileName(guest, seed, memory);
+  const name = !seed || seed.unknown || "cipassword" in draft.set ? LATER : seedFileName(guest, seed, memory);
   const placed = !seed?.storage || seed.storage === drive?.storage;
   if (!drive?.volume.endsWith(`/${name}`) || !placed) draft.late.push({ type: "seed", key: slot });
 }

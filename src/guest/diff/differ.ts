@@ -1,7 +1,7 @@
 import { bootOrder, bySlot, family, isDrive } from "../../pve/formats/guest-config.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
-import { driveAt, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
+import { driveAt, type Guest, isTemplate, label, optionsOf, reportsAddresses } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
 import { HA, POOL } from "../memory.ts";
 import { diffCloudInit, isCloudInitKey } from "./cloud-init.ts";
@@ -31,6 +31,9 @@ export function diff(situation: Situation): Difference {
     diffCloudInit(situation, draft);
     checkBootOrder(situation, draft);
   } else checkPrivilege(situation, draft);
+  checkWait(situation, draft);
+  // A running container's mount point only leaves at the next start, and cannot be freed before.
+  if (guest.kind === "lxc") draft.offline.push(...draft.destroy.map((key) => `deleting ${key}`));
   const removed = [...draft.detach, ...draft.destroy];
   draft.offline.push(
     ...removed.filter((key) => isUnplugRefused(guest, key)).map((key) => `removing the boot disk ${key}`),
@@ -94,12 +97,31 @@ function diffPassword({ intent: { password }, guest, owned, newPassword }: Situa
   else if (!password && present && owned.cipassword) draft.unset.push("cipassword");
 }
 
+/** The value that a key will have once the draft is carried out. */
+function outcome({ config }: Guest, draft: Draft, key: string): string | undefined {
+  return (
+    draft.set[key] ?? ([...draft.detach, ...draft.destroy, ...draft.unset].includes(key) ? undefined : config[key])
+  );
+}
+
+/** A wait that cannot end would otherwise fail only after the guest has been made. */
+function checkWait({ intent: { wait, startOnCreate }, guest, fresh }: Situation, draft: Draft): void {
+  if (!wait?.required) return;
+  const missing = (wait.cards ?? []).filter((slot) => outcome(guest, draft, slot) === undefined);
+  if (missing.length > 0) {
+    const detail = `${label(guest)} will have no ${missing.join(" or ")}. Add the card, or do not wait for it.`;
+    draft.refuse("The wait names a missing card", detail, wait.path && [...wait.path, "networks"]);
+  }
+  const agent = outcome(guest, draft, "agent");
+  const silent = !agent?.includes(LATER) && !reportsAddresses({ ...guest, config: agent ? { agent } : {} });
+  if (fresh && startOnCreate && silent && (wait.families.length > 0 || wait.cloudInit))
+    draft.refuse(`${label(guest)} has no guest agent to wait for`, "Enable the agent, or remove the wait.", wait.path);
+}
+
 function checkBootOrder({ intent, guest }: Situation, draft: Draft): void {
   const wish = intent.keys.boot;
   const text = wishedText(wish) ?? `order=${wishedText(wish, "order") ?? ""}`;
-  const stays = (key: string): boolean =>
-    key in guest.config && !draft.detach.includes(key) && !draft.destroy.includes(key);
-  const missing = bootOrder({ boot: text }).filter((key) => key !== "" && !(key in draft.set) && !stays(key));
+  const missing = bootOrder({ boot: text }).filter((key) => key !== "" && outcome(guest, draft, key) === undefined);
   if (missing.length === 0 || intent.source.type === "unknown") return;
   const detail = `${label(guest)} will have no ${missing.join(" or ")}. Take it out of the boot order, or add the device.`;
   draft.refuse("The boot order names a missing device", detail, wish?.path);

@@ -3,7 +3,7 @@ import { hotplugFeatures } from "../../guest/diff/hotplug.ts";
 import { decodeSshKeys } from "../../guest/seed/seed.ts";
 import { formatSize, parseSize, UNITS } from "../../pve/formats/size.ts";
 import type { Codec } from "../../schema/attributes.ts";
-import { flagCodec, splitList } from "../../schema/codecs.ts";
+import { flagCodec, listCodec, splitList } from "../../schema/codecs.ts";
 
 /** The server sorts tags and, unless the datacenter says otherwise, puts them in lower case. */
 export const tagsCodec: Codec<readonly string[]> = {
@@ -107,4 +107,10 @@ export const environmentCodec: Codec<Readonly<Record<string, string>>> = {
   decode: (text) =>
     Object.fromEntries(text.split("\0").map((pair) => [pair.split("=", 1)[0], pair.slice(pair.indexOf("=") + 1)])),
   normalize: (text) => text.split("\0").sort().join("\0"),
+};
+
+/** Names with a space between them. An item that holds several, as in `"a, b"`, counts as each of them. */
+export const wordsCodec: Codec<readonly string[]> = {
+  ...listCodec(" "),
+  encode: (items) => items.flatMap(splitList).join(" "),
 };

@@ -1,7 +1,7 @@
 import { assessCreation, assessUpdate, isViable, type Prospect, refuse } from "../../guest/assess.ts";
 import { strangerProblem } from "../../guest/birth-mark.ts";
 import { Missing } from "../../guest/cluster/clone-source.ts";
-import { isShared, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
+import { isShared, type Listed, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
 import { observe } from "../../guest/cluster/observe.ts";
 import { allowedNodes } from "../../guest/cluster/placement.ts";
 import { RESERVED_VM_ID } from "../../guest/cluster/vm-ids.ts";
@@ -97,21 +97,23 @@ async function checkWithoutSource(job: Job, intent: Intent): Promise<void> {
   refuse(job, rootOnly(intent, guest, steps, job.api.user));
 }
 
+/** Whether a guest has only the name that Proxmox gives to one that was made without any. */
+function isNameless({ name, vmId, template }: Listed): boolean {
+  return !template && (name === undefined || name === `CT${vmId}` || name.startsWith("Copy-of-VM-"));
+}
+
 /** A run that was killed leaves its guest outside the state, where only the name can still give it away. */
 async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
   const name = wishedText(intent.keys[nameKey(intent.kind)]);
-  if (name === undefined && intent.vmId === undefined) return;
-  const listed = await listGuests(job.api, intent.kind);
-  const twin = listed.find(
-    (each) =>
-      (each.vmId === intent.vmId || (name !== undefined && each.name === name)) && !job.run.managed.has(each.vmId),
-  );
+  const alike = (each: Listed): boolean =>
+    each.vmId === intent.vmId || (name === undefined ? !intent.vmId && isNameless(each) : each.name === name);
+  const twin = (await listGuests(job.api, intent.kind)).find((each) => alike(each) && !job.run.managed.has(each.vmId));
   if (!twin) return;
   const collision = intent.recycle
     ? "Otherwise the apply takes it over and reconfigures it"
     : "Unless it is destroyed first, the apply will fail";
   const outcome =
-    twin.vmId === intent.vmId ? collision : `Otherwise there will be two ${noun(intent.kind)}s of that name`;
+    twin.vmId === intent.vmId ? collision : `Otherwise the apply makes a second ${noun(intent.kind)} beside it`;
   const detail = `It is on ${twin.node}, and is not in this resource's state. If an interrupted run left it, import it with the ID ${twin.vmId}, or delete it. ${outcome}.`;
   job.report.warn(
     `${label({ kind: intent.kind, vmId: twin.vmId, config: twin.name ? { name: twin.name } : {} })} already exists`,

@@ -22,7 +22,7 @@ import {
   tagsFault,
   volumeFault,
 } from "../checks.ts";
-import { addressCodec, descriptionCodec, tagsCodec } from "../codecs.ts";
+import { addressCodec, descriptionCodec, tagsCodec, wordsCodec } from "../codecs.ts";
 import { word } from "./declare.ts";
 
 /** What is not a config key, or cannot safely be written as raw text. */
@@ -203,12 +203,12 @@ export function addressOptions(words: readonly string[], api?: string): Attribut
 export const dnsOptions = {
   dns_servers: textList("DNS servers. By default, the node's.", {
     api: "nameserver",
-    codec: listCodec(" "),
+    codec: wordsCodec,
     check: nameserversFault,
   }),
   search_domains: textList("DNS search domains. By default, the node's.", {
     api: "searchdomain",
-    codec: listCodec(" "),
+    codec: wordsCodec,
   }),
 } satisfies Attributes;
 
