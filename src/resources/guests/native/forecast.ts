@@ -17,15 +17,16 @@ function affectedOutputs({ guest, difference, running, boots, migrates }: Foreca
   const addresses = powers || boots || (guest.running && (cards || source));
   const volumes = migrates || keys.some(isDrive) || steps.some(({ type }) => type === "template");
   const onlyGrows = !migrates && steps.every(({ type }) => type === "resize");
-  const pending =
-    powers || boots || keys.some((key) => key in guest.pending || (guest.running && !isAlwaysLive(guest.kind, key)));
+  const mayWait = (key: string): boolean =>
+    key in guest.pending || (guest.running && !onlyGrows && !isAlwaysLive(guest.kind, key));
+  const pending = powers || boots || keys.some(mayWait);
   return {
     ...(powers && { status: running === undefined ? UNKNOWN : running ? "running" : "stopped" }),
     ...((migrates || (boots && guest.ha)) && { current_node: UNKNOWN }),
     ...(addresses && { ipv4_address: UNKNOWN, ipv6_address: UNKNOWN }),
     ...((addresses || cards) && { interfaces: UNKNOWN }),
     ...(volumes && !onlyGrows && { volumes: UNKNOWN }),
-    ...(pending && !onlyGrows && { pending: UNKNOWN }),
+    ...(pending && { pending: UNKNOWN }),
   };
 }
 

@@ -1,0 +1,3 @@
+data "proxmox_containers" "on_pve" {
+  node = "pve"
+}

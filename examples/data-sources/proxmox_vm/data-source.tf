@@ -1,0 +1,4 @@
+data "proxmox_vm" "debian" {
+  name     = "debian"
+  template = true
+}

@@ -1,0 +1,3 @@
+data "proxmox_vms" "production" {
+  tags = ["production"]
+}
