@@ -38,6 +38,7 @@ function setDifferences(prefix: string, ours, theirs, pve: 8 | 9, inPath = ""): 
     const property = propertyOf(theirs, name);
     const label = prefix + (theirs[name] ? name : name.replace(/\d+$/, "[n]"));
     if (!property) return [`${label} is not in the schema`];
+    if (property.alias) return [];
     const needed = !Number(property.optional ?? 0);
     const presence = !!ours[name].required === needed ? [] : [`${label} should be ${needed ? "required" : "optional"}`];
     return [...presence, ...paramDifferences(label, ours[name], property, pve)];

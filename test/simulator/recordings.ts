@@ -1,8 +1,59 @@
+const STAND_IN_AGENT = "the recorded agent was a stand-in, with invented addresses and few commands";
+
 /**
  * The recordings that are replayed. Each maps the steps that may differ, by index or by a pattern for
  * `METHOD /path`, to the reason.
  */
 export const RECORDINGS: Record<string, Record<string, string>> = {
+  "access-roles-acl": {},
+  "agent-states": { 15: STAND_IN_AGENT, 17: STAND_IN_AGENT, 18: STAND_IN_AGENT },
+  "clone-full": { "/firewall/": "not simulated yet" },
+  "clone-running": {},
+  "clone-template-linked": {},
+  "cloudinit-drive": {},
+  "cloudinit-network": {},
+  "cloudinit-password": {},
+  "cloudinit-regenerate": {},
+  "cloudinit-sshkeys": {},
+  "cluster-resources-lag": {},
+  "config-boot-order": {},
+  "config-delete": {},
+  "config-description": {},
+  "config-digest": {},
+  "config-nic-mac": {},
+  "config-partial-failure": {},
+  "config-property-strings": {},
+  "config-tags": {},
+  "config-windows-machine": {},
+  "disk-allocate": {},
+  "disk-cdrom": {},
+  "disk-detach-unused": {},
+  "disk-efi-tpm": {},
+  "disk-foreign-volume": {},
+  "disk-import": {},
+  "disk-move": {},
+  "disk-options": {},
+  "disk-resize": {},
+  "hotplug-cpu-memory": {},
+  "hotplug-disk": {},
+  "hotplug-nic": {},
+  "http-not-found": { "/(firewall|ha/rules|backup|sdn)/": "not simulated yet" },
+  "http-parameter-errors": {},
+  "pending-basics": {},
+  "pending-reboot": {},
+  "perm-restricted-token": {},
+  "perm-root-only": {},
+  "pool-membership": {},
+  "power-actions": {},
+  "power-quick-restart": { 5: "follows from the race of step 4, which vms.test.ts runs in a fixed order" },
+  "power-shutdown-timeout": {},
+  "storage-definitions": {},
+  "task-status-and-log": {},
+  "vm-create-defaults": {},
+  "vm-create-typical": {},
+  "vm-ids": {},
+  "vm-protection": {},
+  "vm-snapshots": {},
   "access-users-groups": {},
   "auth-login": {},
   "ct-clone-template": {},
@@ -13,8 +64,8 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "files-download-url": {},
   "files-upload": {},
   "network-node": {},
-  "cluster-start": { "/(storage|qemu|lxc|pools|access)": "not simulated yet" },
+  "cluster-start": { "/dns": "not simulated yet" },
 };
 
 /** Recordings that race the server's own timers, and so run at a scale at which a busy host cannot lose the race. */
-export const TIME_SCALES: Record<string, number> = {};
+export const TIME_SCALES: Record<string, number> = { "power-shutdown-timeout": 0.05 };

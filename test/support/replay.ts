@@ -14,6 +14,7 @@ const VARYING_TEXT: [RegExp, string][] = [
   [/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, "<uuid>"],
   [/([0-9A-F]{2}:){31}[0-9A-F]{2}/g, "<fingerprint>"],
   [/BC:24:11(:[0-9A-F]{2}){3}/gi, "<mac>"],
+  [/02:AB(:[0-9A-F]{2}){4}/g, "<mac with the recorded mac_prefix>"],
   [/\b[0-9a-f]{40}\b/g, "<digest>"],
   [/ctime=\d+/g, "ctime=<time>"],
   [/\$5\$[\w./+]+\$[\w./]+/g, "<password hash>"],
@@ -32,7 +33,8 @@ function normalText(text: string, key: string) {
 /** Replaces what varies from run to run, and keeps its JSON type in sight. */
 function normal(value: unknown, path: string, key = ""): unknown {
   if (typeof value === "string") return normalText(value, key);
-  if (typeof value === "number") return VARYING_NUMBERS.has(key) && !path.endsWith("/config") ? "<number>" : value;
+  if (typeof value === "number")
+    return VARYING_NUMBERS.has(key) && (key === "snaptime" || !path.endsWith("/config")) ? "<number>" : value;
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) {
     const items = value.map((item) => normal(item, path));

@@ -26,6 +26,8 @@ export interface Migration {
   readonly restart?: boolean;
   /** Throws if something other than a volume ties the guest to its node. */
   readonly check?: () => void;
+  /** Throws if the running guest cannot be taken up on the target, which shows only once the migration is under way. */
+  readonly arrive?: () => void;
 }
 
 function sections({ config }: Guest): Settings[] {
@@ -73,6 +75,18 @@ function movable(job: Job, guest: Guest, { volid, removable }: VolumeUse): Volum
   return volume;
 }
 
+/** A volume that no running VM mirrors is not converted: ZFS speaks only to ZFS, and an image format needs files. */
+function assertTransferable(job: Job, volume: Volume, to: Storage): void {
+  const from = locate(job, volume.volid).storage;
+  const fits =
+    (from.traits.noun === "zfs") === (to.traits.noun === "zfs") &&
+    (volume.format === "raw" || to.traits.files === from.traits.files);
+  if (!fits)
+    fail(
+      `storage migration for '${volume.volid}' to storage '${to.id}' failed - cannot migrate from storage type '${from.type}' to '${to.type}'`,
+    );
+}
+
 function planVolumes(job: Job, guest: Guest, migration: Migration): [Volume, Storage][] {
   const moves = localVolumes(job, guest).map((use): [Volume, Storage] => {
     try {
@@ -91,12 +105,13 @@ function planVolumes(job: Job, guest: Guest, migration: Migration): [Volume, Sto
     }
   });
   const attached = guest.kind.volumes(guest.config.values).filter(({ key }) => !/^(unused|tpmstate)/.test(key));
-  const mirrored = moves.some(
-    ([volume]) => !volume.file.includes("cloudinit") && attached.some(({ volid }) => volid === volume.volid),
-  );
-  if (guest.run && !migration.restart && mirrored && !migration.withLocalDisks) {
+  const live = guest.run !== undefined && !migration.restart;
+  const isMirrored = (volume: Volume): boolean =>
+    live && !volume.file.includes("cloudinit") && attached.some(({ volid }) => volid === volume.volid);
+  if (moves.some(([volume]) => isMirrored(volume)) && !migration.withLocalDisks) {
     fail("can't live migrate attached local disks without with-local-disks option");
   }
+  for (const [volume, to] of moves) if (!isMirrored(volume)) assertTransferable(job, volume, to);
   return moves;
 }
 
@@ -115,7 +130,8 @@ function moveVolume(job: Job, guest: Guest, volume: Volume, to: Storage, target:
   job.log(`volume '${volume.volid}' is '${volid}' on the target`);
 }
 
-async function transfer(job: Job, guest: Guest, migration: Migration): Promise<void> {
+/** Resolves to whether the guest arrived. */
+async function transfer(job: Job, guest: Guest, migration: Migration): Promise<boolean> {
   const { kind, vmid } = guest;
   const target = job.cluster.node(migration.target);
   assertUnlocked(guest);
@@ -131,20 +147,28 @@ async function transfer(job: Job, guest: Guest, migration: Migration): Promise<v
   } finally {
     delete guest.config.values.lock;
   }
+  try {
+    migration.arrive?.();
+  } catch (error) {
+    job.log(`ERROR: online migrate failure - ${errorText(error)}`);
+    return false;
+  }
   for (const [volume, to] of moves) moveVolume(job, guest, volume, to, target.name);
   guest.node = target.name;
+  return true;
 }
 
 /** The body of a migration task. As on Proxmox, the exit status hides the cause, which is in the log. */
 export async function migrateGuest(job: Job, guest: Guest, migration: Migration): Promise<void> {
   const { kind, vmid } = guest;
   const restart = migration.restart && guest.run !== undefined;
-  try {
-    await lockGuest(job, kind, vmid, () => transfer(job, loadGuest(job, kind, vmid), migration));
-  } catch (error) {
-    job.log(`ERROR: migration aborted (duration 00:00:00): ${errorText(error)}`);
-    fail("migration aborted");
-  }
+  const arrived = await lockGuest(job, kind, vmid, () => transfer(job, loadGuest(job, kind, vmid), migration)).catch(
+    (error) => {
+      job.log(`ERROR: migration aborted (duration 00:00:00): ${errorText(error)}`);
+      return fail("migration aborted");
+    },
+  );
+  if (!arrived) fail("migration problems");
   if (restart) {
     const there: Job = {
       ...job,

@@ -80,7 +80,11 @@ export const taskRoutes = [
     call.extra.total = tasks.length || undefined;
     return tasks
       .slice(start, start + limit)
-      .map((task) => ({ ...describe(task), endtime: task.endtime, status: task.exitstatus ?? "RUNNING" }));
+      .map((task) =>
+        task.exitstatus === undefined
+          ? { ...describe(task), user: task.caller.id, tokenid: undefined, saved: "0", status: "RUNNING" }
+          : { ...describe(task), endtime: task.endtime, status: task.exitstatus },
+      );
   }),
 
   get("/cluster/tasks", { allow: anyUser }, (call) =>

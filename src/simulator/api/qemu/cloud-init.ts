@@ -54,7 +54,7 @@ function dnsOf({ node: { dns } }: Job, { nameserver, searchdomain = dns.search }
 function addressing(value: string): Options {
   const options = ipconfig.parse(value);
   const { ip, ip6, gw, gw6 } = options;
-  if ((gw && (!ip || ip === "dhcp")) || (gw6 && !ip6?.includes("/"))) return {};
+  if ((gw && ip === "dhcp") || (gw6 && !ip6?.includes("/"))) return {};
   return ip || ip6 ? options : { ip: "dhcp", ip6: "dhcp" };
 }
 
@@ -135,7 +135,8 @@ function configDriveNetwork(job: Job, values: Readonly<Settings>): string {
 /** What `cloudinit/dump` shows, which leaves `cicustom` aside. */
 export function dump(job: Job, guest: Guest, type: string): string {
   const { values } = guest.config;
-  if (type === "user") return userData(guest, !job.caller.can(`/vms/${guest.vmid}`, "VM.Config.Cloudinit"));
+  const masked = job.cluster.pve === 9 && !job.caller.can(`/vms/${guest.vmid}`, "VM.Config.Cloudinit");
+  if (type === "user") return userData(guest, masked);
   const noCloud = (values.citype ?? (isWindows(values.ostype) ? "configdrive2" : "nocloud")) === "nocloud";
   const network = (noCloud ? noCloudNetwork : configDriveNetwork)(job, values);
   if (type === "network") return network;

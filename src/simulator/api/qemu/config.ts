@@ -23,7 +23,7 @@ import { type Job, succeeded } from "../../model/tasks.ts";
 import { buildImage, cloudInitRows, dump } from "./cloud-init.ts";
 import { createDisks, deallocate, detach, dropAttachedUnused, normalizeDrives } from "./disks.ts";
 import { bootOrder, isDrive, isMedium, isUnused, parseDrive, printBootOrder } from "./drives.ts";
-import { assertClipboard, assertMachine, pinnedMachine } from "./hardware.ts";
+import { assertClipboard, assertMachine, foldSmp, pinnedMachine } from "./hardware.ts";
 import {
   card,
   cardKeys,
@@ -243,6 +243,7 @@ async function update(job: Job, guest: Guest, wanted: Change): Promise<void> {
   }
   tidyPending(config);
   const errors = await (guest.run ? hotplugPending(job, guest, progress.touched) : applyPending(job, guest));
+  foldSmp(config.values);
   if (Object.keys(errors).length > 0) badParams(errors);
 }
 

@@ -15,7 +15,7 @@ import { discardVolumes } from "../../model/volumes.ts";
 import { addMacs } from "./config.ts";
 import { createDisks, normalizeDrives } from "./disks.ts";
 import { drivesIn, firstDrive, parseDrive, printBootOrder } from "./drives.ts";
-import { assertClipboard, pinnedMachine, QEMU_VERSION } from "./hardware.ts";
+import { assertClipboard, foldSmp, pinnedMachine, QEMU_VERSION } from "./hardware.ts";
 import { cardKeys, configKeys, settingsIn, stored } from "./keys.ts";
 import { vm } from "./kind.ts";
 import { checkBridges, checkCpuModel, checkDevice, checkKeys, checkStorageAccess } from "./permissions.ts";
@@ -67,11 +67,7 @@ function completed(job: Job, id: number, given: Settings): Settings {
     checkTagChange(job, id, undefined, values.tags);
     values.tags = normalTags(cluster, values.tags);
   }
-  if (values.smp && !values.sockets) {
-    values.sockets = values.smp;
-    delete values.cores;
-  }
-  delete values.smp;
+  foldSmp(values);
   if (values.sshkeys === "") delete values.sshkeys;
   const entries = Object.entries(values).map(([key, value]) => [key, stored(key, value)]);
   return Object.fromEntries(entries.filter(([, value]) => value !== ""));

@@ -48,12 +48,10 @@ function checkImportSyntax(key: string, drive: Drive): void {
 }
 
 /** A path inside a storage stands for that volume. */
-function volumeAt({ cluster, node }: Job, key: string, path: string): Volume {
-  for (const storage of cluster.storages.values()) {
-    const found = storage.volumes(node.name).find(({ name }) => storage.path(name) === path);
-    if (found) return found;
-  }
-  return badParams({ [key]: `unable to associate path '${path}' to any storage` });
+function volumeAt({ cluster, node }: Job, path: string): Volume | undefined {
+  return [...cluster.storages.values()]
+    .filter(({ traits }) => traits.files)
+    .flatMap((storage) => storage.volumes(node.name).filter(({ name }) => storage.path(name) === path))[0];
 }
 
 /** Checks the drives among `settings`, and puts them into their canonical spelling. */
@@ -62,7 +60,8 @@ export function normalizeDrives(job: Job, settings: Settings): void {
     const drive = consistentDrive(key, settings[key] ?? "") ?? badParams({ [key]: "unable to parse drive options" });
     if (drive["import-from"]) checkImportSyntax(key, drive);
     if (/^\/(?!dev\/)[^:]*$/.test(drive.file)) {
-      const { volid, content } = volumeAt(job, key, drive.file);
+      const { volid, content } =
+        volumeAt(job, drive.file) ?? badParams({ [key]: `unable to associate path '${drive.file}' to any storage` });
       drive.file = volid;
       if (content === "iso") drive.media ??= "cdrom";
     }
@@ -108,25 +107,12 @@ export function driveOn(drive: Drive, { volid, size }: Pick<Volume, "volid" | "s
   return printDrive({ ...drive, file: volid, format: undefined, "import-from": undefined }, size);
 }
 
-function measured(job: Job, volid: string): Volume {
-  const { storage, volume } = locate(job, volid);
-  enabledStorage(job.cluster, storage.id, job.node.name);
-  return volume ?? existingVolume(job, volid);
-}
-
-function importDisk(job: Job, source: string, to: Destination): Promise<Volume> {
-  if (!splitVolid(source)) {
-    const storages = [...job.cluster.storages.values()];
-    const volume = storages.flatMap((storage) =>
-      storage.volumes(job.node.name).filter(({ name }) => storage.path(name) === source),
-    )[0];
-    return copyVolume(job, volume ?? fail(`unable to parse volume ID '${source}'`), {
-      ...to,
-      storage: to.storage ?? "",
-    });
-  }
+function importDisk(job: Job, source: string, to: Destination & { readonly storage: string }): Promise<Volume> {
+  if (!splitVolid(source)) return copyVolume(job, volumeAt(job, source) ?? fail(`can't find file '${source}'`), to);
+  const { storage, name, content, volume } = locate(job, source);
+  if (content === "import" && !volume) fail(`failed to stat '${storage.path(name)}'`);
   return withPrefix(`cannot import from '${source}' - `, () => {
-    const { owner } = measured(job, source);
+    const { owner } = existingVolume(job, source);
     if (isCloudInit({ file: source })) fail("cannot import from cloudinit disk");
     const copy = (): Promise<Volume> => copyDisk(job, { file: source }, to);
     const holder = owner === undefined || owner === to.vmid ? undefined : job.cluster.guests.get(owner);
@@ -145,7 +131,7 @@ function attachExisting(job: Job, key: string, drive: Drive): string {
     fail(
       `drive '${key}' - volume '${drive.file}' - 'format=${drive.format}' option different from storage format '${format}'`,
     );
-  return printDrive(drive, measured(job, drive.file).size);
+  return printDrive(drive, existingVolume(job, drive.file).size);
 }
 
 async function createDisk(job: Job, { vmid, config }: Owner, key: string, drive: Drive, made: string[]) {
@@ -195,7 +181,12 @@ export async function detach(job: Job, { vmid, config }: Guest, key: string, val
   if (isCloudInit(drive)) {
     await freeVolume(job, drive.file).catch((error) => job.log(errorText(error)));
     config.cloudinit = {};
-  } else if (drive.media !== "cdrom" && ownerOf(job, drive.file) === vmid) addUnused(config, drive.file);
+  } else if (drive.media !== "cdrom") {
+    const [storage] = splitVolid(drive.file) ?? [];
+    if (storage && !job.cluster.storages.has(storage))
+      job.warn(`storage '${storage}' no longer exists, volume '${drive.file}' will be removed from config`);
+    if (ownerOf(job, drive.file) === vmid) addUnused(config, drive.file);
+  }
 }
 
 /** Destroys the data of a key's volume, if the VM owns it. */

@@ -117,8 +117,9 @@ export function consistentDrive(key: string, value: string): Drive | undefined {
   for (const way of DIRECTIONS) {
     const bytes = drive[`bps${way}`];
     delete drive[`bps${way}`];
-    if (truthy(bytes) && drive[`mbps${way}`] !== undefined) return undefined;
-    if (bytes !== undefined) drive[`mbps${way}`] ??= (Number(bytes) / MiB).toFixed(3);
+    if (bytes !== undefined && drive[`mbps${way}`] !== undefined) return undefined;
+    // Proxmox converts the fact that the limit is set, not its value, so every limit in bytes becomes none.
+    if (bytes !== undefined) drive[`mbps${way}`] = "0.000";
     const needs = [
       [`mbps${way}_max`, `mbps${way}`],
       [`bps${way}_max_length`, `mbps${way}_max`],
@@ -134,7 +135,7 @@ export function consistentDrive(key: string, value: string): Drive | undefined {
 /** What `<storage>:<GiB>` asks for. */
 export function wantedDisk({ file }: Drive): { storage: string; size: number } | undefined {
   const [, storage, gib] = /^([^/:\s]+):(\d+(?:\.\d+)?)$/.exec(file) ?? [];
-  return storage ? { storage, size: Math.floor(Number(gib) * MiB) * KiB } : undefined;
+  return storage ? { storage, size: Math.ceil(Number(gib) * MiB) * KiB } : undefined;
 }
 
 /** In alphabetical order. */

@@ -4,7 +4,19 @@ import type { Major } from "../../core/params.ts";
 import { truthy } from "../../core/text.ts";
 import type { Settings } from "../../guests/config.ts";
 import type { Job } from "../../model/tasks.ts";
-import { hostpci, hotplugFeatures, isWindows, machine, maxCpus, memoryMiB, numaNode, usb, vga } from "./keys.ts";
+import {
+  card,
+  cardKeys,
+  hostpci,
+  hotplugFeatures,
+  isWindows,
+  machine,
+  maxCpus,
+  memoryMiB,
+  numaNode,
+  usb,
+  vga,
+} from "./keys.ts";
 
 export const QEMU_VERSION: Readonly<Record<Major, string>> = { 8: "9.2.0", 9: "11.1.4" };
 const NEWEST_MACHINE: Readonly<Record<Major, string>> = { 8: "9.2+pve1", 9: "11.1" };
@@ -32,6 +44,15 @@ export function pinnedMachine(job: Job, { machine: value, ostype, arch }: Partia
   return machine.print(options);
 }
 
+/** `smp` is an old name of `sockets`, and is never stored. */
+export function foldSmp(values: Settings): void {
+  if (values.smp && !values.sockets) {
+    values.sockets = values.smp;
+    delete values.cores;
+  }
+  delete values.smp;
+}
+
 export function assertClipboard(value: string | undefined): void {
   const { type, clipboard } = vga.parse(value);
   if (clipboard && type && !/^(std|cirrus|vmware|virtio|qxl)/.test(type))
@@ -39,13 +60,13 @@ export function assertClipboard(value: string | undefined): void {
 }
 
 /** The least memory, at or above `wanted` MiB, that whole modules make up, and the size of the last module. */
-export function inModules(wanted: number): { total: number; module: number } {
-  let [total, module] = [STATIC_MEMORY, 512];
-  for (let count = 0; total < wanted; count++) {
+export function inModules(wanted: number): { total: number; module: number; count: number } {
+  let [total, module, count] = [STATIC_MEMORY, 512, 0];
+  for (; total < wanted; count++) {
     module = 512 * 2 ** Math.floor(count / 32);
     total += module;
   }
-  return { total, module };
+  return { total, module, count };
 }
 
 function assertMemory(values: Readonly<Settings>): void {
@@ -69,6 +90,17 @@ function assertMemory(values: Readonly<Settings>): void {
   if (sum > 0 && sum !== size) fail("total memory for NUMA nodes must be equal to vm static memory");
 }
 
+export function assertMtu({ node, cluster }: Job, key: string, value: string | undefined): void {
+  const { model, bridge, mtu = "1" } = card.parse(value);
+  if (model !== "virtio" || !bridge || mtu === "1") return;
+  const limit = node.bridgeMtus?.get(bridge) ?? 1500;
+  const advice =
+    " - adjust the MTU for the network device in the VM configuration, while ensuring that the bridge is configured as desired.";
+  if (Number(mtu) < 576) fail(`netdev ${key}: MTU '${mtu}' is smaller than the IP minimum MTU '576'`);
+  if (Number(mtu) > limit)
+    fail(`netdev ${key}: MTU '${mtu}' is bigger than the bridge MTU '${limit}'${cluster.pve === 9 ? advice : ""}`);
+}
+
 /** What Proxmox finds as it puts QEMU's command line together. */
 export function assertStartable(job: Job, values: Readonly<Settings>): void {
   if (values.bios === "ovmf" && !values.efidisk0) job.warn("no efidisk configured! Using temporary efivars disk.");
@@ -80,6 +112,7 @@ export function assertStartable(job: Job, values: Readonly<Settings>): void {
   const { cpus } = job.node;
   if (maxCpus(values) > cpus) fail(`MAX ${cpus} vcpus allowed per VM on this node`);
   assertMemory(values);
+  for (const key of cardKeys(values)) assertMtu(job, key, values[key]);
   if (Number(values.vcpus) > maxCpus(values)) fail("start failed: QEMU exited with code 1");
   for (const [key, value] of Object.entries(values)) {
     if (/^scsi\d/.test(key) && value.includes("iothread=1") && values.scsihw !== "virtio-scsi-single")

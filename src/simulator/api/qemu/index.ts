@@ -9,7 +9,7 @@ import { haResources } from "../../guests/ha.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
 import { snapshotName, snapshotOf, snapshotRoutes } from "../../guests/snapshots.ts";
 import type { Job } from "../../model/tasks.ts";
-import { canSnapshot, freeVolume, hasLinkedClones, ownerOf } from "../../model/volumes.ts";
+import { canSnapshot, freeVolume, hasLinkedClones, ownerOf, splitVolid } from "../../model/volumes.ts";
 import { agentRoutes } from "./agent.ts";
 import { cloneRoutes, hasFeature } from "./clone.ts";
 import { configRoutes } from "./config.ts";
@@ -34,14 +34,22 @@ async function freeVolumes(job: Job, { vmid, config }: Guest, unreferenced: bool
   const states = Object.values(config.snapshots).flatMap(({ vmstate }) => vmstate ?? []);
   const uses = [config.values, config.pending].flatMap((settings) => vm.volumes(settings));
   const listed = [...uses.filter(({ removable }) => !removable).map(({ volid }) => volid), ...states];
+  for (const volid of listed) {
+    const [storage] = splitVolid(volid) ?? [];
+    if (storage && !job.cluster.storages.has(storage))
+      job.warn(`failed to get path and owner of volume '${volid}': storage '${storage}' does not exist`);
+  }
   const own = listed.filter((volid) => ownerOf(job, volid) === vmid);
   const base = truthy(config.values.template) && own.find((volid) => hasLinkedClones(job, volid));
   if (base) fail(`base volume '${base}' is still in use by linked cloned`);
   await job.sleep(0);
-  const free = (volid: string): Promise<void> =>
-    (async () => freeVolume(job, volid))().catch((error) =>
-      job.warn(`Could not remove disk '${volid}', check manually: ${errorText(error)}`),
-    );
+  const free = async (volid: string): Promise<void> => {
+    try {
+      await freeVolume(job, volid);
+    } catch (error) {
+      job.warn(`Could not remove disk '${volid}', check manually: ${errorText(error)}`);
+    }
+  };
   for (const volid of new Set(own)) await free(volid);
   for (const storage of unreferenced ? job.cluster.storages.values() : []) {
     if (!storage.isEnabledOn(job.node.name) || !storage.content.includes("images")) continue;

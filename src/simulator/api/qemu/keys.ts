@@ -88,7 +88,12 @@ export const machine = properties(
 );
 
 export const memory = properties({ current: required(integer(16)) }, { defaultKey: "current" });
-export const ipconfig = properties({ ip: ipv4Config, gw: ipv4, ip6: ipv6Config, gw6: ipv6 });
+export const ipconfig = properties({
+  ip: ipv4Config,
+  gw: { ...ipv4, requires: "ip" },
+  ip6: ipv6Config,
+  gw6: { ...ipv6, requires: "ip6" },
+});
 export const cicustom = properties(each("meta network user vendor", volumeId));
 export const numaNode = properties({
   cpus: required(ranges),

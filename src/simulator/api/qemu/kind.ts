@@ -15,7 +15,7 @@ import {
 } from "../../guests/guest.ts";
 import { checkHookscript } from "../../guests/power.ts";
 import type { Job } from "../../model/tasks.ts";
-import { existingVolume, freeVolume, splitVolid } from "../../model/volumes.ts";
+import { existingVolume, freeVolume, locate, splitVolid } from "../../model/volumes.ts";
 import { buildImage } from "./cloud-init.ts";
 import { bootDisks, drivesIn, parseDrive, printDrive, volumesIn } from "./drives.ts";
 import { assertStartable } from "./hardware.ts";
@@ -34,7 +34,11 @@ export async function startVm(job: Job, guest: Guest, skiplock?: boolean): Promi
   if (!values.vmstate) await applyPending(job, guest);
   buildImage(job, guest);
   if (values.hookscript) checkHookscript(job, values.hookscript);
-  for (const [, { file }] of drivesIn(values)) if (splitVolid(file)) existingVolume(job, file);
+  for (const [, { file }] of drivesIn(values).filter(([, drive]) => splitVolid(drive.file))) {
+    const { content } = existingVolume(job, file);
+    const { storage } = locate(job, file);
+    if (!storage.content.includes(content)) fail(`storage '${storage.id}' does not support content-type '${content}'`);
+  }
   assertStartable(job, values);
   await job.sleep(START_MS);
   for (const key of cardKeys(values)) {

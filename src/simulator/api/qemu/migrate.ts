@@ -12,7 +12,7 @@ import { enabledStorage } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import { locate, splitVolid } from "../../model/volumes.ts";
 import { drivesIn, isCloudInit, isUnused, parseDrive } from "./drives.ts";
-import { card, cardKeys } from "./keys.ts";
+import { card, cardKeys, maxCpus } from "./keys.ts";
 import { vm } from "./kind.ts";
 import { onVm, VM } from "./permissions.ts";
 
@@ -32,16 +32,21 @@ function hostDevices({ config, run }: Guest): { local: string[]; mapped: Record<
   return { local, mapped };
 }
 
-function assertMovable(job: Job, guest: Guest, target: string, force: boolean | undefined): void {
+function assertMovable(guest: Guest, force: boolean | undefined): void {
   const { local, mapped } = hostDevices(guest);
   const blocking = local.filter((key) => !mapped[key]);
   if (blocking.length > 0 && (guest.run || !force))
     fail(`can't migrate VM which uses local devices: ${blocking.join(", ")}`);
-  if (!guest.run) return;
-  if (Object.keys(mapped).length > 0)
-    fail(`can't migrate running VM which uses mapped devices: ${Object.keys(mapped).join(", ")}`);
-  for (const key of cardKeys(guest.config.values)) {
-    const { bridge } = card.parse(guest.config.values[key]);
+  const devices = Object.entries(mapped).map(([key, { name }]) => `${key}:${name}`);
+  if (guest.run && devices.length > 0)
+    fail(`can't live migrate running VM which uses following mapped devices: ${devices.join(", ")}`);
+}
+
+function assertStartsOn(job: Job, { run, config: { values } }: Guest, target: string): void {
+  const { cpus } = job.cluster.node(target);
+  if (run && maxCpus(values) > cpus) fail(`[${target}] MAX ${cpus} vcpus allowed per VM on this node`);
+  for (const key of run ? cardKeys(values) : []) {
+    const { bridge } = card.parse(values[key]);
     if (bridge && !job.cluster.node(target).bridges.has(bridge)) fail(`[${target}] bridge '${bridge}' does not exist`);
   }
 }
@@ -84,10 +89,15 @@ const migrate = post(
     checkStorageMap(call, vmid, storageMap, target);
     if (!storageMap || storageMap === "1") assertStoragesOnTarget(call, guest, { target });
     if (isHaManaged(call.cluster, vmid)) return queueHaRequest(call, guest, { migrateTo: target });
-    return call.task("qmigrate", vmid, (task) => {
-      const check = (): void => assertMovable(task, guest, target, force);
-      return migrateGuest(task, guest, { target, storageMap, withLocalDisks: input["with-local-disks"], check });
-    });
+    return call.task("qmigrate", vmid, (task) =>
+      migrateGuest(task, guest, {
+        target,
+        storageMap,
+        withLocalDisks: input["with-local-disks"],
+        check: () => assertMovable(guest, force),
+        arrive: () => assertStartsOn(task, guest, target),
+      }),
+    );
   },
 );
 

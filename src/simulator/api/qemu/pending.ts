@@ -8,7 +8,7 @@ import type { Job } from "../../model/tasks.ts";
 import { buildImage, noteCloudInitChange } from "./cloud-init.ts";
 import { deallocate, detach, dropAttachedUnused } from "./disks.ts";
 import { bootDisks, isCloudInit, isDrive, parseDrive } from "./drives.ts";
-import { inModules, STATIC_MEMORY } from "./hardware.ts";
+import { assertMtu, inModules, STATIC_MEMORY } from "./hardware.ts";
 import { agent, card, cloudInitKeys, hotplugFeatures, isCard, maxCpus, memoryMiB } from "./keys.ts";
 
 const IMMEDIATE =
@@ -74,7 +74,7 @@ async function plugCard(job: Job, guest: Guest, key: string, value: string, allo
   const [before, after] = [card.parse(guest.config.values[key]), card.parse(value)];
   const live = before.bridge && after.bridge && !differ(before, after, ["model", "macaddr", "queues", "mtu"]);
   if (!live && !allowed) return false;
-  if (!live) await unplug(job, guest, key);
+  if (!live) await unplug(job, guest, key).then(() => assertMtu(job, key, value));
   if (!after.bridge || job.node.bridges.has(after.bridge)) return true;
   if (live) fail(`bridge '${after.bridge}' does not exist`);
   return fail(
@@ -108,10 +108,12 @@ function plugCpus({ config: { values }, run }: Guest, value: string | undefined)
 }
 
 /** Memory comes and goes in whole modules, so the result may differ from what was asked for. */
-function plugMemory({ config }: Guest, value: string | undefined): void {
+function plugMemory({ config, run }: Guest, value: string | undefined): void {
   const [before, after] = [memoryMiB(config.values.memory), memoryMiB(value)];
   if (after === before) return;
   if (after < STATIC_MEMORY) fail(`memory can't be lower than ${STATIC_MEMORY} MB`);
+  if (after < before && run?.behaviour.deaf)
+    badParams({ [`dimm${inModules(before).count - 1}`]: "error unplug memory module" });
   const { total, module } = inModules(after);
   config.pending.memory = String(after < before && total > after ? total - module : total);
 }

@@ -1,5 +1,5 @@
 /** Who may change which key of a VM. */
-import { badParams, fail } from "../../core/errors.ts";
+import { ApiError, badParams, fail } from "../../core/errors.ts";
 import { needs } from "../../core/route.ts";
 import type { Settings } from "../../guests/config.ts";
 import { checkBridgeAccess } from "../../guests/rules.ts";
@@ -96,6 +96,8 @@ export function assertHoldsImages({ cluster }: Job, id: string): void {
 }
 
 function checkImport(job: Job, vmid: number, key: string, source: string): void {
+  if (/:import\/.*\.ova\//.test(source))
+    throw new ApiError(501, "importing a disk from inside an OVA is not simulated\n");
   const found = splitVolid(source) && locate(job, source);
   if (found && found.content !== "images" && found.content !== "import")
     badParams({ [key]: `${source} has wrong type '${found.content}' - needs to be 'images' or 'import'` });

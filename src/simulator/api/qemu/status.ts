@@ -18,6 +18,8 @@ import { haStatus, isHaManaged, queueHaRequest } from "../../guests/ha.ts";
 import { askToShutDown, overruleShutdowns, spawnStart } from "../../guests/power.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
 import { saveState } from "../../guests/snapshots.ts";
+import { ROOT } from "../../model/access.ts";
+import { Caller } from "../../model/caller.ts";
 import type { Job } from "../../model/tasks.ts";
 import { cardKeys, hasAgent, machine, vga } from "./keys.ts";
 import { localVm, startVm, underLock, vm } from "./kind.ts";
@@ -25,6 +27,7 @@ import { onVm, VM } from "./permissions.ts";
 import { agentAnswers, boot, PING_MS } from "./system.ts";
 
 const CLEANUP_DELAY_MS = 1000;
+const CLEANUP_WAIT_MS = 30_000;
 const PRESSURES = Object.fromEntries(
   ["cpu", "io", "memory"].flatMap((what) => ["full", "some"].map((extent) => [`pressure${what}${extent}`, 0])),
 );
@@ -76,9 +79,21 @@ function managed(call: Call, vmid: number): Guest | undefined {
   return isHaManaged(call.cluster, vmid) ? findGuest(call, vm, vmid) : undefined;
 }
 
-/** The job that follows QEMU's exit. It is what starts a rebooting VM again. */
-function scheduleCleanup(job: Job, guest: Guest, restart: boolean): void {
-  if (restart) job.cluster.clock.after(CLEANUP_DELAY_MS, () => spawnStart(job, guest));
+/**
+ * The job that follows QEMU's exit, and starts a rebooting VM again.
+ * On PVE 9 it takes a VM that has been started meanwhile for the old process, and holds the lock while it waits for its end.
+ */
+function scheduleCleanup({ cluster, node }: Job, guest: Guest, restart: boolean): void {
+  const root = { cluster, node, caller: new Caller(cluster.access, ROOT) };
+  const cleanUp = async (): Promise<void> => {
+    if (findGuest(root, vm, guest.vmid) !== guest) return;
+    if (guest.run && cluster.pve === 9) await cluster.clock.sleep(CLEANUP_WAIT_MS);
+    else if (restart && !guest.run) spawnStart(root, guest);
+  };
+  cluster.clock.after(CLEANUP_DELAY_MS, () => {
+    // Like the real job, it gives up without a word if it cannot get the lock.
+    lockGuest(root, vm, guest.vmid, cleanUp, { timeout: 60_000 }).catch(() => {});
+  });
 }
 
 interface Stop {

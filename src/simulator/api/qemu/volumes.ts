@@ -45,6 +45,11 @@ async function grow(job: Job, guest: Guest, key: string, wanted: string): Promis
   if (size < volume.size) fail("shrinking disks is not supported");
   if (size === volume.size) return;
   await job.sleep(RESIZE_MS);
+  // A template's image file is write-protected.
+  if (volume.isBase && storage.traits.files) {
+    const command = `/usr/bin/qemu-img resize '--preallocation=off' -f ${volume.format} ${storage.path(volume.name)} ${size}`;
+    fail(`command '${command}' failed: exit code 1`);
+  }
   volume.size = storage.traits.files ? size : roundedSize(storage, size);
   guest.config.values[key] = printDrive(drive, size);
 }
