@@ -97,7 +97,6 @@ export const downloadFile: Resource = defineResource({
           ? serverDownload(transfer.api, claim, source)
           : withStaged(source, transfer, (staged) => upload(transfer.api, claim, payloadOf(staged))),
       );
-      op.private = {};
       return { ...claim.state, size };
     }),
 

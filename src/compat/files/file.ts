@@ -136,7 +136,6 @@ async function send(wanted: File, place: Place, transfer: Transfer): Promise<Par
           mode: wanted.file_mode ?? undefined,
         });
   const [[raw], [from]] = [wanted.source_raw, wanted.source_file];
-  transfer.op.private = {};
   if (!from) {
     const bytes = Buffer.from(raw?.data ?? "");
     await write(payloadOf(Buffer.concat([bytes, Buffer.alloc(Math.max((raw?.resize ?? 0) - bytes.length, 0), " ")])));

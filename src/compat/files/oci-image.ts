@@ -50,7 +50,6 @@ export const ociImage: Resource = defineResource({
       const { size } = await store(transfer, claim, () =>
         serverFetch(transfer.api, claim, "oci-registry-pull", params),
       );
-      op.private = {};
       return { ...claim.state, size };
     }),
 

@@ -110,7 +110,10 @@ export class Endpoints {
   }
 }
 
-function broken({ method, path }: Message, cause: unknown): PveError {
+const UPLOAD_ADVICE =
+  "\nThe node keeps an upload in /var/tmp first, so check the room there, and any reverse proxy's limit on size.";
+
+function broken({ method, path, stream }: Message, cause: unknown): PveError {
   const facts = { ambiguous: method !== "GET", cause };
   if (cause instanceof TooLarge) {
     return new PveError(
@@ -119,5 +122,6 @@ function broken({ method, path }: Message, cause: unknown): PveError {
       facts,
     );
   }
-  return new Setback("break", "unreachable", `${method} ${path} failed: ${describeFault(cause)}`, facts);
+  const message = `${method} ${path} failed: ${describeFault(cause)}${stream ? UPLOAD_ADVICE : ""}`;
+  return new Setback("break", "unreachable", message, facts);
 }

@@ -1,7 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
 import { apiPath, type Caller, type Upload } from "../api.ts";
 import { PveError } from "../errors.ts";
 import type { Message } from "./message.ts";
+
+/** How long a repeated upload holds its body back. */
+const LISTEN = 500;
 
 /** Reports a transfer every few seconds. Call the result with each chunk's length. */
 export function meter(caller: Pick<Caller, "progress">, what: string, total?: number): (bytes: number) => void {
@@ -29,10 +33,13 @@ export function uploadMessage(upload: Upload, caller: Caller): Message {
       `${part("filename")}; filename="${fileName.replace(/["\\\r\n]/g, "_")}"\r\nContent-Type: application/octet-stream\r\n\r\n`,
   );
   const foot = Buffer.from(`\r\n--${boundary}--\r\n`);
+  let attempts = 0;
   async function* open(): AsyncIterable<Uint8Array> {
     const report = meter(caller, `Uploading ${fileName}`, size);
     let sent = 0;
     yield head;
+    // A server that refuses early and closes is heard only by a sender that is not writing at that moment.
+    if (attempts++ > 0) await setTimeout(LISTEN, undefined, { ref: false });
     for await (const chunk of upload.open()) {
       sent += chunk.length;
       if (sent > size) break;

@@ -1,16 +1,8 @@
 import type { Change, Operation } from "../../schema/resource.ts";
 import { numberAt, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { apiOf, type Connection } from "../connection.ts";
-import {
-  deleteStored,
-  type Place,
-  readStored,
-  type Spelling,
-  type Stored,
-  splitId,
-  usableStorage,
-  warnUnless,
-} from "./content.ts";
+import { type Place, readStored, type Spelling, type Stored, splitId, usableStorage, warnUnless } from "./content.ts";
+import { deleteUnlessSucceeded } from "./succession.ts";
 
 type Planning = Operation<Connection | undefined>;
 
@@ -26,7 +18,7 @@ export function fileLife<S extends Values>(
   return {
     read: (prior: S, op: Operation<Connection>): Promise<Partial<S> | null> =>
       readStored(apiOf(op), placeOf(prior, names), (stored) => describe(stored, prior, op)),
-    delete: (prior: S, op: Operation<Connection>): Promise<void> => deleteStored(apiOf(op), placeOf(prior, names)),
+    delete: (prior: S, op: Operation<Connection>): Promise<void> => deleteUnlessSucceeded(placeOf(prior, names), op),
   };
 }
 
@@ -54,7 +46,7 @@ export function replaceBecause(change: Change, op: Planning, output: string, rea
 
 /** A read's new `size`. The size that was stored is remembered, so that {@link sizeDrift} can tell. */
 export function observeSize({ size }: Stored, prior: Values, op: Operation<unknown>): { size: number } {
-  op.private = { stored_size: numberAt(op.private, "stored_size") ?? numberAt(prior, "size") ?? size };
+  op.private = { stored_size: numberAt(prior, "size") ?? size, ...op.private };
   return { size };
 }
 

@@ -17,6 +17,7 @@ import {
   usableStorage,
 } from "./content.ts";
 import type { Context, Source, Staged } from "./staging.ts";
+import { fileKey, noteWritten } from "./succession.ts";
 
 /** One file's way to a storage, under one deadline. */
 export interface Transfer extends Context {
@@ -61,7 +62,10 @@ export async function claim({ api, op }: Transfer, wanted: Claim, write: () => P
   const { node, id, taken } = wanted;
   const { storage, folder } = splitId(id);
   const { shared } = await usableStorage(api, node, storage, [folder], wanted.names);
-  await api.queue(shared ? id : `${node}/${id}`, async () => {
+  const key = fileKey(wanted, shared);
+  // A replacement inherits its predecessor's.
+  op.private = {};
+  await api.queue(key, async () => {
     const before = await findStored(api, wanted, "fresh");
     if (before && typeof taken === "object") {
       throw new Problem(
@@ -78,6 +82,7 @@ export async function claim({ api, op }: Transfer, wanted: Claim, write: () => P
       throw error;
     }
     op.record(wanted.state);
+    noteWritten(op, key);
     if (before) op.warn(`${id} was overwritten`, "A file of that name was there already.");
   });
 }

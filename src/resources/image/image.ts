@@ -34,7 +34,6 @@ export const image: Resource = defineResource({
     if (!source) throw noSource();
     return transferring(op, parseDuration(wanted.timeout) ?? 0, "timeout", async (transfer) => {
       const version = wanted.follow_source ? await versionOf(source, wanted.node, transfer.api, transfer) : undefined;
-      op.private = {};
       return { ...(await obtain(change, source, transfer)), source_version: version };
     });
   },

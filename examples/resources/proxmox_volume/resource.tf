@@ -1,0 +1,5 @@
+resource "proxmox_volume" "data" {
+  node    = "pve"
+  storage = "local-lvm"
+  size    = "100G"
+}

@@ -1,0 +1,31 @@
+/**
+ * A replacement that is created first overwrites its predecessor, whose deletion would then take the new file.
+ * Both happen in one process, so it remembers who last wrote each name.
+ */
+import { randomUUID } from "node:crypto";
+import type { Operation } from "../../schema/resource.ts";
+import { apiOf, type Connection } from "../connection.ts";
+import { deleteStored, type Place } from "./content.ts";
+
+const writers = new WeakMap<Connection, Map<string, string>>();
+
+/** What tells one file from another: on local storage, each node has its own. */
+export function fileKey({ node, id }: Place, shared: boolean): string {
+  return shared ? id : `${node}/${id}`;
+}
+
+export function noteWritten(op: Operation<Connection>, key: string): void {
+  const writer = randomUUID();
+  writers.set(op.provider, (writers.get(op.provider) ?? new Map<string, string>()).set(key, writer));
+  op.private = { ...op.private, writer };
+}
+
+export function deleteUnlessSucceeded(place: Place, op: Operation<Connection>): Promise<void> {
+  const api = apiOf(op);
+  const keys = [fileKey(place, true), fileKey(place, false)] as const;
+  const remove = async (): Promise<void> => {
+    const writer = keys.map((key) => writers.get(op.provider)?.get(key)).find(Boolean);
+    if (!writer || writer === op.private.writer) await deleteStored(api, place);
+  };
+  return api.queue(keys[0], () => api.queue(keys[1], remove));
+}
