@@ -7,6 +7,7 @@ import { paint } from "./terminal.ts";
 // biome-ignore format: one command a line
 const COMMANDS: readonly (() => Promise<{ register(program: Command): void }>)[] = [
   () => import("./demo.ts"),
+  () => import("./doctor.ts"),
   () => import("./install.ts"),
   () => import("./adopt.ts"),
   () => import("./sim.ts"),
@@ -19,6 +20,7 @@ Examples:
   drover install --as bpg/proxmox   Stand in for bpg's provider too
   drover adopt                      Write configuration for the guests that you have
   drover sim                        Serve a simulated cluster to try plans on
+  drover doctor                     Check the connection to a cluster, and the token's privileges
   drover help install               Show one command's options
 
 Exit codes: 0 for success, 1 for failure, 2 for wrong usage, 130 when interrupted.`;

@@ -3,7 +3,7 @@ export type Params = Readonly<Record<string, string | number | boolean | readonl
 
 export type WriteMethod = "POST" | "PUT" | "DELETE";
 
-/** Builds a path in which no value can add a segment or a query: apiPath`/pools/${id}`. */
+/** Builds a path in which no value can add a segment or a query: apiPath`/pools/${id}`. A slash is refused at sending. */
 export function apiPath(parts: TemplateStringsArray, ...values: readonly (string | number)[]): string {
   const segments = values.map((value) =>
     encodeURIComponent(value).replace(/^\.{1,2}$/, (dots) => "%2E".repeat(dots.length)),

@@ -197,20 +197,18 @@ describe("user text", () => {
     const { api } = await served(({ url }, reply) => reply.end(JSON.stringify({ data: url })));
     const marks = fc.constantFrom(..."./\\?#&=%+ \r\n\0a2é😀", "..", "%2F");
     for (const text of [".", "..", ...fc.sample(fc.string({ unit: marks, minLength: 1 }), { seed: 1, numRuns: 200 })]) {
-      const [path = "", query] = (await api.get<string>(apiPath`/pools/${text}/x`, { a: text })).split("?");
-      expect(path.split("/").map(decodeURIComponent)).toEqual(["", "api2", "json", "pools", text, "x"]);
+      const [path = "", query] = (await api.get<string>(apiPath`/storage/a/content/${text}`, { a: text })).split("?");
+      expect(path.split("/").map(decodeURIComponent)).toEqual(["", "api2", "json", "storage", "a", "content", text]);
       expect([...new URLSearchParams(query)]).toEqual([["a", text]]);
     }
   });
 
   it("reaches no other object on a server that decodes the path before it splits it", async () => {
     const sim = await simulator();
-    await sim.call("POST", "/access/users", { userid: "a@pve" });
-    await sim.call("POST", "/access/users/a@pve/token/t");
     const { api } = connectTo(sim);
     const remove = async (id: string) => api.write("DELETE", apiPath`/access/users/${id}`);
 
-    for (const id of ["a@pve/token/t", "a@pve/", ""])
+    for (const id of ["a@pve/token/tt", "a@pve/", ""])
       await expect(remove(id)).rejects.toMatchObject({ code: "invalid" });
 
     expect(sim.requests).toEqual([]);

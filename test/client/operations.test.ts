@@ -18,8 +18,8 @@ describe("errors", () => {
     const { sim, api } = await open();
     await api.write("POST", "/pools", { poolid: "a" });
     await sim.call("POST", "/access/users", { userid: "ci@pve" });
-    const { value } = await sim.call<Values>("POST", "/access/users/ci@pve/token/t");
-    const weak = connectTo(sim, { api_token: `ci@pve!t=${value}` }).api;
+    const { value } = await sim.call<Values>("POST", "/access/users/ci@pve/token/tt");
+    const weak = connectTo(sim, { api_token: `ci@pve!tt=${value}` }).api;
     const failure = (work: Promise<unknown>) => work.catch((error) => `${error.code}: ${error.message}`);
 
     expect(await failure(api.get(`${LXC}/123/config`))).toMatch(/^absent/);
@@ -28,7 +28,7 @@ describe("errors", () => {
     expect(await failure(api.write("POST", "/pools", { poolid: "a b" }))).toMatch(/^invalid.*\npoolid: /);
     expect(await failure(api.get("/nodes/nope/lxc"))).toMatch(/^invalid[\s\S]*Its nodes are pve, pve2, pve3/);
     expect(await failure(weak.write("POST", "/pools", { poolid: "b" }))).toMatch(
-      /^forbidden.*\nci@pve!t needs Pool.Allocate on \/pool\/b/,
+      /^forbidden.*\nci@pve!tt needs Pool.Allocate on \/pool\/b/,
     );
   });
 

@@ -8,10 +8,10 @@ import type { Connection } from "../../resources/connection.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Host } from "../../schema/resource.ts";
 import { flagAt, numberAt, type Values } from "../../schema/values.ts";
-import { targetsOf } from "./endpoint.ts";
+import { type Family, type Target, targetsOf } from "./endpoint.ts";
 import { loginOf, secretOf } from "./login.ts";
 import { headersOf, insecureName, proxyOf, trustOf } from "./network.ts";
-import { rank, refuse, Sources } from "./sources.ts";
+import { rank, refuse, type Setting, Sources } from "./sources.ts";
 import { shellOf } from "./ssh.ts";
 
 export function configure(config: Values, host: Host, report: Reporter): Connection {
@@ -29,15 +29,28 @@ export function configure(config: Values, host: Host, report: Reporter): Connect
   };
 }
 
-export function settingsOf(sources: Sources, host: Host, report: Reporter): ClientSettings {
-  const standing = ({ family }: { family: "bpg" | "telmate" }): number => rank(secretOf(sources, family)?.found);
+/** Telmate's arguments serve both families, and its variables only its own. */
+function telmateSetting(sources: Sources, family: Family, key: string): Setting | undefined {
+  return family === "telmate" ? sources.get(key) : sources.argument(key);
+}
+
+/** The server that is meant, with the proxy for each of its endpoints. */
+export function serverOf(sources: Sources): Target {
+  const standing = ({ family }: Target): number => rank(secretOf(sources, family)?.found);
   // Where both families name the same server, the one with the credentials is meant.
-  const { family, found, endpoints } = targetsOf(sources).reduce((best, each) =>
-    standing(each) > standing(best) ? each : best,
-  );
+  const target = targetsOf(sources).reduce((best, each) => (standing(each) > standing(best) ? each : best));
+  const proxy = telmateSetting(sources, target.family, "pm_proxy_server");
+  const endpoints = target.endpoints.map((each) => ({
+    ...each,
+    proxy: proxy ? proxyOf(proxy) : proxyFromEnvironment(each, sources.env),
+  }));
+  return { ...target, endpoints };
+}
+
+export function settingsOf(sources: Sources, host: Host, report: Reporter): ClientSettings {
+  const { family, found, endpoints } = serverOf(sources);
   const { login, name } = loginOf(sources, family, found.name);
-  const telmate = (key: string) => (family === "telmate" ? sources.get(key) : sources.argument(key));
-  const [proxy, headers, timeout] = [telmate("pm_proxy_server"), telmate("pm_http_headers"), telmate("pm_timeout")];
+  const [headers, timeout] = ["pm_http_headers", "pm_timeout"].map((key) => telmateSetting(sources, family, key));
   if (timeout && !/^\d+$/.test(timeout.text))
     throw refuse(timeout, `Found ${JSON.stringify(timeout.text)}. Write a number of seconds.`);
   if (endpoints.some(({ secure }) => !secure)) {
@@ -52,10 +65,7 @@ export function settingsOf(sources: Sources, host: Host, report: Reporter): Clie
       report.warn(`${key} has no effect`, `It does not go with ${found.name}, which names the server.`, [key]);
   }
   return {
-    endpoints: endpoints.map((each) => ({
-      ...each,
-      proxy: proxy ? proxyOf(proxy) : proxyFromEnvironment(each, host.env),
-    })),
+    endpoints,
     login,
     trust: trustOf(sources, family, report),
     names: { endpoint: found.name, login: name, insecure: insecureName(family) },

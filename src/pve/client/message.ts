@@ -36,7 +36,19 @@ export function encodeForm(params?: Params): string {
     .join("&");
 }
 
-export function toRequest({ method, path, params, stream }: Message): Request {
+/** A volume ID and an IP set's entry are the only names that may hold a slash, and each ends its path. */
+const OPEN_ENDED = /(\/storage\/[^/]+\/content|\/firewall\/ipset\/[^/]+)\/[^/]+$/;
+
+/** The server decodes a path before it splits it, and skips empty parts, so such a name would reach another object. */
+function requireSoundPath({ method, path }: Message): void {
+  if (!/%2F|.\/$|\/\//i.test(path.replace(OPEN_ENDED, "$1"))) return;
+  const shown = path.slice(0, 200).replace(/%2F/gi, "/");
+  throw new PveError("invalid", `${method} ${shown} was not sent\nA name in that path is empty or holds a slash.`);
+}
+
+export function toRequest(message: Message): Request {
+  requireSoundPath(message);
+  const { method, path, params, stream } = message;
   const form = encodeForm(params);
   const inQuery = stream !== undefined || method === "GET" || method === "DELETE";
   const target = inQuery && form ? `${path}?${form}` : path;
