@@ -73,9 +73,11 @@ test("a running container moves only with a restart, and takes its volumes along
   const migrate = (more) => sim.call("POST", `${CT}/migrate`, { target: "pve2", ...more });
   await expect(migrate({})).rejects.toThrow("without --online or --restart");
   await expect(migrate({ online: 1 })).rejects.toThrow("migration aborted");
-  await migrate({ restart: 1, "target-storage": "tank" });
+  await migrate({ restart: 1, "target-storage": "shared1" });
   expect(await sim.call("GET", "/nodes/pve2/lxc/200/status/current")).toMatchObject({ status: "running" });
-  expect(await sim.call("GET", "/nodes/pve2/storage/tank/content")).toMatchObject([{ vmid: 200, content: "rootdir" }]);
+  expect(await sim.call("GET", "/nodes/pve2/storage/shared1/content", { vmid: 200 })).toMatchObject([
+    { vmid: 200, content: "rootdir" },
+  ]);
 });
 
 test("a snapshot brings back the configuration of its time", async () => {

@@ -64,7 +64,7 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "files-download-url": {},
   "files-upload": {},
   "network-node": {},
-  "cluster-start": { "/dns": "not simulated yet" },
+  "cluster-start": {},
 };
 
 /** Recordings that race the server's own timers, and so run at a scale at which a busy host cannot lose the race. */
