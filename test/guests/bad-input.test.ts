@@ -42,6 +42,8 @@ const VM_AT_PLAN: Case[] = [
   ["disks.scsi0.storage", disk({ size: "1G", storage: "local" }), /does not take images[\s\S]*local-lvm, shared1/],
   ["disks.scsi0.volume", disk({ volume: "local-lvm:8" }), /storage and size/],
   ["disks.scsi0.volume", disk({ volume: "local-lvm:vm-1-disk-0,backup=0" }), /comma/],
+  ["disks.scsi0.mbps_burst", disk({ size: "1G", mbps_burst: 5 }), /needs the steady limit/],
+  ["disks.scsi0.read_iops", disk({ size: "1G", iops: 5, read_iops: 2 }), /disks\.scsi0\.iops limits reads and writes/],
   ["disks.virtio0.ssd", { disks: { virtio0: { size: "1G", ssd: true } } }, /ide, sata, scsi/],
   ["cdroms.ide2", { disks: { ide2: { size: "1G" } }, cdroms: { ide2: {} } }, /disks\.ide2 has that slot/],
   ["boot_order", { boot_order: ["scsi0"] }, /no scsi0/],

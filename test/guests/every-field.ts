@@ -55,9 +55,8 @@ function held(config, { key, attribute: { option } }: Field) {
     "@volume": all[""],
     ...(/^net/.test(key) && { model: card?.[0], macaddr: card?.[1] }),
   };
-  const main = /^(?:file|current|cputype|enabled|type|host|source|model|dirid|path|device)$/.test(option)
-    ? all[""]
-    : undefined;
+  const unnamed = /^(?:file|current|cputype|enabled|type|host|source|model|dirid|path|device)$/;
+  const main = unnamed.test(option) && !/^(?:ide1 model|agent type)$/.test(`${key} ${option}`) ? all[""] : undefined;
   const text = derived[option] ?? all[option] ?? main;
   return all.base64 && option !== "uuid" && text ? Buffer.from(text, "base64").toString() : text;
 }

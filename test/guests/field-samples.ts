@@ -40,6 +40,13 @@ const gateways = {
   "networks.gateway6": { networks: { net1: { ipv6: "2001:db8::7/64" } } },
 };
 
+const bursts = Object.fromEntries(
+  ["mbps", "read_mbps", "write_mbps", "iops", "read_iops", "write_iops"].flatMap((limit) => [
+    [`disks.${limit}_burst`, { disks: { scsi3: { size: "1G", [limit]: 1 } } }],
+    [`disks.${limit}_burst_seconds`, { disks: { scsi3: { size: "1G", [limit]: 1, [`${limit}_burst`]: 2 } } }],
+  ]),
+);
+
 const snippets = ["local:snippets/user.yaml", "shared1:snippets/user.yaml"] as const;
 const ids = ["0x1234", "0xabcd"] as const;
 const texts = ["plain", "a, b=c ü"] as const;
@@ -123,6 +130,7 @@ export const vmSamples: Samples = {
   beside: {
     ...gateways,
     disks: { disks: { scsi3: { size: "1G" } } },
+    ...bursts,
     "disks.model": { disks: { ide1: { size: "1G" } } },
     "disks.format": { disks: { scsi3: { size: "1G", storage: "shared1" } } },
     "disks.volume": {},

@@ -3,6 +3,7 @@ import { formatSize, UNITS } from "../../pve/formats/size.ts";
 import { isUnknown } from "../../schema/values.ts";
 import { driveAt, isForeign, label, optionsOf } from "../guest.ts";
 import { hasOptions, type OptionsWish, type Wish, wishedText } from "../intent.ts";
+import { checkLimits } from "./limits.ts";
 import { isComplete, mergeOptions, removableOptions, satisfied } from "./settings.ts";
 import { type Draft, LATER, type Situation } from "./steps.ts";
 
@@ -96,6 +97,7 @@ function add(situation: Situation, draft: Draft, key: string, wish: OptionsWish)
     isUnknown(wish.options[name]?.value) ? LATER : wishedText(wish, name);
   const options = { ...wish.whenNew, ...mergeOptions({}, wish, [], true) };
   if (!isComplete(draft, key, wish, options)) return;
+  checkLimits(draft, key, wish, options);
   const [volume, image, size, format] = [text("@volume"), text("@image"), text("@size"), text("@format")];
   if (wish.media === "cdrom") Object.assign(options, { file: options.file ?? "none", media: "cdrom" });
   else if (volume) options.file = volume;
@@ -129,6 +131,7 @@ function adjust(situation: Situation, draft: Draft, key: string, wish: OptionsWi
   const merged = mergeOptions(optionsOf(guest, key), wish, removableOptions(situation, key), spellOut);
   if (isUnknown(wish.options["@volume"]?.value)) draft.set[key] = LATER;
   if (!merged || !isComplete(draft, key, wish, merged)) return;
+  checkLimits(draft, key, wish, merged);
   const { size, ...unsized } = merged;
   draft.set[key] = printOptions(guest.kind, key, drive.media === "cdrom" ? unsized : merged);
   if (drive.media === "cdrom") draft.keepBoot = true;
