@@ -1,4 +1,5 @@
 import { Problem } from "../schema/diagnostics.ts";
+import { shellRefusals } from "./apply/over-ssh.ts";
 import { findSources, isAllShared, nearest } from "./cluster/clone-source.ts";
 import { isShared, storagesOn } from "./cluster/inventory.ts";
 import { allowedNodes, defaultStorage } from "./cluster/placement.ts";
@@ -59,7 +60,12 @@ async function assess(
     lacking(api, intent, guest, node, difference.steps, creating),
     gated.length > 0 ? api.version().then((version) => unsupported(gated, version)) : [],
   ]);
-  const refusals = [...difference.refusals, ...tooNew, ...rootOnly(intent, guest, difference.steps, api.user)];
+  const refusals = [
+    ...difference.refusals,
+    ...tooNew,
+    ...rootOnly(intent, guest, difference.steps, api.user),
+    ...shellRefusals(job, intent, difference.steps),
+  ];
   return { node, situation, difference, refusals, lacks };
 }
 

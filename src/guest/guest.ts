@@ -30,6 +30,8 @@ export type Guest = Location & {
   readonly ha: boolean;
   /** Read only for a dialect that manages it. Null if there is none. */
   readonly haResource?: HaResource | null;
+  /** A container's `lxc.idmap` lines. Read only for a dialect that manages them. */
+  readonly idmap?: readonly string[];
   readonly pool: string | null;
 };
 

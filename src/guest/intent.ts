@@ -130,6 +130,8 @@ export interface Intent {
   readonly pool?: Setting;
   /** The guest's HA resource. With no state, it must have none. */
   readonly ha?: { readonly state: Setting; readonly group?: Setting };
+  /** A container's `lxc.idmap` lines, such as `u 0 100000 65536`. Writing them takes SSH. */
+  readonly idmap?: { readonly lines: readonly string[] | Unknown; readonly path?: Path };
   /** Keys that are left as they are and stop being ours. */
   readonly released?: readonly string[];
   readonly template?: boolean;
@@ -139,6 +141,8 @@ export interface Intent {
 
   readonly power: Power | Unknown;
   readonly startOnCreate: boolean;
+  /** It is restarted once after its first start. */
+  readonly restartOnCreate?: boolean;
   readonly restart: RestartPolicy;
   /** Run after we start the guest, or change its cards. */
   readonly wait?: Wait;

@@ -1,4 +1,5 @@
 import type { Api, Client } from "../pve/api.ts";
+import type { Shell } from "../pve/ssh/shell.ts";
 import type { Reporter } from "../schema/diagnostics.ts";
 import type { Memory } from "./memory.ts";
 
@@ -36,6 +37,7 @@ export function runOf(client: Client): Run {
 /** One operation on one guest. */
 export interface Job {
   readonly api: Api;
+  readonly shell: Shell;
   readonly run: Run;
   readonly report: Reporter;
   readonly randomVmIds?: { readonly start: number; readonly end: number };

@@ -79,6 +79,7 @@ export async function createGuest(job: Job, intent: Intent, exists: (at: Locatio
   exists(guest);
   if (!intent.startOnCreate || isTemplate(guest)) return { guest, nics: [] };
   guest = await start(job, guest);
+  if (intent.restartOnCreate) guest = await restart(job, intent, guest);
   noteGuest(job, guest);
   return { guest, nics: intent.wait && (await waitFor(job, guest, intent.wait)) };
 }

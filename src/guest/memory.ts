@@ -1,5 +1,5 @@
 import { isDevice } from "../pve/formats/guest-config.ts";
-import { isValues, type Values } from "../schema/values.ts";
+import { isUnknown, isValues, type Values } from "../schema/values.ts";
 import type { BirthMark } from "./birth-mark.ts";
 import type { Guest } from "./guest.ts";
 import { hasOptions, type Intent, type Setting } from "./intent.ts";
@@ -14,6 +14,8 @@ export type Ownership = Readonly<Record<string, readonly string[]>>;
 export const POOL = "@pool";
 /** The same, for its HA resource. */
 export const HA = "@ha";
+/** The same, for a container's ID maps. */
+export const IDMAP = "@idmap";
 
 /** What a guest's private data holds. This is a stored format. */
 export type Memory = {
@@ -26,6 +28,8 @@ export type Memory = {
   readonly created?: boolean;
   /** It was imported, so its state shows the server and not what anyone wrote. */
   readonly imported?: boolean;
+  /** The node that the configuration last named, for a dialect whose state shows where the guest is now. */
+  readonly home?: string;
   /** The cloud-init drive is ours, and goes when the settings do. */
   readonly addedCloudInit?: boolean;
   /** The slot of the cloud-init volume, which stays ours while it is empty between two media. */
@@ -51,7 +55,7 @@ function claims(setting: Setting | undefined): boolean {
 }
 
 /** What an intent lays claim to. */
-export function ownershipOf(intent: Pick<Intent, "keys" | "pool" | "ha" | "password">): Ownership {
+export function ownershipOf(intent: Pick<Intent, "keys" | "pool" | "ha" | "password" | "idmap">): Ownership {
   const owned: Record<string, string[]> = {};
   for (const [key, wish] of Object.entries(intent.keys)) {
     if (!hasOptions(wish)) {
@@ -63,6 +67,7 @@ export function ownershipOf(intent: Pick<Intent, "keys" | "pool" | "ha" | "passw
   }
   if (intent.pool?.value) owned[POOL] = [];
   if (intent.ha?.state.value) owned[HA] = claims(intent.ha.group) ? ["state", "group"] : ["state"];
+  if (intent.idmap && (isUnknown(intent.idmap.lines) || intent.idmap.lines.length > 0)) owned[IDMAP] = [];
   if (intent.password) owned.cipassword = [];
   return owned;
 }

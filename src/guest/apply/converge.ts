@@ -9,6 +9,7 @@ import type { Situation, Step } from "../diff/steps.ts";
 import { type Guest, label } from "../guest.ts";
 import type { Intent } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { isoImageOf } from "./over-ssh.ts";
 import { perform } from "./perform.ts";
 
 /** How often a step is taken up again after a lost reply, or after someone else changed the guest under it. */
@@ -36,7 +37,9 @@ export async function converge(job: Job, start: Situation, node: string): Promis
     try {
       now = await perform(job, intent, guest, step, node);
       taken.add(signature);
-      situation = after(job, situation, step);
+      // A write that imports an image by its path does only that, and leaves the rest for the next one.
+      const partial = step.type === "write" && Object.entries(step.set).some(([key, text]) => isoImageOf(key, text));
+      if (!partial) situation = after(job, situation, step);
     } catch (error) {
       if (!(isAmbiguous(error) || hasCode(error, "conflict") || isGuestGone(error)) || ++setbacks > SETBACKS)
         throw blame(intent, error);

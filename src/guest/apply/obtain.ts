@@ -13,6 +13,7 @@ import { drivesOf, type Guest, guestPath, type Location, label } from "../guest.
 import { type CloneSource, type Intent, nameKey, wishedText } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { blame } from "./converge.ts";
+import { isoImageOf } from "./over-ssh.ts";
 
 /** The one call that makes a guest. */
 interface Birth {
@@ -33,7 +34,9 @@ const AFTER_CREATE = ["cipassword", "tags"];
 
 function creation({ kind, source, pool }: Intent, { node, difference, situation }: Prospect): Birth {
   const written = difference.steps.flatMap((step) => (step.type === "write" ? Object.entries(step.set) : []));
-  const keys = Object.fromEntries(written.filter(([key]) => !AFTER_CREATE.includes(key)));
+  const keys = Object.fromEntries(
+    written.filter(([key, text]) => !AFTER_CREATE.includes(key) && !isoImageOf(key, text)),
+  );
   // The server makes a UUID only when it is sent no SMBIOS data at all.
   if (keys.smbios1)
     keys.smbios1 = printOptions(kind, "smbios1", {

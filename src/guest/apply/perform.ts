@@ -8,6 +8,7 @@ import type { Intent } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { uploadSeed } from "../seed/volumes.ts";
 import { migrate } from "./migrate.ts";
+import { importByPath, isoImageOf, writeIdmap } from "./over-ssh.ts";
 import { writeConfig } from "./write.ts";
 
 type StepOf<T> = Extract<Step, { type: T }>;
@@ -15,8 +16,12 @@ type StepOf<T> = Extract<Step, { type: T }>;
 /** Takes one step, and gives the guest as it then is. `node` is where a migration goes. */
 export async function perform(job: Job, intent: Intent, guest: Guest, step: Step, node: string): Promise<Guest> {
   switch (step.type) {
-    case "write":
-      return writeConfig(job, guest, step);
+    case "write": {
+      const byPath = Object.entries(step.set).find(([key, text]) => isoImageOf(key, text));
+      return byPath ? importByPath(job, guest, ...byPath) : writeConfig(job, guest, step);
+    }
+    case "idmap":
+      return writeIdmap(job, guest, step.lines);
     case "remove":
       return remove(job, guest, step);
     case "migrate":

@@ -33,7 +33,8 @@ function hasAddresses(guest: Guest, nics: readonly Nic[], families: Families, sl
 
 /** Waits for a running guest, and gives its interfaces as last reported. */
 export async function waitFor(job: Job, guest: Guest, wait: Wait): Promise<Nic[] | undefined> {
-  const families = wait.families === "expected" ? expectedFamilies(guest) : wait.families;
+  const asked = wait.families === "expected" ? expectedFamilies(guest) : wait.families;
+  const families = wait.required || cardsOf(guest).length > 0 ? asked : [];
   const give = (summary: string, detail: string): undefined => {
     if (wait.required) throw new Problem(summary, detail, wait.path);
     job.report.warn(summary, detail, wait.path);

@@ -15,6 +15,8 @@ export interface Address {
   readonly pool?: string | null;
   /** Its HA resource is to be read too. */
   readonly withHa?: boolean;
+  /** And its ID maps. */
+  readonly withIdmap?: boolean;
 }
 
 interface PendingRow {
@@ -107,7 +109,14 @@ async function readGuest(api: Api, address: Address & Location, row: Row | undef
   };
   const [reading, state, pool] = await Promise.all([readConfig(api, address), status(), poolOf(api, address, row)]);
   const ha = address.withHa ? { haResource: await readHaResource(api, address) } : {};
-  return { kind, vmId, node, ...reading, ...state, pool, ...ha };
+  const idmap = address.withIdmap ? { idmap: await readIdmap(api, address) } : {};
+  return { kind, vmId, node, ...reading, ...state, pool, ...ha, ...idmap };
+}
+
+/** The list of pending changes leaves out the raw `lxc.*` lines, so they take a request of their own. */
+export async function readIdmap(api: Api, at: Location): Promise<string[]> {
+  const { lxc = [] } = await api.get<{ lxc?: readonly (readonly string[])[] }>(guestPath(at, "/config"));
+  return lxc.flatMap(([key, value = ""]) => (key === "lxc.idmap" ? [value.trim().replace(/\s+/g, " ")] : []));
 }
 
 async function poolOf(api: Api, { pool }: Address, row: Row | undefined): Promise<string | null> {

@@ -85,7 +85,8 @@ function diffProxmoxDrive(
 ): void {
   const drive = driveAt(situation.guest, slot);
   if (drive?.media === "cloudinit" && !draft.detach.includes(slot)) {
-    if (!wanted.storage || wanted.storage === drive.storage) return;
+    const { storage = drive.storage, format = drive.format } = wanted;
+    if (storage === drive.storage && format === drive.format) return;
     draft.early.push(eject(slot));
   }
   const storage = wanted.storage ?? formerStorage ?? situation.defaultStorage;

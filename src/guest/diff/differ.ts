@@ -3,7 +3,7 @@ import { propertyFault } from "../../pve/formats/property-string.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
 import { driveAt, type Guest, isTemplate, label, optionsOf, reportsAddresses } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
-import { HA, POOL } from "../memory.ts";
+import { HA, IDMAP, POOL } from "../memory.ts";
 import { diffCloudInit, isCloudInitKey } from "./cloud-init.ts";
 import { diffDrive } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
@@ -21,7 +21,7 @@ export function diff(situation: Situation): Difference {
   checkOptionTexts(situation, draft);
   if (draft.refusals.length > 0) return summarize(situation, draft, []);
   const keys = Object.keys({ ...owned, ...intent.keys }).filter(
-    (key) => ![POOL, HA, "cipassword", ...(intent.released ?? [])].includes(key),
+    (key) => ![POOL, HA, IDMAP, "cipassword", ...(intent.released ?? [])].includes(key),
   );
   for (const key of keys.sort(bySlot))
     (isDrive(key) ? diffDrive : diffSetting)(situation, draft, key, intent.keys[key]);
@@ -47,6 +47,7 @@ export function diff(situation: Situation): Difference {
     ...draft.volumes,
     ...writes(draft),
     ...draft.late,
+    ...idMaps(situation, draft),
     ...membership(situation),
     ...availability(situation),
     ...conversion(situation, draft),
@@ -122,7 +123,10 @@ function checkBootOrder({ intent, guest }: Situation, draft: Draft): void {
   const wish = intent.keys.boot;
   const text = wishedText(wish) ?? `order=${wishedText(wish, "order") ?? ""}`;
   const missing = bootOrder({ boot: text }).filter((key) => key !== "" && outcome(guest, draft, key) === undefined);
-  if (missing.length === 0 || intent.source.type === "unknown") return;
+  // The server checks the order only when an update writes it, and takes a removed device out of it.
+  const matters = "boot" in draft.set || missing.some((key) => key in guest.config);
+  const tentative = wish && !hasOptions(wish) && wish.tentative;
+  if (missing.length === 0 || !matters || tentative || intent.source.type === "unknown") return;
   const detail = `${label(guest)} will have no ${missing.join(" or ")}. Take it out of the boot order, or add the device.`;
   draft.refuse("The boot order names a missing device", detail, wish?.path);
 }
@@ -163,6 +167,14 @@ function migration({ intent: { nodes }, guest }: Situation, draft: Draft): Step[
 function isHostBound(guest: Guest, key: string): boolean {
   if (family(key) === "usb") return optionsOf(guest, key).host !== "spice";
   return ["hostpci", "virtiofs", "ivshmem"].includes(family(key)) || driveAt(guest, key)?.volume === "cdrom";
+}
+
+function idMaps({ intent: { idmap }, guest }: Situation, draft: Draft): Step[] {
+  if (!idmap) return [];
+  const lines = isUnknown(idmap.lines) ? [LATER] : idmap.lines;
+  if (lines.join("\n") === (guest.idmap ?? []).join("\n")) return [];
+  draft.offline.push("changing its ID maps");
+  return [{ type: "idmap", lines }];
 }
 
 function membership({ intent, guest, owned }: Situation): Step[] {

@@ -155,6 +155,7 @@ function relocate({ guest }: Situation, draft: Draft, key: string, wish: Options
 function resize({ guest, fresh }: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
   const size = wishedText(wish, "@size");
   if (size === undefined || drive.bytes === undefined || holdsSize(Number(size), drive.bytes)) return;
+  if (satisfied({ value: size, ...wish.options["@size"] }, String(drive.bytes))) return;
   if (Number(size) > drive.bytes) return void draft.volumes.push({ type: "resize", key, bytes: Number(size) });
   const [has, wants] = [formatSize(drive.bytes), formatSize(Number(size))];
   const holder = fresh ? `The source of ${key}` : `${key} of ${label(guest)}`;

@@ -21,6 +21,7 @@ export type Step =
   | { readonly type: "seed"; readonly key: string }
   | { readonly type: "pool"; readonly pool: string | null }
   | { readonly type: "ha"; readonly resource: HaResource | null }
+  | { readonly type: "idmap"; readonly lines: readonly string[] }
   | { readonly type: "template" };
 
 export interface Notice {

@@ -11,6 +11,7 @@ export function jobOf(op: Operation<unknown>, connection: Connection, deadline?:
   const api = connection.client.api(op);
   return {
     api: deadline === undefined ? api : api.within(deadline),
+    shell: connection.shell,
     run: runOf(connection.client),
     report: op,
     randomVmIds: connection.randomVmIds,
@@ -25,8 +26,8 @@ export function addressOf(dialect: GuestDialect, state: Values): Address {
   return { kind: dialect.kind, ...dialect.address(state) };
 }
 
-export function ownedBy(dialect: GuestDialect, prior: Values, memory: Memory): Ownership {
-  return memory.owned ?? dialect.inherit?.(prior, memory) ?? {};
+export function ownedBy(dialect: GuestDialect, prior: Values, memory: Memory, config: Values): Ownership {
+  return memory.owned ?? dialect.inherit?.(prior, memory, config) ?? {};
 }
 
 /** A guest that had no password in its state, as after an import, keeps the one that it has. */

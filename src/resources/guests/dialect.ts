@@ -63,7 +63,7 @@ export interface GuestDialect
   /** While planning the values may hold unknowns; at apply what is still to be computed is null. */
   intent(values: Values, context: IntentContext): Intent;
   /** What we own of a guest whose private data does not say, because a peer made it. By default, nothing. */
-  inherit?(prior: Values, memory: Memory): Ownership;
+  inherit?(prior: Values, memory: Memory, config: Values): Ownership;
   /** The attributes, outputs included, as the server has them. What is omitted carries over from `prior`. */
   read(sighting: Sighting, prior: Values, memory: Memory): Values;
   /** The attributes of a guest that is being imported. `read` follows. */

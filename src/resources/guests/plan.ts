@@ -148,7 +148,7 @@ async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, 
   if (!guest) return;
   const intent = dialect.intent(change.planned, { config: change.config, prior, memory });
   const previous = dialect.intent(prior, { prior, memory });
-  const owned = ownedBy(dialect, prior, memory);
+  const owned = ownedBy(dialect, prior, memory, change.config);
   const base = {
     intent,
     guest,

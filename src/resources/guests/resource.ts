@@ -83,6 +83,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     stranger: undefined,
     seeds: undefined,
     imported: undefined,
+    home: intent.birthNodes?.[0],
   });
   const values = (guest: Guest): Values => dialect.read({ guest, nics: [] }, wanted, job.memory());
   let made: Guest | undefined;
@@ -117,6 +118,7 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
       return prior;
     }
     noteGuest(job, guest);
+    job.remember({ home: job.memory().home ?? address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
     return dialect.read({ guest, nics }, prior, job.memory());
@@ -150,7 +152,8 @@ async function update(
   const newPassword = hasNewPassword(dialect.intent(prior, { prior, memory }), intent, memory);
   const address = addressOf(dialect, prior);
   try {
-    const sighting = await updateGuest(job, intent, address, ownedBy(dialect, prior, memory), newPassword);
+    const sighting = await updateGuest(job, intent, address, ownedBy(dialect, prior, memory, config), newPassword);
+    job.remember({ home: intent.birthNodes?.[0] });
     return dialect.read(sighting, { ...wanted, ...outputsOf(dialect, prior) }, job.memory());
   } catch (error) {
     const api = job.api.aftermath();

@@ -1,0 +1,72 @@
+import { apiPath } from "../../pve/api.ts";
+import { isDrive, parseOptions, printOptions, storageOf } from "../../pve/formats/guest-config.ts";
+import { Problem } from "../../schema/diagnostics.ts";
+import { formatPath } from "../../schema/values.ts";
+import { readIdmap, reread } from "../cluster/observe.ts";
+import type { Notice, Step } from "../diff/steps.ts";
+import { type Guest, guestPath, label } from "../guest.ts";
+import { hasOptions, type Intent } from "../intent.ts";
+import type { Job } from "../job.ts";
+
+/* The two things about a guest that the API cannot always do. */
+
+/** The image that a drive is to be filled from, if it lies under `iso/`, from where the API imports nothing by volume ID. */
+export function isoImageOf(key: string, text: string): string | undefined {
+  const image = isDrive(key) ? parseOptions("qemu", key, text)["import-from"] : undefined;
+  return image !== undefined && /^[^:/]+:iso\//.test(image) ? image : undefined;
+}
+
+/** Only root's own login may name an image by its path. */
+function takesPaths({ api }: Job): boolean {
+  return api.user === "root@pam";
+}
+
+/** The steps that need SSH, where it is not set up. */
+export function shellRefusals(job: Job, intent: Intent, steps: readonly Step[]): Notice[] {
+  const { missing } = job.shell;
+  if (missing === undefined) return [];
+  return steps.flatMap((step): Notice[] => {
+    if (step.type === "idmap") {
+      const detail = `The API cannot write a container's ID maps. ${missing}`;
+      return [{ summary: "idmap needs SSH", detail, path: intent.idmap?.path }];
+    }
+    return Object.entries(step.type === "write" && !takesPaths(job) ? step.set : {}).flatMap(([key, text]) => {
+      const [image, wish] = [isoImageOf(key, text), intent.keys[key]];
+      const path = hasOptions(wish) ? wish.options["@image"]?.path : undefined;
+      const detail = `The API imports ${image} only for root@pam's own login, because it lies under iso/. Store the image with the content type "import" instead, or set up SSH. ${missing}`;
+      return image ? [{ summary: `${formatPath(path ?? [key])} needs SSH`, detail, path }] : [];
+    });
+  });
+}
+
+/** Adds a drive that is filled from an image under `iso/`, which is named by its path on the node. */
+export async function importByPath(job: Job, guest: Guest, key: string, text: string): Promise<Guest> {
+  const { api } = job;
+  const options = parseOptions("qemu", key, text);
+  const image = options["import-from"] ?? "";
+  api.caller.progress(`Importing ${image} as ${key} of ${label(guest)}`);
+  const drive = (path: string): string => printOptions("qemu", key, { ...options, "import-from": path });
+  if (takesPaths(job)) {
+    const { path } = await api.get<{ path: string }>(
+      apiPath`/nodes/${guest.node}/storage/${storageOf(image) ?? ""}/content/${image}`,
+    );
+    await api.task("POST", guestPath(guest, "/config"), { [key]: drive(path), digest: guest.digest });
+  } else {
+    const run = (...command: string[]): Promise<string> => job.shell.run(api, guest.node, command, { sudo: true });
+    const path = (await run("pvesm", "path", image)).trim();
+    await run("qm", "set", String(guest.vmId), `--${key}`, drive(path), "--digest", guest.digest);
+  }
+  return reread(api, guest);
+}
+
+/** Replaces the ID maps in one pass over the container's file, and leaves its snapshots' sections alone. */
+export async function writeIdmap(job: Job, guest: Guest, lines: readonly string[]): Promise<Guest> {
+  const { api } = job;
+  const bad = lines.find((line) => !/^[ug] \d+ \d+ \d+$/.test(line));
+  if (bad !== undefined) throw new Problem(`${JSON.stringify(bad)} is not an ID map`);
+  const added = lines.map((line) => `\\nlxc.idmap: ${line}`).join("");
+  const script = `0,/^\\[/{/^lxc\\.idmap *[:=]/d;s/^rootfs:.*/&${added}/}`;
+  const command = ["sed", "-i", script, `/etc/pve/lxc/${guest.vmId}.conf`];
+  await job.shell.run(api, guest.node, command, { sudo: true });
+  return { ...(await reread(api, guest)), idmap: await readIdmap(api, guest) };
+}
