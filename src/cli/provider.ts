@@ -1,4 +1,5 @@
 import manifest from "../../package.json" with { type: "json" };
+import { bpgGuests } from "../compat/bpg/index.ts";
 import { peerFiles } from "../compat/files/index.ts";
 import { providerAttributes } from "../compat/provider/attributes.ts";
 import { telmate } from "../compat/telmate/index.ts";
@@ -15,6 +16,7 @@ import type { ProviderType } from "../schema/resource.ts";
 // biome-ignore format: one family a line
 const families: readonly Family[] = [
   guests,
+  bpgGuests,
   access,
   image,
   peerFiles,

@@ -1,0 +1,197 @@
+import { isUsable, type Nic } from "../../../guest/addresses.ts";
+import { drivesOf } from "../../../guest/guest.ts";
+import type { Intent, Source } from "../../../guest/intent.ts";
+import type { Sighting } from "../../../guest/lifecycle.ts";
+import { IDMAP } from "../../../guest/memory.ts";
+import { sshKeyLines } from "../../../resources/guests/codecs.ts";
+import type { Forecast } from "../../../resources/guests/dialect.ts";
+import type { Reporter } from "../../../schema/diagnostics.ts";
+import type { Change } from "../../../schema/resource.ts";
+import {
+  isKnown,
+  isUnknown,
+  numberAt,
+  textAt,
+  textsAt,
+  UNKNOWN,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
+import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
+import type { Stance } from "../blocks/translate.ts";
+import { bpgDialect, deadline, type Translated } from "../dialect.ts";
+import { type BirthInput, forget, renamesVolume } from "../plan.ts";
+import { attributes } from "./attributes.ts";
+
+const ARCHIVE = ["operating_system", 0, "template_file_id"] as const;
+const ACCOUNT = ["initialization", 0, "user_account", 0] as const;
+
+function archiveOf(values: Values): Source {
+  const volume = textAt(values, ...ARCHIVE);
+  if (volume === undefined) return { type: "unknown" };
+  return {
+    type: "archive",
+    volume: volume.trim(),
+    password: textAt(values, ...ACCOUNT, "password")?.replace(/\r?\n$/, "") || undefined,
+    sshKeys: sshKeyLines(textsAt(values, ...ACCOUNT, "keys") ?? []).join("\n") || undefined,
+    unprivileged: values.unprivileged !== false,
+    path: ARCHIVE,
+  };
+}
+
+function idmapOf({ stance: { root, owned } }: Translated): Intent["idmap"] {
+  if (isUnset(root.idmap) && !(IDMAP in owned)) return undefined;
+  const lines = itemsOf(root.idmap).map(
+    (map) => `${String(map.type)[0]} ${map.container_id} ${map.host_id} ${map.size}`,
+  );
+  return { lines: isKnown(root.idmap) ? lines : UNKNOWN, path: ["idmap"] };
+}
+
+function refine(intent: Intent, translated: Translated): Intent {
+  const { planned, prior, stance } = translated;
+  const { unprivileged: _birthOnly, ...keys } = intent.keys;
+  // An inherited card that we only gave addresses loses those, and stays.
+  for (const [slot, options] of Object.entries(stance.owned)) {
+    if (/^net\d+$/.test(slot) && !options.includes("name") && stance.guest?.config[slot])
+      keys[slot] ??= { options: {} };
+  }
+  const named = (["ipv4", "ipv6"] as const).filter((family) => valueAt(planned, "wait_for_ip", 0, family) === true);
+  return {
+    ...intent,
+    keys,
+    source: intent.source.type === "blank" ? archiveOf(planned) : intent.source,
+    idmap: idmapOf(translated),
+    wait: {
+      families: named.length > 0 ? named : "expected",
+      milliseconds: named.length > 0 ? 60_000 : 10_000,
+      required: false,
+      path: ["wait_for_ip"],
+    },
+    timeoutMilliseconds: prior
+      ? deadline(planned, "timeout_update", ...(stance.stated ? ["timeout_delete"] : []))
+      : intent.timeoutMilliseconds,
+    shutdownSeconds: numberAt(planned, "timeout_delete") ?? 60,
+  };
+}
+
+function addresses(nics: readonly Nic[], family: "ipv4" | "ipv6"): Values {
+  const first = (nic: Nic): string | undefined => nic[family].find(isUsable) ?? nic[family][0];
+  return Object.fromEntries(
+    nics.filter((nic) => nic.name !== "lo" && first(nic)).map((nic) => [nic.name, first(nic) ?? ""]),
+  );
+}
+
+function finish(
+  values: Values,
+  { guest, nics }: Sighting,
+  { everything, owned }: Stance & { everything: boolean },
+): Values {
+  const maps = (guest.idmap ?? []).map((line) => {
+    const [type, ...numbers] = line.split(" ");
+    const [container_id = 0, host_id = 0, size = 0] = numbers.map(Number);
+    return { type: type === "g" ? "gid" : "uid", container_id, host_id, size };
+  });
+  const tracked = guest.idmap && (everything || IDMAP in owned || !isUnset(values.idmap));
+  const known = (family: "ipv4" | "ipv6") =>
+    guest.running && !nics ? (values[family] ?? {}) : addresses(nics ?? [], family);
+  const system = blockOf(values, "operating_system");
+  return {
+    ...values,
+    ...(tracked && { idmap: maps }),
+    ...(system && { operating_system: [{ ...system, template_file_id: system.template_file_id ?? "" }] }),
+    ipv4: known("ipv4"),
+    ipv6: known("ipv6"),
+  };
+}
+
+function birthInputs(planned: Values, prior: Values): BirthInput[] {
+  const input = (...path: (string | number)[]): BirthInput => ({
+    path,
+    before: valueAt(prior, ...path),
+    after: valueAt(planned, ...path),
+  });
+  return [
+    { ...input(...ARCHIVE), replaces: isUnset(prior.clone) },
+    input(...ACCOUNT, "password"),
+    input(...ACCOUNT, "keys"),
+  ];
+}
+
+function prepare(change: Change, { stance }: Translated, report: Reporter): void {
+  const { prior, config, planned } = change;
+  const noEffect = (path: (string | number)[], detail: string): void =>
+    report.warn(`Setting ${path.at(-1)} has no effect`, detail, path);
+  const credentials = ["password", "keys"].filter((name) => !isUnset(valueAt(config, ...ACCOUNT, name)));
+  if (!prior) {
+    if (stance.origin === "cloned")
+      for (const name of credentials)
+        noEffect([...ACCOUNT, name], "Proxmox takes it only beside an archive. A clone has what its source has.");
+    else if (isUnset(config.operating_system))
+      report.error(
+        "A new container needs a source",
+        "Add an operating_system block with template_file_id, or a clone block.",
+        ["operating_system"],
+      );
+    return;
+  }
+  if (stance.origin === "created" && !isUnset(valueAt(prior, ...ARCHIVE))) {
+    for (const name of credentials.filter((each) => isUnset(valueAt(prior, ...ACCOUNT, each))))
+      noEffect(
+        [...ACCOUNT, name],
+        "Proxmox uses it only at creation. Set it inside the container, or replace the container.",
+      );
+  }
+  if (isUnset(config.idmap) && !(IDMAP in stance.owned)) change.planned = { ...planned, idmap: prior.idmap ?? [] };
+  if (prior.template === true && planned.template === false) change.replace = [...change.replace, ["template"]];
+  if (!isUnknown(planned.unprivileged) && !!planned.unprivileged === !!prior.unprivileged) return;
+  // bpg's import, too, leaves no archive in the state.
+  if (stance.origin === "created" && !isUnset(valueAt(prior, ...ARCHIVE)))
+    change.replace = [...change.replace, ["unprivileged"]];
+  else {
+    noEffect(
+      ["unprivileged"],
+      "Proxmox uses it only when it makes a container from an archive. To rebuild this one, use -replace.",
+    );
+    change.planned = { ...change.planned, unprivileged: prior.unprivileged ?? null };
+  }
+}
+
+function forecast(planned: Values, config: Values, coming: Forecast): Values {
+  const slotOf = (item: Values): string | undefined =>
+    drivesOf(coming.guest).find(([, { volume }]) => volume === item.path_in_datastore)?.[0];
+  const renamed = (item: Values): boolean =>
+    !isKnown(item.volume) || !isKnown(item.datastore_id) || renamesVolume(coming, slotOf(item));
+  return forget(
+    forget(planned, config, "disk", ["path_in_datastore"], renamed),
+    config,
+    "mount_point",
+    ["path_in_datastore"],
+    renamed,
+  );
+}
+
+function validate(config: Values, report: Reporter): void {
+  const [cards, addressed] = [itemsOf(config.network_interface), itemsOf(blockOf(config, "initialization")?.ip_config)];
+  if (
+    addressed.length <= cards.length ||
+    isUnknown(config.network_interface) ||
+    (cards.length === 0 && !isUnset(config.clone))
+  )
+    return;
+  const path = ["initialization", 0, "ip_config", cards.length];
+  report.warn(
+    `ip_config[${cards.length}] has no effect`,
+    "There is no network_interface for it. Add one, or remove it.",
+    path,
+  );
+}
+
+export const bpgContainer = bpgDialect({
+  kind: "lxc",
+  description:
+    "An LXC container, with the attributes and defaults of bpg/proxmox. New configurations are better served by `proxmox_container`.",
+  addresses: ["ipv4", "ipv6"],
+  // The server names a container that has no name, and bpg's state shows that name as if someone had written it.
+  inherit: ({ hostname: _named, ...owned }) => owned,
+  ...{ attributes, validate, refine, finish, birthInputs, prepare, forecast },
+});

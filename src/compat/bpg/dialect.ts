@@ -1,0 +1,278 @@
+import type { Wishes } from "../../guest/fields.ts";
+import { type Guest, isTemplate, label, noun } from "../../guest/guest.ts";
+import { type Intent, type Source, wishedText } from "../../guest/intent.ts";
+import type { Sighting } from "../../guest/lifecycle.ts";
+import { type Memory, memorize, type Ownership, ownershipOf, POOL, recall } from "../../guest/memory.ts";
+import type { GuestKind } from "../../pve/formats/guest-config.ts";
+import type { Forecast, GuestDialect, IntentContext } from "../../resources/guests/dialect.ts";
+import { takeOver } from "../../resources/guests/move.ts";
+import type { Attributes } from "../../schema/attributes.ts";
+import { Problem, type Reporter } from "../../schema/diagnostics.ts";
+import type { Change } from "../../schema/resource.ts";
+import {
+  flagAt,
+  isKnown,
+  isUnknown,
+  mapValues,
+  numberAt,
+  type Path,
+  textAt,
+  UNKNOWN,
+  type Values,
+} from "../../schema/values.ts";
+import { blockOf, fieldsOf, isSection, isUnset, itemsOf } from "./blocks/declare.ts";
+import { defaultsOf, readGuest } from "./blocks/read.ts";
+import { type Stance, type Translation, translate } from "./blocks/translate.ts";
+import { type BirthInput, judgeBirthInputs, settleTakeover } from "./plan.ts";
+import { validateCommon } from "./validate.ts";
+
+/** What an intent is made from. */
+export interface Translated extends Translation {
+  readonly prior: Values | null;
+  readonly stance: Stance;
+}
+
+/** What bpg's VM and container each add to what they share. */
+export interface BpgGuest extends Pick<GuestDialect, "description" | "attributes" | "wantsAddresses"> {
+  readonly kind: GuestKind;
+  /** The outputs that a start, a stop or a change of cards renews. */
+  readonly addresses: readonly string[];
+  validate(config: Values, report: Reporter): void;
+  /** Completes the intent with what no declaration can say. */
+  refine(intent: Intent, translated: Translated): Intent;
+  /** Keys that stand for what is no key on the server, so that fields can be bound to them. */
+  standIns?(guest: Guest): Record<string, string>;
+  /** The outputs, and whatever else no declaration reads. */
+  finish(values: Values, sighting: Sighting, reading: Stance & { readonly everything: boolean }): Values;
+  /** Corrects what a state of bpg's is taken to own. */
+  inherit(owned: Ownership, prior: Values, config: Values): Ownership;
+  /** The inputs that Proxmox takes only when the guest is made. */
+  birthInputs(planned: Values, prior: Values): BirthInput[];
+  prepare?(change: Change, translated: Translated, report: Reporter): void;
+  /** Makes unknown what the update changes on its own account. */
+  forecast(planned: Values, config: Values, forecast: Forecast): Values;
+}
+
+/** Seconds as a deadline that a timer can hold. */
+export function deadline(values: Values, ...names: string[]): number {
+  const total = names.reduce((sum, name) => sum + (numberAt(values, name) || 1800), 0);
+  return Math.min(total * 1000, 2 ** 31 - 1);
+}
+
+export function bpgDialect(bpg: BpgGuest): GuestDialect {
+  const { kind, attributes, description, wantsAddresses } = bpg;
+  const inherit = (prior: Values, memory: Memory, config: Values): Ownership => {
+    // A state with no clone block, under a configuration with one, comes from bpg's import.
+    if (memory.imported || (isClone(config) && !isClone(prior))) return {};
+    return bpg.inherit(ownershipOf(intentOf(bpg, translated(prior, { prior, memory }))), prior, config);
+  };
+  const translated = (values: Values, { config, prior, memory }: IntentContext): Translated => {
+    const root = { ...(config ?? values), id: prior?.id ?? null };
+    const owned = prior && config ? (memory.owned ?? inherit(prior, memory, config)) : {};
+    const stance = { root, guest: memory.seen, owned, origin: originOf(memory, root, prior), stated: !config };
+    const translation = translate(attributes, root, config ? prior : null, stance);
+    const planned = config ? { ...translation.planned, ...placement(config, prior, memory) } : values;
+    return { ...translation, planned, prior, stance };
+  };
+  const read = (sighting: Sighting, prior: Values, memory: Memory, everything: boolean): Values => {
+    const { guest } = sighting;
+    const config = { ...guest.config, ...(guest.pool && { [POOL]: guest.pool }), ...bpg.standIns?.(guest) };
+    const reading = {
+      root: prior,
+      guest: { ...guest, config },
+      owned: memory.owned ?? {},
+      origin: originOf(memory, prior, null),
+      everything,
+    };
+    const values = readGuest(attributes, prior, reading);
+    const node_name = textAt(prior, "node_name")?.trim() === guest.node ? (prior.node_name ?? null) : guest.node;
+    const started = isTemplate(guest) ? (prior.started ?? false) : guest.running;
+    return bpg.finish({ ...values, id: String(guest.vmId), vm_id: guest.vmId, node_name, started }, sighting, reading);
+  };
+  const describe = (guest: Guest): Values => read({ guest }, defaultsOf(attributes), { imported: true }, true);
+  return {
+    ...{ kind, attributes, description, wantsAddresses, inherit, describe },
+    legacy: true,
+    importExample: "pve/100",
+    coexists: (config) => config.vm_id === null && !itemsOf(config.disk).some((disk) => disk.path_in_datastore),
+    address: (state) => ({
+      vmId: Number(state.id ?? state.vm_id),
+      node: textAt(state, "node_name"),
+      pool: textAt(state, "pool_id"),
+      withIdmap: kind === "lxc",
+    }),
+    parseId: (id) => parseGuestId(kind, id),
+    upgrade: (state) => withDefaults(attributes, state),
+    move: (source, op) => {
+      const at = takeOver(kind, source, op);
+      op.private = memorize(op.private, { ...recall(op.private), imported: true });
+      return at && { id: at.id ?? null, node_name: at.current_node ?? null };
+    },
+    validate: (config, report) => {
+      validateCommon(attributes, config, report);
+      bpg.validate(config, report);
+    },
+    intent: (values, context) => intentOf(bpg, translated(values, context)),
+    // A state that was moved holds only the ID until its first read.
+    read: (sighting, prior, memory) =>
+      memory.imported && prior.vm_id === null
+        ? read(sighting, describe(sighting.guest), memory, false)
+        : read(sighting, prior, memory, false),
+    prepare: (change, memory, report) => {
+      const { prior, config } = change;
+      const translation = translated(change.planned, { config, prior, memory });
+      const { planned } = translation;
+      change.planned = { ...planned, ...identity(config, prior), ...(prior && lasting(planned, prior)) };
+      change.replace = prior && isAnotherId(config, prior) ? [["vm_id"]] : [];
+      if (prior)
+        judgeBirthInputs(
+          change,
+          [...cloneInputs(change.planned, prior), ...bpg.birthInputs(change.planned, prior)],
+          kind,
+          report,
+        );
+      bpg.prepare?.(change, translation, report);
+    },
+    forecast: (change, forecast, report) => {
+      const { config, prior } = change;
+      const { guest, difference, memory, running, boots } = forecast;
+      const { kept, vague } = translated(change.planned, { config, prior, memory });
+      const rewired = difference.keys.some((key) => /^(?:net\d+|agent)$/.test(key));
+      const renewed = vague || boots || running !== guest.running || rewired || !isKnown(config.reboot_after_update);
+      const outputs = Object.fromEntries(bpg.addresses.map((name) => [name, UNKNOWN]));
+      change.planned = { ...bpg.forecast(change.planned, config, forecast), ...(renewed && outputs) };
+      if (memory.owned === undefined) {
+        settleTakeover(attributes, change, forecast);
+        warnOfKept(guest, kept, report);
+      }
+      warnOfMove(change, guest, report);
+    },
+  };
+}
+
+export function parseGuestId(kind: GuestKind, id: string): { vmId: number; node?: string } {
+  const [, node, vmId] = /^(?:([^/]+)\/(?:(?:qemu|lxc)\/)?)?(\d+)\/?$/.exec(id) ?? [];
+  if (vmId) return { vmId: Number(vmId), node };
+  throw new Problem(
+    `${JSON.stringify(id)} does not name a ${noun(kind)}`,
+    "Write its node and VMID, such as pve/100, or the VMID alone.",
+  );
+}
+
+function isClone(values: Values | null): boolean {
+  return !isUnset(values?.clone);
+}
+
+function originOf(memory: Memory, values: Values, prior: Values | null): Stance["origin"] {
+  if (memory.imported) return "imported";
+  return isClone(values) || isClone(prior) ? "cloned" : "created";
+}
+
+/** Older releases lack some attributes, or hold null where today's has a default. */
+function withDefaults(attributes: Attributes, state: Values): Values {
+  return mapValues(attributes, (attribute, name) => {
+    const value = state[name] ?? null;
+    if (isSection(attribute)) return itemsOf(value).map((item) => withDefaults(fieldsOf(attribute), item));
+    return value ?? (name in state && isUnset(attribute.default) ? null : (attribute.default ?? null));
+  });
+}
+
+/** Old configurations ask for a free VMID with -1. */
+function vmIdOf(config: Values): number | undefined {
+  const vmId = numberAt(config, "vm_id");
+  return vmId === -1 ? undefined : vmId;
+}
+
+function identity(config: Values, prior: Values | null): Values {
+  const vm_id = isUnknown(config.vm_id) ? UNKNOWN : (vmIdOf(config) ?? prior?.vm_id ?? UNKNOWN);
+  return { id: prior?.id ?? UNKNOWN, vm_id };
+}
+
+function isAnotherId(config: Values, prior: Values): boolean {
+  return isUnknown(config.vm_id) || (vmIdOf(config) ?? Number(prior.id)) !== Number(prior.id);
+}
+
+/** A clone stays one when its block is deleted, and a template has no power state to change. */
+function lasting(planned: Values, prior: Values): Values {
+  return {
+    ...(!isClone(planned) && { clone: prior.clone ?? [] }),
+    ...(planned.template === true && prior.template === true && { started: prior.started ?? null }),
+  };
+}
+
+/** A guest that someone else moved stays where it is, unless `migrate` is set or `node_name` is edited. */
+function placement(config: Values, prior: Values | null, { home }: Memory): Values {
+  const stays =
+    prior && config.migrate !== true && !isUnknown(config.migrate) && textAt(config, "node_name")?.trim() === home;
+  return stays ? { node_name: prior.node_name ?? null } : {};
+}
+
+function cloneInputs(planned: Values, prior: Values): BirthInput[] {
+  const [before, after] = [blockOf(prior, "clone"), blockOf(planned, "clone")];
+  if (!before) return [];
+  if (isUnknown(planned.clone)) return [{ path: ["clone"], before: prior.clone, after: UNKNOWN, replaces: true }];
+  const input = (name: string, replaces = false): BirthInput => ({
+    path: ["clone", 0, name],
+    before: before[name],
+    after: after?.[name],
+    replaces,
+  });
+  return [input("vm_id", true), input("datastore_id"), input("full")];
+}
+
+function sourceOf(values: Values, vague: boolean): Source {
+  const clone = blockOf(values, "clone");
+  if (vague || !isKnown(values.clone)) return { type: "unknown" };
+  if (!clone) return { type: "blank" };
+  const linked = clone.full === false;
+  const storage = (!linked && textAt(clone, "datastore_id")?.trim()) || undefined;
+  return { type: "clone", vmId: numberAt(clone, "vm_id"), linked, storage, path: ["clone"] };
+}
+
+function intentOf(bpg: BpgGuest, translated: Translated): Intent {
+  const { planned, stance, vague } = translated;
+  const { [POOL]: pool, template, ...keys }: Wishes = translated.keys;
+  const [node, named] = [planned, stance.root].map((values) => textAt(values, "node_name")?.trim());
+  const started = flagAt(planned, "started");
+  const at = (name: string): Path => [name];
+  const intent: Intent = {
+    kind: bpg.kind,
+    vmId: vmIdOf(stance.root),
+    source: sourceOf(planned, vague),
+    keys,
+    nodes: node === undefined ? UNKNOWN : [node],
+    birthNodes: named === undefined ? undefined : [named],
+    pool: pool && "value" in pool ? pool : undefined,
+    // A block that is not known yet may name any of them, so their removal must not be announced.
+    released: vague ? Object.keys(stance.owned).filter((key) => !(key in keys)) : keys.boot ? [] : ["boot"],
+    template: wishedText(template) === undefined ? undefined : wishedText(template) === "1",
+    power: started === undefined ? UNKNOWN : started && planned.template !== true ? "running" : "stopped",
+    startOnCreate: started === true,
+    restart: "if_needed",
+    onDiskRemoval: "detach",
+    timeoutMilliseconds: deadline(planned, isClone(planned) ? "timeout_clone" : "timeout_create"),
+    shutdownSeconds: 60,
+    paths: { vmId: at("vm_id"), nodes: at("node_name"), template: at("template") },
+  };
+  return bpg.refine(intent, translated);
+}
+
+function warnOfKept(guest: Guest, kept: readonly string[], report: Reporter): void {
+  const slots = kept.filter((slot) => slot in guest.config && slot !== "rootfs");
+  if (slots.length === 0) return;
+  const cards =
+    guest.kind === "qemu" && slots.some((slot) => slot.startsWith("net"))
+      ? " To remove every card, write: network_device = []"
+      : "";
+  report.warn(
+    "Devices that the configuration does not name are kept",
+    `${slots.join(", ")} of ${label(guest)} may have been inherited or added by hand. Drover removes a device only once an apply has seen it declared.${cards}`,
+  );
+}
+
+function warnOfMove({ config, planned }: Change, guest: Guest, report: Reporter): void {
+  const named = textAt(config, "node_name")?.trim();
+  if (named === undefined || named === guest.node || planned.node_name !== guest.node) return;
+  const detail = `${label(guest)} was moved from ${named} to ${guest.node}, and stays there. To move it back, set migrate = true.`;
+  report.warn(`A ${noun(guest.kind)} is not on its node_name`, detail, ["node_name"]);
+}

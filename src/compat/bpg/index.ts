@@ -1,0 +1,23 @@
+import type { Family, Resource } from "../../resources/connection.ts";
+import { longName } from "../../resources/generic/names.ts";
+import type { GuestDialect } from "../../resources/guests/dialect.ts";
+
+const dataSources = () => import("./data-sources.ts");
+
+async function resourceOf(dialect: GuestDialect): Promise<Resource> {
+  return (await import("../../resources/guests/resource.ts")).guestResource(dialect);
+}
+
+/** bpg's guests. */
+export const bpgGuests: Family = {
+  resources: {
+    ...longName("vm", async () => resourceOf((await import("./vm/vm.ts")).bpgVm)),
+    ...longName("container", async () => resourceOf((await import("./container/container.ts")).bpgContainer)),
+  },
+  dataSources: {
+    ...longName("vm", async () => (await dataSources()).guestDataSource("qemu")),
+    ...longName("vms", async () => (await dataSources()).guestsDataSource("qemu", "vms")),
+    ...longName("container", async () => (await dataSources()).guestDataSource("lxc")),
+    ...longName("containers", async () => (await dataSources()).guestsDataSource("lxc", "containers")),
+  },
+};
