@@ -21,6 +21,8 @@ export interface PeerCase {
   readonly differences?: Differences;
   /** What we deliberately plan from the peer's state, by address. Applying it must still write nothing. */
   readonly takeover?: Readonly<Record<string, string>>;
+  /** The takeover is tried with the other engine too. */
+  readonly bothEngines?: boolean;
   /** Runs once the server and the folder are ready, before the engine does. */
   prepare?(work: Work): unknown;
   /** Further checks, after our apply and after the takeover. */
@@ -137,8 +139,10 @@ export function describePeerCase(name: string, spec: PeerCase = {}) {
       await work.expectEmptyPlan();
     });
 
-    it("takes over the peer's state with no write, and can destroy it", async () => {
-      const { work, json, states } = await open(name, tool);
+    const engines = spec.bothEngines ? (["tofu", "terraform"] as const) : ([tool] as const);
+    it.for(engines)("takes over the peer's state with no write, and can destroy it (%s)", async (engine, context) => {
+      await needTool(engine, context);
+      const { work, json, states } = await open(name, engine);
       await replay(work.sim, json("requests.json").apply ?? [], json("server.json"));
       await spec.prepare?.(work);
       work.sim.requests.length = 0;

@@ -1,4 +1,5 @@
 import { isUsable, type Nic } from "../../../guest/addresses.ts";
+import type { Wishes } from "../../../guest/fields.ts";
 import { drivesOf } from "../../../guest/guest.ts";
 import type { Intent, Source } from "../../../guest/intent.ts";
 import type { Sighting } from "../../../guest/lifecycle.ts";
@@ -49,7 +50,7 @@ function idmapOf({ stance: { root, owned } }: Translated): Intent["idmap"] {
 
 function refine(intent: Intent, translated: Translated): Intent {
   const { planned, prior, stance } = translated;
-  const { unprivileged: _birthOnly, ...keys } = intent.keys;
+  const { unprivileged: _birthOnly, ...keys }: Wishes = intent.keys;
   // An inherited card that we only gave addresses loses those, and stays.
   for (const [slot, options] of Object.entries(stance.owned)) {
     if (/^net\d+$/.test(slot) && !options.includes("name") && stance.guest?.config[slot])

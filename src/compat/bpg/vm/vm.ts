@@ -1,3 +1,4 @@
+import type { Wishes } from "../../../guest/fields.ts";
 import { cardsOf, reportsAddresses } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type Setting, type Wait, wishedText } from "../../../guest/intent.ts";
 import type { Sighting } from "../../../guest/lifecycle.ts";
@@ -94,7 +95,7 @@ function firstBootOrder(keys: Intent["keys"]): Setting {
 }
 
 function refine(intent: Intent, { planned, prior, stance, vague }: Translated): Intent {
-  const { [DRIVE]: drive, ...keys } = intent.keys;
+  const { [DRIVE]: drive, ...keys }: Wishes = intent.keys;
   if (!prior && stance.origin === "created") keys.boot = firstBootOrder(keys);
   const [shared, vmId] = [wishedText(keys.ivshmem), intent.vmId ?? stance.guest?.vmId];
   if (shared && vmId) keys.ivshmem = { ...keys.ivshmem, value: `${shared},name=vm-${vmId}-ivshmem` };
