@@ -7,6 +7,10 @@ import type { Memory } from "./memory.ts";
 export interface Run {
   /** VMIDs that are being claimed, or were lost to someone else. */
   readonly vmIds: Set<number>;
+  /** VMIDs that own a `proxmox_volume`, which a guest with that VMID would take with it when destroyed. */
+  readonly owners: Set<number>;
+  /** The volume IDs of files that this run plans to make. */
+  readonly files: Set<string>;
   /** Guests that this run read or made, which are therefore in some state. */
   readonly managed: Set<number>;
   /** The tasks that made them. */
@@ -24,6 +28,8 @@ const runs = new WeakMap<Client, Run>();
 export function runOf(client: Client): Run {
   const run = runs.get(client) ?? {
     vmIds: new Set(),
+    owners: new Set(),
+    files: new Set(),
     managed: new Set(),
     tasks: new Set(),
     promised: new Map(),

@@ -4,7 +4,9 @@ import { describe, expect, it } from "vitest";
 import { JOBS, needsOf } from "../../src/cli/doctor/privileges.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { scratchFolder } from "../support/cleanup.ts";
+import { connectTo } from "../support/client.ts";
 import { simulator } from "../support/cluster.ts";
+import { driver } from "../support/driver.ts";
 import { tofu } from "../support/engine.ts";
 import { ARCHIVE, allGuests, KEY, onServer, writes } from "../support/guests.ts";
 import { drover, ROOT } from "../support/programs.ts";
@@ -159,6 +161,28 @@ describe.each([8, 9] as const)("the token that it prints for version %i", (pve) 
       root_disk = { storage = "local-lvm", size = "${size}" }
       networks  = { net0 = { bridge = "vmbr0", ipv4 = "dhcp" } }
     }`;
+
+  it("is enough for the other jobs, when they are named", async () => {
+    const sim = await simulator({ pve });
+    const token = await pveum(sim, (await doctor(sim, ["--for", "all"])).stdout);
+    await sim.call("POST", "/cluster/mapping/usb", { id: "key", map: ["node=pve,id=1050:0407"] });
+    const cluster = await driver({ sim, env: { PROXMOX_VE_API_TOKEN: token } });
+
+    const pool = await cluster.create("proxmox_pool", { poolid: "web" });
+    const vm = await cluster.create("proxmox_vm", {
+      ...{ vm_id: 100, node: "pve", clone: { name: "debian" }, pool: "web", startup: { order: 1 } },
+      ...{ usb_devices: { usb0: { mapping: "key" } }, wait_for: { cloud_init: true } },
+    });
+    const { api } = connectTo(sim, { api_token: token });
+    await api.task("POST", "/nodes/pve/qemu/100/snapshot", { snapname: "before" });
+    await api.write("POST", "/cluster/ha/resources", { sid: "vm:100" });
+    await vm.expectEmptyPlan();
+    await vm.destroy();
+    await pool.destroy();
+
+    expect([await allGuests(sim), await sim.call("GET", "/pools")]).toEqual([[], []]);
+    await expect(api.write("POST", "/storage", { storage: "more", type: "dir", path: "/a" })).rejects.toThrow("needs");
+  });
 
   it("is enough to create, change, move and destroy guests, images and volumes", async () => {
     const work = await workspace();

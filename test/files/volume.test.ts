@@ -62,7 +62,7 @@ describe("edits", () => {
     await volume.expectEmptyPlan();
   });
 
-  it("of the size go through the guest that has it, which sees no drift", async () => {
+  it("of the size go through the VM that has it, which sees no drift, and cannot through a container", async () => {
     const { cluster, sim, volume } = await open();
     await volume.apply(base);
     const mounted = await cluster.create(TYPE, { ...base, name: "mounted" });
@@ -72,10 +72,11 @@ describe("edits", () => {
     sim.requests.length = 0;
 
     await volume.apply({ ...base, size: "2G" });
-    await mounted.apply({ ...mounted.config, size: "2G" });
+    const refusal = await mounted.planFailing({ ...mounted.config, size: "2G" });
 
-    expect(writes(sim)).toEqual(["PUT /nodes/pve/qemu/100/resize", "PUT /nodes/pve/lxc/101/resize"]);
-    expect(await listed(sim, "local-lvm")).toMatchObject({ [ID]: 2 * GiB, [mounted.state.id]: 2 * GiB });
+    expect(writes(sim)).toEqual(["PUT /nodes/pve/qemu/100/resize"]);
+    expect(await listed(sim, "local-lvm")).toMatchObject({ [ID]: 2 * GiB, [mounted.state.id]: GiB });
+    expect(refusal.text).toMatch(/mp0 of .*101.*Detach it/);
     await Promise.all([vm, volume, mounted].map((each) => each.expectEmptyPlan()));
     expect((await volume.destroyFailing()).text).toMatch(/still attached[\s\S]*scsi1 of VM 100/);
     expect(volume.state.id).toBe(ID);
@@ -95,16 +96,30 @@ describe("an owner", () => {
     expect((await cluster.resource(TYPE).importFailing(`pve/${disk}`)).text).toContain("is not a disk");
   });
 
-  it("is never given to a guest", async () => {
-    const { cluster, volume } = await open();
-    await volume.apply({ ...base, owner_vm_id: 100 });
-    const vm = cluster.resource("proxmox_vm");
-    const config = { node: "pve", power: "stopped" };
+  const stopped = { node: "pve", power: "stopped" };
 
-    expect((await vm.planFailing({ ...config, vm_id: 999_999_999 })).text).toContain("[vm_id]");
-    await vm.apply(config);
+  it("is not given to a guest of the same run", async () => {
+    const { cluster, volume } = await open();
+    cluster.warm = true;
+    expect((await volume.apply({ ...base, owner_vm_id: 100 })).text).toContain("Proxmox may give VMID 100 to a guest");
+    const vm = cluster.resource("proxmox_vm");
+
+    for (const vm_id of [100, 999_999_999])
+      expect((await vm.planFailing({ ...stopped, vm_id })).text).toContain(`[vm_id] VMID ${vm_id} is reserved`);
+    await vm.apply(stopped);
 
     expect(vm.state.vm_id).toBe(101);
+  });
+
+  it("is not given to a later guest that attaches the volume, and is warned of once a stranger has it", async () => {
+    const { cluster, sim, volume } = await open();
+    await volume.apply({ ...base, owner_vm_id: 100 });
+
+    const vm = await cluster.create("proxmox_vm", { ...stopped, disks: { scsi1: { volume: volume.state.id } } });
+    await sim.call("POST", "/nodes/pve/qemu", { vmid: 100 });
+
+    expect(vm.state.vm_id).toBe(101);
+    expect((await volume.expectEmptyPlan()).text).toContain("A guest has taken VMID 100");
   });
 });
 
@@ -166,7 +181,7 @@ it("outlives a VM that is rebuilt from an image, which new bytes upstream or a l
 
   const rebuilt = await work.apply(hcl("vm_id = 101"));
   expect(rebuilt.actions).toEqual({ "proxmox_vm.db": "replace" });
-  expect(rebuilt.text).toMatch(/vm-999999999-data, which is local to pve/);
+  expect(rebuilt.text).toMatch("scsi1 pins the VM to one node");
   expect((await onServer(work.sim, 101).config()).scsi1).toContain(ID);
   expect(writes(work.sim).filter((call) => call.endsWith("local-lvm/content"))).toHaveLength(1);
 

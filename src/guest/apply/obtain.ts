@@ -101,7 +101,7 @@ export async function obtain(
       : creation(intent, prospect);
   const attempt = async (): Promise<Location> => {
     for (;;) {
-      const at = { kind: intent.kind, vmId: intent.vmId ?? (await nextVmId(job)), node: birth.to };
+      const at = { kind: intent.kind, vmId: intent.vmId ?? (await nextVmId(job, intent)), node: birth.to };
       job.run.vmIds.add(at.vmId);
       job.api.caller.progress(from ? `Cloning ${label(from)} to ${at.vmId}` : `Creating ${label(at)}`);
       try {

@@ -12,6 +12,8 @@ import { bridgesOn, diskContent, storagesOn } from "./inventory.ts";
 export interface Lack extends Notice {
   /** It exists and is unfit, so that nothing in this run is likely to mend it. */
   readonly unfit?: boolean;
+  /** Its volume ID, if it is a file. */
+  readonly file?: string;
 }
 
 type Need =
@@ -155,5 +157,5 @@ async function checkVolume(api: Api, node: string, volume: string, path?: Path):
   const files = (await api.shared<{ volid: string }[]>(base, { content })).map(({ volid }) => volid);
   // An OVA is listed as a whole, and its disks are named below it.
   if (files.some((file) => volume === file || volume.startsWith(`${file}/`))) return undefined;
-  return { summary, detail: `The ${content} files on ${storage} there are: ${list(files)}.`, path };
+  return { summary, detail: `The ${content} files on ${storage} there are: ${list(files)}.`, path, file: volume };
 }

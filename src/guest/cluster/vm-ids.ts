@@ -1,14 +1,25 @@
 import { randomInt } from "node:crypto";
+import { parseDrive } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import type { Job } from "../job.ts";
+import { type Intent, type Wish, wishedText } from "../intent.ts";
+import type { Job, Run } from "../job.ts";
 import { inventory } from "./inventory.ts";
 import { isFree } from "./observe.ts";
 
 /** The default owner of `proxmox_volume`s. A guest with this VMID would take them with it when destroyed. */
 export const RESERVED_VM_ID = 999_999_999;
 
+/** Whether a VMID owns a volume that must outlive guests, as far as this run and the guest's own disks tell. */
+export function isReserved(vmId: number, intent: Intent, run?: Run): boolean {
+  const ownsIt = ([key, wish]: [string, Wish | undefined]): boolean =>
+    parseDrive(intent.kind, key, wishedText(wish, "@volume") ?? "none").owner === vmId;
+  // A guest that names its VMID may well attach a volume of its own.
+  const lends = intent.vmId === undefined && Object.entries(intent.keys).some(ownsIt);
+  return vmId === RESERVED_VM_ID || run?.owners.has(vmId) === true || lends;
+}
+
 /** A VMID that is free now and that no other guest of this run will try. Only a successful create claims it. */
-export async function nextVmId({ api, run, randomVmIds }: Job): Promise<number> {
+export async function nextVmId({ api, run, randomVmIds }: Job, intent: Intent): Promise<number> {
   const lowest = randomVmIds ? undefined : Number(await api.get<string | number>("/cluster/nextid"));
   const { start, end } = randomVmIds ?? { start: lowest ?? 100, end: RESERVED_VM_ID };
   const count = Math.min(end, RESERVED_VM_ID - 1) - start + 1;
@@ -16,7 +27,7 @@ export async function nextVmId({ api, run, randomVmIds }: Job): Promise<number> 
   const { guests } = await inventory(api);
   for (let step = 0; step < count; step++) {
     const vmId = start + ((offset + step) % count);
-    if (run.vmIds.has(vmId) || (vmId !== lowest && guests.has(vmId))) continue;
+    if (run.vmIds.has(vmId) || (vmId !== lowest && guests.has(vmId)) || isReserved(vmId, intent, run)) continue;
     run.vmIds.add(vmId);
     if (vmId === lowest || (await isFree(api, vmId))) return vmId;
   }

@@ -1,3 +1,4 @@
+import { runOf } from "../../guest/job.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { numberAt, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { apiOf, type Connection } from "../connection.ts";
@@ -31,7 +32,11 @@ export async function planId(
   name: string | undefined,
 ): Promise<void> {
   const [node, storage] = [names.node, names.storage].map((key) => textAt(change.config, key)?.trim());
-  if (storage && content && name) change.planned = { ...change.planned, id: `${storage}:${content}/${name}` };
+  if (storage && content && name) {
+    const id = `${storage}:${content}/${name}`;
+    change.planned = { ...change.planned, id };
+    if (op.provider) runOf(op.provider.client).files.add(id);
+  }
   if (op.provider && node && storage && content) {
     await warnUnless(usableStorage(op.provider.client.api(op), node, storage, [content], names), op);
   }

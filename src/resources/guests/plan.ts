@@ -4,13 +4,13 @@ import { Missing } from "../../guest/cluster/clone-source.ts";
 import { isShared, type Listed, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
 import { observe } from "../../guest/cluster/observe.ts";
 import { allowedNodes } from "../../guest/cluster/placement.ts";
-import { RESERVED_VM_ID } from "../../guest/cluster/vm-ids.ts";
+import { isReserved } from "../../guest/cluster/vm-ids.ts";
 import { rootOnly } from "../../guest/diff/access.ts";
 import { diff } from "../../guest/diff/differ.ts";
 import { LATER, type Notice, type Situation } from "../../guest/diff/steps.ts";
 import { emptyGuest, isTemplate, label, noun } from "../../guest/guest.ts";
 import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
-import type { Job } from "../../guest/job.ts";
+import { type Job, runOf } from "../../guest/job.ts";
 import { policyRefusals } from "../../guest/lifecycle.ts";
 import { recall } from "../../guest/memory.ts";
 import { restartReasons } from "../../guest/restarts.ts";
@@ -49,7 +49,8 @@ function reportProspects(job: Job, prospects: readonly Prospect[]): void {
   const best = prospects.find(isViable) ?? prospects.find(({ refusals }) => refusals.length === 0) ?? prospects[0];
   if (!best) return;
   refuse(job, [...best.refusals, ...best.lacks.filter(({ unfit }) => unfit)]);
-  warn(job.report, best.lacks.map(laterOrNever));
+  const unplanned = best.lacks.filter(({ file }) => !file || !job.run.files.has(file));
+  warn(job.report, unplanned.map(laterOrNever));
 }
 
 function laterOrNever(notice: Notice): Notice {
@@ -61,9 +62,9 @@ function laterOrNever(notice: Notice): Notice {
 
 async function planCreate(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
   const intent = dialect.intent(change.planned, { config: change.config, prior: null, memory: {} });
-  if (intent.vmId === RESERVED_VM_ID) {
+  if (intent.vmId && isReserved(intent.vmId, intent, op.provider && runOf(op.provider.client))) {
     throw new Problem(
-      `VMID ${RESERVED_VM_ID} is reserved`,
+      `VMID ${intent.vmId} is reserved`,
       "It owns the volumes that outlive their guests. Choose another.",
       intent.paths.vmId,
     );

@@ -8,25 +8,24 @@ import { Problem } from "../../schema/diagnostics.ts";
 import type { Place } from "../files/content.ts";
 import { type Attachment, attachmentsOf } from "./users.ts";
 
-/** The slot to resize through. Proxmox resizes only a guest's disks; undefined means that no guest has this one. */
+/** The slot to resize through. Proxmox resizes a borrowed volume only as a VM's disk; undefined means that no guest has this one. */
 export function resizableThrough(attachments: readonly Attachment[], { id }: Place): Attachment | undefined {
   const [first, second] = attachments;
-  if (first?.settled && !second) return first;
-  if (!first && !/subvol-/.test(id)) return undefined;
-  const detail = first
-    ? `It is ${attachments.map(({ text }) => text).join(" and ")}. It must be attached to one guest, with no change to that slot pending.`
-    : "A subvolume grows only while a container has it as a mount point.";
-  throw new Problem(`${id} cannot grow now`, detail, ["size"]);
+  const refuse = (detail: string): Problem => new Problem(`${id} cannot grow now`, detail, ["size"]);
+  if (/subvol-/.test(id))
+    throw refuse("The API cannot resize it. Raise its refquota with zfs set on the node, and then set size to match.");
+  if (!first) return undefined;
+  if (first.kind === "qemu" && first.settled && !second) return first;
+  const remedy =
+    first.kind === "lxc"
+      ? "Proxmox resizes only a container's own volumes. Detach it, grow it, and then grow its file system on the node."
+      : "It must be attached to one VM or to none, with no change to that slot pending.";
+  throw refuse(`It is ${attachments.map(({ text }) => text).join(" and ")}. ${remedy}`);
 }
 
 export async function grow(api: Api, place: Place, bytes: number, owner: number): Promise<void> {
   const resize = (api: Api, guest: Location, disk: string): Promise<void> =>
-    api.task(
-      "PUT",
-      guestPath(guest, "/resize"),
-      { disk, size: formatSize(bytes) },
-      { idempotent: guest.kind === "qemu" },
-    );
+    api.task("PUT", guestPath(guest, "/resize"), { disk, size: formatSize(bytes) }, { idempotent: true });
   const attachment = resizableThrough(await attachmentsOf(api, place), place);
   if (attachment) return resize(api, attachment, attachment.slot);
   await withHolder(api, place, owner, (holder) => resize(api, holder, "scsi0"));

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { isShared, type Storage, storagesOn } from "../../guest/cluster/inventory.ts";
+import { inventory, isShared, type Storage, storagesOn } from "../../guest/cluster/inventory.ts";
 import { isFree } from "../../guest/cluster/observe.ts";
 import { RESERVED_VM_ID } from "../../guest/cluster/vm-ids.ts";
-import type { Api } from "../../pve/api.ts";
+import { runOf } from "../../guest/job.ts";
+import type { Api, Caller } from "../../pve/api.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { formatSize, parseSize, sizeFault, UNITS } from "../../pve/formats/size.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
@@ -31,6 +32,9 @@ const DISKS = ["images", "rootdir"];
 const FILE_STORAGES = ["dir", "nfs", "cifs", "glusterfs", "btrfs"];
 /** LVM rounds a size up to its extents, and ZFS to less. */
 const ROUNDING = 4 * UNITS.M;
+
+/** No cluster counts this far, and no random range is likely to. */
+const OUT_OF_REACH = 1_000_000;
 
 const bytesOf = (size: string | undefined): number => parseSize(size ?? "", "G") ?? 0;
 
@@ -62,7 +66,8 @@ type Volume = StateOf<typeof attributes>;
 export const volume: Resource = defineResource({
   description:
     "A disk that outlives the guests that it is attached to.\n\n" +
-    "No edit replaces it: it grows in place, and any other change is refused. Destroying it is refused while a guest has it attached.",
+    "No edit replaces it: it grows in place, and any other change is refused. Destroying it is refused while a guest has it attached. " +
+    "It is made empty, so a container needs a `subvol`, or a file system that you put on it.",
   attributes,
   importExample,
   identity: ["node", "id"],
@@ -75,7 +80,14 @@ export const volume: Resource = defineResource({
       textAt(change.planned, "storage"),
       numberAt(change.planned, "owner_vm_id"),
     ];
-    if (api && owner) await requireNoOwner(api, owner);
+    if (op.provider && owner) await reserve(op.provider, op, owner);
+    if (owner && owner < OUT_OF_REACH) {
+      op.warn(
+        `Proxmox may give VMID ${owner} to a guest`,
+        "It does not know that the VMID is reserved, and destroying such a guest can delete the volume. The default is safe.",
+        ["owner_vm_id"],
+      );
+    }
     if (api && node && storage) await warnUnless(usableStorage(api, node.trim(), storage.trim(), DISKS, names), op);
   },
 
@@ -91,7 +103,7 @@ export const volume: Resource = defineResource({
     const { owner_vm_id: vmid } = wanted;
     const node = wanted.node.trim();
     const storage = await usableStorage(api, node, wanted.storage.trim(), DISKS, names);
-    await requireNoOwner(api, vmid);
+    await reserve(op.provider, op, vmid);
     const [format, name] = [wanted.format ?? "raw", wanted.name ?? `data-${randomUUID().slice(0, 8)}`];
     const { filename, id } = naming(storage, vmid, name, format);
     const exists = async (api: Api): Promise<boolean> => (await findStored(api, { node, id }, "fresh")) !== undefined;
@@ -113,11 +125,19 @@ export const volume: Resource = defineResource({
     }
   },
 
-  read: (prior, op) =>
-    readStored<Volume>(apiOf(op), placeOf(prior, names), ({ size, format }) => {
+  async read(prior, op) {
+    const api = apiOf(op);
+    const { id, owner_vm_id: owner } = prior;
+    runOf(op.provider.client).owners.add(owner);
+    if ((await inventory(api)).guests.has(owner)) {
+      const remedy = "Destroying that guest can delete the volume. Copy the data to a new proxmox_volume first.";
+      op.warn(`A guest has taken VMID ${owner}, and now owns ${id}`, remedy, ["owner_vm_id"]);
+    }
+    return readStored<Volume>(api, placeOf(prior, names), ({ size, format }) => {
       const excess = size - bytesOf(prior.size);
       return { format, size: prior.size && excess >= 0 && excess < ROUNDING ? prior.size : spell(size) };
-    }),
+    });
+  },
 
   async update({ wanted, prior }, op) {
     const api = apiOf(op);
@@ -146,7 +166,7 @@ export const volume: Resource = defineResource({
     const [, owner, name] =
       /^(?:vm|subvol)-(\d+)-(.+?)(?:\.(?:raw|qcow2|vmdk|subvol))?$/.exec(splitId(place.id).name) ?? [];
     if (!owner) throw new Problem(`${place.id} is not a disk`, `Its name should look like that in ${importExample}.`);
-    await requireNoOwner(api, Number(owner));
+    await reserve(op.provider, op, Number(owner));
     return { ...importedFile(place, names), owner_vm_id: Number(owner), name };
   },
 
@@ -174,8 +194,10 @@ function naming({ id, type }: Storage, owner: number, name: string, format: stri
   return { filename, id: `${id}:${files ? `${owner}/` : ""}${filename}` };
 }
 
-async function requireNoOwner(api: Api, owner: number): Promise<void> {
-  if (await isFree(api, owner)) return;
+/** Keeps this run's guests off the owner's VMID, which must be free. */
+async function reserve({ client }: Connection, caller: Caller, owner: number): Promise<void> {
+  runOf(client).owners.add(owner);
+  if (await isFree(client.api(caller), owner)) return;
   throw new Problem(
     `VMID ${owner} belongs to a guest`,
     `That guest would own the volume, and destroying it would delete the data. A volume's owner_vm_id must be one that no guest has, such as ${RESERVED_VM_ID}.`,
