@@ -1,13 +1,17 @@
 /** Holds the simulator's own routes and parameters to Proxmox's API schema. */
 import { describe, expect, test } from "vitest";
 import { areas } from "../../src/simulator/api/index.ts";
-import { apiSchema, hasApiSchema, propertyOf } from "../support/api-schema.ts";
+import { apiSchema, hasApiSchema, isOptional, propertyOf } from "../support/api-schema.ts";
 
 /** The simulator follows the source of 9.2, which has these beyond the schema of 9.1. */
 const NEWER_THAN_SCHEMA = [/\/token\/\{\}: regenerate is not/, /\.idmap is not/, / audiences is not/];
 
 /** Parameters that the simulator refuses as unknown. */
 const NOT_SIMULATED = [/\/log: download is missing/];
+
+/** Limits that the simulator states as 9.2 does. The published schemas leave them to a format or to the handler. */
+const STATED_LATER = [/\/cluster\/sdn\S*: (zone|vnet) has maxLength 8/];
+const STATED_IN_9 = [/\/cluster\/sdn\S*: (tag|vrf-vxlan|asn) has (min|max)/];
 
 const shape = (key: string) => key.replace(/\{[^}]+\}/g, "{}");
 const inVersion = (pve: 8 | 9) => (declared) => (declared.only ?? pve) === pve;
@@ -39,7 +43,7 @@ function setDifferences(prefix: string, ours, theirs, pve: 8 | 9, inPath = ""): 
     const label = prefix + (theirs[name] ? name : name.replace(/\d+$/, "[n]"));
     if (!property) return [`${label} is not in the schema`];
     if (property.alias) return [];
-    const needed = !Number(property.optional ?? 0);
+    const needed = !isOptional(property);
     const presence = !!ours[name].required === needed ? [] : [`${label} should be ${needed ? "required" : "optional"}`];
     return [...presence, ...paramDifferences(label, ours[name], property, pve)];
   });
@@ -65,7 +69,9 @@ describe.skipIf(!hasApiSchema)("the simulator's declarations (needs ../shared/pv
     });
 
     const excused = (line: string) =>
-      [...NOT_SIMULATED, ...(pve === 9 ? NEWER_THAN_SCHEMA : [])].some((pattern) => pattern.test(line));
+      [...NOT_SIMULATED, ...STATED_LATER, ...(pve === 9 ? NEWER_THAN_SCHEMA : STATED_IN_9)].some((pattern) =>
+        pattern.test(line),
+      );
     expect([...new Set(differences)].filter((line) => !excused(line))).toEqual([]);
   });
 });

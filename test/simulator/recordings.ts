@@ -37,7 +37,7 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "hotplug-cpu-memory": {},
   "hotplug-disk": {},
   "hotplug-nic": {},
-  "http-not-found": { "/(firewall|ha/rules|backup|sdn)/": "not simulated yet" },
+  "http-not-found": { "/(firewall|ha/rules|backup)/": "not simulated yet" },
   "http-parameter-errors": {},
   "pending-basics": {},
   "pending-reboot": {},
@@ -64,6 +64,8 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "files-download-url": {},
   "files-upload": {},
   "network-node": {},
+  "sdn-lock": {},
+  "sdn-staging": {},
   "cluster-start": {},
 };
 

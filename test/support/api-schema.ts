@@ -12,6 +12,7 @@ export interface Property {
   maxLength?: number;
   format?: string | Record<string, Property>;
   items?: Property;
+  oneOf?: Property[];
   default_key?: number;
   alias?: string;
   keyAlias?: string;
@@ -39,4 +40,9 @@ export function apiSchema(pve: 8 | 9): Record<string, Endpoint> {
 /** Looks a parameter up, where `scsi3` may be declared as `scsi[n]`. */
 export function propertyOf(properties: Record<string, Property>, name: string): Property | undefined {
   return properties[name] ?? properties[name.replace(/\d+$/, "[n]")];
+}
+
+/** A parameter with variants says it in each of them. */
+export function isOptional({ optional, oneOf }: Property): boolean {
+  return oneOf ? oneOf.every(isOptional) : Boolean(Number(optional ?? 0));
 }

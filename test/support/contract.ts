@@ -1,5 +1,5 @@
 /** Holds requests against Proxmox's API schema: path, method, parameter names, types, ranges and enums. */
-import { apiSchema, hasApiSchema, type Property, propertyOf } from "./api-schema.ts";
+import { apiSchema, hasApiSchema, isOptional, type Property, propertyOf } from "./api-schema.ts";
 
 export interface SentRequest {
   method: string;
@@ -76,7 +76,7 @@ function requestFaults({ method, path, params }: SentRequest, pve: 8 | 9): strin
   if (!key) return ["no such endpoint"];
   const properties = apiSchema(pve)[key]?.parameters?.properties ?? {};
   const missing = Object.entries(properties)
-    .filter(([name, { optional }]) => !Number(optional ?? 0) && !name.endsWith("[n]") && !key.includes(`{${name}}`))
+    .filter(([name, property]) => !isOptional(property) && !name.endsWith("[n]") && !key.includes(`{${name}}`))
     .filter(([name]) => params[name] === undefined)
     .map(([name]) => `${name}: missing`);
   const wrong = Object.entries(params).flatMap(([name, value]) => {

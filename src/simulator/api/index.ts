@@ -14,6 +14,7 @@ import { nodesArea } from "./nodes/index.ts";
 import { notificationsArea } from "./notifications/index.ts";
 import { poolsArea } from "./pools/index.ts";
 import { qemuArea } from "./qemu/index.ts";
+import { sdnArea } from "./sdn/index.ts";
 import { storageArea } from "./storage/index.ts";
 
 /** Every simulated part of the API. */
@@ -34,5 +35,6 @@ export const areas: readonly Area[] = [
   cephArea,
   disksArea,
   networkArea,
+  sdnArea,
   // One line for each area.
 ];

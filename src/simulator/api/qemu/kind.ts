@@ -42,8 +42,10 @@ export async function startVm(job: Job, guest: Guest, skiplock?: boolean): Promi
   assertStartable(job, values);
   await job.sleep(START_MS);
   for (const key of cardKeys(values)) {
-    const { bridge } = card.parse(values[key]);
+    const { bridge, model, mtu } = card.parse(values[key]);
     if (!bridge || job.node.bridges.has(bridge)) continue;
+    // The bridge's MTU is read before QEMU starts, where the card may take it.
+    if (model === "virtio" && (mtu || job.cluster.pve === 9)) fail(`bridge '${bridge}' does not exist`);
     job.log(`bridge '${bridge}' does not exist`);
     fail("start failed: QEMU exited with code 1");
   }
