@@ -7,7 +7,9 @@ import { access } from "../resources/access/index.ts";
 import type { Connection, Family } from "../resources/connection.ts";
 import { guests } from "../resources/guests/index.ts";
 import { image } from "../resources/image/index.ts";
+import { network } from "../resources/network/index.ts";
 import { pools } from "../resources/pools/index.ts";
+import { sdn } from "../resources/sdn/index.ts";
 import { storage } from "../resources/storage/index.ts";
 import { volume } from "../resources/volume/index.ts";
 import type { ProviderType } from "../schema/resource.ts";
@@ -22,6 +24,8 @@ const families: readonly Family[] = [
   peerFiles,
   volume,
   pools,
+  network,
+  sdn,
   storage,
   telmate,
 ];

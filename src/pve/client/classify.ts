@@ -53,7 +53,13 @@ const BY_TEXT: readonly (readonly [RegExp, Kind])[] = [
         "Wait for the task that holds the lock. If none is running, `qm unlock` or `pct unlock` on the node clears it.",
     },
   ],
-  [/invalid lock token/, { code: "locked" }],
+  [
+    /invalid lock token/,
+    {
+      code: "locked",
+      remedy: "Someone holds the SDN lock. If they are done, `pvesh delete /cluster/sdn/lock --force 1` clears it.",
+    },
+  ],
   [/only root (can|may)|only allowed for root@pam|user != root@pam/i, { code: "forbidden", remedy: ROOT_ONLY }],
   [/not available with API token/, { code: "forbidden", remedy: "Log in with a user name and password for this." }],
   [/Permission check failed(?! \(pool '.*' does not exist)/, { code: "forbidden" }],

@@ -1,0 +1,31 @@
+/** Options for fields that hold IP addresses, which mean the same however they are spelled. */
+import { isIP, SocketAddress } from "node:net";
+import type { Codec } from "../../schema/attributes.ts";
+
+type Family = 4 | 6;
+
+const EXAMPLES = { 4: ["192.0.2.1", "192.0.2.1/24"], 6: ["2001:db8::1", "2001:db8::1/64"] };
+
+export function canonical(text: string): string {
+  const [host = "", ...bits] = text.trim().split("/");
+  return [isIP(host) === 6 ? new SocketAddress({ address: host, family: "ipv6" }).address : host, ...bits].join("/");
+}
+
+const codec: Codec<string> = { encode: (value) => value.trim(), decode: (text) => text, normalize: canonical };
+
+function problem(value: string, withLength: boolean, family?: Family): string | undefined {
+  const [, host = "", bits] = /^([^/%]*)(?:\/(\d+))?$/.exec(value.trim()) ?? [];
+  const found = isIP(host);
+  const fits = withLength ? Number(bits) <= (found === 4 ? 32 : 128) : bits === undefined;
+  if (fits && found === (family ?? found) && found > 0) return undefined;
+  const kind = `IP${family ? `v${family}` : ""} address ${withLength ? "with" : "without"} a prefix length`;
+  return `${JSON.stringify(value)} is not an ${kind}. Write it like "${EXAMPLES[family ?? 4][Number(withLength)]}".`;
+}
+
+export const ipAddress = (family?: Family) => ({ codec, check: (value: string) => problem(value, false, family) });
+
+export const cidr = (family?: Family) => ({ codec, check: (value: string) => problem(value, true, family) });
+
+export const ipAddresses = {
+  check: (values: readonly string[]) => values.map((value) => problem(value, false)).find(Boolean),
+};

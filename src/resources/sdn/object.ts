@@ -1,0 +1,47 @@
+import { type Attributes, type StateOf, text } from "../../schema/attributes.ts";
+import type { Values } from "../../schema/values.ts";
+import { hasChanged } from "../generic/encode.ts";
+import { type Declaration, defineObject, leavesOf, matching, type ObjectResource } from "../generic/index.ts";
+import { claim, forecast, withApply } from "./apply.ts";
+import type { Kind } from "./pending.ts";
+
+export const checkId = matching(/^[a-z][a-z0-9]{1,7}$/i, "2 to 8 letters and digits that start with a letter");
+export const checkFabricId = matching(
+  /^[a-z0-9][a-z0-9-]{0,6}[a-z0-9]$/i,
+  "2 to 8 letters and digits, with hyphens only inside",
+);
+
+/** The name of an SDN object, which the server takes as the parameter `api`. */
+export const sdnId = (api: string, check = checkId) => text("Its name.", { required: true, replace: true, api, check });
+
+interface Staging {
+  readonly kind: Kind;
+  /** Its name among what is pending, where that is not `id`. */
+  name?(state: Values): string;
+}
+
+/** An object of the SDN configuration, whose every write is applied. */
+export function defineSdnObject<A extends Attributes>(
+  { kind, name = ({ id }) => String(id) }: Staging,
+  declaration: { readonly attributes: A } & Declaration<StateOf<A>>,
+): ObjectResource {
+  const label = (state: Values): string => `${kind} ${name(state)}`;
+  const leaves = leavesOf(declaration.attributes);
+  const hooks: Pick<Declaration, "around" | "plan"> = {
+    around(perform, write) {
+      const { prior, state } = write;
+      const changed = leaves.filter((leaf) => prior && hasChanged(leaf, prior, state)).map(({ key }) => key);
+      const claimed = async (): Promise<boolean> => {
+        const wrote = await perform();
+        if (wrote) claim(write, label(state), write.kind === "update" ? changed : ["*"]);
+        return wrote;
+      };
+      return withApply(claimed, write);
+    },
+    async plan(change, op) {
+      await declaration.plan?.(change, op);
+      await forecast(kind, label(change.prior ?? change.planned), change, op);
+    },
+  };
+  return defineObject<Attributes>({ ...(declaration as Declaration<object> as Declaration), ...hooks });
+}
