@@ -101,7 +101,10 @@ const linksIn = (row: Row): readonly Value[] => (isList(row.interfaces) ? row.in
 const nameOf = (link: Value): string => optionsOf(link).name ?? "";
 
 /** An interface that stays keeps its other options, such as an address. */
-async function linksFor(names: readonly string[], { kind, state, api }: Write<Record<string, unknown>>): Promise<string[]> {
+async function linksFor(
+  names: readonly string[],
+  { kind, state, api }: Write<Record<string, unknown>>,
+): Promise<string[]> {
   const path = apiPath`/cluster/sdn/fabrics/node/${String(state.fabric_id)}/${String(state.node_id)}`;
   const held = kind === "update" ? linksIn(await api.get<Row>(path)) : [];
   return names.map((name) => textOf(held.find((link) => nameOf(link) === name) ?? { name }));
