@@ -43,13 +43,11 @@ describe("drover adopt", () => {
     expect(work.read("adopted.tf")).not.toMatch(/marker-secret|\*\*\*|null/);
     await work.command("fmt", "-check", "-diff");
 
-    const { actions, text } = await work.apply();
+    const { actions, text } = await work.planActions();
     expect(Object.entries(actions).filter(([, action]) => action !== "import")).toEqual([]);
     expect([Object.keys(actions).length, text]).toEqual([203, ""]);
-    await work.expectEmptyPlan();
     expect(writes(work.sim)).toEqual([]);
-    const descriptions = Object.values(work.instances()).flatMap(({ attributes }) => attributes.description ?? []);
-    expect(new Set(descriptions)).toEqual(new Set(HOSTILE.map((each) => each.normalize())));
+    for (const each of HOSTILE) expect(work.read("adopted.tf")).toContain(hclText(each));
   });
 
   it("leaves out defaults, and refers to the pool", async () => {

@@ -8,7 +8,8 @@ import { findTool, obtainTool, PLATFORM, TOOLS, type ToolName } from "../tools.t
 import { onStage, type Stage, showVms } from "./stage.ts";
 
 /** The lines of an engine's output that tell the story. */
-const NEWS = /^(Plan:|No changes|Warning:|(Apply|Destroy) complete|\S+: \w+ complete)|^ +~ .* -> [^(]/;
+const NEWS =
+  /^(Plan:|No changes|Warning: (?!Incomplete lock)|(Apply|Destroy) complete|\S+: \w+ complete)|^ +~ \w+ += .* -> [^(]/;
 
 const BIGGER_DISK = "-var=disk_size=32G";
 
