@@ -92,6 +92,15 @@ describe("drover adopt", () => {
     expect(readdirSync(work.dir)).toEqual([]);
   });
 
+  it("needs only an auditor, and says so to a login that sees nothing", async () => {
+    const work = await folder();
+    const token = await work.sim.call<Record<string, string>>("POST", "/access/users/root@pam/token/audit");
+    work.env.PROXMOX_VE_API_TOKEN = `${token["full-tokenid"]}=${token.value}`;
+    expect(await adopt(work)).toMatchObject({ code: 1, stderr: expect.stringMatching(/sees no guest.*VM\.Audit/) });
+    await work.sim.call("PUT", "/access/acl", { path: "/", roles: "PVEAuditor", tokens: token["full-tokenid"] });
+    expect((await adopt(work)).stdout).toMatch(/^Wrote 3 VMs, 1 container, 2 pools/);
+  });
+
   it("replaces a file only when told to", async () => {
     const work = await folder();
     writeFiles(work.dir, { "adopted.tf": "# mine" });

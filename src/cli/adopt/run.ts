@@ -124,13 +124,28 @@ function tally(items: readonly Item[]): string {
   return ["VM", "container", "pool"].map((noun) => `${count(noun)} ${noun}${count(noun) === 1 ? "" : "s"}`).join(", ");
 }
 
+/** The provider's errors name its arguments, which the command line has only as variables. */
+async function connect() {
+  let cluster: Cluster | undefined;
+  try {
+    cluster = new Cluster(warn);
+    return { cluster, survey: await cluster.survey() };
+  } catch (error) {
+    cluster?.close();
+    const { summary, detail } = diagnose(error);
+    if (!/\w = /.test(detail)) throw error;
+    const hint =
+      "This command reads no provider block. Set each argument as a variable, such as PROXMOX_VE_FINGERPRINT for fingerprint.";
+    throw new Problem(summary, `${detail}\n${hint}`);
+  }
+}
+
 export async function adopt(options: Options): Promise<void> {
   const destination = new Destination(options.out, options.pulumi ? "index.ts" : "adopted.tf", options.force ?? false);
   const folder = options.pulumi ? NO_NEIGHBOURS : destination.neighbours();
   const instances = options.fromState === undefined ? folder.instances : readState(options.fromState);
-  const cluster = new Cluster(warn);
+  const { cluster, survey } = await connect();
   try {
-    const survey = await cluster.survey();
     const choice = options.fromState ? toMove(survey, options, instances) : toImport(survey, options, folder);
     const { items, unread, warnings } = await describeAll(cluster, named(choice.candidates, folder.declared));
     const [skipped, failed] = [choice.skipped, [...choice.failed, ...unread]];

@@ -6,6 +6,13 @@ import { cluster } from "./description-shape.ts";
 
 const SIZE_LIMIT = 16 * 2 ** 20;
 
+const NEEDS_QUOTES = "a text that starts with * needs quotes";
+
+/** The start of what is at an offset, with a no-break space made visible. */
+function excerpt(text: string, offset: number): string {
+  return JSON.stringify(text.slice(offset, offset + 30).split("\n")[0]).replaceAll("\u00a0", "\\u00a0");
+}
+
 function readText(path: string): string {
   let bytes: Buffer;
   try {
@@ -55,14 +62,15 @@ export async function withClusterFile<T>(path: string, use: (described: ClusterD
   if (garbled >= 0) fail(garbled, "this is not UTF-8 text; save the file as UTF-8");
   for (const { pos, code, message } of documents.flatMap(({ errors, warnings }) => [...errors, ...warnings])) {
     if (code === "DUPLICATE_KEY") fail(pos[0], `${/[^:\n]*/.exec(text.slice(pos[0]))} is given twice`);
-    fail(pos[0], text[pos[0]] === "*" ? "a text that starts with * needs quotes" : message);
+    if (text[pos[0]] === "*") fail(pos[0], NEEDS_QUOTES);
+    fail(pos[0], `${message}, at ${excerpt(text, pos[0])}`);
   }
   const [document, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
   if (!document) return fail(0, "the file describes nothing; start it with `extends: lab`");
   if (second) fail(second.range[0], "a second document starts here; a file describes one cluster");
   visit(document, {
     Alias: (_, alias) => {
-      if (!alias.resolve(document)) fail(alias.range?.[0] ?? 0, "a text that starts with * needs quotes");
+      if (!alias.resolve(document)) fail(alias.range?.[0] ?? 0, NEEDS_QUOTES);
     },
   });
   keepSpellings(document);
