@@ -1,15 +1,15 @@
-import { hasCode, unless } from "../pve/errors.ts";
+import { unless } from "../pve/errors.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { glanceAtNics, type Nic } from "./addresses.ts";
 import { converge } from "./apply/converge.ts";
 import { migrate } from "./apply/migrate.ts";
 import { obtain } from "./apply/obtain.ts";
-import { hardStop, restart, shutDown, start } from "./apply/power.ts";
+import { restart, shutDown, start } from "./apply/power.ts";
 import { waitFor } from "./apply/waits.ts";
 import { assessCreation, assessUpdate, isViable, type Prospect, refuse } from "./assess.ts";
 import { bearsMark, birthMark, strangerProblem } from "./birth-mark.ts";
 import { inventory } from "./cluster/inventory.ts";
-import { type Address, isFree, observe, readConfig, reread, unlocked } from "./cluster/observe.ts";
+import { type Address, observe, readConfig, reread, unlocked } from "./cluster/observe.ts";
 import { demandOf, noNodeOnline, pickNode } from "./cluster/placement.ts";
 import type { Notice, Situation } from "./diff/steps.ts";
 import { emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "./guest.ts";
@@ -33,7 +33,7 @@ export function noteGuest(job: Job, guest: Guest): void {
 }
 
 /** Finds our guest for a change. Undefined if it is gone; a stranger under its VMID is an error. */
-async function findOurs(job: Job, address: Address): Promise<Guest | undefined> {
+export async function findOurs(job: Job, address: Address): Promise<Guest | undefined> {
   const guest = await observe(job.api, address, "change");
   if (guest && !(await bearsMark(job.api, guest, job.memory().mark))) throw strangerProblem(guest);
   return guest && unlocked(job.api, guest);
@@ -186,46 +186,4 @@ async function settle(
 async function regenerateCloudInit({ api }: Job, intent: Intent, guest: Guest): Promise<void> {
   if (!intent.cloudInit || intent.cloudInit.seed) return;
   await unless(api.write("PUT", guestPath(guest, "/cloudinit"), {}, { idempotent: true }), "forbidden");
-}
-
-export function protectedProblem(guest: Guest, intent: Intent): Problem {
-  const detail = "Proxmox will not destroy it. Set protection to false and apply, then destroy it.";
-  return new Problem(`${label(guest)} is protected`, detail, intent.keys.protection?.path);
-}
-
-/** Checks protection, shuts down within the grace period, and deletes. Already stopped or gone is success. */
-export async function destroyGuest(job: Job, intent: Intent, address: Address): Promise<void> {
-  const { api } = job;
-  let guest = await findOurs(job, address);
-  if (guest?.config.protection === "1") throw protectedProblem(guest, intent);
-  const { hardStop: atOnce, purge = true, unreferencedDisks } = intent.destroy ?? {};
-  const params = { purge, "destroy-unreferenced-disks": unreferencedDisks || undefined };
-  const last = guest ?? job.memory().seen;
-  for (let attempt = 1; guest; attempt++) {
-    try {
-      if (guest.running) guest = await (atOnce ? hardStop(job, guest) : shutDown(job, intent, guest));
-      api.caller.progress(`Destroying ${label(guest)}`);
-      await api.task("DELETE", guestPath(guest), params);
-      guest = (await isFree(api, guest.vmId)) ? undefined : await remains(job, address);
-    } catch (error) {
-      const changed =
-        hasCode(error, "absent", "conflict") ||
-        (hasCode(error, "unreachable", "failed") && (error.facts.ambiguous || /is running/.test(error.message)));
-      if (!changed || attempt >= DESTROY_ATTEMPTS) throw error;
-      guest = await remains(job, address);
-    }
-    if (guest && attempt >= DESTROY_ATTEMPTS)
-      throw new Problem(`${label(guest)} is still there`, "The server reported that it was destroyed.");
-  }
-  if (last) await sweepSeeds(job, last, true);
-}
-
-const DESTROY_ATTEMPTS = 4;
-
-/** Our guest, if it is still there. Once it has gone, its VMID may be someone else's at any moment. */
-async function remains(job: Job, address: Address): Promise<Guest | undefined> {
-  const guest = await unless(observe(job.api, address, "change"), "forbidden");
-  if (!guest || job.run.vmIds.has(guest.vmId) || !(await bearsMark(job.api, guest, job.memory().mark ?? undefined)))
-    return undefined;
-  return unless(unlocked(job.api, guest), "absent");
 }

@@ -1,5 +1,5 @@
 import { apiPath } from "../../pve/api.ts";
-import { hasCode } from "../../pve/errors.ts";
+import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isShared, type Storage, storagesOn } from "../cluster/inventory.ts";
@@ -58,31 +58,32 @@ export function adoptSeeds(job: Job, guest: Guest): void {
 export async function sweepSeeds(job: Job, guest: Guest, gone: boolean = false): Promise<void> {
   const { seeds = [] } = job.memory();
   if (seeds.length === 0 || (!gone && guest.config.parent !== undefined)) return;
-  const storages = await storagesOn(job.api, guest.node);
   const inUse = gone ? [] : [...Object.values(guest.config), ...Object.values(guest.pending)];
   for (const seed of seeds) {
-    const storage = storageOf(seed.volume) ?? "";
-    const node = isShared(storages, storage) ? guest.node : seed.node;
-    if (node === guest.node && inUse.some((text) => text?.includes(seed.volume))) continue;
-    try {
-      await job.api.task(
-        "DELETE",
-        apiPath`/nodes/${node}/storage/${storage}/content/${seed.volume}`,
-        {},
-        { idempotent: true },
-      );
-    } catch (error) {
-      if (!hasCode(error, "absent", "forbidden", "unreachable")) throw error;
-      if (error.code !== "absent") {
-        job.report.warn(
-          `An old cloud-init ISO of ${label(guest)} was not deleted`,
-          `Delete ${seed.volume} on ${node}.\n${error.message}`,
-        );
-        continue;
-      }
-    }
-    job.remember({
-      seeds: job.memory().seeds?.filter((each) => each.volume !== seed.volume || each.node !== seed.node),
-    });
+    const sweep = async (): Promise<void> => {
+      const storage = storageOf(seed.volume) ?? "";
+      const node = isShared(await storagesOn(job.api, guest.node), storage) ? guest.node : seed.node;
+      if (node === guest.node && inUse.some((text) => text?.includes(seed.volume))) return;
+      const path = apiPath`/nodes/${node}/storage/${storage}/content/${seed.volume}`;
+      await unless(job.api.task("DELETE", path, {}, { idempotent: true }), "absent");
+      job.remember({
+        seeds: job.memory().seeds?.filter((each) => each.volume !== seed.volume || each.node !== seed.node),
+      });
+    };
+    await sweep()
+      .catch((error: unknown) => (hasCode(error, "failed") ? sweep() : Promise.reject(error)))
+      .catch((error: unknown) => {
+        if (!(error instanceof PveError)) throw error;
+        const detail = `Delete ${seed.volume} on ${seed.node}.\n${error.message}`;
+        job.report.warn(`An old cloud-init ISO of ${label(guest)} was not deleted`, detail);
+      });
+  }
+}
+
+/** A refresh writes nothing, so the seeds of a guest that someone else deleted can only be pointed out. */
+export function warnOfOrphanedSeeds(job: Job, gone: Pick<Guest, "kind" | "vmId">): void {
+  for (const { node, volume } of job.memory().seeds ?? []) {
+    const detail = `The VM was deleted by someone else. Delete ${volume} on ${node}, if it is still there.`;
+    job.report.warn(`The cloud-init ISO of ${label(gone)} was left behind`, detail);
   }
 }

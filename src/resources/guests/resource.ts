@@ -1,17 +1,12 @@
 import { glanceAtNics } from "../../guest/addresses.ts";
 import { bearsMark, strangerProblem } from "../../guest/birth-mark.ts";
 import { observe } from "../../guest/cluster/observe.ts";
+import { destroyGuest, protectedProblem } from "../../guest/destroy.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { type Job, warnOnce } from "../../guest/job.ts";
-import {
-  createGuest,
-  destroyGuest,
-  noteGuest,
-  protectedProblem,
-  recycleGuest,
-  updateGuest,
-} from "../../guest/lifecycle.ts";
+import { createGuest, noteGuest, recycleGuest, updateGuest } from "../../guest/lifecycle.ts";
 import { recall } from "../../guest/memory.ts";
+import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
@@ -110,7 +105,10 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
   job.run.managed.add(address.vmId);
   try {
     const guest = await observe(job.api, address, "refresh");
-    if (!guest) return null;
+    if (!guest) {
+      warnOfOrphanedSeeds(job, address);
+      return null;
+    }
     if (!(await bearsMark(job.api, guest, job.memory().mark))) {
       job.remember({ stranger: true });
       const { summary, detail } = strangerProblem(guest);

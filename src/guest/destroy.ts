@@ -1,0 +1,78 @@
+import { hasCode, unless } from "../pve/errors.ts";
+import { Problem } from "../schema/diagnostics.ts";
+import { hardStop, shutDown } from "./apply/power.ts";
+import { bearsMark } from "./birth-mark.ts";
+import { type Address, isFree, observe, unlocked } from "./cluster/observe.ts";
+import { type Guest, guestPath, label } from "./guest.ts";
+import type { Intent } from "./intent.ts";
+import type { Job } from "./job.ts";
+import { findOurs } from "./lifecycle.ts";
+import { sweepSeeds } from "./seed/volumes.ts";
+
+const ATTEMPTS = 4;
+
+export function protectedProblem(guest: Guest, intent: Intent): Problem {
+  const detail = "Proxmox will not destroy it. Set protection to false and apply, then destroy it.";
+  return new Problem(`${label(guest)} is protected`, detail, intent.keys.protection?.path);
+}
+
+/** Checks protection, shuts down within the grace period, and deletes. Already stopped or gone is success. */
+export async function destroyGuest(job: Job, intent: Intent, address: Address): Promise<void> {
+  const guest = await findOurs(job, address);
+  if (guest?.config.protection === "1") throw protectedProblem(guest, intent);
+  // Once the guest has gone, no later run will know of its seeds, so an interruption must not spare them.
+  const deaf = (): Job => ({ ...job, api: job.api.aftermath() });
+  let upid: string | undefined;
+  try {
+    if (guest)
+      await remove(job, intent, guest, address, (task) => {
+        upid = task;
+      });
+  } catch (error) {
+    if (!job.memory().seeds?.length || !(await wentAnyway(deaf(), address, upid))) throw error;
+  }
+  const last = guest ?? job.memory().seen;
+  if (last) await sweepSeeds(deaf(), last, true);
+}
+
+async function remove(
+  job: Job,
+  intent: Intent,
+  found: Guest,
+  address: Address,
+  started: (upid: string) => void,
+): Promise<void> {
+  const { api } = job;
+  const { hardStop: atOnce, purge = true, unreferencedDisks } = intent.destroy ?? {};
+  const params = { purge, "destroy-unreferenced-disks": unreferencedDisks || undefined };
+  let guest: Guest | undefined = found;
+  for (let attempt = 1; guest; attempt++) {
+    try {
+      if (guest.running) guest = await (atOnce ? hardStop(job, guest) : shutDown(job, intent, guest));
+      api.caller.progress(`Destroying ${label(guest)}`);
+      await api.task("DELETE", guestPath(guest), params, { started });
+      guest = (await isFree(api, guest.vmId)) ? undefined : await remains(job, address);
+    } catch (error) {
+      const changed =
+        hasCode(error, "absent", "conflict") ||
+        (hasCode(error, "unreachable", "failed") && (error.facts.ambiguous || /is running/.test(error.message)));
+      if (!changed || attempt >= ATTEMPTS) throw error;
+      guest = await remains(job, address);
+    }
+    if (guest && attempt >= ATTEMPTS)
+      throw new Problem(`${label(guest)} is still there`, "The server reported that it was destroyed.");
+  }
+}
+
+async function wentAnyway({ api }: Job, { vmId }: Address, upid: string | undefined): Promise<boolean> {
+  if (upid) await api.waitForTask(upid).catch(() => {});
+  return isFree(api, vmId).catch(() => false);
+}
+
+/** Our guest, if it is still there. Once it has gone, its VMID may be someone else's at any moment. */
+async function remains(job: Job, address: Address): Promise<Guest | undefined> {
+  const guest = await unless(observe(job.api, address, "change"), "forbidden");
+  if (!guest || job.run.vmIds.has(guest.vmId) || !(await bearsMark(job.api, guest, job.memory().mark)))
+    return undefined;
+  return unless(unlocked(job.api, guest), "absent");
+}
