@@ -4,10 +4,14 @@ import { peerFiles } from "../compat/files/index.ts";
 import { providerAttributes } from "../compat/provider/attributes.ts";
 import { telmate } from "../compat/telmate/index.ts";
 import { access } from "../resources/access/index.ts";
+import { certificates } from "../resources/certificates/index.ts";
 import type { Connection, Family } from "../resources/connection.ts";
 import { guests } from "../resources/guests/index.ts";
+import { hardware } from "../resources/hardware/index.ts";
 import { image } from "../resources/image/index.ts";
 import { network } from "../resources/network/index.ts";
+import { node } from "../resources/node/index.ts";
+import { notifications } from "../resources/notifications/index.ts";
 import { pools } from "../resources/pools/index.ts";
 import { sdn } from "../resources/sdn/index.ts";
 import { storage } from "../resources/storage/index.ts";
@@ -26,6 +30,10 @@ const families: readonly Family[] = [
   pools,
   network,
   sdn,
+  notifications,
+  certificates,
+  node,
+  hardware,
   storage,
   telmate,
 ];

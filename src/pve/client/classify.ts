@@ -73,6 +73,7 @@ const BY_TEXT: readonly (readonly [RegExp, Kind])[] = [
     /does not exist|\bno such (?!file or directory)|unable to find configuration file|no rule at position/i,
     { code: "absent" },
   ],
+  [/^mapping '.*' not found|^ACME plugin '.*' not defined/, { code: "absent" }],
   [/volume_size_info on .* failed - no format/, { code: "absent" }],
   [
     /already (exists|defined|used|a pool member)|belongs already|File exists|refusing to override/,
@@ -89,8 +90,8 @@ function kindOf(status: number | undefined, text: string): Kind {
   if (status !== undefined && (status > 595 || (status >= 502 && status <= 504))) {
     return { code: "unreachable", obstacle: "break", ambiguous: true };
   }
-  // Proxmox never answers 404, so one is a proxy's and proves no absence.
-  if (status === 404) return { code: "failed" };
+  // Only the notification API answers 404. Any other is a proxy's, and proves no absence.
+  if (status === 404) return { code: /^(endpoint|matcher) '.*' not found/.test(text) ? "absent" : "failed" };
   const known = BY_TEXT.find(([pattern]) => pattern.test(text))?.[1];
   return known ?? { code: status === 403 ? "forbidden" : status === 400 ? "invalid" : "failed" };
 }

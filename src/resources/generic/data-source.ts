@@ -38,8 +38,9 @@ export interface Lookup {
   readonly omit?: readonly string[];
   /** Further attributes, and ones whose shape differs from the resource's. */
   readonly attributes?: Attributes;
-  /** Replaces the resource's own hook. */
+  /** These replace the resource's own hooks. */
   readonly derive?: Declaration["derive"];
+  readonly fetch?: Declaration["fetch"];
 }
 
 /** The data source that reads one object of a resource type. */
@@ -61,7 +62,7 @@ export function objectDataSource({ declaration: base }: ObjectResource, lookup: 
     async read(config, op) {
       const api = apiOf(op);
       await requireVersion(api, base, `This ${base.noun}`);
-      const row = await fetchRow(base, config, api);
+      const row = await fetchRow({ ...base, fetch: lookup.fetch ?? base.fetch }, config, api);
       if (row) return stateOf(declaration, row, config, api);
       throw new Problem(`There is no ${titleOf(base, config)}`, "Check the name.", by.slice(-1));
     },

@@ -43,7 +43,10 @@ export interface Spelling {
  */
 export interface Declaration<S = Values>
   extends Spelling,
-    Pick<Resource<S>, "description" | "legacy" | "deprecated" | "version" | "validate" | "upgrade" | "plan"> {
+    Pick<
+      Resource<S>,
+      "description" | "legacy" | "deprecated" | "version" | "validate" | "upgrade" | "plan" | "planDelete"
+    > {
   /** What messages call it: "group". */
   readonly noun: string;
   /** The first Proxmox VE version that has the type, and the first that no longer does. */

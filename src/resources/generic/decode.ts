@@ -44,6 +44,8 @@ function decodeLeaf(spelling: Spelling, { key, option, attribute, path }: Leaf, 
 }
 
 function decodeField(attribute: Attribute, raw: Value | undefined, prior: Value, defaultOption?: string): Value {
+  const { codec } = attribute;
+  if (prior !== null && codec?.accepts?.(codec.encode(prior), textOf(raw))) return prior;
   if (textOf(raw).trim() === "") return whenAbsent(attribute, prior);
   const value = decodeValue(attribute, raw ?? null, defaultOption);
   return prior === null && !alwaysHasValue(attribute) && isImplied(attribute, value) ? null : value;

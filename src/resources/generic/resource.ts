@@ -34,6 +34,7 @@ export function defineObject<A extends Attributes>(
     identity: identityOf(declaration),
     id: (state) => importIdOf(declaration, state),
     plan: (change, op) => planObject(declaration, change, op),
+    planDelete: declaration.planDelete,
     create: (change, op) => create(declaration, change, op),
     read: (prior, op) => read(declaration, prior, op),
     update: (change, op) => update(declaration, change, op),

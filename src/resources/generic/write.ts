@@ -1,7 +1,7 @@
 import type { Params, WriteMethod, WriteOptions } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { equal, formatPath, mapValues, type Values } from "../../schema/values.ts";
+import { equal, formatPath, mapValues, textsAt, type Values } from "../../schema/values.ts";
 import type { Declaration, Row, Template, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { encodeAll, encodeChange, hasChanged } from "./encode.ts";
@@ -111,9 +111,10 @@ export async function deleteObject(declaration: Declaration, write: Write): Prom
   if (!declaration.collection && !declaration.send?.delete) {
     if (declaration.onDestroy !== "unset" || !(await fetchRow(declaration, state, api))) return false;
     const naming = [declaration.path, declaration.id].flatMap(namesIn);
+    const written = textsAt(write.op.private, "written") ?? [];
     const stays = (name: string): boolean => {
       const { required, replace, computed } = declaration.attributes[name] ?? {};
-      return Boolean(required || replace || computed) || naming.includes(name);
+      return Boolean(required || replace || (computed && !written.includes(name))) || naming.includes(name);
     };
     return updateObject(declaration, {
       ...write,

@@ -1,0 +1,12 @@
+import type { Differences } from "../../support/peer-schema.ts";
+
+const NAMES_IT = "It names the object, so the server cannot change it in place.";
+
+export default {
+  "proxmox_virtual_environment_hosts node_name: force_new": NAMES_IT,
+  "proxmox_virtual_environment_time node_name: force_new": NAMES_IT,
+  "proxmox_hardware_mapping_* name: force_new": NAMES_IT,
+  "proxmox_acme_dns_plugin plugin: force_new": NAMES_IT,
+  "proxmox_acme_account name: force_new": NAMES_IT,
+  "proxmox_acme_account directory: force_new": "An account cannot move to another authority.",
+} satisfies Differences;
