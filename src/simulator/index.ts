@@ -48,6 +48,8 @@ export interface Simulator {
   /** Not logged, and untouched by faults. */
   readonly call: LocalCall;
   readonly faults: Faults;
+  /** The model itself, for what no call tells, such as stored secrets. */
+  readonly cluster: Cluster;
   /** The bytes of a file of up to 16 MiB, as `node` (the first unless given) holds it. */
   file(volid: string, node?: string): Buffer | undefined;
   /** Puts a file on a storage behind the API's back, as someone with a shell on `node` could. */
@@ -127,6 +129,7 @@ async function start(described: ClusterDescription, options: SimulatorOptions): 
     return {
       endpoint,
       ...credentials,
+      cluster,
       fingerprint,
       certificate,
       requests: site.requests,

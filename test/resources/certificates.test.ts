@@ -8,14 +8,17 @@ import { describeLifeCycle, sample } from "../support/generated-life-cycle.ts";
 
 const CUSTOM = "proxmox_virtual_environment_certificate";
 const STAGING = "https://acme-staging-v02.api.letsencrypt.org/directory";
-const [first, second, chain] = await Promise.all(["a.test", "b.test", "ca.test"].map((name) => issue([name], Date.now())));
+const [first, second, chain] = await Promise.all(
+  ["a.test", "b.test", "ca.test"].map((name) => issue([name], Date.now())),
+);
 const custom = { node_name: "pve", certificate: first.pem, private_key: first.key };
 
 const installed = async (sim, node = "pve") =>
   (await sim.call("GET", `/nodes/${node}/certificates/info`)).find(({ filename }) => filename === "pveproxy-ssl.pem");
 
 async function registered(sim) {
-  for (const name of ["default", "other"]) await sim.call("POST", "/cluster/acme/account", { name, contact: "a@lab.test" });
+  for (const name of ["default", "other"])
+    await sim.call("POST", "/cluster/acme/account", { name, contact: "a@lab.test" });
   await sim.call("POST", "/cluster/acme/plugins", { id: "dns", type: "dns", api: "cf" });
 }
 
@@ -24,8 +27,13 @@ describeLifeCycle("proxmox_acme_account", {
   config: { contact: "ops@lab.test" },
   samples: {
     name: "renamed",
-    contact: sample("a@lab.test, b@lab.test", { holds: { account: { contact: ["mailto:a@lab.test", "mailto:b@lab.test"] } } }),
-    directory: sample(STAGING, { with: { tos: "https://lab.test/terms" }, holds: { directory: STAGING, tos: "https://lab.test/terms" } }),
+    contact: sample("a@lab.test, b@lab.test", {
+      holds: { account: { contact: ["mailto:a@lab.test", "mailto:b@lab.test"] } },
+    }),
+    directory: sample(STAGING, {
+      with: { tos: "https://lab.test/terms" },
+      holds: { directory: STAGING, tos: "https://lab.test/terms" },
+    }),
     eab_kid: sample("kid-1", { with: { eab_hmac_key: "aG1hYw" } }),
   },
   volatile: ["location", "createdAt"],
@@ -90,7 +98,9 @@ describe("a custom certificate", () => {
   it("refuses a key that does not fit at plan, and another's place without overwrite", async () => {
     const cluster = await driver();
     const certificate = cluster.resource(CUSTOM);
-    expect((await certificate.planFailing({ ...custom, private_key: second.key })).text).toContain("Invalid private_key");
+    expect((await certificate.planFailing({ ...custom, private_key: second.key })).text).toContain(
+      "Invalid private_key",
+    );
     await cluster.sim.call("POST", "/nodes/pve/certificates/custom", { certificates: second.pem, key: second.key });
     expect((await certificate.applyFailing(custom)).text).toContain("Set overwrite = true");
     expect((await installed(cluster.sim)).pem).toBe(second.pem);
@@ -138,26 +148,41 @@ describe("an ACME account", () => {
   it("is not replaced for new terms, and keeps a contact that the authority forgets", async () => {
     const cluster = await driver();
     const { sim, env } = cluster;
-    Object.assign(env, { PROXMOX_VE_API_TOKEN: undefined, PROXMOX_VE_USERNAME: "root@pam", PROXMOX_VE_PASSWORD: sim.password });
+    Object.assign(env, {
+      PROXMOX_VE_API_TOKEN: undefined,
+      PROXMOX_VE_USERNAME: "root@pam",
+      PROXMOX_VE_PASSWORD: sim.password,
+    });
     const account = await cluster.create("proxmox_acme_account", { contact: "a@lab.test", tos: "https://lab.test/1" });
     expect((await account.apply({ contact: "a@lab.test", tos: "https://lab.test/2" })).action).toBe("update");
     acme(sim.cluster).accounts.get("default")?.account.contact.splice(0);
     await account.expectEmptyPlan();
     expect(await cluster.data("proxmox_acme_accounts")).toEqual({ accounts: ["default"] });
-    expect(await cluster.data("proxmox_acme_account")).toMatchObject({ tos: "https://lab.test/1", account: { status: "valid" } });
+    expect(await cluster.data("proxmox_acme_account")).toMatchObject({
+      tos: "https://lab.test/1",
+      account: { status: "valid" },
+    });
   });
 });
 
 describe("a DNS plugin", () => {
   it("keeps write-only data out of the state, and sends it again for a new version", async () => {
     const cluster = await driver();
-    const config = (value: string, version: number) => ({ plugin: "dns", api: "cf", data_wo: { KEY: value }, data_wo_version: version });
+    const config = (value: string, version: number) => ({
+      plugin: "dns",
+      api: "cf",
+      data_wo: { KEY: value },
+      data_wo_version: version,
+    });
     const plugin = await cluster.create("proxmox_acme_dns_plugin", config("first-secret", 1));
     await plugin.expectEmptyPlan(config("second-secret", 1));
     await plugin.apply(config("second-secret", 2));
     await plugin.refresh();
     expect(JSON.stringify(plugin.state)).not.toContain("secret");
-    expect(await cluster.data("proxmox_acme_plugin", { plugin: "dns" })).toMatchObject({ type: "dns", data: { KEY: "second-secret" } });
+    expect(await cluster.data("proxmox_acme_plugin", { plugin: "dns" })).toMatchObject({
+      type: "dns",
+      data: { KEY: "second-secret" },
+    });
     const { plugins } = await cluster.data("proxmox_acme_plugins");
     expect(plugins).toMatchObject([{ plugin: "dns", data: { KEY: "second-secret" } }, { plugin: "standalone" }]);
     expect((await plugin.planFailing({ ...config("x", 2), digest: "0".repeat(40) })).text).toContain("Remove digest");

@@ -84,7 +84,10 @@ describeLifeCycle("proxmox_cluster_options", {
     max_workers: 7,
     ha_shutdown_policy: "migrate",
     migration_type: sample("insecure").or("secure", { with: { migration_cidr: "192.0.2.0/24" } }),
-    bandwidth_limit_default: sample(11, { with: { bandwidth_limit_clone: 12, bandwidth_limit_move: 13 }, holds: { bwlimit: "default=11,clone=12,move=13" } }),
+    bandwidth_limit_default: sample(11, {
+      with: { bandwidth_limit_clone: 12, bandwidth_limit_move: 13 },
+      holds: { bwlimit: "default=11,clone=12,move=13" },
+    }),
     bandwidth_limit_migration: 14,
     bandwidth_limit_restore: 15,
     crs_ha: sample("static").or("dynamic", { only: 9 }),
@@ -155,7 +158,7 @@ describe("a node's files", () => {
     const cluster = await driver();
     const config = { node_name: "pve", entry: [{ address: "::1", hostnames: ["six"] }, localhost] };
     const hosts = cluster.resource(HOSTS);
-    expect((await hosts.plan(config)).report.text).toContain("pve.example.test pve");
+    expect((await hosts.plan(config)).text).toContain("pve.example.test pve");
     await hosts.apply(config);
     expect((await cluster.sim.call("GET", "/nodes/pve/hosts")).data).toBe("# IPv6\n::1 six\n127.0.0.1 localhost\n");
     expect(hosts.state).toMatchObject({ addresses: ["::1", "127.0.0.1"], hostnames: [["six"], ["localhost"]] });
@@ -200,7 +203,10 @@ describe("cluster options", () => {
     const before = await cluster.sim.call("GET", "/cluster/options");
     const config = { bandwidth_limit_clone: 7, mac_prefix: "02:aa", crs_ha: "static" };
     const options = await cluster.create("proxmox_cluster_options", config);
-    expect(await cluster.sim.call("GET", "/cluster/options")).toMatchObject({ keyboard: "de", bwlimit: "move=5,clone=7" });
+    expect(await cluster.sim.call("GET", "/cluster/options")).toMatchObject({
+      keyboard: "de",
+      bwlimit: "move=5,clone=7",
+    });
     await options.expectEmptyPlan();
     await options.destroy();
     expect(await cluster.sim.call("GET", "/cluster/options")).toEqual(before);

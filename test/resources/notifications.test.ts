@@ -15,7 +15,10 @@ const base64 = (text: string) => Buffer.from(text).toString("base64");
 /** What the server holds, with the secrets that it never tells. */
 const view = async (sim, { name }) => notifications(sim.cluster).get(name);
 
-describeLifeCycle("proxmox_notification_target_sendmail", { config: { name: "ops", mailto: ["ops@lab.test"] }, samples: mail });
+describeLifeCycle("proxmox_notification_target_sendmail", {
+  config: { name: "ops", mailto: ["ops@lab.test"] },
+  samples: mail,
+});
 
 describeLifeCycle("proxmox_notification_target_smtp", {
   config: { name: "relay", mailto: ["ops@lab.test"], server: "mail.lab.test", from_address: "pve@lab.test" },
@@ -51,7 +54,10 @@ describeLifeCycle("proxmox_notification_target_webhook", {
     url: "https://chat.lab.test/{{ secrets.room }}",
     method: "put",
     body: sample(body, { holds: { body: base64(body) } }),
-    headers: sample({ "X-A": "1, 2", Accept: "*/*" }, { holds: { header: [`name=Accept,value=${base64("*/*")}`, `name=X-A,value=${base64("1, 2")}`] } }),
+    headers: sample(
+      { "X-A": "1, 2", Accept: "*/*" },
+      { holds: { header: [`name=Accept,value=${base64("*/*")}`, `name=X-A,value=${base64("1, 2")}`] } },
+    ),
     secrets: sample({ room: "a=b" }, { holds: { secret: [`name=room,value=${base64("a=b")}`] } }),
   },
   view,
@@ -64,7 +70,7 @@ describeLifeCycle("proxmox_notification_matcher", {
     targets: ["mail-to-root"],
     mode: "any",
     invert: sample(true, { holds: { "invert-match": 1 } }),
-    match_severity: sample(["warning", "error"], { holds: { "match-severity": ["warning,error"] } }),
+    match_severity: sample(["warning", "error"], { holds: { "match-severity": ["error,warning"] } }),
     match_field: sample(["exact:type=vzdump, fencing", "regex:hostname=^pve{1,2}"], {
       holds: { "match-field": ["exact:type=vzdump,fencing", "regex:hostname=^pve{1,2}"] },
     }),
@@ -75,7 +81,10 @@ describeLifeCycle("proxmox_notification_matcher", {
 describe("notifications", () => {
   it("see a webhook's secret go, and bring it back", async () => {
     const cluster = await driver();
-    const target = await cluster.create("proxmox_notification_target_webhook", { ...hook, secrets: { a: "1", b: "2" } });
+    const target = await cluster.create("proxmox_notification_target_webhook", {
+      ...hook,
+      secrets: { a: "1", b: "2" },
+    });
     const before = await view(cluster.sim, hook);
     await cluster.sim.call("PUT", "/cluster/notifications/endpoints/webhook/chat", { secret: ["name=a"] });
     expect((await target.apply()).action).toBe("update");

@@ -118,7 +118,8 @@ function literals(attributes: Attributes, values: Values): string[] {
   };
   return Object.entries(values).flatMap(([name, value]) => {
     const attribute = attributes[name];
-    if (!attribute || (attribute.codec && !attribute.codec.encode(value).includes(String(value)))) return [];
+    if (!attribute || value === null || (attribute.codec && !attribute.codec.encode(value).includes(String(value))))
+      return [];
     const items = attribute.type.kind === "map" ? Object.values(value ?? {}) : value;
     return within(items, nestedAttributes(attribute.type));
   });

@@ -84,7 +84,9 @@ export const dnsPlugin = defineObject({
 });
 
 const plugin = {
-  ...asOutputs(dnsPlugin.attributes, ["api", "data", "digest", "validation_delay"]),
+  ...asOutputs(dnsPlugin.attributes, ["validation_delay"]),
+  api: text("The DNS provider.", { output: true, serverDefault: "" }),
+  data: textMap("The provider's variables.", { output: true, codec: dataCodec, serverDefault: {} }),
   plugin: text("Its name in Proxmox.", { output: true }),
   type: text("`dns` or `standalone`.", { output: true }),
   digest: text("The digest of the file of all plugins.", { output: true }),
@@ -96,7 +98,7 @@ const anyPlugin = { ...dnsPlugin, declaration: { ...dnsPlugin.declaration, noun:
 export const pluginDataSource = objectDataSource(anyPlugin, {
   description: "Reads one ACME plugin, its credentials included.",
   omit: ["disable", "data_wo_version"],
-  attributes: { type: plugin.type, digest: plugin.digest },
+  attributes: { type: plugin.type, digest: plugin.digest, api: plugin.api, data: plugin.data },
   derive: () => ({}),
 });
 

@@ -1,0 +1,5 @@
+data "proxmox_acme_accounts" "all" {}
+
+output "accounts" {
+  value = data.proxmox_acme_accounts.all.accounts
+}

@@ -1,0 +1,5 @@
+data "proxmox_version" "current" {}
+
+output "release" {
+  value = data.proxmox_version.current.release
+}
