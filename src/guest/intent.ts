@@ -49,6 +49,8 @@ export interface CloneSource {
   readonly storage?: string;
   readonly format?: string;
   readonly snapshot?: string;
+  /** In KiB/s. */
+  readonly bandwidth?: number;
   readonly path?: Path;
 }
 

@@ -244,7 +244,11 @@ function intentOf(bpg: BpgGuest, translated: Translated): Intent {
     birthNodes: named === undefined ? undefined : [named],
     pool: pool && "value" in pool ? pool : undefined,
     // A block that is not known yet may name any of them, so their removal must not be announced.
-    released: vague ? Object.keys(stance.owned).filter((key) => !(key in keys)) : keys.boot ? [] : ["boot"],
+    released: vague
+      ? Object.keys(stance.owned).filter((key) => !(key in keys))
+      : keys.boot || !("boot" in stance.owned)
+        ? []
+        : ["boot"],
     template: wishedText(template) === undefined ? undefined : wishedText(template) === "1",
     power: started === undefined ? UNKNOWN : started && planned.template !== true ? "running" : "stopped",
     startOnCreate: started === true,

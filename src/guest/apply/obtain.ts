@@ -75,6 +75,7 @@ async function cloning({ api }: Job, intent: Intent, source: CloneSource, from: 
     storage,
     format: source.linked ? undefined : source.format,
     snapname: source.snapshot,
+    bwlimit: source.bandwidth,
     pool: wishedText(intent.pool),
     target: direct ? node : undefined,
   };

@@ -21,6 +21,10 @@ export default {
   [`${CONTAINER} pool_id: force_new`]: IN_PLACE,
   [`${CONTAINER} disk.datastore_id: force_new`]: "The disk is moved.",
   [`${CONTAINER} mount_point*: force_new`]: IN_PLACE,
+  "proxmox_cloned_vm clone.*: force_new":
+    "Another source or snapshot replaces it, unless it was imported. The rest matters only at creation.",
+  "proxmox_cloned_vm node_name: force_new": "It migrates.",
+  [`${VM}2 template: force_new`]: "A VM becomes a template in place. Only the way back replaces it.",
   "data.proxmox_virtual_environment_vm status: computed": "bpg fills it in although its schema does not say so.",
   "data.proxmox_virtual_environment_vm template: computed": "The same.",
   "data.proxmox_virtual_environment_container status: computed": "The same.",

@@ -125,7 +125,7 @@ export const devices: Attributes = {
   ),
   rng: section(
     "A source of random numbers.",
-    { ...fixed("rng0"), device: {} },
+    { ...fixed("rng0"), device: {}, refine: (wish) => ({ ...wish, initial: { max_bytes: "1024", period: "1000" } }) },
     {
       source: text("The host's device.", {
         option: "source",

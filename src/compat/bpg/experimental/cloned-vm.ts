@@ -1,0 +1,268 @@
+import type { Wishes } from "../../../guest/fields.ts";
+import { optionsOf } from "../../../guest/guest.ts";
+import { hasOptions, type Intent, type OptionsWish, type Source } from "../../../guest/intent.ts";
+import type { Memory } from "../../../guest/memory.ts";
+import { macFault, matching, volumeFault } from "../../../resources/guests/checks.ts";
+import { macCodec, urlEncodedCodec } from "../../../resources/guests/codecs.ts";
+import type { IntentContext } from "../../../resources/guests/dialect.ts";
+import { slotNames, word } from "../../../resources/guests/native/declare.ts";
+import {
+  type Attribute,
+  type Attributes,
+  type Codec,
+  decimal,
+  field,
+  flag,
+  integer,
+  object,
+  text,
+  textList,
+  types,
+} from "../../../schema/attributes.ts";
+import { splitList } from "../../../schema/codecs.ts";
+import {
+  entriesAt,
+  flagAt,
+  isKnown,
+  isUnknown,
+  isValues,
+  mapValues,
+  numberAt,
+  textAt,
+  textsAt,
+  UNKNOWN,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
+import { gibibytesCodec, offIsNone } from "../codecs.ts";
+import { judgeBirthInputs } from "../plan.ts";
+import { invalid } from "../validate.ts";
+import { isOnBus, slotFault } from "../vm/drives.ts";
+import { bySlot, cdroms, conduct, settings, tags } from "./attributes.ts";
+import { experimentalDialect } from "./dialect.ts";
+
+const trunksCodec: Codec<readonly number[]> = {
+  encode: (vlans) => vlans.toSorted((a, b) => a - b).join(";"),
+  decode: (held) =>
+    splitList(held).flatMap((range) => {
+      const [first = 0, last = first] = range.split("-").map(Number);
+      return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+    }),
+  normalize: (held) => trunksCodec.encode(trunksCodec.decode(held)),
+};
+
+function slots(description: string, fault: (slot: string) => string | undefined): Attribute {
+  return textList(description, { check: (all) => all.map(fault).find(Boolean) });
+}
+
+const attributes: Attributes = {
+  ...settings,
+  ...conduct(false),
+  tags: tags(),
+  started: flag("Whether it runs.", { default: true }),
+  clone: object(
+    "The VM that it is cloned from. All but the source matters only at creation.",
+    {
+      source_vm_id: integer("The source's VMID. Changing it replaces the VM.", { required: true }),
+      source_node_name: text("The source's node. Drover finds the source by itself."),
+      full: flag("Copies the disks. A linked clone shares them with its template.", { default: true }),
+      target_datastore: text("The storage for the disks of a full clone."),
+      target_format: text("Their format.", { oneOf: ["raw", "qcow2", "vmdk"] }),
+      snapshot_name: text("The snapshot to clone. Changing it replaces the VM."),
+      pool_id: text("The pool that the clone is put in."),
+      bandwidth_limit: integer("The limit on copying, in KiB/s.", { min: 0 }),
+      retries: integer("Does nothing: Drover tries again until the time is up.", { default: 3 }),
+    },
+    { required: true },
+  ),
+  memory: object("Its memory.", {
+    size: integer("How much it has, in MiB.", { api: "memory", option: "current", serverDefault: 512, min: 16 }),
+    balloon: integer("The least that ballooning leaves it, in MiB; 0 turns ballooning off.", {
+      api: "balloon",
+      min: 0,
+    }),
+    shares: integer("Its weight when memory is handed out.", {
+      api: "shares",
+      serverDefault: 1000,
+      min: 0,
+      max: 50_000,
+    }),
+    hugepages: text("The size of huge pages in MiB, or `any`. Only root@pam may set it.", {
+      api: "hugepages",
+      oneOf: ["2", "1024", "any"],
+    }),
+    keep_hugepages: flag("Keeps the huge pages when it stops.", { api: "keephugepages", ...offIsNone }),
+  }),
+  cdrom: cdroms({}),
+  network: bySlot(
+    "Its network cards, by slot.",
+    { slots: slotNames({ net: 32 }), initial: () => ({ model: "virtio" }) },
+    {
+      bridge: word("The bridge or VNet that it is plugged into.", { option: "bridge" }),
+      model: word("The hardware that it imitates.", { option: "model" }),
+      mac_address: text("Its hardware address.", { option: "macaddr", codec: macCodec, check: macFault }),
+      firewall: flag("Puts it behind the guest's firewall.", { option: "firewall", serverDefault: false }),
+      link_down: flag("Takes its link down.", { option: "link_down", serverDefault: false }),
+      mtu: integer("Its MTU.", { option: "mtu", min: 1, max: 65_520 }),
+      queues: integer("Its number of packet queues.", { option: "queues", min: 0, max: 64 }),
+      rate_limit: decimal("Its speed limit in MB/s.", { option: "rate", min: 0 }),
+      tag: integer("Its VLAN tag.", { option: "tag", min: 1, max: 4094 }),
+      trunks: field(types.set(types.integer), "The VLANs that pass through it.", {
+        option: "trunks",
+        codec: trunksCodec,
+        min: 1,
+        max: 4094,
+      }),
+    },
+  ),
+  disk: bySlot(
+    "Its disks, by slot.",
+    { slots: slotNames({ scsi: 31, virtio: 16, sata: 6, ide: 4 }), media: "disk" },
+    {
+      datastore_id: word("The storage that it is on. Changing it moves it.", { option: "@storage" }),
+      size_gb: integer("Its size in GiB. It can grow but not shrink.", {
+        option: "@size",
+        codec: gibibytesCodec,
+        min: 1,
+      }),
+      format: text("Its format, on a storage of files.", { option: "@format", oneOf: ["raw", "qcow2", "vmdk"] }),
+      file: word("An existing volume to attach.", {
+        option: "@volume",
+        check: volumeFault("local-lvm:vm-100-disk-1", ["none", "cdrom"]),
+      }),
+      import_from: word("The image that a new disk is filled from.", {
+        option: "@image",
+        check: volumeFault("local:import/debian.qcow2"),
+      }),
+      media: text("`cdrom` makes it a CD-ROM drive with `file` in it.", { oneOf: ["disk", "cdrom"] }),
+      aio: text("How QEMU does its I/O.", {
+        option: "aio",
+        serverDefault: "io_uring",
+        oneOf: ["native", "threads", "io_uring"],
+      }),
+      backup: flag("Includes it in backups.", { option: "backup", serverDefault: true }),
+      cache: text("Its cache mode.", {
+        option: "cache",
+        serverDefault: "none",
+        oneOf: ["directsync", "writethrough", "writeback", "unsafe", "none"],
+      }),
+      discard: text("`on` passes the guest's trim requests to the storage.", {
+        option: "discard",
+        serverDefault: "ignore",
+        oneOf: ["on", "ignore"],
+      }),
+      iothread: flag("Gives it an I/O thread of its own, on scsi and virtio.", {
+        option: "iothread",
+        serverDefault: false,
+      }),
+      replicate: flag("Includes it in replication jobs.", { option: "replicate", serverDefault: true }),
+      serial: text("The serial number that the guest sees.", { option: "serial", codec: urlEncodedCodec }),
+      ssd: flag("Shows it to the guest as an SSD, on ide, sata and scsi.", { option: "ssd", serverDefault: false }),
+    },
+  ),
+  delete: object("Devices that it must not have. Disks are detached and kept.", {
+    network: slots("Cards' slots.", matching(/^net(?:[12]?\d|3[01])$/, "a slot from net0 to net31")),
+    disk: slots("Disks' slots.", slotFault),
+  }),
+};
+
+function sourceOf(values: Values): Source {
+  if (!isKnown(values.clone)) return { type: "unknown" };
+  const [storage, format, snapshot] = ["target_datastore", "target_format", "snapshot_name"].map((name) =>
+    textAt(values, "clone", name),
+  );
+  const [vmId, bandwidth] = ["source_vm_id", "bandwidth_limit"].map((name) => numberAt(values, "clone", name));
+  return {
+    type: "clone",
+    vmId,
+    linked: flagAt(values, "clone", "full") === false,
+    storage,
+    format,
+    snapshot,
+    bandwidth,
+    path: ["clone"],
+  };
+}
+
+/** A sub-option that leaves the configuration stays as it is. */
+function letGo(wish: OptionsWish, key: string, { owned, seen }: Memory): OptionsWish {
+  const held = Object.entries(seen ? optionsOf(seen, key) : {}).filter(([name]) => owned?.[key]?.includes(name));
+  return {
+    ...wish,
+    options: {
+      ...Object.fromEntries(held.map(([name, value]) => [name, { value, tentative: true }])),
+      ...wish.options,
+    },
+  };
+}
+
+function refine(intent: Intent, values: Values, { prior, memory }: IntentContext): Intent {
+  const keys: Wishes = mapValues(intent.keys, (wish, key) => (hasOptions(wish) ? letGo(wish, key, memory) : wish));
+  for (const [slot, disk] of entriesAt(values, "disk")) {
+    const wish = keys[slot];
+    if (!hasOptions(wish)) continue;
+    const options = Object.entries(wish.options).filter(
+      ([name, { value }]) => value !== "0" || isOnBus({ interface: slot }, name),
+    );
+    const file = wish.options["@volume"];
+    keys[slot] =
+      textAt(disk, "media") === "cdrom"
+        ? { ...wish, media: "cdrom", options: file ? { file } : {} }
+        : { ...wish, options: Object.fromEntries(options) };
+  }
+  for (const list of ["network", "disk"]) {
+    for (const slot of textsAt(values, "delete", list) ?? []) keys[slot] = { value: null, path: ["delete", list] };
+  }
+  const pool = prior ? undefined : textAt(values, "clone", "pool_id");
+  return {
+    ...intent,
+    keys,
+    source: sourceOf(values),
+    pool: pool ? { value: pool, path: ["clone", "pool_id"] } : undefined,
+    released: Object.keys(memory.owned ?? {}).filter((key) => !(key in keys)),
+    power: isUnknown(values.started) ? UNKNOWN : values.started ? "running" : "stopped",
+    startOnCreate: values.started === true,
+  };
+}
+
+export const clonedVm = experimentalDialect({
+  description:
+    "The experimental clone of bpg/proxmox. It manages only what it names: what leaves the configuration stays on the VM, and `delete` removes devices.",
+  attributes,
+  refine,
+  owns: false,
+  validate: (config, report) => {
+    for (const list of ["network", "disk"]) {
+      const both = textsAt(config, "delete", list)?.find((slot) => isValues(valueAt(config, list, slot)));
+      if (both) invalid(report, ["delete", list], `${list} declares ${both} too. Remove one of the two.`);
+    }
+  },
+  prepare: (change, _memory, report) => {
+    const inputs = ["source_vm_id", "snapshot_name", "full", "target_datastore", "target_format", "pool_id"].map(
+      (name, index) => ({
+        path: ["clone", name],
+        before: valueAt(change.prior, "clone", name),
+        after: valueAt(change.planned, "clone", name),
+        replaces: index < 2,
+      }),
+    );
+    if (valueAt(change.prior, "clone", "source_vm_id") !== null) judgeBirthInputs(change, inputs, "qemu", report);
+  },
+  finish: (values, guest, prior) => {
+    // A device that has come back leaves the list, so that the plan puts it there again.
+    const gone = (list: string) => textsAt(values, "delete", list)?.filter((slot) => !(slot in guest.config)) ?? null;
+    const media = entriesAt(prior, "disk").filter(
+      ([slot, disk]) => textAt(disk, "media") === "cdrom" && slot in guest.config,
+    );
+    const inserted = media.map(([slot, disk]) => [
+      slot,
+      isValues(disk) && disk.file ? { ...disk, file: optionsOf(guest, slot).file ?? null } : disk,
+    ]);
+    return {
+      ...values,
+      started: guest.running,
+      delete: values.delete ? { network: gone("network"), disk: gone("disk") } : null,
+      disk: isValues(values.disk) ? { ...values.disk, ...Object.fromEntries(inserted) } : null,
+    };
+  },
+});

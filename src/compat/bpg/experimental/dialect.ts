@@ -1,0 +1,97 @@
+import { collectWishes, readFields, type Wishes } from "../../../guest/fields.ts";
+import { type Guest, isTemplate } from "../../../guest/guest.ts";
+import type { Intent } from "../../../guest/intent.ts";
+import { memorize, ownershipOf, recall } from "../../../guest/memory.ts";
+import { parseDuration } from "../../../resources/guests/checks.ts";
+import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
+import { takeOver } from "../../../resources/guests/move.ts";
+import type { Attributes } from "../../../schema/attributes.ts";
+import { numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
+import { defaultsOf } from "../blocks/read.ts";
+import { parseGuestId } from "../dialect.ts";
+
+export interface Experimental extends Pick<GuestDialect, "description" | "attributes" | "prepare" | "validate"> {
+  /** Whether what a state of bpg's names is ours to remove. */
+  readonly owns: boolean;
+  refine(intent: Intent, values: Values, context: IntentContext): Intent;
+  /** What no declaration reads. */
+  finish(values: Values, guest: Guest, prior: Values): Values;
+}
+
+function baseIntent(attributes: Attributes, values: Values, { config, prior }: IntentContext): Intent {
+  const keys: Wishes = {};
+  // Computed tags are the guest's own unless they are written.
+  collectWishes(attributes, config ? { ...values, tags: config.tags ?? null } : values, keys);
+  const node = textAt(values, "node_name")?.trim();
+  const operation = config ? (prior ? "update" : "create") : "delete";
+  return {
+    kind: "qemu",
+    vmId: numberAt(values, "id"),
+    source: { type: "blank" },
+    keys,
+    // A VM that HA or an operator has moved stays where it is.
+    nodes: node === undefined ? UNKNOWN : values.node_name === prior?.node_name ? undefined : [node],
+    power: "unmanaged",
+    startOnCreate: false,
+    restart: "never",
+    onDiskRemoval: "detach",
+    destroy: {
+      hardStop: values.stop_on_destroy === true,
+      purge: values.purge_on_destroy !== false,
+      unreferencedDisks: values.delete_unreferenced_disks_on_destroy === true,
+    },
+    timeoutMilliseconds: parseDuration(textAt(values, "timeouts", operation) ?? "") || 30 * 60_000,
+    shutdownSeconds: 300,
+    paths: { vmId: ["id"], nodes: ["node_name"], template: ["template"] },
+  };
+}
+
+/** The attributes that make a guest what it is. */
+export function describeGuest(attributes: Attributes, guest: Guest): Values {
+  return {
+    ...readFields(attributes, defaultsOf(attributes), { guest, owned: {}, scope: "all" }),
+    id: guest.vmId,
+    node_name: guest.node,
+  };
+}
+
+/** bpg's experimental VMs follow the engines' own rules, and manage only what they name. */
+export function experimentalDialect({ refine, finish, owns, ...declared }: Experimental): GuestDialect {
+  const { attributes } = declared;
+  const intent: GuestDialect["intent"] = (values, context) =>
+    refine(baseIntent(attributes, values, context), values, context);
+  const describe = (guest: Guest): Values => ({
+    ...describeGuest(attributes, guest),
+    ...("template" in attributes && { template: isTemplate(guest) || null }),
+  });
+  return {
+    ...{ ...declared, intent, describe },
+    kind: "qemu",
+    importExample: "pve/100",
+    id: (state) => `${state.node_name}/${state.id}`,
+    coexists: (config) => config.id === null,
+    address: (state) => ({ vmId: numberAt(state, "id") ?? 0, node: textAt(state, "node_name") }),
+    parseId: (id) => parseGuestId("qemu", id),
+    move: (source, op) => {
+      const at = takeOver("qemu", source, op);
+      // bpg's own `proxmox_vm` has this very shape.
+      if (at && source.type === "proxmox_vm" && source.version === 0) return source.state;
+      op.private = memorize(op.private, { ...recall(op.private), imported: true });
+      return at && { id: at.vm_id ?? null };
+    },
+    inherit: (prior, memory) =>
+      memory.imported || !owns ? {} : ownershipOf(intent({ ...prior, tags: null }, { prior, memory })),
+    wantsAddresses: () => false,
+    // A state that was moved holds only the VMID until its first read.
+    read: ({ guest }, prior, { owned = {} }) =>
+      finish(
+        prior.node_name === null
+          ? describe(guest)
+          : { ...readFields(attributes, prior, { guest, owned, scope: "tracked" }), id: guest.vmId },
+        guest,
+        prior,
+      ),
+    // Nothing but the tags is computed, and only the configuration changes those.
+    forecast: () => {},
+  };
+}

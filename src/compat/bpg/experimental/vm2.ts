@@ -1,0 +1,61 @@
+import { type Guest, isTemplate } from "../../../guest/guest.ts";
+import { apiOf, type DataSource } from "../../../resources/connection.ts";
+import { parseDuration } from "../../../resources/guests/checks.ts";
+import { type Attribute, type Attributes, flag, integer, object, text } from "../../../schema/attributes.ts";
+import { splitList } from "../../../schema/codecs.ts";
+import { flagAt, mapValues, numberAt, textAt, type Values } from "../../../schema/values.ts";
+import { findGuest } from "../data-sources.ts";
+import { cdroms, conduct, settings, tags, timeout } from "./attributes.ts";
+import { describeGuest, experimentalDialect } from "./dialect.ts";
+
+const described: Attributes = { ...settings, cdrom: cdroms({ default: "cdrom" }), tags: tags({ computed: true }) };
+
+function withTags(values: Values, { config }: Guest): Values {
+  return { ...values, tags: values.tags ?? splitList(config.tags ?? "") };
+}
+
+export const vm2 = experimentalDialect({
+  description:
+    "The experimental VM of bpg/proxmox, which has no disks or cards and is never started. `proxmox_vm` does all that it does.",
+  attributes: { ...described, ...conduct(true), template: flag("Makes it a template. The way back replaces it.") },
+  owns: true,
+  prepare: (change) => {
+    if (change.prior?.template === true && change.planned.template !== true)
+      change.replace = [...change.replace, ["template"]];
+  },
+  refine: (intent, values, { config, memory }) => ({
+    ...intent,
+    template: flagAt(values, "template"),
+    released: config?.tags === null && memory.owned?.tags ? ["tags"] : undefined,
+  }),
+  finish: (values, guest) => ({
+    ...withTags(values, guest),
+    template: values.template === null ? null : isTemplate(guest),
+  }),
+});
+
+const asOutput = (attribute: Attribute): Attribute => ({ ...attribute, output: true });
+
+export const vm2DataSource: DataSource = {
+  description: "One VM, as the experimental data source of bpg/proxmox describes it.",
+  attributes: {
+    ...mapValues({ ...described, cdrom: cdroms({}) }, asOutput),
+    id: integer("Its VMID.", { required: true }),
+    node_name: text("Its node. It is found on any other too.", { required: true }),
+    status: text("`running` or `stopped`.", { output: true }),
+    template: flag("Whether it is a template.", { output: true }),
+    timeouts: object("Deadlines.", { read: timeout("reading it") }),
+  },
+  read: async (config, op) => {
+    const api = apiOf(op).within(parseDuration(textAt(config, "timeouts", "read") ?? "") || 5 * 60_000);
+    const guest = await findGuest(api, "qemu", numberAt(config, "id") ?? 0, textAt(config, "node_name") ?? "", "id");
+    const values = withTags(describeGuest(described, guest), guest);
+    return {
+      ...values,
+      name: values.name ?? "",
+      description: values.description ?? "",
+      status: guest.running ? "running" : "stopped",
+      template: isTemplate(guest),
+    };
+  },
+};
