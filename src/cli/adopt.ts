@@ -1,10 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Range } from "./adopt/select.ts";
+import { withConnectionOptions } from "./connection.ts";
 
 const EXAMPLES = `
 Examples:
   drover adopt                                   Every VM, container and pool, into ./adopted.tf
-  drover adopt --tag web --node pve2 --out web.tf  Guests that pass both filters
+  drover adopt --tag web --node pve2 -o web.tf   Guests that pass both filters
   drover adopt --vmid 100,200-299 --out -        Print it instead
   drover adopt --pulumi --out fleet              A Pulumi project in ./fleet
   drover adopt --from-state terraform.tfstate    Native resources and moved blocks for bpg's or Telmate's
@@ -28,8 +29,7 @@ function addRanges(text: string, earlier: readonly Range[] = []): Range[] {
 }
 
 export function register(program: Command): void {
-  program
-    .command("adopt")
+  withConnectionOptions(program.command("adopt"))
     .description("write configuration that imports the VMs, containers and pools of a cluster")
     .option("--node <names>", "only guests on one of these nodes", addWords)
     .option("--pool <names>", "only these pools and their guests", addWords)

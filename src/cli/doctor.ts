@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { type ConnectionOptions, withConnectionOptions } from "./connection.ts";
 import { JOBS, type Job } from "./doctor/privileges.ts";
 import { table } from "./terminal.ts";
 
@@ -16,11 +17,7 @@ Examples:
   drover doctor --for common,pools,ha    Fail unless the token can do these jobs
   drover doctor --pve 9                  Print only the commands that make a token, and connect to nothing`;
 
-export interface DoctorOptions {
-  readonly endpoint?: string;
-  readonly fingerprint?: string;
-  readonly caFile?: string;
-  readonly insecure?: boolean;
+export interface DoctorOptions extends ConnectionOptions {
   readonly for?: readonly Job[];
   readonly pve?: string;
   readonly user: string;
@@ -28,13 +25,8 @@ export interface DoctorOptions {
 }
 
 export function register(program: Command): void {
-  program
-    .command("doctor")
+  withConnectionOptions(program.command("doctor"))
     .description("check the connection to a cluster, and show how to make a least-privilege token")
-    .option("--endpoint <url>", "a node's address")
-    .option("--fingerprint <sha256>", "the one certificate to trust")
-    .option("--ca-file <file>", "the authorities to trust")
-    .option("--insecure", "accept any certificate")
     .option("--for <jobs>", "what the token must be able to do, separated by commas (default: common)", parseJobs)
     .option("--user <id>", "the user that the commands make", parseUser, "drover@pve")
     .addOption(new Option("--pve <version>", "print only the commands, for this version").choices(["8", "9"]))

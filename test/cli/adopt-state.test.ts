@@ -3,6 +3,8 @@ import type { ClusterDescription } from "../../src/simulator/index.ts";
 import { scratchFolder } from "../support/cleanup.ts";
 import { clusterFor } from "../support/cluster.ts";
 import { describeEngines } from "../support/engine.ts";
+import { leftByPeer } from "../support/peer-cases.ts";
+import { hasPeers } from "../support/peer-schema.ts";
 import { drover, writeFiles } from "../support/programs.ts";
 
 const container = { ostemplate: "local:vztmpl/tiny.tar.gz", rootfs: "local-lvm:4", hostname: "ct-{vmid}" };
@@ -120,5 +122,19 @@ describe("drover adopt --from-state", () => {
     [JSON.stringify(stateOf()), /The state holds no guest/],
   ])("refuses %s", async (state, message) => {
     expect(await adopt(state)).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+  });
+});
+
+describe.skipIf(!hasPeers)("drover adopt --from-state, on the peers' recorded states", () => {
+  it.each(["bpg-vm-image-cloudinit", "telmate-lxc"])("only moves the guests of %s", async (name) => {
+    const work = await leftByPeer(name, "tofu");
+    const args = ["adopt", "--from-state", "terraform.tfstate", "--json"];
+    const { resources, skipped, failed } = JSON.parse((await drover(args, { cwd: work.dir, env: work.env })).stdout);
+    expect([resources.length > 0, failed]).toEqual([true, []]);
+    // The others would keep their blocks.
+    for (const { what } of skipped) await work.command("state", "rm", what);
+    const { actions } = await work.apply();
+    expect(new Set(Object.values(actions))).toEqual(new Set(["move"]));
+    expect(work.sim.requests.filter(({ method }) => method !== "GET")).toEqual([]);
   });
 });

@@ -92,6 +92,15 @@ describe("drover adopt", () => {
     expect(readdirSync(work.dir)).toEqual([]);
   });
 
+  it("takes the server from options, and hands it on to the provider", async () => {
+    const work = await tofu.workspace({
+      cluster: SMALL,
+      env: { PROXMOX_VE_ENDPOINT: undefined, PROXMOX_VE_INSECURE: undefined },
+    });
+    await adopt(work, "--endpoint", work.sim.endpoint, "--fingerprint", work.sim.fingerprint, "--vmid", "101");
+    expect((await work.planActions()).actions).toEqual({ "proxmox_vm.web_2": "import" });
+  });
+
   it("needs only an auditor, and says so to a login that sees nothing", async () => {
     const work = await folder();
     const token = await work.sim.call<Record<string, string>>("POST", "/access/users/root@pam/token/audit");

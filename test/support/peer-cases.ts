@@ -122,6 +122,16 @@ async function expectSameServer(sim: Simulator, server: Json, deliberate: Differ
   ).toEqual([]);
 }
 
+/** A workspace whose server and state are as the peer left them, with no configuration. */
+export async function leftByPeer(name: string, tool: "tofu" | "terraform") {
+  const { work, json } = await open(name, tool);
+  await replay(work.sim, json("requests.json").apply ?? [], json("server.json"));
+  work.seedState(json("terraform.tfstate"));
+  work.write("");
+  work.sim.requests.length = 0;
+  return work;
+}
+
 export function describePeerCase(name: string, spec: PeerCase = {}) {
   const about = hasPeers ? readPeerFile(`cases/${name}/case.json`) : {};
   const tool = about.engine?.startsWith("terraform") ? "terraform" : "tofu";

@@ -34,12 +34,15 @@ export class Cluster {
   readonly #connection: Connection;
   readonly #runtime: Runtime<Connection>;
 
-  constructor(private readonly warn: Reporter["warn"]) {
+  constructor(
+    settings: Values,
+    private readonly warn: Reporter["warn"],
+  ) {
     const host = { env: process.env, log: () => {} };
     const error = (summary: string, detail?: string): never => {
       throw new Problem(summary, detail);
     };
-    this.#connection = configure(conform(provider.attributes, {}), host, { warn, error });
+    this.#connection = configure(conform(provider.attributes, settings), host, { warn, error });
     this.#runtime = new Runtime({ ...provider, configure: () => this.#connection }, host);
   }
 

@@ -11,6 +11,7 @@ export interface Neighbours {
   /** The targets of its import blocks, by ID. */
   readonly imports: ReadonlyMap<string, string>;
   readonly hasRequirements: boolean;
+  readonly hasProvider: boolean;
   readonly namesDrover: boolean;
   /** Of the local state, if there is one that can be read. */
   readonly instances: readonly Instance[];
@@ -57,6 +58,7 @@ export class Destination {
       declared: new Set(resources.map(([, type, name]) => `${type}.${name}`)),
       imports: new Map(imports.filter(([, to]) => /\bproxmox_\w*(vm|qemu|container|lxc|guest|pool)2?\./.test(to))),
       hasRequirements: /\brequired_providers\s*\{/.test(text),
+      hasProvider: /^\s*provider\s+"?proxmox\b/m.test(text),
       namesDrover: text.includes("drover/proxmox"),
       instances: folder ? localState(join(folder, "terraform.tfstate")) : [],
     };

@@ -1,4 +1,5 @@
-import { textAt } from "../../schema/values.ts";
+import { isZero } from "../../schema/meaning.ts";
+import { textAt, type Values } from "../../schema/values.ts";
 import { SOURCE } from "../install/peers.ts";
 import { addressOf, type Item, POOL_TYPE } from "./item.ts";
 import { bodyLines, codeUnit, enclosed, type Member, memberLines, membersOf, quoted, type Syntax } from "./literal.ts";
@@ -39,11 +40,19 @@ function arrival(item: Item): string[] {
   return item.from === addressOf(item) ? [] : [block("moved", [["from", item.from], to])];
 }
 
-export function hclFile(items: readonly Item[], withRequirement: boolean): string {
+/** `settings` are the provider's arguments. What the folder's other files declare is not repeated. */
+export function hclFile(
+  items: readonly Item[],
+  folder: { hasRequirements: boolean; hasProvider: boolean },
+  settings: Values,
+): string {
   const pools = items.filter(({ noun }) => noun === "pool");
   const arrivals = items.flatMap(arrival);
   return `${[
-    ...(withRequirement ? [enclosed("terraform {", [enclosed("required_providers {", [REQUIREMENT], "}")], "}")] : []),
+    ...(!folder.hasRequirements
+      ? [enclosed("terraform {", [enclosed("required_providers {", [REQUIREMENT], "}")], "}")]
+      : []),
+    ...(folder.hasProvider || isZero(settings) ? [] : [block('provider "proxmox"', membersOf(settings, HCL))]),
     ...items.map((item) => resource(item, pools)),
     ...(arrivals.length > 0 ? ["# The blocks below can be deleted after the first apply.", ...arrivals] : []),
   ].join("\n\n")}\n`;

@@ -1,4 +1,6 @@
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
+import { camelCase } from "../../schema/pulumi.ts";
+import { argumentsOf, type ConnectionOptions } from "../connection.ts";
 import { SOURCE } from "../install/peers.ts";
 import { paint } from "../terminal.ts";
 import { type Choice, type Omission, toImport, toMove } from "./candidates.ts";
@@ -10,7 +12,7 @@ import { type Filters, isFiltered } from "./select.ts";
 import { type Instance, readState } from "./state.ts";
 import { PROJECT_FILES, typescriptFile } from "./typescript.ts";
 
-interface Options extends Filters {
+interface Options extends Filters, ConnectionOptions {
   readonly out: string;
   readonly fromState?: string;
   readonly pulumi?: boolean;
@@ -25,6 +27,7 @@ const NO_NEIGHBOURS: Neighbours = {
   declared: new Set(),
   imports: new Map(),
   hasRequirements: false,
+  hasProvider: false,
   namesDrover: false,
   instances: [],
 };
@@ -89,6 +92,9 @@ function nextSteps(
   if (options.pulumi) {
     return [
       "Add Drover's package with npm install, from its tarball, git URL or clone.",
+      ...Object.entries(argumentsOf(options)).map(
+        ([key, value]) => `Run pulumi config set drover:${camelCase(key)} ${value}`,
+      ),
       "Run pulumi preview. It should show only imports.",
     ];
   }
@@ -124,35 +130,20 @@ function tally(items: readonly Item[]): string {
   return ["VM", "container", "pool"].map((noun) => `${count(noun)} ${noun}${count(noun) === 1 ? "" : "s"}`).join(", ");
 }
 
-/** The provider's errors name its arguments, which the command line has only as variables. */
-async function connect() {
-  let cluster: Cluster | undefined;
-  try {
-    cluster = new Cluster(warn);
-    return { cluster, survey: await cluster.survey() };
-  } catch (error) {
-    cluster?.close();
-    const { summary, detail } = diagnose(error);
-    if (!/\w = /.test(detail)) throw error;
-    const hint =
-      "This command reads no provider block. Set each argument as a variable, such as PROXMOX_VE_FINGERPRINT for fingerprint.";
-    throw new Problem(summary, `${detail}\n${hint}`);
-  }
-}
-
 export async function adopt(options: Options): Promise<void> {
   const destination = new Destination(options.out, options.pulumi ? "index.ts" : "adopted.tf", options.force ?? false);
   const folder = options.pulumi ? NO_NEIGHBOURS : destination.neighbours();
   const instances = options.fromState === undefined ? folder.instances : readState(options.fromState);
-  const { cluster, survey } = await connect();
+  const cluster = new Cluster(argumentsOf(options), warn);
   try {
+    const survey = await cluster.survey();
     const choice = options.fromState ? toMove(survey, options, instances) : toImport(survey, options, folder);
     const { items, unread, warnings } = await describeAll(cluster, named(choice.candidates, folder.declared));
     const [skipped, failed] = [choice.skipped, [...choice.failed, ...unread]];
     if (items.length === 0) throw nothingToAdopt({ ...choice, failed }, options);
     const files = options.pulumi
       ? await destination.write(await typescriptFile(items), PROJECT_FILES)
-      : await destination.write(hclFile(items, !folder.hasRequirements));
+      : await destination.write(hclFile(items, folder, argumentsOf(options)));
     warnings.push(...hazards(items, instances, folder));
 
     for (const { what, reason } of skipped) console.error(`Skipped ${what}: ${reason}`);

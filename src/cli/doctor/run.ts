@@ -5,6 +5,7 @@ import type { Api } from "../../pve/api.ts";
 import { createClient } from "../../pve/client/index.ts";
 import { hasCode } from "../../pve/errors.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
+import { argumentsOf } from "../connection.ts";
 import type { DoctorOptions } from "../doctor.ts";
 import { paint } from "../terminal.ts";
 import {
@@ -48,8 +49,7 @@ class Examination {
   }
 
   async #connect(): Promise<void> {
-    const { endpoint = null, fingerprint = null, caFile = null, insecure = null } = this.options;
-    const sources = new Sources({ endpoint, fingerprint, ca_file: caFile, insecure }, process.env);
+    const sources = new Sources(argumentsOf(this.options), process.env);
     const { family, endpoints } = serverOf(sources);
     this.#check = "certificate";
     const probes = await probeAll(endpoints, trustOf(sources, family, SILENT), insecureName(family));

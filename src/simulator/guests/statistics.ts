@@ -2,6 +2,9 @@ import { bit, truthy } from "../core/text.ts";
 import type { Cluster } from "../model/cluster.ts";
 import type { Guest, Summary } from "./guest.ts";
 
+/** How long the real daemon takes over a guest's live status. */
+export const STATUS_COST_MS = 30;
+
 const PERIOD_MS = 10_000;
 const EXPIRY_MS = 300_000;
 

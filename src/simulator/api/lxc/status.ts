@@ -1,4 +1,5 @@
 /** A container's power, status and addresses. */
+
 import { badParams, fail } from "../../core/errors.ts";
 import { flag, integer } from "../../core/params.ts";
 import { anyUser, type Call, get, needs, post, type Route } from "../../core/route.ts";
@@ -8,6 +9,7 @@ import { assertUnlocked, findGuest, type Guest, guestsOn, loadGuest, lockGuest, 
 import { haStatus, isHaManaged, queueHaRequest } from "../../guests/ha.ts";
 import { askToShutDown, overruleShutdowns } from "../../guests/power.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
+import { STATUS_COST_MS } from "../../guests/statistics.ts";
 import type { Job } from "../../model/tasks.ts";
 import { CT, mayAudit } from "./config.ts";
 import { card, isCard } from "./keys.ts";
@@ -169,7 +171,7 @@ export const statusRoutes: readonly Route[] = [
       .filter(({ vmid }) => call.caller.can(`/vms/${vmid}`, "VM.Audit"))
       .map((guest) => statusOf(call, guest)),
   ),
-  get(`${CT}/status/current`, { allow: mayAudit, privileged: true }, (call, { vmid }) => ({
+  get(`${CT}/status/current`, { allow: mayAudit, privileged: true, cost: STATUS_COST_MS }, (call, { vmid }) => ({
     ...statusOf(call, loadGuest(call, container, vmid)),
     ha: haStatus(call.cluster, vmid),
   })),

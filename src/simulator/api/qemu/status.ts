@@ -1,4 +1,5 @@
 /** A VM's power and status. */
+
 import { badParams, fail } from "../../core/errors.ts";
 import { cidr, nodeName, storageId, storagePairs } from "../../core/formats.ts";
 import { flag, integer, oneOf, only, text } from "../../core/params.ts";
@@ -18,6 +19,7 @@ import { haStatus, isHaManaged, queueHaRequest } from "../../guests/ha.ts";
 import { askToShutDown, overruleShutdowns, spawnStart } from "../../guests/power.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
 import { saveState } from "../../guests/snapshots.ts";
+import { STATUS_COST_MS } from "../../guests/statistics.ts";
 import { ROOT } from "../../model/access.ts";
 import { Caller } from "../../model/caller.ts";
 import type { Job } from "../../model/tasks.ts";
@@ -242,7 +244,7 @@ export const statusRoutes: readonly Route[] = [
       .filter(({ vmid }) => call.caller.can(`/vms/${vmid}`, "VM.Audit"))
       .map((guest) => statusOf(call, guest, full)),
   ),
-  get(`${VM}/status/current`, { allow: onVm("VM.Audit"), privileged: true }, (call, { vmid }) =>
+  get(`${VM}/status/current`, { allow: onVm("VM.Audit"), privileged: true, cost: STATUS_COST_MS }, (call, { vmid }) =>
     currentStatus(call, loadGuest(call, vm, vmid)),
   ),
   ...[start, stop, shutdown, reboot, reset, suspend, resume],

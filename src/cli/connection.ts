@@ -1,0 +1,24 @@
+import type { Command } from "commander";
+import type { Values } from "../schema/values.ts";
+
+/** For a command that talks to a cluster. Credentials have no option, since a command line is no secret. */
+export interface ConnectionOptions {
+  readonly endpoint?: string;
+  readonly fingerprint?: string;
+  readonly caFile?: string;
+  readonly insecure?: boolean;
+}
+
+export function withConnectionOptions(command: Command): Command {
+  return command
+    .option("--endpoint <url>", "a node's address")
+    .option("--fingerprint <sha256>", "the one certificate to trust")
+    .option("--ca-file <file>", "the authorities to trust")
+    .option("--insecure", "accept any certificate");
+}
+
+/** The provider's arguments that the options stand for. */
+export function argumentsOf({ endpoint, fingerprint, caFile, insecure }: ConnectionOptions): Values {
+  const all = Object.entries({ endpoint, fingerprint, ca_file: caFile, insecure });
+  return Object.fromEntries(all.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])));
+}
