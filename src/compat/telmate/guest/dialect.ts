@@ -1,0 +1,257 @@
+import { isAlwaysLive } from "../../../guest/diff/hotplug.ts";
+import type { Wishes } from "../../../guest/fields.ts";
+import { type Guest, noun } from "../../../guest/guest.ts";
+import { hasOptions, type Intent, type Source } from "../../../guest/intent.ts";
+import type { Sighting } from "../../../guest/lifecycle.ts";
+import { HA, type Memory, memorize, type Ownership, POOL, recall } from "../../../guest/memory.ts";
+import type { GuestKind } from "../../../pve/formats/guest-config.ts";
+import type { Forecast, GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
+import { takeOver } from "../../../resources/guests/move.ts";
+import { Problem, type Reporter } from "../../../schema/diagnostics.ts";
+import { isZero } from "../../../schema/meaning.ts";
+import type { Change } from "../../../schema/resource.ts";
+import {
+  equal,
+  formatPath,
+  isKnown,
+  isUnknown,
+  numberAt,
+  textAt,
+  textsAt,
+  UNKNOWN,
+  type Value,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
+import { timeoutOf } from "../timeouts.ts";
+import type { Fields } from "./declare.ts";
+import { hasNews, planBirth, planUpdate, restoreWritten, warnOfKept } from "./plan.ts";
+import { isEchoedBlock, readAll, readTracked } from "./read.ts";
+import { assignSlots, type Positional } from "./slots.ts";
+import { type Device, itemsAt, type Survey, survey } from "./survey.ts";
+import { validateGuest } from "./validate.ts";
+import { ownedInState, wishesOf } from "./wishes.ts";
+
+/** What each of Telmate's guest resources adds to what they share. */
+export interface TelmateGuest extends Pick<GuestDialect, "description" | "upgrade" | "validate" | "wantsAddresses"> {
+  readonly kind: GuestKind;
+  readonly fields: Fields;
+  readonly vmIdAttribute: string;
+  readonly positional?: readonly Positional[];
+  readonly needsVersion?: boolean;
+  source(values: Values): Source;
+  /** Completes the intent with power, and whatever else no declaration can say. */
+  refine(intent: Intent, values: Values, context: IntentContext & { plan: Survey; owned: Ownership }): Intent;
+  /** A block for each of the guest's devices, and the values of an import that are bound to no key. */
+  outline(guest: Guest): Values;
+  /** The outputs, and the power state. */
+  outputs(sighting: Sighting, values: Values): Values;
+  /** Whether a device in the state of a guest that Telmate made from nothing is ours to remove. By default it is. */
+  inherits?(device: Device, prior: Values): boolean;
+  prepare?(change: Change, memory: Memory, report: Reporter): void;
+  /** The outputs that the update can change, each as it will be or as unknown. */
+  forecast?(change: Change, forecast: Forecast): Values;
+}
+
+const ID = /^(?:([^/]+)\/(?:(qemu|lxc)\/)?)?(\d+)\/?$/;
+
+/** Where Telmate's `node/kind/vmid` says that a guest is. The VMID alone will do. */
+export function parseGuestId(kind: GuestKind, id: string): { vmId: number; node?: string } {
+  const [, node, given = kind, vmId] = ID.exec(id.trim()) ?? [];
+  if (vmId && given === kind) return { vmId: Number(vmId), node };
+  throw new Problem(`${JSON.stringify(id)} is not the ID of a ${noun(kind)}`, `Write pve/${kind}/100, or the VMID alone.`);
+}
+
+export function telmateDialect(spec: TelmateGuest): GuestDialect {
+  const { kind, fields, description, upgrade, needsVersion, wantsAddresses = () => false } = spec;
+  const describe = (guest: Guest): Values => ({
+    ...readAll(fields, spec.outline(guest), guest),
+    ...identityOf(spec, guest),
+    target_node: guest.node,
+  });
+  return {
+    ...{ kind, description, upgrade, describe, needsVersion, wantsAddresses },
+    attributes: fields,
+    legacy: true,
+    importExample: `pve/${kind}/100`,
+    address: (state) => ({
+      ...parseGuestId(kind, textAt(state, "id") ?? ""),
+      pool: textAt(state, "pool"),
+      withHa: "hastate" in fields && (!isZero(state.hastate) || state[spec.vmIdAttribute] === null),
+    }),
+    parseId: (id) => ({ ...parseGuestId(kind, id), withHa: "hastate" in fields }),
+    move: (source, op) => {
+      const at = takeOver(kind, source, op);
+      op.private = memorize(op.private, { ...recall(op.private), imported: true });
+      return at && { id: at.current_node ? `${at.current_node}/${kind}/${at.id}` : String(at.id) };
+    },
+    validate: (config, report) => {
+      validateGuest(fields, config, report);
+      spec.validate?.(config, report);
+    },
+    inherit: (prior, memory) => inherited(spec, prior, memory),
+    intent: (values, context) => intentOf(spec, values, context),
+    read: (sighting, prior, memory) => {
+      const moved = memory.imported && prior[spec.vmIdAttribute] === null;
+      const values = moved ? describe(sighting.guest) : read(spec, sighting.guest, prior, memory);
+      return { ...values, ...spec.outputs(sighting, values) };
+    },
+    prepare: (change, memory, report) => prepare(spec, change, memory, report),
+    forecast: (change, forecast, report) => foresee(spec, change, forecast, report),
+  };
+}
+
+function identityOf({ vmIdAttribute }: TelmateGuest, { node, kind, vmId }: Guest): Values {
+  return { id: `${node}/${kind}/${vmId}`, [vmIdAttribute]: vmId, current_node: node };
+}
+
+const isClone = (spec: TelmateGuest, values: Values): boolean => !["blank", "archive"].includes(spec.source(values).type);
+
+function inherited(spec: TelmateGuest, prior: Values, memory: Memory): Ownership {
+  if (memory.imported) return {};
+  const isOurs = (device: Device): boolean =>
+    !isClone(spec, prior) && !isEchoedBlock(spec.fields[String(device.path[0])]) && (spec.inherits?.(device, prior) ?? true);
+  const state = survey(spec.fields, prior);
+  const groups = state.groups.filter(({ members }) => !members.some(({ path }) => isEchoedBlock(spec.fields[String(path[0])])));
+  return { ...ownedInState({ ...state, groups }, memory, isOurs), ...(isZero(prior.cipassword) ? {} : { cipassword: [] }) };
+}
+
+function translate(spec: TelmateGuest, values: Values, { config = values, prior, memory, version }: IntentContext) {
+  const plan = survey(spec.fields, values);
+  const owned = memory.owned ?? (prior ? inherited(spec, prior, memory) : {});
+  const given = { config, owned, memory, version, cloned: isClone(spec, values), prior: prior && survey(spec.fields, prior) };
+  return { plan, owned, wishes: wishesOf(plan, given) };
+}
+
+function nodesOf(values: Values): Intent["nodes"] {
+  if (!isKnown(values.target_node) || !isKnown(values.target_nodes)) return UNKNOWN;
+  const nodes = [textAt(values, "target_node") || (textsAt(values, "target_nodes") ?? [])].flat();
+  return nodes.length > 0 ? nodes.map((node) => node.trim()) : undefined;
+}
+
+const DEFAULT_TIMEOUT_MS = 30 * 60_000;
+
+function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): Intent {
+  const { plan, owned, wishes } = translate(spec, values, context);
+  const { [POOL]: pool, [HA]: ha, ...keys } = wishes;
+  const state = hasOptions(ha) ? ha.options.state : undefined;
+  const operation = context.prior ? (context.config ? "update" : "delete") : "create";
+  const vmId = numberAt(values, spec.vmIdAttribute) ?? 0;
+  const refusal = values.automatic_reboot_severity === "warning" ? "never" : "fail";
+  const intent: Intent = {
+    kind: spec.kind,
+    vmId: vmId > 0 ? vmId : undefined,
+    source: spec.source(values),
+    keys,
+    nodes: nodesOf(values),
+    pool: hasOptions(pool) ? undefined : pool,
+    ha: state && hasOptions(ha) ? { state, group: ha.options.group } : undefined,
+    released: plan.devices.flatMap(({ slot, media }) => (slot && media === "ignored" ? [slot] : [])),
+    power: "unmanaged",
+    startOnCreate: false,
+    restart: values.automatic_reboot === false ? refusal : "if_needed",
+    onDiskRemoval: "detach",
+    destroy: { hardStop: true },
+    timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? DEFAULT_TIMEOUT_MS,
+    shutdownSeconds: 60,
+    paths: {
+      vmId: [spec.vmIdAttribute],
+      nodes: [isZero(values.target_nodes) ? "target_node" : "target_nodes"],
+      restart: "automatic_reboot" in spec.fields ? ["automatic_reboot"] : undefined,
+    },
+  };
+  return spec.refine(intent, values, { ...context, plan, owned });
+}
+
+function read(spec: TelmateGuest, guest: Guest, prior: Values, { owned = {} }: Memory): Values {
+  const { fields } = spec;
+  const tracked = readTracked(fields, prior, guest, owned);
+  const missing = Object.keys(fields).filter((name) => isEchoedBlock(fields[name]) && isZero(tracked[name]));
+  const outline = missing.length > 0 ? spec.outline(guest) : {};
+  const echoes = missing.map((name) => {
+    const only = { [name]: itemsAt(outline, name) };
+    return [name, valueAt(readAll(pick(fields, name), only, guest), name)];
+  });
+  const stays = (nodes: readonly (string | undefined)[]): boolean => nodes.some((node) => node?.trim() === guest.node);
+  const [node, nodes] = [textAt(prior, "target_node"), textsAt(prior, "target_nodes") ?? []];
+  return {
+    ...tracked,
+    ...Object.fromEntries(echoes),
+    ...identityOf(spec, guest),
+    ...(node && !stays([node]) && { target_node: guest.node }),
+    ...(!node && nodes.length > 0 && !stays(nodes) && { target_nodes: [guest.node] }),
+  };
+}
+
+function pick(fields: Fields, name: string): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([each]) => each === name));
+}
+
+function prepare(spec: TelmateGuest, change: Change, memory: Memory, report: Reporter): void {
+  const { fields, vmIdAttribute } = spec;
+  const { prior, config } = change;
+  restoreWritten(fields, change);
+  for (const each of spec.positional ?? []) {
+    const field = fields[each.list];
+    if (field) assignSlots(field, each, change);
+  }
+  // Telmate takes 0, and once took -1, for "any".
+  if ((numberAt(config, vmIdAttribute) ?? 1) <= 0) {
+    change.planned = { ...change.planned, [vmIdAttribute]: prior ? valueAt(prior, vmIdAttribute) : UNKNOWN };
+  }
+  if (prior) judgeBirthOnly(spec, change, prior, memory, report);
+  else planBirth(fields, change, isClone(spec, change.planned));
+  spec.prepare?.(change, memory, report);
+}
+
+/** An input that Proxmox takes only at creation replaces the guest when it changes, and not when it comes or goes. */
+function judgeBirthOnly(spec: TelmateGuest, change: Change, prior: Values, memory: Memory, report: Reporter): void {
+  const isSet = (value: Value): boolean => isUnknown(value) || !isZero(value);
+  const changed = change.replace;
+  change.replace = changed.filter((path) => {
+    const [before, after] = [valueAt(prior, ...path), valueAt(change.planned, ...path)];
+    if (typeof before !== "boolean") return isSet(before) && isSet(after) && !equal(before, after);
+    return isClone(spec, prior) && isClone(spec, change.planned) && after !== null;
+  });
+  if (change.replace.length > 0 || memory.owned === undefined || memory.imported) return;
+  for (const path of changed.filter((each) => !spec.fields[String(each[0])]?.remembered)) {
+    if (typeof valueAt(change.planned, ...path) !== "string" || isSet(valueAt(prior, ...path))) continue;
+    const detail = `Proxmox uses it only at creation, so the ${noun(spec.kind)} stays as it is. To rebuild it, use -replace.`;
+    report.warn(`Setting ${formatPath(path)} has no effect`, detail, path);
+  }
+}
+
+/** The outputs that all of Telmate's guests have, as far as the update can change them. */
+function commonOutputs({ kind }: TelmateGuest, forecast: Forecast): Values {
+  const { guest, difference, intent, boots, migrates, running } = forecast;
+  const [only, ...others] = Array.isArray(intent.nodes) ? intent.nodes : [];
+  const node = migrates && others.length === 0 && only ? only : UNKNOWN;
+  const waits = (key: string): boolean => key in guest.pending || (guest.running && !isAlwaysLive(kind, key));
+  return {
+    ...((migrates || (boots && guest.ha)) && {
+      current_node: node,
+      id: isUnknown(node) ? UNKNOWN : `${node}/${kind}/${guest.vmId}`,
+    }),
+    ...((boots || running !== guest.running || difference.keys.some(waits)) && { reboot_required: UNKNOWN }),
+  };
+}
+
+function foresee(spec: TelmateGuest, change: Change, forecast: Forecast, report: Reporter): void {
+  const { fields } = spec;
+  const { prior, config } = change;
+  const { memory, intent, acts } = forecast;
+  if (!prior) return;
+  const ha: Wishes = intent.ha ? { [HA]: { options: { ...intent.ha, group: intent.ha.group ?? { value: null } } } } : {};
+  planUpdate(fields, change, forecast, { ...intent.keys, ...ha, ...(intent.pool && { [POOL]: intent.pool }) });
+  warnOfKept(fields, change, forecast, report);
+  // However an import or a release of Telmate spelled the state, a server that needs nothing is an empty plan.
+  if (memory.owned === undefined && !acts && isKnown(config) && !hasNews(fields, change, !!memory.imported)) {
+    change.planned = prior;
+    return;
+  }
+  const outputs = Object.entries({ ...commonOutputs(spec, forecast), ...spec.forecast?.(change, forecast) });
+  change.planned = { ...change.planned, ...Object.fromEntries(outputs.filter(([name]) => name in fields)) };
+  if (acts && equal(change.planned, prior)) {
+    change.planned = { ...change.planned, ["reboot_required" in fields ? "reboot_required" : "unused"]: UNKNOWN };
+  }
+}

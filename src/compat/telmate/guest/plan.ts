@@ -1,0 +1,109 @@
+import { satisfied } from "../../../guest/diff/settings.ts";
+import type { Wishes } from "../../../guest/fields.ts";
+import { label } from "../../../guest/guest.ts";
+import { hasOptions, type Setting } from "../../../guest/intent.ts";
+import type { Forecast } from "../../../resources/guests/dialect.ts";
+import type { Reporter } from "../../../schema/diagnostics.ts";
+import { isZero } from "../../../schema/meaning.ts";
+import type { Change } from "../../../schema/resource.ts";
+import { equal, formatPath, isKnown, isUnknown, UNKNOWN, type Value, valueAt } from "../../../schema/values.ts";
+import type { Fields } from "./declare.ts";
+import { decoded, isEchoedBlock } from "./read.ts";
+import { heldBy, isInUse, isWritten, type Member, survey, withValue } from "./survey.ts";
+
+/**
+ * Undoes two habits of the peers' SDK that the core keeps: a written `false` or `0` is planned as the prior null, and a
+ * computed value is taken from whichever block stood at the same index.
+ */
+export function restoreWritten(fields: Fields, change: Change): void {
+  const { config } = change;
+  for (const { field, path, value, inSet } of survey(fields, change.planned).members) {
+    const given = valueAt(config, ...path);
+    if (inSet) continue;
+    if (value === null) change.planned = withValue(change.planned, path, given);
+    else if (given === null && field.computed) change.planned = withValue(change.planned, path, null);
+  }
+}
+
+/** Marks what the server, or the template, will decide for a new guest. */
+export function planBirth(fields: Fields, change: Change, cloned: boolean): void {
+  for (const member of survey(fields, change.planned).members) {
+    const { field, path, key } = member;
+    const inherited = cloned && key && field.default !== undefined && (path.length === 1 || field.sticky);
+    if ((field.computed || field.derive || inherited) && !isWritten(member, change.config)) {
+      change.planned = withValue(change.planned, path, UNKNOWN);
+    }
+  }
+  for (const name of Object.keys(fields).filter((each) => isEchoedBlock(fields[each]))) {
+    if (isZero(change.config[name])) change.planned = { ...change.planned, [name]: UNKNOWN };
+  }
+}
+
+function settingOfMember(wishes: Wishes, { key = "", field: { option } }: Member): Setting | undefined {
+  const wish = wishes[key];
+  return hasOptions(wish) ? wish.options[option ?? ""] : wish;
+}
+
+/** Whether the update gives the slot another volume. */
+function renews({ guest, difference, migrates }: Forecast, slot: string): boolean {
+  const touches = (step: Forecast["difference"]["steps"][number]): boolean =>
+    (step.type === "move" && step.key === slot) || (step.type === "remove" && step.keys.includes(slot)) || step.type === "template";
+  return migrates || !(slot in guest.config) || difference.steps.some(touches);
+}
+
+/** Makes the plan show a change only where the server will have one. Devices are matched by slot. */
+export function planUpdate(fields: Fields, change: Change, forecast: Forecast, wishes: Wishes): void {
+  const { config } = change;
+  const prior = survey(fields, change.prior ?? {});
+  const priorValues = new Map(prior.members.map(({ id, value }) => [id, value]));
+  const planned = (member: Member): Value => {
+    const { field, value, key, device } = member;
+    const before = device && !device.slot ? undefined : priorValues.get(member.id);
+    const setting = settingOfMember(wishes, member);
+    const held = key && heldBy(forecast.guest, { key, option: field.option });
+    const met = setting !== undefined && satisfied(setting, held);
+    if (isWritten(member, config) || (!key && valueAt(config, ...member.path) !== null)) {
+      return met && before !== undefined && isInUse({ field, value: before }) ? before : value;
+    }
+    if (field.derive) return before === undefined || renews(forecast, device?.slot ?? "") ? UNKNOWN : before;
+    if (device && !device.slot) return field.computed || key === undefined ? UNKNOWN : value;
+    if (!key && isInUse(member)) return value;
+    if (isUnknown(setting?.value)) return equal(before, value) ? value : UNKNOWN;
+    if (before !== undefined) return met || !setting ? before : value;
+    if (field.computed) return UNKNOWN;
+    return !setting && field.default !== undefined && key && key in forecast.guest.config ? decoded(field, held) : value;
+  };
+  for (const member of survey(fields, change.planned).members) {
+    change.planned = withValue(change.planned, member.path, planned(member));
+  }
+  for (const [name, field] of Object.entries(fields)) {
+    if (field.syntax !== "block" || field.api === false || !isZero(config[name]) || !isKnown(config[name])) continue;
+    const inside = prior.members.filter(({ path }) => path[0] === name);
+    const hasDevices = prior.devices.some(({ path }) => path[0] === name);
+    const changes = inside.some(({ key }) => key && forecast.difference.keys.includes(key));
+    if (!changes && (!hasDevices || field.echoed)) change.planned = { ...change.planned, [name]: change.prior?.[name] ?? [] };
+    else if (field.echoed && !hasDevices) change.planned = { ...change.planned, [name]: UNKNOWN };
+  }
+}
+
+/** Names the devices that leave the configuration or the state, and stay on the guest. */
+export function warnOfKept(fields: Fields, change: Change, forecast: Forecast, report: Reporter): void {
+  const { guest, difference, intent } = forecast;
+  const { devices, vague } = survey(fields, change.planned);
+  if (vague.length > 0) return;
+  for (const { slot = "", media, path } of survey(fields, change.prior ?? {}).devices) {
+    const leaves = difference.keys.includes(slot) || !(slot in guest.config) || media === "ignored";
+    if (leaves || devices.some((each) => each.slot === slot) || (media === "cloudinit" && intent.cloudInit)) continue;
+    const detail = `The configuration has no ${formatPath(path.filter((step) => typeof step === "string"))} for it, and Drover did not put it there. To manage it, declare it. To remove it, do that in Proxmox, or declare it beside any other change and then take it out again.`;
+    report.warn(`${slot} stays on ${label(guest)}`, detail);
+  }
+}
+
+/** Whether a state that Drover has not written yet lacks something that a later run will need. */
+export function hasNews(fields: Fields, { prior, config, planned }: Change, imported: boolean): boolean {
+  return Object.entries(fields).some(([name, { api, remembered, replace }]) => {
+    const [before = null, after = null] = [prior?.[name], planned[name]];
+    if (equal(before, after) || (isZero(before) && isZero(after) && isKnown(after))) return false;
+    return remembered || (api === false && !replace && !imported && before !== null && config[name] !== null);
+  });
+}

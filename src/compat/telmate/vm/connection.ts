@@ -1,0 +1,82 @@
+import { addressesByCard } from "../../../guest/addresses.ts";
+import { drivesOf, type Guest, optionsOf, reportsAddresses } from "../../../guest/guest.ts";
+import type { Wait } from "../../../guest/intent.ts";
+import type { Sighting } from "../../../guest/lifecycle.ts";
+import type { Forecast } from "../../../resources/guests/dialect.ts";
+import { flag, text } from "../../../schema/attributes.ts";
+import type { Change } from "../../../schema/resource.ts";
+import { equal, numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
+import { filledOptions } from "../guest/codecs.ts";
+import { count, type Fields } from "../guest/declare.ts";
+
+export const connectionFields: Fields = {
+  define_connection_info: flag("Whether to learn its addresses at all.", { api: false, default: true }),
+  agent_timeout: count("The most seconds to wait for an address after a start.", { api: false, default: 90, min: 1 }),
+  skip_ipv4: flag("Waits for no IPv4 address.", { api: false, default: false }),
+  skip_ipv6: flag("Waits for no IPv6 address.", { api: false, default: false }),
+  default_ipv4_address: text("The static address in `ipconfig0`, or else the first that the agent reports.", { output: true }),
+  default_ipv6_address: text("The same, for IPv6.", { output: true }),
+  ssh_host: text("Its IPv4 address, or else its IPv6 address.", { output: true }),
+  ssh_port: text("`22` while it runs.", { output: true }),
+};
+
+/** What the first card is told of each family: a static address, a way to get one, or nothing. */
+function addressing(values: Values): Record<"ipv4" | "ipv6", string> {
+  const { ip = "", ip6 = "" } = Object.fromEntries(filledOptions(textAt(values, "ipconfig0")?.toLowerCase() ?? ""));
+  return { ipv4: ip, ipv6: ip6 };
+}
+
+const isStatic = (address: string): boolean => address.includes("/");
+
+/**
+ * Only what the first card is told to fetch is waited for in full. Where it is told nothing, any address will do,
+ * since the guest may have only one family.
+ */
+export function waitOf(values: Values): Wait | undefined {
+  const told = addressing(values);
+  const open = (["ipv4", "ipv6"] as const).filter((family) => values[`skip_${family}`] !== true);
+  const silent = !told.ipv4 && !told.ipv6;
+  const [first, ...others] = open.filter((family) => silent || (told[family] && !isStatic(told[family])));
+  if (values.define_connection_info === false || !first) return undefined;
+  const either = silent && others.length > 0;
+  return {
+    families: either ? ["any"] : [first],
+    hoped: either ? ["ipv4"] : others,
+    milliseconds: (numberAt(values, "agent_timeout") ?? 90) * 1000,
+    required: false,
+    path: ["agent_timeout"],
+  };
+}
+
+export function wantsAddresses(values: Values): boolean {
+  const told = Object.values(addressing(values)).filter(Boolean);
+  return values.define_connection_info !== false && (told.length === 0 || !told.every(isStatic));
+}
+
+function staticAddress(guest: Guest, option: string): string | undefined {
+  const address = optionsOf(guest, "ipconfig0")[option] ?? "";
+  const applies = drivesOf(guest).some(([, { media }]) => media === "cloudinit");
+  return applies && isStatic(address) ? address.replace(/\/.*/, "") : undefined;
+}
+
+export function connectionOutputs({ guest, nics }: Sighting, values: Values): Values {
+  const known = guest.running && values.define_connection_info !== false;
+  const cards = addressesByCard(guest, nics ?? []);
+  const address = (family: "ipv4" | "ipv6", option: string): string => {
+    // A silent agent leaves the last known address standing.
+    const last = !nics && reportsAddresses(guest) && wantsAddresses(values) ? textAt(values, `default_${family}_address`) : "";
+    return (known && (staticAddress(guest, option) ?? cards.flatMap((card) => card[family])[0] ?? last)) || "";
+  };
+  const [ipv4, ipv6] = [address("ipv4", "ip"), address("ipv6", "ip6")];
+  return { default_ipv4_address: ipv4, default_ipv6_address: ipv6, ssh_host: ipv4 || ipv6, ssh_port: known ? "22" : "" };
+}
+
+/** The addresses turn unknown only if the update can change them. */
+export function connectionForecast({ prior, planned }: Change, forecast: Forecast): Values {
+  const { guest, difference, running, boots } = forecast;
+  const enabled = !equal(prior?.define_connection_info !== false, planned.define_connection_info !== false);
+  const told = difference.addsCloudInit || difference.keys.includes("ipconfig0");
+  const asked = wantsAddresses(planned) && (boots || difference.keys.some((key) => /^(?:net\d+|agent)$/.test(key)));
+  if (running === guest.running && !(running && (enabled || told || asked))) return {};
+  return { default_ipv4_address: UNKNOWN, default_ipv6_address: UNKNOWN, ssh_host: UNKNOWN, ssh_port: UNKNOWN };
+}
