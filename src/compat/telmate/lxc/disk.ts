@@ -1,0 +1,189 @@
+import { observe } from "../../../guest/cluster/observe.ts";
+import { driveAt, type Guest, label } from "../../../guest/guest.ts";
+import { hasOptions, type Intent } from "../../../guest/intent.ts";
+import { updateGuest } from "../../../guest/lifecycle.ts";
+import { type Memory, recall } from "../../../guest/memory.ts";
+import type { Connection, Resource } from "../../../resources/connection.ts";
+import { addressOf, jobOf } from "../../../resources/guests/context.ts";
+import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
+import { guestResource } from "../../../resources/guests/resource.ts";
+import { text } from "../../../schema/attributes.ts";
+import { Problem } from "../../../schema/diagnostics.ts";
+import type { Operation } from "../../../schema/resource.ts";
+import { equal, isKnown, mapValues, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
+import { switchFault, wordCodec } from "../guest/codecs.ts";
+import { numberOf, slotsOf } from "../guest/common.ts";
+import { block, type Fields, word } from "../guest/declare.ts";
+import { guestIdFault, parseGuestId } from "../guest/id.ts";
+import { planUpdate, restoreWritten } from "../guest/plan.ts";
+import { readAll, readTracked } from "../guest/read.ts";
+import { survey } from "../guest/survey.ts";
+import { ownedInState, wishesOf } from "../guest/wishes.ts";
+import { timeoutOf, timeouts } from "../timeouts.ts";
+import { mountOption, volumeOf } from "./common.ts";
+import { asMounted, idleOnBind, mountPointFields } from "./mount-point.ts";
+
+const vmIdOf = (container: string): number => parseGuestId("lxc", container).vmId;
+
+const fields: Fields = {
+  id: text("Its volume.", { computed: true }),
+  container: text("The container's ID, such as `pve/lxc/100`.", {
+    required: true,
+    replace: true,
+    check: (id) => guestIdFault("lxc", id),
+    same: (a, b) => vmIdOf(a) === vmIdOf(b),
+  }),
+  ...mountPointFields,
+  storage: { ...mountPointFields.storage, required: true },
+  size: { ...mountPointFields.size, required: true },
+  mountoptions: block("How it is mounted.", {
+    noatime: mountOption("noatime"),
+    nodev: mountOption("nodev"),
+    nosuid: mountOption("nosuid"),
+    noexec: word("`true` mounts it with `noexec`.", {
+      option: "mountoptions",
+      token: true,
+      check: switchFault,
+      codec: {
+        encode: (on) => (/^(?:1|true|on)$/i.test(on.trim()) ? "noexec" : ""),
+        decode: (held) => String(wordCodec("noexec").decode(held)),
+      },
+    }),
+  }),
+  timeouts,
+};
+
+const slotOf = (values: Values): string => `mp${numberAt(values, "slot") ?? 0}`;
+
+/** The fields, bound to the slot that the values name. */
+function boundTo(values: Values): Fields {
+  const idle = idleOnBind(values);
+  return mapValues(fields, (field, name) =>
+    (field.option || name === "mountoptions") && !idle.includes(name) ? { ...field, api: slotOf(values) } : { ...field, option: undefined },
+  );
+}
+
+function inherit(prior: Values, memory: Memory) {
+  const settings = memory.imported ? {} : ownedInState(survey(boundTo(prior), prior), memory, () => true);
+  return { [slotOf(prior)]: [], ...settings };
+}
+
+function intentOf(values: Values, { config = values, prior, memory }: IntentContext): Intent {
+  const slot = slotOf(values);
+  const moves = prior !== null && slotOf(prior) !== slot;
+  const owned = memory.owned ?? (prior ? inherit(prior, memory) : {});
+  const given = { config, owned, memory, cloned: false, prior: prior && !moves ? survey(boundTo(prior), prior) : null };
+  const wish = wishesOf(survey(boundTo(values), values), given)[slot];
+  const options = hasOptions(wish) ? wish.options : {};
+  // The volume goes along to another slot.
+  const carried = moves && !options["@volume"] ? { "@volume": { value: textAt(prior, "volume") ?? null } } : {};
+  const operation = prior ? "update" : "create";
+  return {
+    ...{ kind: "lxc", source: { type: "blank" }, power: "unmanaged", startOnCreate: false, restart: "if_needed" },
+    keys: { [slot]: asMounted({ options: { ...options, ...carried }, media: "disk", path: ["slot"] }, values) },
+    onDiskRemoval: "detach",
+    timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? 30 * 60_000,
+    shutdownSeconds: 60,
+    paths: {},
+  };
+}
+
+function stateOf(guest: Guest, values: Values): Values {
+  const volume = volumeOf(guest, slotOf(values));
+  return { ...values, id: volume, volume };
+}
+
+const dialect: GuestDialect = {
+  kind: "lxc",
+  description:
+    "A mount point of a container that another resource manages, in Telmate's form.\n\nDestroying it detaches the volume, which stays with the container as an unused one.",
+  attributes: fields,
+  legacy: true,
+  importExample: "pve/lxc/100/mp0",
+  address: (state) => parseGuestId("lxc", textAt(state, "container") ?? ""),
+  parseId: (id) => parseGuestId("lxc", id),
+  intent: intentOf,
+  inherit,
+  describe: () => ({}),
+  wantsAddresses: () => false,
+  read: ({ guest }, prior, { owned = {} }) => stateOf(guest, readTracked(boundTo(prior), prior, guest, owned)),
+  prepare: (change) => {
+    restoreWritten(boundTo(change.planned), change);
+    const volume = change.config.volume ?? change.prior?.volume ?? UNKNOWN;
+    change.planned = { ...change.planned, volume };
+    if (change.prior && !isKnown(change.config.slot)) change.replace = [...change.replace, ["slot"]];
+  },
+  forecast: (change, forecast) => {
+    const { prior, config } = change;
+    if (slotOf(change.planned) === slotOf(prior ?? {})) planUpdate(boundTo(change.planned), change, forecast, forecast.intent.keys);
+    else if (slotOf(change.planned) in forecast.guest.config) throw taken(forecast.guest, slotOf(change.planned));
+    const stays = ["storage", "volume"].every((name) => config[name] === null || equal(change.planned[name], prior?.[name]));
+    const volume = stays ? valueAt(prior, "volume") : UNKNOWN;
+    const stuck = forecast.acts && equal({ ...change.planned, volume }, prior);
+    change.planned = { ...change.planned, volume: config.volume ?? volume, id: stuck ? UNKNOWN : volume };
+  },
+};
+
+function taken(guest: Guest, slot: string): Problem {
+  const detail = `It holds ${volumeOf(guest, slot)}. Use another slot, or import it with the ID ${guest.vmId}/${slot}.`;
+  return new Problem(`${slot} of ${label(guest)} is taken`, detail, ["slot"]);
+}
+
+type Op = Operation<Connection>;
+
+/** Brings the slot to the intent. The container is another resource's, so its birth mark is not kept. */
+function change(op: Op, state: Values, intent: Intent): Promise<Guest> {
+  const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
+  const address = addressOf(dialect, state);
+  const owned = job.memory().owned ?? inherit(state, job.memory());
+  return job.api
+    .queue(`mounts ${address.vmId}`, async () => (await updateGuest(job, intent, address, owned, false)).guest)
+    .finally(() => job.remember({ mark: undefined }));
+}
+
+const find = (op: Op, state: Values): Promise<Guest | undefined> =>
+  observe(op.provider.client.api(op), addressOf(dialect, state), "change");
+
+const whole = guestResource(dialect);
+
+export const lxcDisk: Resource = {
+  ...whole,
+  plan: (planning, op) => (planning.prior ? whole.plan?.(planning, op) : dialect.prepare?.(planning, {}, op)),
+  planDelete: undefined,
+  create: async ({ wanted, config }, op) => {
+    const before = await find(op, wanted);
+    if (!before) throw new Problem(`There is no container ${wanted.container}`, "Create it first.", ["container"]);
+    const held = driveAt(before, slotOf(wanted));
+    if (held && held.volume !== wanted.volume) throw taken(before, slotOf(wanted));
+    jobOf(op, op.provider).remember({ owned: {}, created: true });
+    return stateOf(await change(op, wanted, intentOf(wanted, { config, prior: null, memory: {} })), wanted);
+  },
+  read: async (prior, op) => {
+    const state = await whole.read(prior, op);
+    jobOf(op, op.provider).remember({ mark: undefined });
+    return state?.id === "" ? null : state;
+  },
+  update: async ({ prior, wanted, config }, op) => {
+    const step = (from: Values) => change(op, from, intentOf(wanted, { config, prior: from, memory: recall(op.private) }));
+    if (slotOf(prior) !== slotOf(wanted)) op.record(stateOf(await step(prior), { ...prior, slot: valueAt(wanted, "slot") }));
+    return stateOf(await step({ ...prior, slot: valueAt(wanted, "slot") }), wanted);
+  },
+  delete: async (prior, op) => {
+    const guest = await find(op, prior);
+    if (!guest || volumeOf(guest, slotOf(prior)) !== prior.volume) return;
+    const intent = intentOf(prior, { prior, memory: {} });
+    const timeoutMilliseconds = timeoutOf(valueAt(prior, "timeouts"), "delete") ?? intent.timeoutMilliseconds;
+    await change(op, prior, { ...intent, keys: {}, timeoutMilliseconds });
+  },
+  import: async (id, op) => {
+    const [, container, slot] = /^(.*\d)\/(mp\d+)$/.exec(id) ?? /[:/](?:vm|subvol)-(\d+)-[^/]*$/.exec(id) ?? [];
+    const guest = container ? await find(op, { container }) : undefined;
+    const key = guest && slotsOf(guest, "mp").find((each) => each === slot || volumeOf(guest, each) === id);
+    if (!guest || !key) {
+      throw new Problem(`There is no mount point ${id}`, "Give the container's ID and the slot, as in pve/lxc/100/mp0, or the volume.");
+    }
+    jobOf(op, op.provider).remember({ imported: true });
+    const outline = { container: `${guest.node}/lxc/${guest.vmId}`, slot: numberOf(key), mountoptions: /mountoptions=/.test(guest.config[key] ?? "") ? [{}] : [] };
+    return stateOf(guest, readAll(boundTo(outline), outline, guest));
+  },
+};
