@@ -39,6 +39,8 @@ export interface Options<T = Value> {
 
   /** Objects are nested attributes unless they are declared as blocks, or as plain types with no flags of their own. */
   readonly syntax?: "block" | "plain";
+  /** The sibling block that this one repeats for another slot. Only that one is described. */
+  readonly like?: string;
   readonly minItems?: number;
   readonly maxItems?: number;
 

@@ -35,8 +35,11 @@ export const haGroups: DataSourceType<Connection> = {
       .api(op)
       .shared<Group[]>("/cluster/ha/groups")
       .catch((error: unknown) => {
-        if (hasCode(error, "forbidden") || !(error instanceof Error && /migrated to rules/.test(error.message))) throw error;
-        throw new Problem("This cluster has HA rules in place of groups", "Use proxmox_harule.", ["group_name"], { cause: error });
+        if (hasCode(error, "forbidden") || !(error instanceof Error && /migrated to rules/.test(error.message)))
+          throw error;
+        throw new Problem("This cluster has HA rules in place of groups", "Use proxmox_harule.", ["group_name"], {
+          cause: error,
+        });
       });
     const found = groups.find(({ group }) => group === name);
     if (!found) {

@@ -50,6 +50,8 @@ interface Context {
   readonly legacy: boolean;
   readonly output?: boolean;
   readonly writeOnly?: boolean;
+  /** It is in a repeated block. Every run of an engine reads every description, so these have none. */
+  readonly terse?: boolean;
 }
 
 function schemaOf(type: Declared): MessageInitShape<typeof TypeSchemaSchema> {
@@ -66,8 +68,7 @@ function blockOf(
 ): MessageInitShape<typeof BlockSchema> {
   const entries = Object.entries(attributes);
   return {
-    description,
-    markdown: true,
+    ...(!context.terse && { description, markdown: true }),
     deprecated: Boolean(deprecated),
     attributes: entries.flatMap(([name, each]) => (each.syntax === "block" ? [] : attributeOf(name, each, context))),
     blocks: entries.flatMap(([name, each]) => (each.syntax === "block" ? nestedBlockOf(name, each, context) : [])),
@@ -77,9 +78,14 @@ function blockOf(
 function nestedBlockOf(name: string, block: Attribute, context: Context): MessageInitShape<typeof NestedBlockSchema> {
   const minItems = block.minItems ?? (block.required ? 1 : 0);
   const maxItems = block.type.kind === "object" ? minItems : (block.maxItems ?? 0);
+  const inner = {
+    ...context,
+    output: context.output || block.output,
+    terse: context.terse || block.like !== undefined,
+  };
   return {
     name,
-    block: blockOf(block, nestedAttributes(block.type) ?? {}, { ...context, output: context.output || block.output }),
+    block: blockOf(block, nestedAttributes(block.type) ?? {}, inner),
     nesting: nestingOf(block.type),
     minItems: BigInt(minItems),
     maxItems: BigInt(maxItems),
@@ -95,8 +101,7 @@ function attributeOf(name: string, attribute: Attribute, outer: Context): Messag
   const inner = { ...outer, output, writeOnly };
   return {
     name,
-    description: attribute.description,
-    markdown: true,
+    ...(!outer.terse && { description: attribute.description, markdown: true }),
     required,
     optional: !output && !required,
     computed: output || (!required && !writeOnly && Boolean(supplied)),

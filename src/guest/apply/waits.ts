@@ -56,6 +56,7 @@ export async function waitFor(job: Job, guest: Guest, wait: Wait): Promise<Nic[]
         return families.length === 0 || (nics && hasAddresses(guest, nics, families, wait.cards)) || undefined;
       });
     }
+    if (nics && wait.hoped) nics = await hopeFor(api, guest, nics, wait);
     if (!wait.cloudInit) return nics;
     what = "the end of cloud-init";
     await waitForCloudInit(job, api, guest, wait);
@@ -66,6 +67,26 @@ export async function waitFor(job: Job, guest: Guest, wait: Wait): Promise<Nic[]
     else give(`${label(guest)} did not report ${what} within ${wait.milliseconds / 1000} s`, diagnosis(guest, nics));
     return nics;
   }
+}
+
+/** An IPv6 address from a router's advertisement can come seconds before or after the DHCP lease. */
+const SECOND_FAMILY_MS = 12_000;
+
+async function hopeFor(
+  api: Api,
+  guest: Guest,
+  known: Nic[],
+  { hoped = [], cards, milliseconds }: Wait,
+): Promise<Nic[]> {
+  let nics = known;
+  const came = (): true | undefined => hasAddresses(guest, nics, hoped, cards) || undefined;
+  const brief = api.within(Math.min(SECOND_FAMILY_MS, milliseconds));
+  const ask = async (): Promise<true | undefined> => {
+    nics = (await askNics(brief, guest)) ?? nics;
+    return came();
+  };
+  if (!came()) await unless(brief.until("a further address", ask), "timeout");
+  return nics;
 }
 
 function diagnosis(guest: Guest, nics: readonly Nic[] | undefined): string {

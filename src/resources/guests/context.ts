@@ -2,6 +2,7 @@ import type { Address } from "../../guest/cluster/observe.ts";
 import type { Intent } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { type Memory, memorize, type Ownership, recall } from "../../guest/memory.ts";
+import type { Version } from "../../pve/api.ts";
 import type { Operation } from "../../schema/resource.ts";
 import { isUnknown, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
@@ -20,6 +21,13 @@ export function jobOf(op: Operation<unknown>, connection: Connection, deadline?:
       op.private = memorize(op.private, { ...recall(op.private), ...change });
     },
   };
+}
+
+export async function versionFor(
+  dialect: GuestDialect,
+  op: Operation<Connection | undefined>,
+): Promise<Version | undefined> {
+  return dialect.needsVersion ? op.provider?.client.api(op).version() : undefined;
 }
 
 export function addressOf(dialect: GuestDialect, state: Values): Address {

@@ -4,6 +4,7 @@ import type { Guest } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
 import type { Sighting } from "../../guest/lifecycle.ts";
 import type { Memory, Ownership } from "../../guest/memory.ts";
+import type { Version } from "../../pve/api.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
@@ -16,6 +17,8 @@ export interface IntentContext {
   /** Null when the guest is to be created. */
   readonly prior: Values | null;
   readonly memory: Memory;
+  /** The server's, for a dialect with `needsVersion`, wherever a change is planned or applied. */
+  readonly version?: Version;
 }
 
 /** What an update is expected to do, worked out from the last reading of the guest. */
@@ -57,6 +60,8 @@ export interface GuestDialect
     | "coexists"
   > {
   readonly kind: GuestKind;
+  /** It has defaults that only some versions of Proxmox take. */
+  readonly needsVersion?: boolean;
   /** Where a state, or one made by `parseId`, says that its guest is. */
   address(state: Values): Omit<Address, "kind">;
   parseId(id: string): Omit<Address, "kind">;

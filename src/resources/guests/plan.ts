@@ -21,7 +21,7 @@ import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, formatPath, isUnknown, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
-import { addressOf, hasNewPassword, jobOf, ownedBy } from "./context.ts";
+import { addressOf, hasNewPassword, jobOf, ownedBy, versionFor } from "./context.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
 
 type Planning = Operation<Connection | undefined>;
@@ -61,7 +61,8 @@ function laterOrNever(notice: Notice): Notice {
 }
 
 async function planCreate(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
-  const intent = dialect.intent(change.planned, { config: change.config, prior: null, memory: {} });
+  const version = await versionFor(dialect, op);
+  const intent = dialect.intent(change.planned, { config: change.config, prior: null, memory: {}, version });
   if (intent.vmId && isReserved(intent.vmId, intent, op.provider && runOf(op.provider.client))) {
     throw new Problem(
       `VMID ${intent.vmId} is reserved`,
@@ -147,7 +148,8 @@ async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, 
   const guest =
     memory.seen ?? (job && (await unless(observe(job.api, addressOf(dialect, prior), "refresh"), "unreachable")));
   if (!guest) return;
-  const intent = dialect.intent(change.planned, { config: change.config, prior, memory });
+  const version = await versionFor(dialect, op);
+  const intent = dialect.intent(change.planned, { config: change.config, prior, memory, version });
   const previous = dialect.intent(prior, { prior, memory });
   const owned = ownedBy(dialect, prior, memory, change.config);
   const base = {

@@ -12,7 +12,7 @@ import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import type { Values } from "../../schema/values.ts";
 import type { Connection, Resource } from "../connection.ts";
-import { addressOf, hasNewPassword, jobOf, ownedBy } from "./context.ts";
+import { addressOf, hasNewPassword, jobOf, ownedBy, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { planGuest } from "./plan.ts";
 
@@ -69,7 +69,7 @@ export function guestResource(dialect: GuestDialect): Resource {
 }
 
 async function create(dialect: GuestDialect, { wanted, config }: Application, op: Op): Promise<Values> {
-  const intent = dialect.intent(wanted, { config, prior: null, memory: {} });
+  const intent = dialect.intent(wanted, { config, prior: null, memory: {}, version: await versionFor(dialect, op) });
   const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
   job.remember({
     owned: undefined,
@@ -145,7 +145,7 @@ async function update(
   op: Op,
 ): Promise<Values> {
   const memory = recall(op.private);
-  const intent = dialect.intent(wanted, { config, prior, memory });
+  const intent = dialect.intent(wanted, { config, prior, memory, version: await versionFor(dialect, op) });
   const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
   const newPassword = hasNewPassword(dialect.intent(prior, { prior, memory }), intent, memory);
   const address = addressOf(dialect, prior);

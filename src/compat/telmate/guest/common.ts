@@ -1,9 +1,9 @@
 import type { Guest } from "../../../guest/guest.ts";
 import { HA, POOL } from "../../../guest/memory.ts";
 import { bySlot, family, parseOptions } from "../../../pve/formats/guest-config.ts";
+import { legacyId } from "../../../resources/generic/fields.ts";
 import { tagsFault } from "../../../resources/guests/checks.ts";
 import { descriptionCodec } from "../../../resources/guests/codecs.ts";
-import { legacyId } from "../../../resources/generic/fields.ts";
 import { flag, text, textSet } from "../../../schema/attributes.ts";
 import { timeouts } from "../timeouts.ts";
 import { optionsCodec, tagTextCodec } from "./codecs.ts";
@@ -56,7 +56,11 @@ export const availability: Fields = {
   hastate: choice("What the HA manager is to do with it.", ["started", "stopped", "enabled", "disabled", "ignored"], {
     api: HA,
     option: "state",
-    codec: { encode: (state) => state.trim().replace("enabled", "started"), decode: (state) => state, normalize: (state) => state.replace("enabled", "started") },
+    codec: {
+      encode: (state) => state.trim().replace("enabled", "started"),
+      decode: (state) => state,
+      normalize: (state) => state.replace("enabled", "started"),
+    },
   }),
   hagroup: word("Its HA group. Proxmox VE 9 has rules in their place.", { api: HA, option: "group" }),
 };

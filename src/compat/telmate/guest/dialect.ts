@@ -7,7 +7,7 @@ import { HA, type Memory, memorize, type Ownership, POOL, recall } from "../../.
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
 import type { Forecast, GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { takeOver } from "../../../resources/guests/move.ts";
-import { Problem, type Reporter } from "../../../schema/diagnostics.ts";
+import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
@@ -25,6 +25,7 @@ import {
 } from "../../../schema/values.ts";
 import { timeoutOf } from "../timeouts.ts";
 import type { Fields } from "./declare.ts";
+import { parseGuestId } from "./id.ts";
 import { hasNews, planBirth, planUpdate, restoreWritten, warnOfKept } from "./plan.ts";
 import { isEchoedBlock, readAll, readTracked } from "./read.ts";
 import { assignSlots, type Positional } from "./slots.ts";
@@ -51,15 +52,6 @@ export interface TelmateGuest extends Pick<GuestDialect, "description" | "upgrad
   prepare?(change: Change, memory: Memory, report: Reporter): void;
   /** The outputs that the update can change, each as it will be or as unknown. */
   forecast?(change: Change, forecast: Forecast): Values;
-}
-
-const ID = /^(?:([^/]+)\/(?:(qemu|lxc)\/)?)?(\d+)\/?$/;
-
-/** Where Telmate's `node/kind/vmid` says that a guest is. The VMID alone will do. */
-export function parseGuestId(kind: GuestKind, id: string): { vmId: number; node?: string } {
-  const [, node, given = kind, vmId] = ID.exec(id.trim()) ?? [];
-  if (vmId && given === kind) return { vmId: Number(vmId), node };
-  throw new Problem(`${JSON.stringify(id)} is not the ID of a ${noun(kind)}`, `Write pve/${kind}/100, or the VMID alone.`);
 }
 
 export function telmateDialect(spec: TelmateGuest): GuestDialect {
@@ -105,21 +97,36 @@ function identityOf({ vmIdAttribute }: TelmateGuest, { node, kind, vmId }: Guest
   return { id: `${node}/${kind}/${vmId}`, [vmIdAttribute]: vmId, current_node: node };
 }
 
-const isClone = (spec: TelmateGuest, values: Values): boolean => !["blank", "archive"].includes(spec.source(values).type);
+const isClone = (spec: TelmateGuest, values: Values): boolean =>
+  !["blank", "archive"].includes(spec.source(values).type);
 
 function inherited(spec: TelmateGuest, prior: Values, memory: Memory): Ownership {
   if (memory.imported) return {};
   const isOurs = (device: Device): boolean =>
-    !isClone(spec, prior) && !isEchoedBlock(spec.fields[String(device.path[0])]) && (spec.inherits?.(device, prior) ?? true);
+    !isClone(spec, prior) &&
+    !isEchoedBlock(spec.fields[String(device.path[0])]) &&
+    (spec.inherits?.(device, prior) ?? true);
   const state = survey(spec.fields, prior);
-  const groups = state.groups.filter(({ members }) => !members.some(({ path }) => isEchoedBlock(spec.fields[String(path[0])])));
-  return { ...ownedInState({ ...state, groups }, memory, isOurs), ...(isZero(prior.cipassword) ? {} : { cipassword: [] }) };
+  const groups = state.groups.filter(
+    ({ members }) => !members.some(({ path }) => isEchoedBlock(spec.fields[String(path[0])])),
+  );
+  return {
+    ...ownedInState({ ...state, groups }, memory, isOurs),
+    ...(isZero(prior.cipassword) ? {} : { cipassword: [] }),
+  };
 }
 
 function translate(spec: TelmateGuest, values: Values, { config = values, prior, memory, version }: IntentContext) {
   const plan = survey(spec.fields, values);
   const owned = memory.owned ?? (prior ? inherited(spec, prior, memory) : {});
-  const given = { config, owned, memory, version, cloned: isClone(spec, values), prior: prior && survey(spec.fields, prior) };
+  const given = {
+    config,
+    owned,
+    memory,
+    version,
+    cloned: isClone(spec, values),
+    prior: prior && survey(spec.fields, prior),
+  };
   return { plan, owned, wishes: wishesOf(plan, given) };
 }
 
@@ -228,10 +235,9 @@ function commonOutputs({ kind }: TelmateGuest, forecast: Forecast): Values {
   const node = migrates && others.length === 0 && only ? only : UNKNOWN;
   const waits = (key: string): boolean => key in guest.pending || (guest.running && !isAlwaysLive(kind, key));
   return {
-    ...((migrates || (boots && guest.ha)) && {
-      current_node: node,
-      id: isUnknown(node) ? UNKNOWN : `${node}/${kind}/${guest.vmId}`,
-    }),
+    ...((migrates || (boots && guest.ha)) && { current_node: node }),
+    // An unknown ID would replace whatever refers to it, so one that cannot be foreseen follows at the next refresh.
+    ...(!isUnknown(node) && { id: `${node}/${kind}/${guest.vmId}` }),
     ...((boots || running !== guest.running || difference.keys.some(waits)) && { reboot_required: UNKNOWN }),
   };
 }
@@ -241,7 +247,9 @@ function foresee(spec: TelmateGuest, change: Change, forecast: Forecast, report:
   const { prior, config } = change;
   const { memory, intent, acts } = forecast;
   if (!prior) return;
-  const ha: Wishes = intent.ha ? { [HA]: { options: { ...intent.ha, group: intent.ha.group ?? { value: null } } } } : {};
+  const ha: Wishes = intent.ha
+    ? { [HA]: { options: { ...intent.ha, group: intent.ha.group ?? { value: null } } } }
+    : {};
   planUpdate(fields, change, forecast, { ...intent.keys, ...ha, ...(intent.pool && { [POOL]: intent.pool }) });
   warnOfKept(fields, change, forecast, report);
   // However an import or a release of Telmate spelled the state, a server that needs nothing is an empty plan.

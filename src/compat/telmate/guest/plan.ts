@@ -47,7 +47,9 @@ function settingOfMember(wishes: Wishes, { key = "", field: { option } }: Member
 /** Whether the update gives the slot another volume. */
 function renews({ guest, difference, migrates }: Forecast, slot: string): boolean {
   const touches = (step: Forecast["difference"]["steps"][number]): boolean =>
-    (step.type === "move" && step.key === slot) || (step.type === "remove" && step.keys.includes(slot)) || step.type === "template";
+    (step.type === "move" && step.key === slot) ||
+    (step.type === "remove" && step.keys.includes(slot)) ||
+    step.type === "template";
   return migrates || !(slot in guest.config) || difference.steps.some(touches);
 }
 
@@ -71,7 +73,9 @@ export function planUpdate(fields: Fields, change: Change, forecast: Forecast, w
     if (isUnknown(setting?.value)) return equal(before, value) ? value : UNKNOWN;
     if (before !== undefined) return met || !setting ? before : value;
     if (field.computed) return UNKNOWN;
-    return !setting && field.default !== undefined && key && key in forecast.guest.config ? decoded(field, held) : value;
+    return !setting && field.default !== undefined && key && key in forecast.guest.config
+      ? decoded(field, held)
+      : value;
   };
   for (const member of survey(fields, change.planned).members) {
     change.planned = withValue(change.planned, member.path, planned(member));
@@ -81,7 +85,8 @@ export function planUpdate(fields: Fields, change: Change, forecast: Forecast, w
     const inside = prior.members.filter(({ path }) => path[0] === name);
     const hasDevices = prior.devices.some(({ path }) => path[0] === name);
     const changes = inside.some(({ key }) => key && forecast.difference.keys.includes(key));
-    if (!changes && (!hasDevices || field.echoed)) change.planned = { ...change.planned, [name]: change.prior?.[name] ?? [] };
+    if (!changes && (!hasDevices || field.echoed))
+      change.planned = { ...change.planned, [name]: change.prior?.[name] ?? [] };
     else if (field.echoed && !hasDevices) change.planned = { ...change.planned, [name]: UNKNOWN };
   }
 }

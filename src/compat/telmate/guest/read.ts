@@ -11,7 +11,9 @@ import { type Device, type Group, heldBy, isInUse, type Member, owns, survey, te
 
 /** The value of a field for the server's text. */
 export function decoded(field: Field, held: string | undefined): Value {
-  return held === undefined && field.serverDefault !== undefined ? field.serverDefault : codecOf(field).decode(held ?? "");
+  return held === undefined && field.serverDefault !== undefined
+    ? field.serverDefault
+    : codecOf(field).decode(held ?? "");
 }
 
 function holds(guest: Guest, { slot = "", media }: Device): boolean {

@@ -43,7 +43,9 @@ export function assignSlots(field: Field, { list, attribute, bus, name }: Positi
   offer((_, index) => before.slice(index, resized ? undefined : index + 1).map(slotOf));
   offer((item, index) => Array.from({ length: 256 }, (_, step) => `${bus(item)}${index + step}`));
   // What is learnt at apply could change which block is like which.
-  const settled = before.length === 0 || (name ? written.every((item) => isKnown(valueAt(item, name))) : !resized || isKnown(written));
+  const settled =
+    before.length === 0 ||
+    (name ? written.every((item) => isKnown(valueAt(item, name))) : !resized || isKnown(written));
   for (const index of open) {
     const number = slots.get(index)?.replace(/^\D+/, "");
     const value = attributes[attribute]?.type.kind === "number" ? Number(number) : number;

@@ -17,18 +17,27 @@ export function validateGuest(fields: Fields, config: Values, report: Reporter):
     return true;
   });
   for (const group of doubles.length > 0 ? [] : groups) {
-    const [first, ...others] = group.members.filter((each) => isWritten(each, config) && textOf(each.field, each.value));
+    const [first, ...others] = group.members.filter(
+      (each) => isWritten(each, config) && textOf(each.field, each.value),
+    );
     const text = first && textOf(first.field, first.value);
-    const rival = others.find(({ field, value }) => !(field.token && first?.field.token) && textOf(field, value) !== text);
+    const rival = others.find(
+      ({ field, value }) => !(field.token && first?.field.token) && textOf(field, value) !== text,
+    );
     if (first && rival) invalid(report, rival.path, `${formatPath(first.path)} sets that too. Remove one of the two.`);
   }
   for (const member of members.filter(({ device, path }) => device?.idle?.includes(String(path.at(-1))))) {
     const { field, value, path, device } = member;
     if (!isInUse(member) || field.alias || field.required || /^(?:0|ignore|)$/.test(textOf(field, value))) continue;
-    report.warn(`${formatPath(path)} has no effect`, `It does not apply to what ${device?.slot ?? "that slot"} holds. Remove it.`, path);
+    report.warn(
+      `${formatPath(path)} has no effect`,
+      `It does not apply to what ${device?.slot ?? "that slot"} holds. Remove it.`,
+      path,
+    );
   }
   for (const { key, option, members: gateways } of groups.filter((each) => /^gw6?$/.test(each.option ?? ""))) {
-    const addresses = groups.find((each) => each.key === key && each.option === option?.replace("gw", "ip"))?.members ?? [];
+    const addresses =
+      groups.find((each) => each.key === key && each.option === option?.replace("gw", "ip"))?.members ?? [];
     const gateway = gateways.find(isInUse);
     if (!gateway || addresses.some(({ value }) => !isKnown(value) || String(value).includes("/"))) continue;
     invalid(report, gateway.path, "A gateway goes only with a static address. Give one, or remove the gateway.");

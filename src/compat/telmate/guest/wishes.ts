@@ -5,7 +5,17 @@ import { atLeast, type Version } from "../../../pve/api.ts";
 import { isDevice } from "../../../pve/formats/guest-config.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { isKnown, UNKNOWN, type Value, type Values, valueAt } from "../../../schema/values.ts";
-import { type Device, type Group, heldBy, isInUse, isWritten, type Member, owns, type Survey, textOf } from "./survey.ts";
+import {
+  type Device,
+  type Group,
+  heldBy,
+  isInUse,
+  isWritten,
+  type Member,
+  owns,
+  type Survey,
+  textOf,
+} from "./survey.ts";
 
 /** What decides the meaning of an omitted argument. */
 export interface Circumstances {
@@ -26,7 +36,13 @@ export function wishesOf(plan: Survey, given: Circumstances): Wishes {
   const wishes: Wishes = {};
   const devices = plan.devices.filter((device) => isWanted(device, given));
   for (const { slot = "", path, media, initial, whenNew } of devices) {
-    wishes[slot] = { options: {}, path, initial, whenNew, media: media === "disk" || media === "cdrom" ? media : undefined };
+    wishes[slot] = {
+      options: {},
+      path,
+      initial,
+      whenNew,
+      media: media === "disk" || media === "cdrom" ? media : undefined,
+    };
   }
   for (const group of plan.groups) {
     const setting = !group.device || devices.includes(group.device) ? settingFor(group, given) : undefined;

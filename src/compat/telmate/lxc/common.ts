@@ -47,7 +47,10 @@ export const mountPath = word("Where it appears in the container.", {
   check: matching(/^\/./, "an absolute path"),
 });
 
-export const quota = toggle("Enables user quotas, in a privileged container.", { option: "quota", codec: presenceCodec });
+export const quota = toggle("Enables user quotas, in a privileged container.", {
+  option: "quota",
+  codec: presenceCodec,
+});
 
 export const card = {
   name: word("Its name in the container.", { option: "name", required: true }),

@@ -1,6 +1,6 @@
 import { observe } from "../../../guest/cluster/observe.ts";
 import { driveAt, type Guest, label } from "../../../guest/guest.ts";
-import { hasOptions, type Intent } from "../../../guest/intent.ts";
+import { hasOptions, type Intent, type OptionsWish } from "../../../guest/intent.ts";
 import { updateGuest } from "../../../guest/lifecycle.ts";
 import { type Memory, recall } from "../../../guest/memory.ts";
 import type { Connection, Resource } from "../../../resources/connection.ts";
@@ -59,7 +59,9 @@ const slotOf = (values: Values): string => `mp${numberAt(values, "slot") ?? 0}`;
 function boundTo(values: Values): Fields {
   const idle = idleOnBind(values);
   return mapValues(fields, (field, name) =>
-    (field.option || name === "mountoptions") && !idle.includes(name) ? { ...field, api: slotOf(values) } : { ...field, option: undefined },
+    (field.option || name === "mountoptions") && !idle.includes(name)
+      ? { ...field, api: slotOf(values) }
+      : { ...field, option: undefined },
   );
 }
 
@@ -76,7 +78,7 @@ function intentOf(values: Values, { config = values, prior, memory }: IntentCont
   const wish = wishesOf(survey(boundTo(values), values), given)[slot];
   const options = hasOptions(wish) ? wish.options : {};
   // The volume goes along to another slot.
-  const carried = moves && !options["@volume"] ? { "@volume": { value: textAt(prior, "volume") ?? null } } : {};
+  const carried: OptionsWish["options"] = moves && !options["@volume"] ? { "@volume": { value: textAt(prior, "volume") ?? null } } : {};
   const operation = prior ? "update" : "create";
   return {
     ...{ kind: "lxc", source: { type: "blank" }, power: "unmanaged", startOnCreate: false, restart: "if_needed" },
@@ -115,9 +117,12 @@ const dialect: GuestDialect = {
   },
   forecast: (change, forecast) => {
     const { prior, config } = change;
-    if (slotOf(change.planned) === slotOf(prior ?? {})) planUpdate(boundTo(change.planned), change, forecast, forecast.intent.keys);
+    if (slotOf(change.planned) === slotOf(prior ?? {}))
+      planUpdate(boundTo(change.planned), change, forecast, forecast.intent.keys);
     else if (slotOf(change.planned) in forecast.guest.config) throw taken(forecast.guest, slotOf(change.planned));
-    const stays = ["storage", "volume"].every((name) => config[name] === null || equal(change.planned[name], prior?.[name]));
+    const stays = ["storage", "volume"].every(
+      (name) => config[name] === null || equal(change.planned[name], prior?.[name]),
+    );
     const volume = stays ? valueAt(prior, "volume") : UNKNOWN;
     const stuck = forecast.acts && equal({ ...change.planned, volume }, prior);
     change.planned = { ...change.planned, volume: config.volume ?? volume, id: stuck ? UNKNOWN : volume };
@@ -164,8 +169,10 @@ export const lxcDisk: Resource = {
     return state?.id === "" ? null : state;
   },
   update: async ({ prior, wanted, config }, op) => {
-    const step = (from: Values) => change(op, from, intentOf(wanted, { config, prior: from, memory: recall(op.private) }));
-    if (slotOf(prior) !== slotOf(wanted)) op.record(stateOf(await step(prior), { ...prior, slot: valueAt(wanted, "slot") }));
+    const step = (from: Values) =>
+      change(op, from, intentOf(wanted, { config, prior: from, memory: recall(op.private) }));
+    if (slotOf(prior) !== slotOf(wanted))
+      op.record(stateOf(await step(prior), { ...prior, slot: valueAt(wanted, "slot") }));
     return stateOf(await step({ ...prior, slot: valueAt(wanted, "slot") }), wanted);
   },
   delete: async (prior, op) => {
@@ -180,10 +187,17 @@ export const lxcDisk: Resource = {
     const guest = container ? await find(op, { container }) : undefined;
     const key = guest && slotsOf(guest, "mp").find((each) => each === slot || volumeOf(guest, each) === id);
     if (!guest || !key) {
-      throw new Problem(`There is no mount point ${id}`, "Give the container's ID and the slot, as in pve/lxc/100/mp0, or the volume.");
+      throw new Problem(
+        `There is no mount point ${id}`,
+        "Give the container's ID and the slot, as in pve/lxc/100/mp0, or the volume.",
+      );
     }
     jobOf(op, op.provider).remember({ imported: true });
-    const outline = { container: `${guest.node}/lxc/${guest.vmId}`, slot: numberOf(key), mountoptions: /mountoptions=/.test(guest.config[key] ?? "") ? [{}] : [] };
+    const outline = {
+      container: `${guest.node}/lxc/${guest.vmId}`,
+      slot: numberOf(key),
+      mountoptions: /mountoptions=/.test(guest.config[key] ?? "") ? [{}] : [],
+    };
     return stateOf(guest, readAll(boundTo(outline), outline, guest));
   },
 };

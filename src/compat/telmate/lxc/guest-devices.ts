@@ -1,8 +1,8 @@
 import { driveAt, type Guest, optionsOf } from "../../../guest/guest.ts";
-import type { Reporter } from "../../../schema/diagnostics.ts";
 import { cidrFault, matching } from "../../../resources/guests/checks.ts";
 import { addressCodec } from "../../../resources/guests/codecs.ts";
 import { invertedFlagCodec } from "../../../schema/codecs.ts";
+import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isKnown, mapValues, textAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import { lowerMacCodec, wordCodec } from "../guest/codecs.ts";
 import { numberOf, slotsOf } from "../guest/common.ts";
@@ -37,7 +37,14 @@ const acl = choice("POSIX ACLs: `true`, `false` or `default`.", Object.keys(ACL)
 });
 
 const MOUNT_OPTIONS = mapValues(
-  { discard: "discard", lazy_time: "lazytime", no_atime: "noatime", no_device: "nodev", no_exec: "noexec", no_suid: "nosuid" },
+  {
+    discard: "discard",
+    lazy_time: "lazytime",
+    no_atime: "noatime",
+    no_device: "nodev",
+    no_exec: "noexec",
+    no_suid: "nosuid",
+  },
   (name): Field => ({ ...mountOption(name), default: false }),
 );
 const { no_device: _device, no_exec: _exec, ...rootOptions } = MOUNT_OPTIONS;
@@ -101,7 +108,12 @@ const anyCard: Fields = {
   bridge: required(card.bridge),
   mac: { ...card.mac, codec: lowerMacCodec },
   mtu: card.mtu,
-  connected: toggle("Whether its link is up.", { option: "link_down", codec: invertedFlagCodec, default: true, serverDefault: true }),
+  connected: toggle("Whether its link is up.", {
+    option: "link_down",
+    codec: invertedFlagCodec,
+    default: true,
+    serverDefault: true,
+  }),
   firewall: toggle("Puts it behind the firewall.", { option: "firewall", default: true }),
   host_managed: toggle("Has the host set its addresses. On by default where the server has it.", {
     option: "host-managed",
@@ -137,7 +149,9 @@ export const deviceFields: Fields = {
     "Its mount points, as a list.",
     {
       slot: slotName("mp", 256),
-      type: choice("`data` for a volume, or `bind` for a directory of the host.", ["data", "bind"], { default: "data" }),
+      type: choice("`data` for a volume, or `bind` for a directory of the host.", ["data", "bind"], {
+        default: "data",
+      }),
       host_path: hostPath,
       ...dataMount,
       ...anyMount,
@@ -151,13 +165,23 @@ export const deviceFields: Fields = {
       256,
       block("What the slot holds: one of these.", {
         bind: block("A directory of the host.", { host_path: required(hostPath), ...anyMount }, mountSlot),
-        data: block("A volume.", { ...dataMount, storage: required(storage), size: size({ required: true }), ...anyMount }, mountSlot),
+        data: block(
+          "A volume.",
+          { ...dataMount, storage: required(storage), size: size({ required: true }), ...anyMount },
+          mountSlot,
+        ),
       }),
     ),
   ),
   network: list(
     "Its network cards, as a list.",
-    { id: slotName("net", 16), ...anyCard, ...prefixed("ipv4_", addressing(4)), ...prefixed("ipv6_", addressing(6)), slaac },
+    {
+      id: slotName("net", 16),
+      ...anyCard,
+      ...prefixed("ipv4_", addressing(4)),
+      ...prefixed("ipv6_", addressing(6)),
+      slaac,
+    },
     { maxItems: 16, device: (item) => ({ slot: textAt(item, "id") }) },
   ),
   networks: block(
@@ -167,7 +191,11 @@ export const deviceFields: Fields = {
       16,
       block(
         "A card.",
-        { ...anyCard, ipv4: block("Its IPv4 settings.", addressing(4)), ipv6: block("Its IPv6 settings.", { ...addressing(6), slaac }) },
+        {
+          ...anyCard,
+          ipv4: block("Its IPv4 settings.", addressing(4)),
+          ipv6: block("Its IPv6 settings.", { ...addressing(6), slaac }),
+        },
         { device: (_, path) => ({ slot: slotOn(path) }) },
       ),
     ),

@@ -23,7 +23,12 @@ const eitherFeatures: Fields = {
 };
 
 const mountable = (name: string): Field =>
-  toggle(`Mounting \`${name}\` file systems.`, { option: "mount", token: true, default: false, codec: wordCodec(name) });
+  toggle(`Mounting \`${name}\` file systems.`, {
+    option: "mount",
+    token: true,
+    default: false,
+    codec: wordCodec(name),
+  });
 
 const fields: Fields = {
   ...shared.common,
@@ -50,8 +55,12 @@ const fields: Fields = {
     },
     { api: false },
   ),
-  privileged: flag("Runs it with the host's users. This is the default. Changing it replaces the container.", { api: false }),
-  unprivileged: flag("Maps its users to unprivileged ones of the host. Changing it replaces the container.", { api: false }),
+  privileged: flag("Runs it with the host's users. This is the default. Changing it replaces the container.", {
+    api: false,
+  }),
+  unprivileged: flag("Maps its users to unprivileged ones of the host. Changing it replaces the container.", {
+    api: false,
+  }),
   ...credentials,
   os: word("Its distribution.", { output: true }),
   cpu_architecture: word("Its architecture.", { output: true }),
@@ -63,7 +72,11 @@ const fields: Fields = {
 
   cpu: block("Its share of the processors.", {
     cores: amount("The cores that it may use; 0 is all.", { api: "cores", default: 0, max: 8192 }),
-    limit: fraction("The most CPU time that it gets, in cores; 0 is no limit.", { api: "cpulimit", default: 0, serverDefault: 0 }),
+    limit: fraction("The most CPU time that it gets, in cores; 0 is no limit.", {
+      api: "cpulimit",
+      default: 0,
+      serverDefault: 0,
+    }),
     units: amount("Its weight against other guests.", { api: "cpuunits", default: 100, implied: 100 }),
   }),
   memory: count("Its memory, in MiB.", { api: "memory", default: 512, serverDefault: 512, min: 16 }),
@@ -75,15 +88,23 @@ const fields: Fields = {
   features: block(
     "What it may do beyond the usual. Only `root@pam` can change any but `nesting`.",
     {
-      privileged: block("For a privileged container.", { ...eitherFeatures, nfs: mountable("nfs"), smb: mountable("cifs") }),
-      unprivileged: block("For an unprivileged one.", { ...eitherFeatures, keyctl: feature("The `keyctl` call.", "keyctl") }),
+      privileged: block("For a privileged container.", {
+        ...eitherFeatures,
+        nfs: mountable("nfs"),
+        smb: mountable("cifs"),
+      }),
+      unprivileged: block("For an unprivileged one.", {
+        ...eitherFeatures,
+        keyctl: feature("The `keyctl` call.", "keyctl"),
+      }),
     },
     { api: "features" },
   ),
   ...deviceFields,
 };
 
-const isUnprivileged = (values: Values): boolean => values.unprivileged === true || (values.privileged === false && values.unprivileged === null);
+const isUnprivileged = (values: Values): boolean =>
+  values.unprivileged === true || (values.privileged === false && values.unprivileged === null);
 
 function sourceOf(values: Values): Source {
   if (!isKnown(values.clone) || !isKnown(values.template)) return { type: "unknown" };
@@ -95,7 +116,13 @@ function sourceOf(values: Values): Source {
   }
   const [storage, file = ""] = ["storage", "file"].map((name) => textAt(values, "template", 0, name)?.trim());
   const volume = file.includes(":") ? file : `${storage}:vztmpl/${file.replace(/^\/?(?:vztmpl\/)?/, "")}`;
-  return { type: "archive", volume, ...credentialsOf(values), unprivileged: isUnprivileged(values), path: ["template"] };
+  return {
+    type: "archive",
+    volume,
+    ...credentialsOf(values),
+    unprivileged: isUnprivileged(values),
+    path: ["template"],
+  };
 }
 
 function validate(config: Values, report: Reporter): void {
@@ -104,7 +131,8 @@ function validate(config: Values, report: Reporter): void {
     invalid(report, ["privileged"], "It cannot be set together with unprivileged. Remove one of the two.");
   }
   const [clone] = itemsAt(config, "clone");
-  if (clone && !valueAt(clone, "id") && !valueAt(clone, "name")) invalid(report, ["clone", 0], "Name the source, with id or name.");
+  if (clone && !valueAt(clone, "id") && !valueAt(clone, "name"))
+    invalid(report, ["clone", 0], "Name the source, with id or name.");
 }
 
 function prepare(change: Change, { seen }: Memory, report: Reporter): void {
@@ -117,7 +145,11 @@ function prepare(change: Change, { seen }: Memory, report: Reporter): void {
   const named = ["privileged", "unprivileged"].filter((name) => config[name] !== null);
   const actual = seen ? seen.config.unprivileged === "1" : isUnprivileged(prior);
   const differs = named.some((name) => isUnknown(config[name])) || isUnprivileged(config) !== actual;
-  if (differs) change.replace = [...change.replace, ...named.filter((name) => planned[name] !== prior[name]).map((name) => [name])];
+  if (differs)
+    change.replace = [
+      ...change.replace,
+      ...named.filter((name) => planned[name] !== prior[name]).map((name) => [name]),
+    ];
 }
 
 function outline(guest: Guest): Values {
@@ -142,9 +174,16 @@ export const lxcGuestDialect = telmateDialect({
   ...{ outline, prepare, validate },
   source: sourceOf,
   // Telmate stores 0 here, and so replaces the container at every apply.
-  upgrade: (state) => ({ ...state, guest_id: state.guest_id === 0 ? Number(String(state.id).split("/").at(-1)) : (state.guest_id ?? null) }),
+  upgrade: (state) => ({
+    ...state,
+    guest_id: state.guest_id === 0 ? Number(String(state.id).split("/").at(-1)) : (state.guest_id ?? null),
+  }),
   refine: (intent, values, { config, memory }) => {
-    const state = isUnknown(values.power_state) ? UNKNOWN : textAt(values, "power_state")?.trim() === "stopped" ? "stopped" : "running";
+    const state = isUnknown(values.power_state)
+      ? UNKNOWN
+      : textAt(values, "power_state")?.trim() === "stopped"
+        ? "stopped"
+        : "running";
     const left = memory.imported && config?.power_state === null;
     return { ...intent, power: left ? "unmanaged" : state, startOnCreate: state === "running" };
   },
@@ -154,5 +193,6 @@ export const lxcGuestDialect = telmateDialect({
     os: guest.config.ostype ?? "",
     cpu_architecture: guest.config.arch ?? "amd64",
   }),
-  forecast: ({ prior }, { intent }): Values => (intent.power === "unmanaged" ? { power_state: valueAt(prior, "power_state") } : {}),
+  forecast: ({ prior }, { intent }): Values =>
+    intent.power === "unmanaged" ? { power_state: valueAt(prior, "power_state") } : {},
 });

@@ -7,7 +7,16 @@ import type { IntentContext } from "../../../resources/guests/dialect.ts";
 import { flag, text, textList } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { isKnown, isUnknown, isValues, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
+import {
+  isKnown,
+  isUnknown,
+  isValues,
+  numberAt,
+  textAt,
+  UNKNOWN,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
 import { semicolonCodec, spacedCodec } from "../guest/codecs.ts";
 import * as shared from "../guest/common.ts";
 import {
@@ -108,7 +117,10 @@ const fields: Fields = {
     replace: true,
     check: volumeFault("local:vztmpl/debian-13-standard_13.1-2_amd64.tar.zst"),
   }),
-  clone: word("The name or VMID of the container to clone. Changing it replaces this one.", { api: false, replace: true }),
+  clone: word("The name or VMID of the container to clone. Changing it replaces this one.", {
+    api: false,
+    replace: true,
+  }),
   clone_storage: word("The storage for a full clone's volumes. It is used only at creation.", { api: false }),
   full: atCreation("Makes a full clone, and not a linked one."),
   restore: atCreation("Takes `ostemplate` as a backup to restore."),
@@ -137,14 +149,26 @@ const fields: Fields = {
   arch: word("Its architecture. If omitted, Proxmox detects it.", { api: "arch", default: "amd64", sticky: true }),
   ostype: word("Its distribution. If omitted, Proxmox detects it.", { api: "ostype", computed: true, sticky: true }),
   cores: amount("The cores that it may use. By default, all.", { api: "cores", max: 8192 }),
-  cpulimit: fraction("The most CPU time that it gets, in cores; 0 is no limit.", { api: "cpulimit", default: 0, serverDefault: 0 }),
+  cpulimit: fraction("The most CPU time that it gets, in cores; 0 is no limit.", {
+    api: "cpulimit",
+    default: 0,
+    serverDefault: 0,
+  }),
   cpuunits: amount("Its weight against other guests.", { api: "cpuunits", default: 1024 }),
   memory: count("Its memory, in MiB.", { api: "memory", default: 512, serverDefault: 512, min: 16 }),
   swap: count("Its swap space, in MiB.", { api: "swap", default: 0, serverDefault: 512 }),
-  cmode: choice("What the console command opens.", ["tty", "console", "shell"], { api: "cmode", default: "tty", serverDefault: "tty" }),
+  cmode: choice("What the console command opens.", ["tty", "console", "shell"], {
+    api: "cmode",
+    default: "tty",
+    serverDefault: "tty",
+  }),
   console: toggle("Attaches `/dev/console`.", { api: "console", default: true, serverDefault: true }),
   tty: count("The number of terminals.", { api: "tty", default: 2, serverDefault: 2, max: 6 }),
-  nameserver: word("Its DNS servers.", { api: "nameserver", codec: spacedCodec, check: (each) => nameserversFault([each]) }),
+  nameserver: word("Its DNS servers.", {
+    api: "nameserver",
+    codec: spacedCodec,
+    check: (each) => nameserversFault([each]),
+  }),
   searchdomain: word("Its DNS search domains.", { api: "searchdomain", codec: spacedCodec }),
   features: unordered(
     block(
@@ -178,7 +202,14 @@ function sourceOf(values: Values): Source {
   const given = ["restore", "force", "unique", "ignore_unpack_errors", "bwlimit"].filter((name) => values[name]);
   const params = Object.fromEntries(given.map((name) => [name.replaceAll("_", "-"), String(Number(values[name]))]));
   const unprivileged = values.unprivileged === true;
-  return { type: "archive", volume: volume ?? "", ...credentialsOf(values), params, unprivileged, path: ["ostemplate"] };
+  return {
+    type: "archive",
+    volume: volume ?? "",
+    ...credentialsOf(values),
+    params,
+    unprivileged,
+    path: ["ostemplate"],
+  };
 }
 
 /** As in Telmate, `start` acts only when it changes. */
@@ -192,11 +223,17 @@ function powerOf({ start }: Values, { prior, config, memory }: IntentContext): I
 function prepare(change: Change, { seen }: Memory, report: Reporter): void {
   const { prior, config, planned } = change;
   if (!prior && !config.clone && !config.ostemplate) {
-    report.error("A new container needs a source", "Set ostemplate to a system archive, or clone to a container.", ["ostemplate"]);
+    report.error("A new container needs a source", "Set ostemplate to a system archive, or clone to a container.", [
+      "ostemplate",
+    ]);
   }
   if (!prior || change.replace.length > 0) return;
   if (config.unprivileged === null) change.planned = { ...planned, unprivileged: valueAt(prior, "unprivileged") };
-  else if (seen && isKnown(config.unprivileged) && ![prior.unprivileged, seen.config.unprivileged === "1"].includes(config.unprivileged)) {
+  else if (
+    seen &&
+    isKnown(config.unprivileged) &&
+    ![prior.unprivileged, seen.config.unprivileged === "1"].includes(config.unprivileged)
+  ) {
     const detail = "Proxmox sets it only at creation. Put the value back, or rebuild the container with -replace.";
     report.error("unprivileged cannot be changed", detail, ["unprivileged"]);
   }
@@ -205,7 +242,9 @@ function prepare(change: Change, { seen }: Memory, report: Reporter): void {
 function outline(guest: Guest): Values {
   return {
     rootfs: [{}],
-    mountpoint: shared.slotsOf(guest, "mp").map((slot) => ({ slot: shared.numberOf(slot), key: String(shared.numberOf(slot)) })),
+    mountpoint: shared
+      .slotsOf(guest, "mp")
+      .map((slot) => ({ slot: shared.numberOf(slot), key: String(shared.numberOf(slot)) })),
     network: shared.slotsOf(guest, "net").map((slot) => ({ id: shared.numberOf(slot) })),
     features: "features" in guest.config ? [{}] : [],
     start: guest.running,
@@ -225,11 +264,14 @@ export const lxcDialect = telmateDialect({
   source: sourceOf,
   upgrade: (state) => ({
     ...state,
-    network: itemsAt(state, "network").map((each, index) => (isValues(each) ? { ...each, id: each.id ?? index } : each)),
+    network: itemsAt(state, "network").map((each, index) =>
+      isValues(each) ? { ...each, id: each.id ?? index } : each,
+    ),
   }),
   refine: (intent, values, context) => ({
     ...intent,
-    template: values.template === true || (context.prior?.template === true && values.template === false ? false : undefined),
+    template:
+      values.template === true || (context.prior?.template === true && values.template === false ? false : undefined),
     power: powerOf(values, context),
     startOnCreate: values.start === true,
     paths: { ...intent.paths, template: ["template"] },

@@ -20,7 +20,11 @@ export const volumeFlags = {
 export const mountPointFields = {
   slot: count("Its slot's number.", { required: true, max: 255 }),
   mp: mountPath,
-  storage: { ...storage, description: `${storage.description} A path on the host makes it a bind mount.`, sticky: true },
+  storage: {
+    ...storage,
+    description: `${storage.description} A path on the host makes it a bind mount.`,
+    sticky: true,
+  },
   size: size({ sticky: true }),
   volume: word("Its volume. Set it to attach an existing one, or a path on the host.", {
     option: "@volume",

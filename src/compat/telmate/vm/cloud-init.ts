@@ -1,6 +1,12 @@
 import { drivesOf } from "../../../guest/guest.ts";
 import type { CloudInit, Intent, Password } from "../../../guest/intent.ts";
-import { addressFault, cidrFault, nameserversFault, sshKeysFault, volumeFault } from "../../../resources/guests/checks.ts";
+import {
+  addressFault,
+  cidrFault,
+  nameserversFault,
+  sshKeysFault,
+  volumeFault,
+} from "../../../resources/guests/checks.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
 import { text } from "../../../schema/attributes.ts";
 import { isZero, sameMeaning } from "../../../schema/meaning.ts";
@@ -58,7 +64,10 @@ export const cloudInitFields: Fields = {
   cicustom: word("Snippets in place of what Proxmox makes, such as `user=local:snippets/user.yaml`.", {
     api: "cicustom",
     codec: optionsCodec,
-    check: optionsFault({ user: snippet, network: snippet, meta: snippet, vendor: snippet }, '"user=local:snippets/user.yaml"'),
+    check: optionsFault(
+      { user: snippet, network: snippet, meta: snippet, vendor: snippet },
+      '"user=local:snippets/user.yaml"',
+    ),
   }),
   ...Object.fromEntries(
     IPCONFIGS.map((name, index) => [
@@ -74,7 +83,9 @@ export const cloudInitFields: Fields = {
       }),
     ]),
   ),
-  cloudinit_cdrom_storage: word("As in 2.9: the storage for the cloud-init drive, which stays in its slot or takes a free one."),
+  cloudinit_cdrom_storage: word(
+    "As in 2.9: the storage for the cloud-init drive, which stays in its slot or takes a free one.",
+  ),
 };
 
 /** The arguments that are useless without a drive, and those that are set on many a VM that has none. */

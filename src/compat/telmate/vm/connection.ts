@@ -14,7 +14,9 @@ export const connectionFields: Fields = {
   agent_timeout: count("The most seconds to wait for an address after a start.", { api: false, default: 90, min: 1 }),
   skip_ipv4: flag("Waits for no IPv4 address.", { api: false, default: false }),
   skip_ipv6: flag("Waits for no IPv6 address.", { api: false, default: false }),
-  default_ipv4_address: text("The static address in `ipconfig0`, or else the first that the agent reports.", { output: true }),
+  default_ipv4_address: text("The static address in `ipconfig0`, or else the first that the agent reports.", {
+    output: true,
+  }),
   default_ipv6_address: text("The same, for IPv6.", { output: true }),
   ssh_host: text("Its IPv4 address, or else its IPv6 address.", { output: true }),
   ssh_port: text("`22` while it runs.", { output: true }),
@@ -64,11 +66,17 @@ export function connectionOutputs({ guest, nics }: Sighting, values: Values): Va
   const cards = addressesByCard(guest, nics ?? []);
   const address = (family: "ipv4" | "ipv6", option: string): string => {
     // A silent agent leaves the last known address standing.
-    const last = !nics && reportsAddresses(guest) && wantsAddresses(values) ? textAt(values, `default_${family}_address`) : "";
+    const last =
+      !nics && reportsAddresses(guest) && wantsAddresses(values) ? textAt(values, `default_${family}_address`) : "";
     return (known && (staticAddress(guest, option) ?? cards.flatMap((card) => card[family])[0] ?? last)) || "";
   };
   const [ipv4, ipv6] = [address("ipv4", "ip"), address("ipv6", "ip6")];
-  return { default_ipv4_address: ipv4, default_ipv6_address: ipv6, ssh_host: ipv4 || ipv6, ssh_port: known ? "22" : "" };
+  return {
+    default_ipv4_address: ipv4,
+    default_ipv6_address: ipv6,
+    ssh_host: ipv4 || ipv6,
+    ssh_port: known ? "22" : "",
+  };
 }
 
 /** The addresses turn unknown only if the update can change them. */

@@ -72,7 +72,11 @@ const pciId = (what: string, option: string): Field =>
     option,
     default: "",
     codec: {
-      encode: (hex) => hex.trim().toLowerCase().replace(/^(?:0x)?(?=.)/, "0x"),
+      encode: (hex) =>
+        hex
+          .trim()
+          .toLowerCase()
+          .replace(/^(?:0x)?(?=.)/, "0x"),
       decode: (held) => held,
       normalize: (held) => held.toLowerCase(),
     },
@@ -192,7 +196,11 @@ export const deviceFields: Fields = {
     list(
       "Its graphics card.",
       {
-        type: word("Its kind, such as `virtio` or `serial0`.", { option: "type", default: "std", serverDefault: "std" }),
+        type: word("Its kind, such as `virtio` or `serial0`.", {
+          option: "type",
+          default: "std",
+          serverDefault: "std",
+        }),
         memory: amount("Its memory, in MiB.", { option: "memory", max: 512 }),
       },
       { api: "vga" },

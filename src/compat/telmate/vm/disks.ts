@@ -89,12 +89,18 @@ const numbers: Fields = {
 
 const storage = word("Its storage. Changing it moves it.", { option: "@storage" });
 const format = choice("Its format. A new one's default is `raw`.", FORMATS, { option: "@format", sticky: true });
-const hostFile = word("The host's device, or an existing volume.", { option: "@volume", check: volumeFault("/dev/sdb") });
+const hostFile = word("The host's device, or an existing volume.", {
+  option: "@volume",
+  check: volumeFault("/dev/sdb"),
+});
 
 const medium = {
   iso: word("The ISO image in it.", {
     option: "file",
-    codec: { encode: (iso) => iso.trim().replace(/^none$/, ""), decode: (held) => held.replace(/^(?:none|cdrom)$/, "") },
+    codec: {
+      encode: (iso) => iso.trim().replace(/^none$/, ""),
+      decode: (held) => held.replace(/^(?:none|cdrom)$/, ""),
+    },
     check: volumeFault("local:iso/debian.iso", ["none"]),
   }),
   passthrough: toggle("Uses the host's drive.", { option: "file", codec: wordCodec("cdrom") }),
@@ -120,7 +126,8 @@ const KINDS = {
   ignore: { media: "ignored" },
 } as const satisfies Record<string, Omit<DeviceSpec, "slot">>;
 
-const isOnBus = (bus: string, { option = "" }: Field): boolean => option === "wwn" || (BUSES[option]?.includes(bus) ?? true);
+const isOnBus = (bus: string, { option = "" }: Field): boolean =>
+  option === "wwn" || (BUSES[option]?.includes(bus) ?? true);
 
 const only = (fields: Fields, keep: (field: Field) => boolean): Fields =>
   Object.fromEntries(Object.entries(fields).filter(([, field]) => keep(field)));
@@ -137,7 +144,9 @@ function slotBlock(bus: string): Field {
       device: (value, path) => (value === true ? { slot: slotOn(path), ...KINDS.ignore } : undefined),
     }),
     cdrom: kind("cdrom", "A CD-ROM drive.", medium),
-    ...(bus !== "virtio" && { cloudinit: kind("cloudinit", "The cloud-init drive.", { storage: { ...storage, ...required } }) }),
+    ...(bus !== "virtio" && {
+      cloudinit: kind("cloudinit", "The cloud-init drive.", { storage: { ...storage, ...required } }),
+    }),
     disk: kind("disk", "A disk.", {
       storage: { ...storage, ...required },
       size: size(required),
@@ -177,9 +186,13 @@ const flat = {
         ? undefined
         : `${JSON.stringify(slot)} is not a slot. Use ide0 to ide3, sata0 to sata5, scsi0 to scsi30, or virtio0 to virtio15.`,
   }),
-  type: choice("What it is; or as in 2.9, a disk's bus.", ["disk", "cdrom", "cloudinit", "ignore", ...Object.keys(SLOT_COUNTS)], {
-    default: "disk",
-  }),
+  type: choice(
+    "What it is; or as in 2.9, a disk's bus.",
+    ["disk", "cdrom", "cloudinit", "ignore", ...Object.keys(SLOT_COUNTS)],
+    {
+      default: "disk",
+    },
+  ),
   storage: { ...storage, sticky: true },
   size: size({ computed: true, sticky: true }),
   format,
@@ -198,7 +211,13 @@ const flat = {
   iops_max: limit("iops_max", "The same, during a burst."),
   iops_max_length: limit("iops_max_length", "The seconds that such a burst may last."),
   media: choice("As in 2.9: `cdrom` makes it a CD-ROM drive, with `volume` as its ISO image.", ["disk", "cdrom"]),
-  volume: { ...hostFile, description: "Its volume. Set it to attach an existing one.", alias: true, computed: true, derive: volumeOf },
+  volume: {
+    ...hostFile,
+    description: "Its volume. Set it to attach an existing one.",
+    alias: true,
+    computed: true,
+    derive: volumeOf,
+  },
   file: word("Its volume, without the storage.", {
     computed: true,
     derive: (guest, slot) => volumeOf(guest, slot).replace(/^[^:/]+:/, ""),
@@ -238,7 +257,7 @@ function flatDevice(item: Value): DeviceSpec {
   const bus = family(slot ?? busOf(item) ?? "scsi");
   const counts = ([name, field]: [string, Field]): boolean =>
     !field.option || (USED[kind](name) && isOnBus(bus, field) && !(bus === "virtio" && name === "wwn"));
-  const idle = Object.entries(flat).flatMap((entry) => (counts(entry) ? [] : [entry[0]]));
+  const idle = Object.entries<Field>(flat).flatMap((entry) => (counts(entry) ? [] : [entry[0]]));
   return { slot, ...KINDS[kind], idle, ...(kind === "cdrom" && { refine: withVolumeAsMedium }) };
 }
 
@@ -297,9 +316,11 @@ export function flatDiskFault(item: Value): [attribute: string, detail: string] 
   const [given, { slot }] = [textAt(item, "slot"), flatDevice(item)];
   if (!isOldDisk(item) && !slot) return ["slot", 'Name the slot with its bus, such as "scsi0".'];
   if (slot && !SLOTS.includes(slot)) return ["slot", `There is no ${slot}. Use a lower number.`];
-  if (slot && isOldDisk(item) && family(slot) !== busOf(item)) return ["slot", `${given} is not on the bus that type names.`];
+  if (slot && isOldDisk(item) && family(slot) !== busOf(item))
+    return ["slot", `${given} is not on the bus that type names.`];
   const kind = flatKind(item);
-  if (kind === "passthrough" && valueAt(item, "disk_file") === null) return ["disk_file", "A passthrough disk needs it."];
+  if (kind === "passthrough" && valueAt(item, "disk_file") === null)
+    return ["disk_file", "A passthrough disk needs it."];
   if (kind !== "disk" && kind !== "passthrough" && kind !== "ignore" && slot?.startsWith("virtio")) {
     return ["slot", "VirtIO has no CD-ROM drives. Use an IDE, SATA or SCSI slot."];
   }

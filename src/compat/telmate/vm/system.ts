@@ -4,7 +4,18 @@ import { matching } from "../../../resources/guests/checks.ts";
 import { hotplugCodec, machineCodec } from "../../../resources/guests/codecs.ts";
 import { caselessCodec, splitList } from "../../../schema/codecs.ts";
 import { optionsCodec, switchCodec, switchFault } from "../guest/codecs.ts";
-import { amount, block, choice, count, type Field, type Fields, fraction, list, toggle, word } from "../guest/declare.ts";
+import {
+  amount,
+  block,
+  choice,
+  count,
+  type Field,
+  type Fields,
+  fraction,
+  list,
+  toggle,
+  word,
+} from "../guest/declare.ts";
 
 const FLAGS = "aes amd_no_ssb amd_ssbd hv_evmcs hv_tlbflush ibpb md_clear pbpe1gb pcid spec_ctrl ssbd virt_ssbd";
 
@@ -44,7 +55,11 @@ const cpu = {
     serverDefault: 0,
     max: 128,
   }),
-  units: amount("Its weight against other guests; 0 leaves it to Proxmox.", { api: "cpuunits", default: 0, max: 262_144 }),
+  units: amount("Its weight against other guests; 0 leaves it to Proxmox.", {
+    api: "cpuunits",
+    default: 0,
+    max: 262_144,
+  }),
   affinity: word("The host cores that it runs on, such as `0,4-7`. Only `root@pam` can set it.", {
     api: "affinity",
     default: "",
@@ -70,7 +85,10 @@ export const systemFields: Fields = {
   numa: beforeCpuBlock("numa"),
   vcpus: beforeCpuBlock("vcores"),
   memory: count("Its memory, in MiB.", { api: "memory", option: "current", default: 512, serverDefault: 512, min: 16 }),
-  balloon: count("The MiB that it keeps when the host runs short; 0 turns ballooning off.", { api: "balloon", default: 0 }),
+  balloon: count("The MiB that it keeps when the host runs short; 0 turns ballooning off.", {
+    api: "balloon",
+    default: 0,
+  }),
   agent: word("1 or true if it runs the QEMU guest agent.", {
     api: "agent",
     option: "enabled",
@@ -85,7 +103,11 @@ export const systemFields: Fields = {
     serverDefault: "seabios",
   }),
   machine: word("The emulated board, such as `q35`.", { api: "machine", codec: machineCodec, echoed: true }),
-  qemu_os: word("The guest's system, such as `l26` or `win11`.", { api: "ostype", serverDefault: "other", echoed: true }),
+  qemu_os: word("The guest's system, such as `l26` or `win11`.", {
+    api: "ostype",
+    serverDefault: "other",
+    echoed: true,
+  }),
   scsihw: choice(
     "The SCSI controller.",
     ["lsi", "lsi53c810", "virtio-scsi-pci", "virtio-scsi-single", "megasas", "pvscsi"],
@@ -100,7 +122,10 @@ export const systemFields: Fields = {
       encode: (order) => optionsCodec.encode(order.replace(/\s+/g, "").replace(/;$/, "")),
       normalize: (held) => JSON.stringify(Object.entries(parseOptions("qemu", "boot", held)).sort()),
     },
-    check: matching(/^\s*(?:(?:legacy=)?[acdn]{1,4}|order=[\w;\s]*|,)+\s*$/, 'a boot order, such as "order=scsi0;net0"'),
+    check: matching(
+      /^\s*(?:(?:legacy=)?[acdn]{1,4}|order=[\w;\s]*|,)+\s*$/,
+      'a boot order, such as "order=scsi0;net0"',
+    ),
   }),
   bootdisk: word("The disk to boot from, beside a `boot` of letters such as `c`.", {
     api: "bootdisk",
@@ -111,7 +136,11 @@ export const systemFields: Fields = {
     api: "hotplug",
     default: "network,disk,usb",
     serverDefault: "network,disk,usb",
-    codec: { encode: (features) => splitList(features).join(), decode: (held) => held, normalize: hotplugCodec.normalize },
+    codec: {
+      encode: (features) => splitList(features).join(),
+      decode: (held) => held,
+      normalize: hotplugCodec.normalize,
+    },
     check: (features) =>
       hotplugFeatures(splitList(features).join())
         .map(matching(/^(?:network|disk|usb|cpu|memory|cloudinit)$/, "network, disk, usb, cpu, memory or cloudinit"))

@@ -8,7 +8,16 @@ import { field, flag, integer, text, types } from "../../../schema/attributes.ts
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { isKnown, isUnknown, mapValues, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
+import {
+  isKnown,
+  isUnknown,
+  mapValues,
+  numberAt,
+  textAt,
+  UNKNOWN,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
 import * as shared from "../guest/common.ts";
 import { choice, count, type Field, type Fields, retired, word } from "../guest/declare.ts";
 import { telmateDialect } from "../guest/dialect.ts";
@@ -29,12 +38,15 @@ const successor = (older: Field, name: string): Field => ({
 });
 
 const needless = (seconds: number): Field =>
-  count("Accepted and unnecessary: Drover waits for the server's tasks, and never sleeps.", { api: false, default: seconds });
+  count("Accepted and unnecessary: Drover waits for the server's tasks, and never sleeps.", {
+    api: false,
+    default: seconds,
+  });
 
 /** Telmate 3 accepts these, which were for the provisioning that it no longer does. */
 const unused = (extras = {}): Field => text("Accepted, and without effect as in Telmate 3.", { api: false, ...extras });
 
-const before29 = (declare: typeof text | typeof integer | typeof flag, advice?: string): Field =>
+const before29 = (declare: (description: string) => Field, advice?: string): Field =>
   retired(declare("Accepted, and without effect as in 2.9."), advice);
 
 const fields: Fields = {
@@ -54,14 +66,27 @@ const fields: Fields = {
   full_clone: flag("False makes a linked clone.", { api: false, default: true, replace: true }),
   pxe: flag("Checks that `boot` names a network card.", { api: false }),
   force_create: flag("Takes over a VM that already has `vmid`, and reconfigures it.", { api: false, default: false }),
-  force_recreate_on_change_of: word("Any text. Changing it replaces the VM.", { api: false, replace: true, remembered: true }),
+  force_recreate_on_change_of: word("Any text. Changing it replaces the VM.", {
+    api: false,
+    replace: true,
+    remembered: true,
+  }),
   linked_vmid: integer("The template that it is a linked clone of, or 0.", { output: true }),
 
-  power_state: choice("`running` or `stopped`. By default a VM that Drover created is kept running.", ["running", "stopped"]),
-  vm_state: choice("The same; or `started`, to start it at creation and then leave it alone.", ["running", "stopped", "started"], {
-    deprecated: "Use power_state.",
+  power_state: choice("`running` or `stopped`. By default a VM that Drover created is kept running.", [
+    "running",
+    "stopped",
+  ]),
+  vm_state: choice(
+    "The same; or `started`, to start it at creation and then leave it alone.",
+    ["running", "stopped", "started"],
+    {
+      deprecated: "Use power_state.",
+    },
+  ),
+  oncreate: flag("False creates it stopped. A later apply starts it only if its state is set to `running`.", {
+    api: false,
   }),
-  oncreate: flag("False creates it stopped. A later apply starts it only if its state is set to `running`.", { api: false }),
   start_at_node_boot: shared.startAtBoot,
   onboot: successor(shared.startAtBoot, "start_at_node_boot"),
   startup_shutdown: shared.startupShutdown,
@@ -104,7 +129,8 @@ function cloneFormat(values: Values): string | undefined {
 }
 
 function sourceOf(values: Values): Source {
-  if (!isKnown([valueAt(values, "clone"), valueAt(values, "clone_id"), valueAt(values, "full_clone")])) return { type: "unknown" };
+  if (!isKnown([valueAt(values, "clone"), valueAt(values, "clone_id"), valueAt(values, "full_clone")]))
+    return { type: "unknown" };
   const [name, vmId] = [textAt(values, "clone")?.trim() || undefined, numberAt(values, "clone_id") || undefined];
   if (!name && !vmId) return { type: "blank" };
   const linked = values.full_clone === false;
@@ -113,7 +139,10 @@ function sourceOf(values: Values): Source {
 
 const isSet = (values: Values, name: string): boolean => isUnknown(values[name]) || !isZero(values[name]);
 
-function powerOf(values: Values, { config = values, prior, memory }: IntentContext): Pick<Intent, "power" | "startOnCreate"> {
+function powerOf(
+  values: Values,
+  { config = values, prior, memory }: IntentContext,
+): Pick<Intent, "power" | "startOnCreate"> {
   const name = ["power_state", "vm_state"].find((each) => isSet(config, each));
   const starts = config.oncreate !== false && !["stopped", "disabled"].includes(textAt(values, "hastate") ?? "");
   const ours = starts && (!prior || memory.created);
@@ -167,7 +196,10 @@ function validate(config: Values, report: Reporter): void {
     const [attribute, detail] = flatDiskFault(item) ?? [];
     if (attribute && detail) invalid(report, ["disk", index, attribute], detail);
   }
-  for (const [name, rival] of [["clone_id", "clone"], ["vm_state", "power_state"]] as const) {
+  for (const [name, rival] of [
+    ["clone_id", "clone"],
+    ["vm_state", "power_state"],
+  ] as const) {
     const [one, other] = [config[name], config[rival]];
     if (one && other && isKnown([one, other]) && one !== other) {
       invalid(report, [name], `It cannot be set together with ${rival}. Remove one of the two.`);
@@ -182,9 +214,15 @@ function validate(config: Values, report: Reporter): void {
   if ((numberAt(config, "balloon") ?? 0) > (numberAt(config, "memory") ?? Number.POSITIVE_INFINITY)) {
     invalid(report, ["balloon"], "It is more than memory. Lower it, or raise memory.");
   }
-  const repeatable = itemsAt(config, "network").findIndex((card) => textAt(card, "macaddr")?.toUpperCase() === REPEATABLE);
+  const repeatable = itemsAt(config, "network").findIndex(
+    (card) => textAt(card, "macaddr")?.toUpperCase() === REPEATABLE,
+  );
   if (repeatable >= 0 && isKnown(config.vmid) && (numberAt(config, "vmid") ?? 0) <= 0) {
-    invalid(report, ["network", repeatable, "macaddr"], "A repeatable address is made from vmid. Set vmid, or remove this.");
+    invalid(
+      report,
+      ["network", repeatable, "macaddr"],
+      "A repeatable address is made from vmid. Set vmid, or remove this.",
+    );
   }
 }
 
@@ -228,7 +266,9 @@ export const vmDialect = telmateDialect({
   upgrade: upgradeVm,
   source: sourceOf,
   // 2.9 numbered its disks by position and read them back by slot, so its state may not be of the blocks written.
-  inherits: ({ path }, prior) => path[0] !== "disk" || itemsAt(prior, "disk").every((disk, index) => !isOldDisk(disk) || textAt(disk, "slot") === String(index)),
+  inherits: ({ path }, prior) =>
+    path[0] !== "disk" ||
+    itemsAt(prior, "disk").every((disk, index) => !isOldDisk(disk) || textAt(disk, "slot") === String(index)),
   refine: (intent, values, context) => ({
     ...intent,
     ...powerOf(values, context),
