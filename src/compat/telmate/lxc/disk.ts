@@ -78,7 +78,8 @@ function intentOf(values: Values, { config = values, prior, memory }: IntentCont
   const wish = wishesOf(survey(boundTo(values), values), given)[slot];
   const options = hasOptions(wish) ? wish.options : {};
   // The volume goes along to another slot.
-  const carried: OptionsWish["options"] = moves && !options["@volume"] ? { "@volume": { value: textAt(prior, "volume") ?? null } } : {};
+  const carried: OptionsWish["options"] =
+    moves && !options["@volume"] ? { "@volume": { value: textAt(prior, "volume") ?? null } } : {};
   const operation = prior ? "update" : "create";
   return {
     ...{ kind: "lxc", source: { type: "blank" }, power: "unmanaged", startOnCreate: false, restart: "if_needed" },
