@@ -7,7 +7,7 @@ import { type Guest, guestPath, label } from "./guest.ts";
 import type { Intent } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { findOurs } from "./lifecycle.ts";
-import { sweepSeeds } from "./seed/volumes.ts";
+import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
 
 const ATTEMPTS = 4;
 
@@ -20,6 +20,7 @@ export function protectedProblem(guest: Guest, intent: Intent): Problem {
 export async function destroyGuest(job: Job, intent: Intent, address: Address): Promise<void> {
   const guest = await findOurs(job, address);
   if (guest?.config.protection === "1") throw protectedProblem(guest, intent);
+  if (guest) adoptSeeds(job, guest);
   // Once the guest has gone, no later run will know of its seeds, so an interruption must not spare them.
   const deaf = (): Job => ({ ...job, api: job.api.aftermath() });
   let upid: string | undefined;

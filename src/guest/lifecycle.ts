@@ -29,7 +29,7 @@ export interface Sighting {
 export function noteGuest(job: Job, guest: Guest): void {
   job.run.managed.add(guest.vmId);
   adoptSeeds(job, guest);
-  job.remember({ mark: birthMark(guest, job.memory().mark), seen: { ...guest, digest: "" }, stranger: undefined });
+  job.remember({ mark: birthMark(guest, job.memory().mark), seen: { ...guest, digest: "" } });
 }
 
 /** Finds our guest for a change. Undefined if it is gone; a stranger under its VMID is an error. */

@@ -22,8 +22,6 @@ export type Memory = {
   /** Missing until the first apply that changes the resource. */
   readonly owned?: Ownership;
   readonly mark?: BirthMark;
-  /** The last read found another guest under the VMID. */
-  readonly stranger?: boolean;
   /** Drover made it, as against importing or taking it over. */
   readonly created?: boolean;
   /** It was imported, so its state shows the server and not what anyone wrote. */

@@ -138,6 +138,8 @@ describeEngines("a VM's identity", (engine) => {
     expect((await work.applyFailing(config(4))).text).toMatch(/state rm[\s\S]*import/);
     expect((await work.applyFailing(config(4), "-refresh=false")).text).toMatch(/state rm/);
     expect((await work.destroyFailing()).text).toMatch(/state rm/);
+    await work.command("taint", "proxmox_vm.a");
+    expect((await work.applyFailing()).text).toMatch(/state rm/);
     expect(writes(work.sim)).toEqual([]);
     expect(await onServer(work.sim, 100).config()).toEqual(stranger);
   });

@@ -1,3 +1,4 @@
+import { isAmbiguous } from "../../pve/errors.ts";
 import { family } from "../../pve/formats/guest-config.ts";
 import { formatSize } from "../../pve/formats/size.ts";
 import { writeHaResource } from "../cluster/ha.ts";
@@ -6,10 +7,12 @@ import type { Step } from "../diff/steps.ts";
 import { driveAt, type Guest, guestPath, isTemplate, label } from "../guest.ts";
 import type { Intent } from "../intent.ts";
 import type { Job } from "../job.ts";
-import { uploadSeed } from "../seed/volumes.ts";
+import { sweepSeeds, uploadSeed } from "../seed/volumes.ts";
 import { migrate } from "./migrate.ts";
 import { importByPath, isoImageOf, writeIdmap } from "./over-ssh.ts";
 import { writeConfig } from "./write.ts";
+
+const SEED_MS = 180_000;
 
 type StepOf<T> = Extract<Step, { type: T }>;
 
@@ -31,10 +34,7 @@ export async function perform(job: Job, intent: Intent, guest: Guest, step: Step
     case "resize":
       return resize(job, guest, step);
     case "seed":
-      return writeConfig(job, guest, {
-        set: { [step.key]: `${await uploadSeed(job, intent, guest)},media=cdrom` },
-        keepBoot: true,
-      });
+      return insertSeed(job, intent, guest, step);
     case "pool":
       return changePool(job, guest, step.pool);
     case "ha":
@@ -51,6 +51,20 @@ async function remove(job: Job, guest: Guest, { keys, destroy }: StepOf<"remove"
   const volumes = keys.map((key) => driveAt(guest, key)?.volume);
   const unused = Object.keys(now.config).filter((key) => family(key) === "unused" && volumes.includes(now.config[key]));
   return unused.length > 0 ? writeConfig(job, now, { unset: unused }) : now;
+}
+
+/** It runs to its end even if interrupted: a tainted VM is destroyed without its private data, and so takes only an inserted ISO along. */
+async function insertSeed(outer: Job, intent: Intent, guest: Guest, { key }: StepOf<"seed">): Promise<Guest> {
+  outer.api.caller.signal.throwIfAborted();
+  const job = { ...outer, api: outer.api.aftermath().within(SEED_MS) };
+  try {
+    const volume = await uploadSeed(job, intent, guest);
+    return await writeConfig(job, guest, { set: { [key]: `${volume},media=cdrom` }, keepBoot: true });
+  } catch (error) {
+    const now = isAmbiguous(error) ? undefined : await reread(job.api, guest).catch(() => undefined);
+    if (now) await sweepSeeds(job, now);
+    throw error;
+  }
 }
 
 async function move({ api }: Job, guest: Guest, { key, storage, format }: StepOf<"move">): Promise<Guest> {

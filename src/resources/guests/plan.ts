@@ -1,5 +1,4 @@
 import { assessCreation, assessUpdate, isViable, type Prospect, refuse } from "../../guest/assess.ts";
-import { strangerProblem } from "../../guest/birth-mark.ts";
 import { Missing } from "../../guest/cluster/clone-source.ts";
 import { isShared, type Listed, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
 import { observe } from "../../guest/cluster/observe.ts";
@@ -28,7 +27,6 @@ type Planning = Operation<Connection | undefined>;
 
 export async function planGuest(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
   const memory = change.prior ? recall(op.private) : {};
-  if (change.prior && memory.stranger) throw strangerProblem(addressOf(dialect, change.prior));
   await dialect.prepare?.(change, memory, op);
   if (change.replace.length > 0) return;
   try {

@@ -40,7 +40,6 @@ export function guestResource(dialect: GuestDialect): Resource {
     plan: (change, op) => planGuest(dialect, change, op),
     planDelete: (prior, op) => {
       const memory = recall(op.private);
-      if (memory.stranger) throw strangerProblem(addressOf(dialect, prior));
       if (memory.seen?.config.protection !== "1") return;
       const { summary, detail, path } = protectedProblem(memory.seen, dialect.intent(prior, { prior, memory }));
       op.warn(summary, detail, path);
@@ -75,7 +74,6 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     owned: undefined,
     mark: undefined,
     seen: undefined,
-    stranger: undefined,
     seeds: undefined,
     imported: undefined,
     home: intent.birthNodes?.[0],
@@ -109,12 +107,8 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
       warnOfOrphanedSeeds(job, address);
       return null;
     }
-    if (!(await bearsMark(job.api, guest, job.memory().mark))) {
-      job.remember({ stranger: true });
-      const { summary, detail } = strangerProblem(guest);
-      op.warn(summary, detail);
-      return prior;
-    }
+    // No later call can refuse in its place: the engines replace a tainted resource without its private data.
+    if (!(await bearsMark(job.api, guest, job.memory().mark))) throw strangerProblem(guest);
     noteGuest(job, guest);
     job.remember({ home: job.memory().home ?? address.node });
     const nics =
