@@ -44,7 +44,8 @@ describeLifeCycle("proxmox_acme_dns_plugin", {
   samples: {
     plugin: "renamed",
     api: "aws",
-    data: sample({ B: "x=y,z", A: "two\n" }, { holds: { data: "A=two\nB=x=y,z" } }).or(null),
+    // Data that appears where the state has none looks like write-only data, and is no drift.
+    data: sample({ B: "x=y,z", A: "two\n" }, { holds: { data: "A=two\nB=x=y,z" } }).or(null, { stays: true, holds: expect.not.objectContaining({ data: expect.anything() }) }),
     disable: sample(true, { holds: { disable: 1 } }),
     validation_delay: 0,
   },
