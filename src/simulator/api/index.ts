@@ -1,10 +1,12 @@
 import type { Area } from "../core/route.ts";
 import { accessArea } from "./access/index.ts";
 import { aptArea } from "./apt/index.ts";
+import { backupArea } from "./backup/index.ts";
 import { cephArea } from "./ceph/index.ts";
 import { certificatesArea } from "./certificates/index.ts";
 import { clusterArea } from "./cluster/index.ts";
 import { disksArea } from "./disks/index.ts";
+import { firewallArea } from "./firewall/index.ts";
 import { haArea } from "./ha/index.ts";
 import { hardwareArea } from "./hardware/index.ts";
 import { lxcArea } from "./lxc/index.ts";
@@ -14,6 +16,7 @@ import { nodesArea } from "./nodes/index.ts";
 import { notificationsArea } from "./notifications/index.ts";
 import { poolsArea } from "./pools/index.ts";
 import { qemuArea } from "./qemu/index.ts";
+import { replicationArea } from "./replication/index.ts";
 import { sdnArea } from "./sdn/index.ts";
 import { storageArea } from "./storage/index.ts";
 
@@ -36,5 +39,8 @@ export const areas: readonly Area[] = [
   disksArea,
   networkArea,
   sdnArea,
+  firewallArea,
+  backupArea,
+  replicationArea,
   // One line for each area.
 ];

@@ -4,7 +4,8 @@ import { Caller } from "../model/caller.ts";
 import { type Cluster, slice } from "../model/cluster.ts";
 import { succeeded, type Task } from "../model/tasks.ts";
 import { type Guest, lockGuest, markStopped } from "./guest.ts";
-import { type HaResource, haResources } from "./ha.ts";
+import { type HaResource, haResources, serviceId } from "./ha.ts";
+import { chooseNode } from "./ha-placement.ts";
 import { migrateGuest } from "./migration.ts";
 
 /** The rounds for which a node must be silent before its guests are recovered elsewhere. */
@@ -37,13 +38,17 @@ async function act(
   return succeeded(await cluster.tasks.start(parent, type, guest.vmid, work).done);
 }
 
+function placeFor(cluster: Cluster, guest: Guest, resource: HaResource): string | undefined {
+  return chooseNode(cluster, serviceId(guest.vmid, resource), resource.options, guest.node);
+}
+
 function recover(cluster: Cluster, guest: Guest, resource: HaResource): void {
   const silence = cluster.clock.now() - cluster.node(guest.node).since;
-  const refuge = [...cluster.nodes.values()].find((node) => node.online);
+  const refuge = placeFor(cluster, guest, resource);
   if (silence >= (FENCE_ROUNDS / 2) * cluster.haRoundMs) resource.state = "fence";
   if (silence < FENCE_ROUNDS * cluster.haRoundMs || !refuge) return;
   markStopped(cluster, guest);
-  guest.node = refuge.name;
+  guest.node = refuge;
   resource.state = "recovery";
 }
 
@@ -84,8 +89,11 @@ async function round(cluster: Cluster, vmid: number): Promise<boolean> {
     recover(cluster, guest, resource);
     return true;
   }
-  if (typeof command === "object" && command.migrateTo !== guest.node)
-    await move(cluster, guest, resource, command.migrateTo);
+  // Only a guest that runs, and is meant to, is moved unasked.
+  const placed =
+    guest.run && (options.state ?? "started") === "started" ? placeFor(cluster, guest, resource) : undefined;
+  const target = typeof command === "object" ? command.migrateTo : placed;
+  if (target && target !== guest.node) await move(cluster, guest, resource, target);
   await settlePower(cluster, guest, resource);
   return false;
 }

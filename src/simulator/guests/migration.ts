@@ -14,6 +14,7 @@ import {
 } from "../model/volumes.ts";
 import type { Settings } from "./config.ts";
 import { assertUnlocked, type Guest, loadGuest, lockGuest, type VolumeUse } from "./guest.ts";
+import { followMigration } from "./replication.ts";
 
 const MIGRATE_MS = 250;
 
@@ -154,6 +155,7 @@ async function transfer(job: Job, guest: Guest, migration: Migration): Promise<b
     return false;
   }
   for (const [volume, to] of moves) moveVolume(job, guest, volume, to, target.name);
+  followMigration(job.cluster, guest.vmid, guest.node, target.name);
   guest.node = target.name;
   return true;
 }

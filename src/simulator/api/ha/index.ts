@@ -1,14 +1,16 @@
 import { assertUnmodified, fail } from "../../core/errors.ts";
 import { checked, configId, digest, listOf, nodeName } from "../../core/formats.ts";
 import { flag, integer, oneOf, only, type Params, required, text, typed } from "../../core/params.ts";
-import { type Area, type Call, del, get, needs, post, put } from "../../core/route.ts";
+import { type Area, type Call, del, get, post, put } from "../../core/route.ts";
 import { bit, sha1, splitList } from "../../core/text.ts";
 import { configureHa, type HaResource, haResources, serviceId } from "../../guests/ha.ts";
 import { wakeManager } from "../../guests/ha-manager.ts";
+import { haGroups } from "../../guests/ha-placement.ts";
 import type { Cluster } from "../../model/cluster.ts";
+import { groupRoutes } from "./groups.ts";
+import { purgeFromRules, ruleRoutes } from "./rules.ts";
+import { allow, audit } from "./sections.ts";
 
-const audit = needs("/", "Sys.Audit");
-const allow = needs("/", "Sys.Console");
 const sid = required(checked(/^((vm|ct):)?\d+$/, "value does not look like a valid resource ID"));
 const type = oneOf("ct vm");
 const SETTINGS: Params = {
@@ -103,6 +105,9 @@ const move = { allow, params: { sid, node: required(nodeName) } };
 
 export const haArea: Area = {
   routes: [
+    ...groupRoutes,
+    ...ruleRoutes,
+
     get("/cluster/ha/status/current", { allow: audit }, status),
 
     get("/cluster/ha/resources", { allow: audit, params: { type } }, ({ cluster }, input) => {
@@ -139,6 +144,8 @@ export const haArea: Area = {
         const { cluster } = call;
         const { id, vmid, resource } = resolve(cluster, input.sid);
         const settings = settingsOf(call);
+        if (settings.group && !haGroups(cluster).has(settings.group))
+          fail(`HA group '${settings.group}' does not exist`);
         if (resource?.state === "error" && settings.state !== "disabled")
           fail(`service '${id}' in error state, must be disabled and fixed first`);
         const update = (): void => {
@@ -172,6 +179,10 @@ export const haArea: Area = {
     haResources(cluster).delete(vmid);
     for (const hooks of cluster.hooks) hooks.haResourceRemoved?.(cluster, serviceId(vmid, resource), true);
     job.log(`NOTE: removed ${kind.label} ${vmid} from HA resource configuration.`);
+  },
+
+  haResourceRemoved(cluster, id, purge) {
+    if (purge) purgeFromRules(cluster, id);
   },
 
   nodeChanged(cluster) {

@@ -5,6 +5,7 @@ import { bit } from "../../core/text.ts";
 import { assertUnprotected, newConfig } from "../../guests/config.ts";
 import { assertUnlocked, forgetGuest, type Guest, loadGuest } from "../../guests/guest.ts";
 import { haResources } from "../../guests/ha.ts";
+import { assertNotReplicated } from "../../guests/replication.ts";
 import { snapshotName, snapshotOf, snapshotRoutes } from "../../guests/snapshots.ts";
 import type { Job } from "../../model/tasks.ts";
 import { canSnapshot, freeVolume } from "../../model/volumes.ts";
@@ -24,6 +25,7 @@ function assertRemovable({ cluster }: Job, guest: Guest, { purge, force }: { pur
   assertUnlocked(guest);
   if (!purge && haResources(cluster).has(vmid))
     fail(`unable to remove CT ${vmid} - used in HA resources and purge parameter not set.`);
+  if (!purge) assertNotReplicated(cluster, vmid);
   if (guest.run && !force) fail(`unable to destroy CT ${vmid} - container is running`);
 }
 

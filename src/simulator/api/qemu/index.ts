@@ -6,6 +6,7 @@ import { bit, truthy } from "../../core/text.ts";
 import { assertUnprotected, newConfig } from "../../guests/config.ts";
 import { assertUnlocked, forgetGuest, type Guest, loadGuest } from "../../guests/guest.ts";
 import { haResources } from "../../guests/ha.ts";
+import { assertNotReplicated } from "../../guests/replication.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
 import { snapshotName, snapshotOf, snapshotRoutes } from "../../guests/snapshots.ts";
 import type { Job } from "../../model/tasks.ts";
@@ -26,6 +27,7 @@ function assertRemovable({ cluster }: Job, { vmid, config, run }: Guest, purge: 
   assertUnprotected(config, `can't remove VM ${vmid}`);
   if (!purge && haResources(cluster).has(vmid))
     fail(`unable to remove VM ${vmid} - used in HA resources and purge parameter not set.`);
+  if (!purge) assertNotReplicated(cluster, vmid);
   if (run) fail(`VM ${vmid} is running - destroy failed`);
 }
 

@@ -25,7 +25,7 @@ const server = checked(
 const each = <P>(names: string, param: P): Record<string, P> =>
   Object.fromEntries(names.split(" ").map((name) => [name, param]));
 
-const pruneBackups = properties(
+export const pruneBackups = properties(
   { "keep-all": flag, ...each("keep-last keep-hourly keep-daily keep-weekly keep-monthly keep-yearly", integer(0)) },
   {
     verify: ({ "keep-all": all, ...counts }) => {

@@ -1,0 +1,23 @@
+/** Replication jobs, as far as guests' own calls meet them. No data is copied. */
+import { fail } from "../core/errors.ts";
+import { type Cluster, slice } from "../model/cluster.ts";
+
+/** The keys of each job as text, by `<VMID>-<number>`. */
+export const replicationJobs = slice(() => new Map<string, Record<string, string>>());
+
+export function jobsOfGuest(cluster: Cluster, vmid: number): [string, Record<string, string>][] {
+  return [...replicationJobs(cluster)].filter(([id]) => id.startsWith(`${vmid}-`));
+}
+
+export function assertNotReplicated(cluster: Cluster, vmid: number): void {
+  const [id] = jobsOfGuest(cluster, vmid)[0] ?? [];
+  if (id) fail(`There is a replication job '${id}' for guest '${vmid}' - Please remove that first.`);
+}
+
+/** After a migration, a job that copied to the guest's new node copies to its old one. */
+export function followMigration(cluster: Cluster, vmid: number, from: string, to: string): void {
+  for (const [, job] of jobsOfGuest(cluster, vmid)) {
+    if (job.target === to) job.target = from;
+    job.source = to;
+  }
+}
