@@ -4,9 +4,12 @@ import { peerFiles } from "../compat/files/index.ts";
 import { providerAttributes } from "../compat/provider/attributes.ts";
 import { telmate } from "../compat/telmate/index.ts";
 import { access } from "../resources/access/index.ts";
+import { backup } from "../resources/backup/index.ts";
 import { certificates } from "../resources/certificates/index.ts";
 import type { Connection, Family } from "../resources/connection.ts";
+import { firewall } from "../resources/firewall/index.ts";
 import { guests } from "../resources/guests/index.ts";
+import { ha } from "../resources/ha/index.ts";
 import { hardware } from "../resources/hardware/index.ts";
 import { image } from "../resources/image/index.ts";
 import { network } from "../resources/network/index.ts";
@@ -35,6 +38,9 @@ const families: readonly Family[] = [
   node,
   hardware,
   storage,
+  firewall,
+  ha,
+  backup,
   telmate,
 ];
 

@@ -9,7 +9,8 @@ function excuses(selector: string, { index, request }) {
 
 test.each(Object.entries(RECORDINGS))("%s is answered as recorded", async (name, exceptions) => {
   const timeScale = TIME_SCALES[name] ?? 0.002;
-  const sim = await startSimulator({ cluster: "bare", timeScale });
+  // No HA manager ran on the recorded server.
+  const sim = await startSimulator({ cluster: "bare", timeScale, haRoundMs: 1e9 });
   onTestFinished(() => sim.close());
 
   const differences = await replay(sim, name, { timeScale });

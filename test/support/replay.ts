@@ -6,7 +6,7 @@ import { formOf, rawRequest } from "./sim-http.ts";
 
 const USAGE = "uptime cpu mem memhost disk diskread diskwrite netin netout";
 const VARYING_NUMBERS = new Set(
-  `${USAGE} pid pstart starttime endtime ctime snaptime used avail total used_fraction swap`.split(" "),
+  `${USAGE} pid pstart starttime endtime ctime snaptime next-run used avail total used_fraction swap`.split(" "),
 );
 const LAGGING = `${USAGE} name status template maxcpu maxmem maxdisk`.split(" ");
 const VARYING_TEXT: [RegExp, string][] = [

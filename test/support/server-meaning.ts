@@ -86,7 +86,8 @@ function facts(data: Json, base: string, parameters: Record<string, Declared>): 
     if (NOISE.has(key) || value === null || value === undefined) return [];
     if ([value].flat().some((item) => typeof item === "object")) return facts(value, name, {});
     const property: Declared | undefined = propertyOf(parameters, key);
-    const format = property?.format ?? (/^(smbios1|startup|ipconfig\d+|boot|cpu|prune-backups)$/.test(key) ? {} : "");
+    const hasOptions = /^(smbios1|startup|ipconfig\d+|boot|cpu|prune-backups)$/.test(key);
+    const format = typeof property?.format !== "object" && hasOptions ? {} : property?.format;
     if (typeof format === "object")
       return optionFacts(name, String(value), format).map(([each, text]) => [each.replace(/\.$/, ""), text]);
     const text = canonical(key, value);

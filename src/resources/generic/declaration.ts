@@ -89,6 +89,11 @@ export interface Declaration<S = Values>
   readonly sharedWithOthers?: boolean | readonly string[];
   /** Creating one that exists takes it over. Only for mere relations, which hold nothing to lose. */
   readonly adopts?: boolean;
+  /**
+   * What holds the object, for one that can vanish with something else in the same run, or move with no replacement.
+   * An update that finds it gone creates it; one that changes its home creates it there, and then removes the old one.
+   */
+  home?(state: S): string;
   /** The milliseconds that an operation may take, where the user can say. */
   timeout?(state: S, kind: Write["kind"] | "read"): number | undefined;
   /** What destroying a singleton does to the settings that it held. It leaves them by default. */

@@ -91,9 +91,33 @@ async function update(declaration: Declaration, change: Application & { prior: V
     return [name, isKnown(planned[name]) || (config[name] ?? null) !== null ? value : prior[name]];
   });
   const write = writeOf(declaration, "update", Object.fromEntries(entries), prior, op);
+  if (await needsRebuilding(declaration, prior, write)) return rebuild(declaration, change, write);
   await perform(declaration, write, () => updateObject(declaration, write));
   op.private = { written: writtenIn(declaration, config) };
   return readBack(declaration, change, withId(declaration, write.state), write);
+}
+
+function hasMoved({ home }: Declaration, prior: Values, wanted: Values): boolean {
+  return home?.(prior) !== home?.(wanted);
+}
+
+async function needsRebuilding(declaration: Declaration, prior: Values, { state, api }: Write): Promise<boolean> {
+  if (hasMoved(declaration, prior, state)) return true;
+  return Boolean(declaration.home && declaration.collection) && !(await fetchRow(declaration, prior, api));
+}
+
+/** The old one stays on the server until the new one is complete. */
+async function rebuild(
+  declaration: Declaration,
+  change: Application & { prior: Values },
+  { state, op }: Write,
+): Promise<Values> {
+  const { prior } = change;
+  const made = await create(declaration, { ...change, wanted: state }, op);
+  if (!hasMoved(declaration, prior, state)) return made;
+  const removal = writeOf(declaration, "delete", prior, prior, op);
+  await perform(declaration, removal, () => deleteObject(declaration, removal));
+  return made;
 }
 
 /** Asks the server only if the plan has an unknown that it alone can fill. */

@@ -1,0 +1,2 @@
+# Proxmox VE 8 only.
+data "proxmox_hagroups" "all" {}

@@ -1,0 +1,3 @@
+data "proxmox_snapshots" "debian" {
+  vm_id = 9000
+}

@@ -1,0 +1,152 @@
+import { inventory } from "../../guest/cluster/inventory.ts";
+import { isFree } from "../../guest/cluster/observe.ts";
+import { type Api, apiPath, type Params } from "../../pve/api.ts";
+import { hasCode, PveError, unless } from "../../pve/errors.ts";
+import { type Codec, field, flag, integer, type StateOf, text, types } from "../../schema/attributes.ts";
+import { Problem } from "../../schema/diagnostics.ts";
+import { apiOf, defineDataSource } from "../connection.ts";
+import { asOutputs, decodeRow, defineObject, idOutput, matching, type Row, type Write } from "../generic/index.ts";
+
+/** Saving or freeing a large VM's memory is slow. */
+const WRITE_MS = 30 * 60_000;
+
+const spellNote = (note: string): string => note.replace(/[^\S\n]*\n/g, "\n").trim();
+const noteCodec: Codec<string> = { encode: spellNote, decode: (stored) => stored.trimEnd(), normalize: spellNote };
+
+function nameFault(name: string): string | undefined {
+  if (/^(current|pending|vzdump)$/i.test(name)) return `Proxmox reserves the name "${name}". Choose another.`;
+  return matching(
+    /^[a-z][\w-]{1,39}$/i,
+    "2 to 40 letters, digits, hyphens and underscores, starting with a letter",
+  )(name);
+}
+
+const guestId = { api: false, required: true, min: 100, max: 999_999_999 } as const;
+
+const attributes = {
+  id: idOutput,
+  vm_id: integer("The VM or container, on whichever node.", { ...guestId, replace: true }),
+  name: text("The snapshot's name.", { api: "snapname", required: true, replace: true, check: nameFault }),
+  description: text("A note shown beside it.", { codec: noteCodec }),
+  include_memory: flag("Also saves a running VM's memory, so that a rollback resumes it.", {
+    api: "vmstate",
+    replace: true,
+    serverDefault: false,
+  }),
+  has_memory: flag("Whether memory was saved. A VM that was stopped had none.", {
+    api: "vmstate",
+    output: true,
+    serverDefault: false,
+  }),
+  created_at: integer("When it was taken, in seconds since 1970.", { api: "snaptime", output: true }),
+};
+
+type Snapshot = StateOf<typeof attributes>;
+
+interface Listing {
+  readonly path: string;
+  readonly isVm: boolean;
+  readonly rows: readonly Row[];
+}
+
+/** A guest's snapshots, wherever it is now. Undefined is proof that the guest is gone. */
+async function listSnapshots(api: Api, vmId: number): Promise<Listing | undefined> {
+  for (const age of ["shared", "fresh"] as const) {
+    const guest = (await inventory(api, age)).guests.get(vmId);
+    const path = guest && apiPath`/nodes/${guest.node}/${guest.type}/${vmId}/snapshot`;
+    const all = path && (await unless(api.get<Row[]>(path), "absent"));
+    if (!all) continue;
+    const rows = all.filter(({ name }) => name !== "current").map((row) => ({ ...row, snapname: row.name ?? null }));
+    return { path, isVm: guest.type === "qemu", rows };
+  }
+  if (await isFree(api, vmId)) return undefined;
+  throw new PveError(
+    "forbidden",
+    `Permission denied for guest ${vmId}\n${api.user} cannot see it. Grant VM.Audit on /vms/${vmId}.`,
+  );
+}
+
+async function requireGuest(api: Api, vmId: number): Promise<Listing> {
+  const listing = await listSnapshots(api, vmId);
+  if (!listing) throw new Problem(`There is no guest ${vmId}`, "Create it first.", ["vm_id"]);
+  return listing;
+}
+
+async function fetch({ vm_id, name }: Snapshot, api: Api): Promise<Row | undefined> {
+  return (await listSnapshots(api, vm_id))?.rows.find((row) => row.name === name);
+}
+
+function memoryOfContainer(vmId: number): Problem {
+  return new Problem("Invalid include_memory", `${vmId} is a container, whose memory cannot be saved. Remove it.`, [
+    "include_memory",
+  ]);
+}
+
+async function take({ vmstate: _, ...params }: Params, { api, state }: Write<Snapshot>): Promise<undefined> {
+  const { path, isVm } = await requireGuest(api, state.vm_id);
+  if (state.include_memory && !isVm) throw memoryOfContainer(state.vm_id);
+  const happened = async (): Promise<boolean> => (await fetch(state, api)) !== undefined;
+  try {
+    await api.task("POST", path, { ...params, vmstate: state.include_memory || undefined }, { happened });
+  } catch (error) {
+    if (!hasCode(error, "failed") || !error.message.includes("snapshot feature is not available")) throw error;
+    const remedy = "Every disk must be on a storage that takes snapshots (LVM-thin, ZFS, Ceph), or be a qcow2 file.";
+    throw new Problem(`Guest ${state.vm_id} cannot have snapshots`, remedy, ["vm_id"], { cause: error });
+  }
+}
+
+export const snapshot = defineObject({
+  noun: "snapshot",
+  description:
+    "A snapshot of a VM or a container, taken when the resource is created.\n\nDestroying it deletes the snapshot and leaves the guest as it is. Drover never rolls back.",
+  attributes,
+  unreadable: ["include_memory"],
+  id: "{vm_id}/{name}",
+  importExample: "100/before-upgrade",
+  // The real paths depend on where the guest is, which the hooks find out.
+  collection: "/snapshot",
+  path: "/snapshot/{name}",
+  unset: "empty",
+  timeout: (_, kind) => (kind === "read" ? undefined : WRITE_MS),
+  async plan({ prior, config: { vm_id, include_memory } }, op) {
+    if (prior?.include_memory || !op.provider || include_memory !== true || typeof vm_id !== "number") return;
+    if ((await inventory(op.provider.client.api(op))).guests.get(vm_id)?.type === "lxc") throw memoryOfContainer(vm_id);
+  },
+  fetch,
+  send: {
+    create: take,
+    async update(params, { api, state }) {
+      const { path } = await requireGuest(api, state.vm_id);
+      await api.write("PUT", path + apiPath`/${state.name}/config`, params, { idempotent: true });
+    },
+    async delete(_, { api, state }) {
+      const listing = await listSnapshots(api, state.vm_id);
+      if (!listing?.rows.some(({ name }) => name === state.name)) return;
+      const happened = async (): Promise<boolean> => (await fetch(state, api)) === undefined;
+      await api.task("DELETE", listing.path + apiPath`/${state.name}`, {}, { happened });
+    },
+  },
+  // A guest is locked while one of its snapshots is taken or deleted.
+  around: (perform, { api, state }) => api.queue(`snapshots ${state.vm_id}`, perform),
+});
+
+const listed = asOutputs({ ...attributes, parent: text("The snapshot that it follows.") }, [
+  "name",
+  "description",
+  "has_memory",
+  "created_at",
+  "parent",
+]);
+
+export const snapshotsDataSource = defineDataSource({
+  description: "Lists the snapshots of a VM or a container.",
+  attributes: {
+    vm_id: integer("The VM or container.", guestId),
+    snapshots: field(types.list(types.object(listed)), "Its snapshots, oldest first.", { output: true }),
+  },
+  async read({ vm_id }, op) {
+    const { rows } = await requireGuest(apiOf(op), vm_id);
+    const byAge = rows.toSorted((a, b) => Number(a.snaptime) - Number(b.snaptime));
+    return { snapshots: byAge.map((row) => decodeRow({ attributes: listed }, row)) };
+  },
+});

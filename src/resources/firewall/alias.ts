@@ -1,0 +1,41 @@
+import { apiPath } from "../../pve/api.ts";
+import { unless } from "../../pve/errors.ts";
+import { text } from "../../schema/attributes.ts";
+import { caselessCodec } from "../../schema/codecs.ts";
+import { defineObject, legacyId } from "../generic/index.ts";
+import { commentField, nameCheck, networkCodec, parseNetwork } from "./fields.ts";
+import { firewallPath, namedInScope, type Scope, scopeAttributes, warnIfNoGuest, writeRenaming } from "./scope.ts";
+
+const pathOf = (scope: Scope, name: string): string => firewallPath(scope) + apiPath`/aliases/${name}`;
+
+export const alias = defineObject({
+  ...namedInScope("aliases"),
+  noun: "firewall alias",
+  description: "A name for an address or a network, for the rules of the whole cluster or of one guest.",
+  legacy: true,
+  attributes: {
+    id: legacyId,
+    ...scopeAttributes,
+    name: text("The name that rules use.", { required: true, codec: caselessCodec, check: nameCheck(64) }),
+    cidr: text("The address or network.", {
+      required: true,
+      codec: networkCodec("kept"),
+      check: (cidr) =>
+        parseNetwork(cidr) ? undefined : `"${cidr}" is not valid. Write it like 192.0.2.7 or 2001:db8::/48.`,
+    }),
+    comment: commentField("A note shown beside the alias."),
+  },
+  importExample: "cluster/office",
+  unset: "omit",
+  send: {
+    update({ name: rename, ...params }, write) {
+      const { state, prior } = write;
+      return writeRenaming(
+        write,
+        { method: "PUT", path: pathOf(state, (prior ?? state).name), params: { ...params, rename } },
+        async (api, name) => Boolean(await unless(api.get(pathOf(state, name)), "absent")),
+      );
+    },
+  },
+  around: (perform, write) => warnIfNoGuest(write).then(perform),
+});

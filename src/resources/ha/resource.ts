@@ -1,0 +1,71 @@
+import { flag, integer, text, textSet } from "../../schema/attributes.ts";
+import { UNKNOWN } from "../../schema/values.ts";
+import { column, defineObject, idOutput, listDataSource, objectDataSource } from "../generic/index.ts";
+import { comment, configName, serviceIdFault } from "./fields.ts";
+
+const KINDS = ["vm", "ct"];
+const meant = (state: string): string => (state === "enabled" ? "started" : state);
+const kindOf = (id: string): string => id.replace(/:.*/, "");
+
+export const resource = defineObject({
+  noun: "HA resource",
+  description:
+    "Puts a guest under the HA manager, which keeps it in the requested state and recovers it from a failed node.",
+  attributes: {
+    id: idOutput,
+    resource_id: text("The guest, as `vm:100` or `ct:101`.", {
+      api: "sid",
+      required: true,
+      replace: true,
+      check: serviceIdFault,
+    }),
+    type: text("`vm` or `ct`, as in `resource_id`.", { api: false, computed: true, oneOf: KINDS }),
+    state: text("What the manager makes of the guest. Starting or stopping the guest changes it too.", {
+      default: "started",
+      oneOf: ["started", "stopped", "disabled", "ignored", "enabled"],
+      same: (a, b) => meant(a) === meant(b),
+    }),
+    group: text("The HA group that says where it runs. From Proxmox VE 9, a `proxmox_harule` says that.", {
+      until: "9.0",
+      check: configName,
+    }),
+    failback: flag("Moves it back when a node of higher priority returns.", { since: "9.0" }),
+    max_restart: integer("How often a failed start is tried again on the same node.", { min: 0 }),
+    max_relocate: integer("How many other nodes are tried after that.", { min: 0 }),
+    comment,
+  },
+  id: "{resource_id}",
+  importExample: "vm:100",
+  collection: "/cluster/ha/resources",
+  path: "/cluster/ha/resources/{resource_id}",
+  // A guest that is replaced earlier in the same run takes its entry with it.
+  home: () => "cluster",
+  validate({ type, resource_id: id }, report) {
+    if (typeof type !== "string" || typeof id !== "string" || kindOf(id) === type) return;
+    report.error("Invalid type", `It is "${type}", but resource_id is "${id}". Remove type.`, ["type"]);
+  },
+  plan(change) {
+    const { type = null, resource_id: id } = change.config;
+    if (type === null) change.planned = { ...change.planned, type: typeof id === "string" ? kindOf(id) : UNKNOWN };
+  },
+  derive: (_, state) => ({ type: kindOf(state.resource_id) }),
+});
+
+export const resourceDataSource = objectDataSource(resource, { description: "Reads one HA resource." });
+
+export const resourcesDataSource = listDataSource({
+  description: "Lists the HA resources.",
+  path: "/cluster/ha/resources",
+  item: resource.declaration,
+  sortBy: "sid",
+  attributes: {
+    id: idOutput,
+    type: text("Lists only VMs, or only containers.", { oneOf: KINDS }),
+    resource_ids: textSet("The resources, as `vm:100`.", { output: true }),
+  },
+  params: ({ type }) => ({ type: type ?? undefined }),
+  result: (resources, { type }) => ({
+    id: type ? `haresources:${type}` : "haresources",
+    resource_ids: column(resources, "resource_id"),
+  }),
+});

@@ -1,0 +1,41 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { tofu } from "../support/engine.ts";
+import { ROOT } from "../support/programs.ts";
+
+function examples(types: RegExp) {
+  const of = (folder: string, file: string) =>
+    readdirSync(join(ROOT, "examples", folder))
+      .filter((type) => types.test(type))
+      .map((type) => readFileSync(join(ROOT, "examples", folder, type, file), "utf8"));
+  return [...of("resources", "resource.tf"), ...of("data-sources", "data-source.tf")].join("\n");
+}
+
+it("applies the examples, and gives a rebuilt VM its rules back in the same run", async () => {
+  const work = await tofu.workspace({ timeScale: 0.002 });
+  const rules = () => {
+    const { current_node, vm_id } = work.resource("proxmox_vm.bastion");
+    return work.sim.call("GET", `/nodes/${current_node}/qemu/${vm_id}/firewall/rules`);
+  };
+  await work.apply(examples(/firewall|_ha(rule|resource)|replication|backup_job|snapshot/));
+  const before = await rules();
+  expect(before).toMatchObject([
+    { dport: "22", enable: 1 },
+    { action: "DROP", enable: 1 },
+  ]);
+  await work.apply(undefined, ...["bastion", "wiki", "mail", "ledger"].map((name) => `-replace=proxmox_vm.${name}`));
+  expect(await rules()).toEqual(before);
+  await work.expectEmptyPlan();
+  await work.destroy();
+  for (const path of ["ha/resources", "ha/rules", "replication", "backup", "firewall/groups", "firewall/refs"]) {
+    expect(await work.sim.call("GET", `/cluster/${path}`), path).toEqual([]);
+  }
+});
+
+it("applies the examples of HA groups on version 8", async () => {
+  const work = await tofu.workspace({ pve: 8 });
+  await work.apply(examples(/hagroup/));
+  expect(await work.sim.call("GET", "/cluster/ha/groups/databases")).toMatchObject({ nodes: "pve:2,pve2:1" });
+  await work.expectEmptyPlan();
+});
