@@ -62,8 +62,11 @@ export interface Options<T = Value> {
   /** The sub-option, when the key is a property string. */
   readonly option?: string;
   readonly codec?: Codec<T>;
-  /** What the server assumes when it holds nothing. It is compared, and never sent. */
-  readonly serverDefault?: T;
+  /**
+   * What the server assumes when it holds nothing. It is compared, and never sent.
+   * Null names no value, and says only that holding nothing is not the same as holding `false` or 0.
+   */
+  readonly serverDefault?: T | null;
   /** The first Proxmox VE version that has it, as `"9.0"`. */
   readonly since?: string;
   /** The first Proxmox VE version that no longer has it. */

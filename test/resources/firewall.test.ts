@@ -49,7 +49,7 @@ describeLifeCycle(long("cluster_firewall"), {
     input_policy: "REJECT",
     output_policy: "DROP",
     forward_policy: "DROP",
-    log_ratelimit: sample([{ enabled: false, burst: 7, rate: "3/minute" }]).or([{}]),
+    log_ratelimit: sample([{ enabled: false, burst: 7, rate: "3/minute" }]).or([{ burst: 9 }]),
   },
 });
 

@@ -225,7 +225,7 @@ class Life {
     const replaced = plan.action === "replace";
     expect(["update", "replace"]).toContain(plan.action);
     const after = await this.view(resource.state);
-    const moved = replaced && subject.id?.(old) !== subject.id?.(resource.state);
+    const moved = subject.id?.(old) !== subject.id?.(resource.state);
     if (moved && !this.isPermanent) expect(await this.view(old), "the replaced one").toBeUndefined();
     this.expectHeld(name, value, options, moved ? undefined : before, after, seen);
     await resource.expectEmptyPlan();
@@ -237,7 +237,7 @@ class Life {
     await resource.expectEmptyPlan();
     if (options.stays || this.isKept(name)) return;
     expect(await this.view(resource.state), "after taking it back").toEqual(before);
-    if (replaced || this.isHidden(name)) return;
+    if (replaced || moved || this.isHidden(name)) return;
     expect((await unaware.plan(config)).action, "the plan after drift").not.toBe("none");
     if (this.hasMendedDrift) return;
     this.hasMendedDrift = true;

@@ -15,7 +15,7 @@ export const scopeAttributes = {
   container_id: integer("The container whose firewall this is part of.", VMID),
 };
 
-export type Scope = StateOf<typeof scopeAttributes>;
+export interface Scope extends StateOf<typeof scopeAttributes> {}
 
 const guestOf = ({ vm_id, container_id }: Scope): number | null => vm_id || container_id || null;
 
