@@ -4,7 +4,7 @@ import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { equal, UNKNOWN, type Values } from "../../schema/values.ts";
+import { isUnknown, UNKNOWN, type Values } from "../../schema/values.ts";
 import { type Declaration, needs, type Write } from "../generic/index.ts";
 
 const VMID = { api: false, min: 100, max: 999_999_999 } as const;
@@ -78,7 +78,7 @@ export function onePerScope(
     importId: scopeId,
     home: homeOf,
     plan(change: Change) {
-      const unsure = Object.keys(scopeAttributes).some((name) => equal(change.planned[name], UNKNOWN));
+      const unsure = Object.keys(scopeAttributes).some((name) => isUnknown(change.planned[name]));
       if (unsure && (change.config.id ?? null) === null) change.planned = { ...change.planned, id: UNKNOWN };
     },
   };
