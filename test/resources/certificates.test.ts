@@ -45,7 +45,10 @@ describeLifeCycle("proxmox_acme_dns_plugin", {
     plugin: "renamed",
     api: "aws",
     // Data that appears where the state has none looks like write-only data, and is no drift.
-    data: sample({ B: "x=y,z", A: "two\n" }, { holds: { data: "A=two\nB=x=y,z" } }).or(null, { stays: true, holds: expect.not.objectContaining({ data: expect.anything() }) }),
+    data: sample({ B: "x=y,z", A: "two\n" }, { holds: { data: "A=two\nB=x=y,z" } }).or(null, {
+      stays: true,
+      holds: expect.not.objectContaining({ data: expect.anything() }),
+    }),
     disable: sample(true, { holds: { disable: 1 } }),
     validation_delay: 0,
   },

@@ -47,6 +47,25 @@ describe("hardware mappings", () => {
     expect(await cluster.sim.call("GET", "/cluster/mapping/pci/nic")).toMatchObject({ "live-migration-capable": 1 });
   });
 
+  it("let a VM start only where they fit the hardware", async () => {
+    const cluster = await driver();
+    const mapping = await cluster.create("proxmox_hardware_mapping_pci", {
+      name: "nic",
+      map: [{ ...card, iommu_group: 9 }],
+    });
+    const config = { name: "router", node: "pve", pci_devices: { hostpci0: { mapping: "nic" } } };
+    const vm = await cluster.create("proxmox_vm", { ...config, power: "stopped" });
+    expect((await vm.applyFailing(config)).text).toContain("'iommugroup' does not match for 'nic' (3 != 9)");
+    await mapping.apply({ name: "nic", map: [card] });
+    await vm.apply(config);
+    const path = `/nodes/pve/qemu/${vm.state.vm_id}`;
+    expect(await cluster.sim.call("GET", `${path}/status/current`)).toMatchObject({ status: "running" });
+    expect(await cluster.sim.call("GET", `${path}/migrate`)).toMatchObject({
+      allowed_nodes: [],
+      not_allowed_nodes: { pve2: { "unavailable-resources": ["hostpci0"] } },
+    });
+  });
+
   it("refuse two directories on a node at plan", async () => {
     const map = ["/a", "/b"].map((path) => ({ node: "pve", path }));
     const { text } = await (await driver()).resource("proxmox_hardware_mapping_dir").planFailing({ name: "ab", map });

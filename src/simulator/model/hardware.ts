@@ -1,5 +1,5 @@
 /** The devices that every node pretends to have, and the mappings by which guests refer to them. */
-import { fail } from "../core/errors.ts";
+import { errorText, fail } from "../core/errors.ts";
 import { nodeName } from "../core/formats.ts";
 import { integer, required, text } from "../core/params.ts";
 import { type Options, properties } from "../core/properties.ts";
@@ -104,4 +104,27 @@ export function assertEntryFits(kind: MappingKind, id: string, entry: Options, m
   if (kind === "pci") assertPci(id, entry, mapping);
   else if (kind === "usb") assertUsb(id, entry);
   else if (/^\/nonexistent(\/|$)/.test(entry.path ?? "")) fail(`Path ${entry.path} does not exist`);
+}
+
+const AT_START = {
+  dir: { missing: "Directory ID %s does not exist.", invalid: "directory mapping invalid" },
+  pci: {
+    missing: "PCI device mapping not found for '%s'",
+    invalid: "PCI device mapping invalid (hardware probably changed)",
+  },
+  usb: { missing: "USB device mapping not found for '%s'", invalid: "USB Mapping invalid (hardware probably changed)" },
+};
+
+/** Fails unless a VM on that node can start with the mapping. */
+export function assertMappingUsable(cluster: Cluster, kind: MappingKind, id: string, name: string): void {
+  const missing = AT_START[kind].missing.replace("%s", id);
+  const mapping = mappings(cluster)[kind].get(id) ?? fail(missing);
+  const entries = mappingOnNode(cluster, kind, id, name) ?? [];
+  if (entries.length === 0) fail(kind === "dir" ? `No directory mapping for node ${name}.` : missing);
+  if (kind === "usb" && entries.length > 1) fail("More than one USB mapping per host not supported");
+  try {
+    for (const entry of entries) assertEntryFits(kind, id, entry, mapping);
+  } catch (error) {
+    fail(`${AT_START[kind].invalid}: ${errorText(error).trimEnd()}`);
+  }
 }

@@ -3,6 +3,7 @@ import { fail } from "../../core/errors.ts";
 import type { Major } from "../../core/params.ts";
 import { truthy } from "../../core/text.ts";
 import type { Settings } from "../../guests/config.ts";
+import { assertMappingUsable, type MappingKind } from "../../model/hardware.ts";
 import type { Job } from "../../model/tasks.ts";
 import {
   card,
@@ -16,6 +17,7 @@ import {
   numaNode,
   usb,
   vga,
+  virtiofs,
 } from "./keys.ts";
 
 export const QEMU_VERSION: Readonly<Record<Major, string>> = { 8: "9.2.0", 9: "11.1.4" };
@@ -101,12 +103,20 @@ export function assertMtu({ node, cluster }: Job, key: string, value: string | u
     fail(`netdev ${key}: MTU '${mtu}' is bigger than the bridge MTU '${limit}'${cluster.pve === 9 ? advice : ""}`);
 }
 
+/** The kind of mapping that a device's key can name. */
+export function mappingKind(key: string): MappingKind {
+  if (key.startsWith("virtiofs")) return "dir";
+  return key.startsWith("usb") ? "usb" : "pci";
+}
+
 /** What Proxmox finds as it puts QEMU's command line together. */
 export function assertStartable(job: Job, values: Readonly<Settings>): void {
   if (values.bios === "ovmf" && !values.efidisk0) job.warn("no efidisk configured! Using temporary efivars disk.");
   for (const [key, value] of Object.entries(values)) {
     const device = /^usb\d/.test(key) ? usb.parse(value) : /^hostpci\d/.test(key) ? hostpci.parse(value) : undefined;
     if (device?.host && device.mapping) fail("Cannot set both 'host' and 'mapping'");
+    const mapping = /^virtiofs\d/.test(key) ? virtiofs.parse(value).dirid : device?.mapping;
+    if (mapping) assertMappingUsable(job.cluster, mappingKind(key), mapping, job.node.name);
     if (truthy(device?.pcie) && !values.machine?.includes("q35")) fail("q35 machine model is not enabled");
   }
   const { cpus } = job.node;

@@ -8,10 +8,12 @@ import { assertUnlocked, type Guest, loadGuest } from "../../guests/guest.ts";
 import { isHaManaged, queueHaRequest } from "../../guests/ha.ts";
 import { assertStoragesOnTarget, localVolumes, migrateGuest } from "../../guests/migration.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
+import { mappingOnNode } from "../../model/hardware.ts";
 import { enabledStorage } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import { locate, splitVolid } from "../../model/volumes.ts";
 import { drivesIn, isCloudInit, isUnused, parseDrive } from "./drives.ts";
+import { mappingKind } from "./hardware.ts";
 import { card, cardKeys, maxCpus } from "./keys.ts";
 import { vm } from "./kind.ts";
 import { onVm, VM } from "./permissions.ts";
@@ -32,11 +34,21 @@ function hostDevices({ config, run }: Guest): { local: string[]; mapped: Record<
   return { local, mapped };
 }
 
-function assertMovable(guest: Guest, force: boolean | undefined): void {
+/** The keys of mapped devices that have no twin on `node`. */
+function missingMappings({ cluster }: Job, guest: Guest, node: string): string[] {
+  const mapped = Object.entries(hostDevices(guest).mapped);
+  return mapped
+    .filter(([key, { name }]) => !mappingOnNode(cluster, mappingKind(key), name, node)?.length)
+    .map(([key]) => key);
+}
+
+function assertMovable(job: Job, guest: Guest, target: string, force: boolean | undefined): void {
   const { local, mapped } = hostDevices(guest);
   const blocking = local.filter((key) => !mapped[key]);
   if (blocking.length > 0 && (guest.run || !force))
     fail(`can't migrate VM which uses local devices: ${blocking.join(", ")}`);
+  const missing = missingMappings(job, guest, target);
+  if (missing.length > 0) fail(`can't migrate to '${target}': missing mapped devices ${missing.join(", ")}`);
   const devices = Object.entries(mapped).map(([key, { name }]) => `${key}:${name}`);
   if (guest.run && devices.length > 0)
     fail(`can't live migrate running VM which uses following mapped devices: ${devices.join(", ")}`);
@@ -94,7 +106,7 @@ const migrate = post(
         target,
         storageMap,
         withLocalDisks: input["with-local-disks"],
-        check: () => assertMovable(guest, force),
+        check: () => assertMovable(task, guest, target, force),
         arrive: () => assertStartsOn(task, guest, target),
       }),
     );
@@ -136,13 +148,17 @@ const preconditions = get(
     assertUnlocked(guest);
     const { local, mapped } = hostDevices(guest);
     const others = [...cluster.nodes.keys()].filter((name) => name !== node.name);
-    const lacking = others.map((name) => [name, missingStorages(call, guest, name)] as const);
+    const lacking = others.map((name) => {
+      const reasons = {
+        unavailable_storages: missingStorages(call, guest, name),
+        "unavailable-resources": missingMappings(call, guest, name),
+      };
+      return [name, Object.entries(reasons).filter(([, ids]) => ids.length > 0)] as const;
+    });
     return {
       running: bit(guest.run),
-      allowed_nodes: lacking.filter(([, ids]) => ids.length === 0).map(([name]) => name),
-      not_allowed_nodes: Object.fromEntries(
-        lacking.map(([name, ids]) => [name, ids.length > 0 ? { unavailable_storages: ids } : {}]),
-      ),
+      allowed_nodes: lacking.filter(([, reasons]) => reasons.length === 0).map(([name]) => name),
+      not_allowed_nodes: Object.fromEntries(lacking.map(([name, reasons]) => [name, Object.fromEntries(reasons)])),
       local_disks: localDisks(call, guest),
       local_resources: local,
       "mapped-resources": Object.keys(mapped),
