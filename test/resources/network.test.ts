@@ -159,6 +159,22 @@ describe("a node's interfaces", () => {
     expect(await names(cluster.sim)).not.toContain("vmbr2");
   });
 
+  it("give up on a reload after timeout_reload, and stay in the state", async () => {
+    const cluster = await driver(options);
+    cluster.sim.faults.add({ kind: "slow-task", method: "PUT", path: NETWORK, ms: 60_000_000 });
+    const bridge = cluster.resource(BRIDGE);
+    expect((await bridge.applyFailing(on("vmbr2", { timeout_reload: 5 }))).text).toContain("may still be running");
+    expect(bridge.state).toMatchObject({ id: "pve:vmbr2" });
+  });
+
+  it("are not changed in a way that turns their DHCP off", async () => {
+    const cluster = await driver(options);
+    const bridge = await cluster.create(BRIDGE, on("vmbr2"));
+    const body = JSON.stringify({ data: [{ iface: "vmbr2", type: "bridge", method: "dhcp" }] });
+    cluster.sim.faults.add({ kind: "reply", method: "GET", path: NETWORK, body });
+    expect((await bridge.planFailing(on("vmbr2", { mtu: 1400 }))).text).toContain("Its method is dhcp");
+  });
+
   it.each([
     [BRIDGE, on("vmbr2", { vids: "10" }), "needs vlan_aware"],
     [BRIDGE, on("vmbr2", { address: "198.51.100.2" }), "with a prefix length"],

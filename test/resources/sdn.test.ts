@@ -280,7 +280,7 @@ describe("SDN objects", () => {
 
     expect((await cluster.data("proxmox_sdn_zones")).zones).toMatchObject([
       { id: "draft", type: "simple", mtu: 1400, pending: true, state: "new" },
-      { id: "tagged", bridge: "vmbr0", nodes: ["pve"] },
+      { id: "tagged", bridge: "vmbr0", nodes: ["pve"], mtu: 0, pending: false, state: "", service_vlan_protocol: "" },
     ]);
     expect((await cluster.data("proxmox_sdn_zones", { type: "vlan" })).zones).toHaveLength(1);
     expect((await cluster.data("proxmox_sdn_vnets")).vnets).toMatchObject([{ id: "net", zone: "tagged", tag: 7 }]);

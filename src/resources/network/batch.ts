@@ -66,6 +66,11 @@ export function inTurn<T>(api: Api, work: () => Promise<T>): Promise<T> {
   return api.queue("network", work);
 }
 
+const applying = new WeakSet<Client>();
+
+/** Whether this run has begun to write. An engine plans again during apply, when our own edits may be the staged ones. */
+export const isApplying = (client: Client): boolean => applying.has(client);
+
 /** Makes an `around` hook. `run` stages a batch and commits it; writes with the same `key` can share one. */
 export function batched<S>(
   key: (state: S) => string,
@@ -81,6 +86,7 @@ export function batched<S>(
   };
   return async (perform: () => Promise<boolean>, write: Write<S>): Promise<void> => {
     const { client } = write.op.provider;
+    applying.add(client);
     const byKey = latest.get(client) ?? new Map<string, ReturnType<typeof start>>();
     const known = byKey.get(key(write.state));
     const edit: Edit<S> = { write, perform };

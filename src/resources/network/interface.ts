@@ -17,6 +17,7 @@ import {
   type Row,
 } from "../generic/index.ts";
 import { cidr, ipAddress } from "./addresses.ts";
+import { isApplying } from "./batch.ts";
 import { foreignAdvice, type Placed, withReload } from "./reload.ts";
 import { foreignEdits, stagedOn } from "./staged.ts";
 
@@ -95,7 +96,7 @@ async function forecast({ prior, planned, replace }: Change, op: Operation<Conne
       planned,
       op,
     );
-  const edited = isKnown(name) && foreignEdits(file, [String(name)]);
+  const edited = isKnown(name) && !isApplying(op.provider.client) && foreignEdits(file, [String(name)]);
   if (edited) op.warn(`Node ${node} has staged network edits`, foreignAdvice(node, edited, file.diff));
 }
 

@@ -5,7 +5,7 @@ import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import type { Write } from "../generic/index.ts";
-import { type Batch, batched } from "../network/batch.ts";
+import { type Batch, batched, isApplying } from "../network/batch.ts";
 import { foreignEdits, stagedOn } from "../network/staged.ts";
 import { allPending, describe, type Kind, type Pending, pendingOf, type Reader } from "./pending.ts";
 
@@ -91,7 +91,8 @@ export async function forecast(
     if (own) op.warn(`The ${describe(own)} is staged, but not in effect`, `Apply the SDN configuration ${HOW}.`);
     return;
   }
-  const foreign = (await allPending(api, read)).filter((each) => each.label !== label && !isOurs(client, each));
+  if (isApplying(client)) return;
+  const foreign = (await allPending(api, read)).filter((each) => each.label !== label);
   if (foreign.length === 0) return;
   op.warn(
     "The SDN configuration has staged edits",

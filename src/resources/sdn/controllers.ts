@@ -32,4 +32,4 @@ export const evpnController = defineSdnObject(
   },
 );
 
-export const evpnControllerData = objectDataSource(evpnController, { description: "Reads the EVPN controller." });
+export const evpnControllerData = objectDataSource(evpnController, { description: "Reads the EVPN controller.", derive: (_, { fabric }) => ({ fabric: fabric ?? "" }) });

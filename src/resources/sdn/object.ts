@@ -1,5 +1,5 @@
 import { type Attributes, type StateOf, text } from "../../schema/attributes.ts";
-import type { Values } from "../../schema/values.ts";
+import { mapValues, type Value, type Values } from "../../schema/values.ts";
 import { hasChanged } from "../generic/encode.ts";
 import { type Declaration, defineObject, leavesOf, matching, type ObjectResource } from "../generic/index.ts";
 import { claim, forecast, withApply } from "./apply.ts";
@@ -13,6 +13,13 @@ export const checkFabricId = matching(
 
 /** The name of an SDN object, which the server takes as the parameter `api`. */
 export const sdnId = (api: string, check = checkId) => text("Its name.", { required: true, replace: true, api, check });
+
+const ZEROS: Readonly<Record<string, Value>> = { string: "", number: 0, boolean: false, set: [] };
+
+/** The items of bpg's lists have no nulls. */
+export function withZeros(attributes: Attributes, items: readonly Values[]): Values[] {
+  return items.map((item) => mapValues(attributes, ({ type }, name) => item[name] ?? ZEROS[type.kind] ?? null));
+}
 
 interface Staging {
   readonly kind: Kind;

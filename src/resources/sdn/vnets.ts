@@ -1,6 +1,6 @@
 import { field, flag, integer, text, types } from "../../schema/attributes.ts";
 import { asOutputs, listDataSource, matching, objectDataSource, trimmedCodec } from "../generic/index.ts";
-import { checkId, defineSdnObject, sdnId } from "./object.ts";
+import { checkId, defineSdnObject, sdnId, withZeros } from "./object.ts";
 
 const attributes = {
   id: { ...sdnId("vnet"), description: "Its name, which guests give as their bridge." },
@@ -36,7 +36,13 @@ export const vnet = defineSdnObject(
   },
 );
 
-export const vnetData = objectDataSource(vnet, { description: "Reads an SDN VNet." });
+export const vnetData = objectDataSource(vnet, {
+  description: "Reads an SDN VNet.",
+  derive: (row, { vlan_aware, isolate_ports }) => ({
+    vlan_aware: "vlanaware" in row ? vlan_aware : null,
+    isolate_ports: "isolate-ports" in row ? isolate_ports : null,
+  }),
+});
 
 export const vnets = listDataSource({
   description: "Lists the SDN VNets.",
@@ -49,5 +55,5 @@ export const vnets = listDataSource({
   path: "/cluster/sdn/vnets",
   item: { attributes },
   sortBy: "vnet",
-  result: (items) => ({ vnets: items }),
+  result: (items) => ({ vnets: withZeros(attributes, items) }),
 });

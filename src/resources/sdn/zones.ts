@@ -10,7 +10,7 @@ import {
   type Row,
 } from "../generic/index.ts";
 import { ipAddresses } from "../network/addresses.ts";
-import { defineSdnObject, sdnId } from "./object.ts";
+import { defineSdnObject, sdnId, withZeros } from "./object.ts";
 import { overlaid, PENDING } from "./pending.ts";
 
 const common = {
@@ -117,7 +117,7 @@ export const zoneData = (type: keyof typeof KINDS): DataSource =>
 const item = asOutputs(
   Object.assign(
     { ...common, type: text("The zone's type.") },
-    ...Object.values(KINDS).map(({ attributes }) => attributes),
+    ...Object.values(KINDS).map(({ attributes }) => attributes), { service_vlan_protocol: { ...KINDS.qinq.attributes.service_vlan_protocol, default: undefined } },
   ),
 );
 
@@ -131,5 +131,5 @@ export const zones = listDataSource({
   params: ({ type }) => ({ ...PENDING, type: type ?? undefined }),
   item: { attributes: item, reshape },
   sortBy: "zone",
-  result: (items) => ({ zones: items }),
+  result: (items) => ({ zones: withZeros(item, items) }),
 });

@@ -40,7 +40,7 @@ const bare: ClusterDescription = {
 
 const lab: ClusterDescription = {
   name: "lab",
-  nodes: [{ name: "pve" }, { name: "pve2" }, { name: "pve3" }],
+  nodes: ["pve", "pve2", "pve3"].map((name) => ({ name, nics: ["eth0", "eth1", "eth2"] })),
   storages: [
     local,
     { id: "local-lvm", type: "lvmthin", content: "images,rootdir", options: { vgname: "pve", thinpool: "data" } },

@@ -56,7 +56,8 @@ export async function dispatch(
     forbidden(`URI '${path}' not available with API token, need proper ticket.\n`);
   if (!caller.isRoot) route.allow(caller, raw);
   const node = handlingNode(cluster, match, request.entry);
-  const errors = checkParams(route.params, params, cluster.pve);
+  const known = Object.entries(params).filter(([key]) => !route.open || Object.hasOwn(route.params, key));
+  const errors = checkParams(route.params, Object.fromEntries(known), cluster.pve);
   if (Object.keys(errors).length > 0) badParams(errors);
   const call: Call = {
     cluster,

@@ -35,6 +35,8 @@ interface Traits {
   readonly allow: Guard;
   /** The one major version that has the endpoint. */
   readonly only?: Major;
+  /** Its schema allows parameters that it does not declare. */
+  readonly open?: boolean;
   /** Refused to API tokens. */
   readonly ticketOnly?: boolean;
   /** Handled by the node that was contacted, whichever node the path names. */

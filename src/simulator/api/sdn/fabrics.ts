@@ -103,7 +103,7 @@ const routes: Route[] = [
   get(FABRICS, listing, (call) => visible(call, "fabrics")),
   get(`${FABRICS}/{id}`, { allow: seeFabric("id"), params: { id } }, (call, input) => {
     fabricOf(sdnOf(call.cluster).staged, input.id);
-    return new Map(rows(call, "fabrics")).get(input.id);
+    return new Map(rows({ ...call, raw: {} }, "fabrics")).get(input.id);
   }),
   post(FABRICS, { allow: needs("/sdn/fabrics", "SDN.Allocate"), params: fabricSettings }, (call, input) =>
     change(call, "adding fabric failed", ({ fabrics }) => {
@@ -137,7 +137,7 @@ const routes: Route[] = [
     { allow: allOf(seeFabric("fabric_id"), needsAny("/nodes/{node_id}", "Sys.Audit", "Sys.Modify")), params: names },
     (call, { fabric_id, node_id }) => {
       nodeOf(sdnOf(call.cluster).staged, fabric_id, node_id);
-      return new Map(rows(call, "fabricNodes")).get(`${fabric_id}_${node_id}`);
+      return new Map(rows({ ...call, raw: {} }, "fabricNodes")).get(`${fabric_id}_${node_id}`);
     },
   ),
   post(`${NODES}/{fabric_id}`, { allow: ownNode, params: nodeSettings }, (call, { fabric_id, node_id, interfaces }) =>
@@ -164,4 +164,4 @@ const routes: Route[] = [
   ),
 ];
 
-export const fabricRoutes = routes.map((route): Route => ({ ...route, only: 9 }));
+export const fabricRoutes = routes.map((route): Route => ({ ...route, only: 9, open: true }));

@@ -1,0 +1,1 @@
+resource "proxmox_sdn_applier" "all" {}

@@ -1,0 +1,5 @@
+resource "proxmox_sdn_zone_qinq" "tenant" {
+  id           = "tenant"
+  bridge       = "vmbr0"
+  service_vlan = 100
+}

@@ -1,0 +1,3 @@
+resource "proxmox_sdn_zone_simple" "lab" {
+  id = "lab"
+}
