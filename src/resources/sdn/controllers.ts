@@ -32,4 +32,7 @@ export const evpnController = defineSdnObject(
   },
 );
 
-export const evpnControllerData = objectDataSource(evpnController, { description: "Reads the EVPN controller.", derive: (_, { fabric }) => ({ fabric: fabric ?? "" }) });
+export const evpnControllerData = objectDataSource(evpnController, {
+  description: "Reads the EVPN controller.",
+  derive: (_, { fabric }) => ({ fabric: fabric ?? "" }),
+});

@@ -117,7 +117,8 @@ export const zoneData = (type: keyof typeof KINDS): DataSource =>
 const item = asOutputs(
   Object.assign(
     { ...common, type: text("The zone's type.") },
-    ...Object.values(KINDS).map(({ attributes }) => attributes), { service_vlan_protocol: { ...KINDS.qinq.attributes.service_vlan_protocol, default: undefined } },
+    ...Object.values(KINDS).map(({ attributes }) => attributes),
+    { service_vlan_protocol: { ...KINDS.qinq.attributes.service_vlan_protocol, default: undefined } },
   ),
 );
 
