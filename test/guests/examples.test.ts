@@ -56,3 +56,11 @@ it("runs a container", async () => {
   expect(await server.config()).toMatchObject({ hostname: "cache", unprivileged: 1, features: "nesting=1" });
   expect(JSON.stringify(await server.call("GET", "/interfaces"))).toContain(work.outputs().address);
 });
+
+it("makes a template and a linked clone in one run", async () => {
+  const work = await applied("template");
+  const config = await onServer(work.sim, work.resource("proxmox_vm.app").vm_id).config();
+  expect([keysLike(config, /^net/), config.ciuser, parts(config.scsi0).size]).toEqual([["net0"], "ops", "20G"]);
+  await work.destroy();
+  expect(await volumes(work.sim)).toEqual([]);
+});
