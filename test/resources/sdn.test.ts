@@ -37,12 +37,18 @@ const controller = (name: string): [string, Json] => [
 ];
 const simple = (zone: string): [string, Json] => ["zones", { zone, type: "simple" }];
 
+/** The settings of every zone are one declaration: the simple zone tries them one by one, and the others at once. */
 function zone(type: string, config: Values, samples: object, ...more: [string, Json][]) {
-  const shared = { id: "other", nodes: ["pve2"], mtu: 1400, ipam: "pve", reverse_dns: "pdns" };
+  const plain = { nodes: ["pve2"], mtu: 1400, ipam: "pve", reverse_dns: "pdns" };
+  const holds = { nodes: "pve2", mtu: 1400, ipam: "pve", reversedns: "pdns", dns: "pdns", dnszone: "lab.test" };
+  const shared =
+    type === "simple"
+      ? { ...plain, dns_zone: sample("lab.test", { with: { dns: "pdns" } }) }
+      : { dns_zone: sample("lab.test", { with: { ...plain, dns: "pdns" }, holds }) };
   lifeCycle(`zone_${type}`, () => "zones", ["zone", "id"], {
     setup: given(dns, ...more),
     config: { id: "lab", ...config },
-    samples: { ...shared, dns_zone: sample("lab.test", { with: { dns: "pdns" } }), ...samples },
+    samples: { id: "other", ...shared, ...samples },
   });
 }
 
