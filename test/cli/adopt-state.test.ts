@@ -99,7 +99,7 @@ describe("drover adopt --from-state", () => {
 
   it("names what it cannot move, and what a plan would destroy", async () => {
     const state = stateOf(
-      resource("bpg", VM, "spoilt", [bpg(100, { status: "tainted" })]),
+      resource("bpg", VM, "spoilt", [at({ id: "100", name: "mail" }, { status: "tainted" })]),
       resource("bpg", VM, "gone", [bpg(999)]),
       resource("bpg", "proxmox_virtual_environment_user", "ops", [at({ id: "ops@pve" })]),
     );
@@ -109,6 +109,7 @@ describe("drover adopt --from-state", () => {
       resources: [{ name: "spoilt", id: "100" }],
       failed: [{ what: `${VM}.gone`, reason: expect.stringMatching(/999 is not in the cluster/) }],
       warnings: [
+        expect.stringMatching(/spoilt is named mail in the state, but VM 100 is not/),
         expect.stringMatching(/spoilt is tainted/),
         expect.stringMatching(/gone is in the state.*destroys it/),
         expect.stringMatching(/user\.ops is in the state.*destroys it/),

@@ -1,5 +1,6 @@
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import { camelCase } from "../../schema/pulumi.ts";
+import { textAt } from "../../schema/values.ts";
 import { argumentsOf, type ConnectionOptions } from "../connection.ts";
 import { SOURCE } from "../install/peers.ts";
 import { paint } from "../terminal.ts";
@@ -83,6 +84,17 @@ function hazards(items: readonly Item[], instances: readonly Instance[], { decla
   });
 }
 
+/** A VMID proves little: the state may be of another cluster, or the number may have been handed out again. */
+function strangers(items: readonly Item[], instances: readonly Instance[]): string[] {
+  const states = new Map(instances.map(({ address, attributes }) => [address, attributes]));
+  return items.flatMap(({ from = "", noun, id, inputs }) => {
+    const state = states.get(from);
+    const known = textAt(state, "name") ?? textAt(state, "hostname") ?? textAt(state, "initialization", 0, "hostname");
+    if (!known || known === inputs.name) return [];
+    return `${from} is named ${known} in the state, but ${noun} ${id} is not. Check that it is the same guest.`;
+  });
+}
+
 function nextSteps(
   items: readonly Item[],
   instances: readonly Instance[],
@@ -144,7 +156,7 @@ export async function adopt(options: Options): Promise<void> {
     const files = options.pulumi
       ? await destination.write(await typescriptFile(items), PROJECT_FILES)
       : await destination.write(hclFile(items, folder, argumentsOf(options)));
-    warnings.push(...hazards(items, instances, folder));
+    warnings.push(...strangers(items, instances), ...hazards(items, instances, folder));
 
     for (const { what, reason } of skipped) console.error(`Skipped ${what}: ${reason}`);
     for (const { what, reason } of failed) warn(`Left out ${what}: ${reason}`);
