@@ -5,8 +5,8 @@ import { UNKNOWN, type Values } from "../../src/schema/values.ts";
 import { scratchFolder } from "../support/cleanup.ts";
 import { writes } from "../support/client.ts";
 import { type DriverOptions, driver } from "../support/driver.ts";
-import { describeEngines } from "../support/engine.ts";
-import { secureServer, website } from "../support/servers.ts";
+import { tofu } from "../support/engine.ts";
+import { deadEndpoint, secureServer, website } from "../support/servers.ts";
 import { digest, filler, iso, listed, localFile, pack, qcow2 } from "./support.ts";
 
 const TYPE = "proxmox_image";
@@ -67,6 +67,14 @@ describe("fetching", () => {
     const { sim, from, image } = await open({ [name.replace(/\?.*/, "")]: bytes });
     expect((await image.apply(from(name, more))).planned.id).toBe(`local:${expected}`);
     expect(digest(sim.file(`local:${expected}`))).toBe(digest(bytes));
+    await image.expectEmptyPlan();
+  });
+
+  it("finds the format of an .img that only the node can reach", async () => {
+    const url = `${(await deadEndpoint()).endpoint}noble.img`;
+    const { image } = await open({}, { cluster: { extends: "lab", urls: [{ url, text: "not a qcow2" }] } });
+    await image.apply({ ...place, url });
+    expect(image.state.id).toBe("local:import/noble.raw");
     await image.expectEmptyPlan();
   });
 
@@ -256,12 +264,13 @@ describe("changes", () => {
   });
 });
 
-describeEngines("the executable", (engine) => {
+describe("the executable", () => {
   it("unpacks every format and uploads it whole", async ({ skip }) => {
     const endings = ["gz", "xz", "zst", "bz2"] as const;
     const files = Object.fromEntries(endings.map((each) => [`${each}.img.${each}`, pack(each, qcow2()) ?? skip()]));
+    files["sha256.img.xz"] = pack("xz", qcow2(), "--check=sha256") ?? skip();
     const site = await secureServer(({ url = "" }, reply) => reply.end(files[url.slice(1)]));
-    const work = await engine.workspace();
+    const work = await tofu.workspace();
     const large = filler("large", 2 ** 23);
     work.write({ "large.iso": large });
 
@@ -280,7 +289,8 @@ describeEngines("the executable", (engine) => {
         checksum = filesha256("large.iso")
       }`);
 
-    for (const each of endings) expect(digest(work.sim.file(`local:import/${each}.qcow2`))).toBe(digest(qcow2()));
+    for (const each of [...endings, "sha256"])
+      expect(digest(work.sim.file(`local:import/${each}.qcow2`))).toBe(digest(qcow2()));
     expect(digest(work.sim.file("shared1:iso/large.iso"))).toBe(digest(large));
     await work.expectEmptyPlan();
   });

@@ -32,9 +32,9 @@ export const digest = (bytes: Uint8Array | undefined, algorithm = "sha256") =>
 export const PACKERS = { gz: "gzip", xz: "xz", zst: "zstd", bz2: "bzip2" };
 
 /** Packs with the format's own program; undefined if that is not installed. */
-export function pack(ending: keyof typeof PACKERS, input: Uint8Array) {
+export function pack(ending: keyof typeof PACKERS, input: Uint8Array, ...options: string[]) {
   const program = onPath(PACKERS[ending]);
-  return program ? execFileSync(program, ["-c", "-1"], { input }) : undefined;
+  return program ? execFileSync(program, ["-c", "-1", ...options], { input }) : undefined;
 }
 
 export function localFile(name: string, bytes: string | Uint8Array) {

@@ -1,9 +1,12 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { createReadStream, readSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
+import type { Transform } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { ReadableStream } from "node:stream/web";
 import { setImmediate } from "node:timers/promises";
-import { createGunzip } from "node:zlib";
+import zlib from "node:zlib";
 import type { Compression } from "./names.ts";
 
 /** Takes unpacked bytes, and must be done with them when it returns. It throws to stop the unpacking. */
@@ -20,10 +23,13 @@ export async function unpack(compression: Compression, file: string, sink: Sink)
   await unpacker(file, sink);
 }
 
-const gunzip: Unpacker = (file, sink) =>
-  pipeline(createReadStream(file), createGunzip({ chunkSize: CHUNK }), async (chunks: AsyncIterable<Buffer>) => {
+function through(decoder: Transform, file: string, sink: Sink): Promise<void> {
+  return pipeline(createReadStream(file), decoder, async (chunks: AsyncIterable<Buffer>) => {
     for await (const chunk of chunks) sink(chunk);
   });
+}
+
+const gunzip: Unpacker = (file, sink) => through(zlib.createGunzip({ chunkSize: CHUNK }), file, sink);
 
 /** Gives other work a turn now and then, as the decoders never wait. */
 function pacer(): () => Promise<void> | undefined {
@@ -36,6 +42,9 @@ function pacer(): () => Promise<void> | undefined {
 }
 
 const unzstd: Unpacker = async (file, sink) => {
+  // Bun's decoder is faster than the library, and verifies the file's own checksum.
+  if (process.versions.bun && "createZstdDecompress" in zlib && typeof zlib.createZstdDecompress === "function")
+    return through(zlib.createZstdDecompress({ chunkSize: CHUNK }), file, sink);
   const decoder = new (await import("fzstd")).Decompress((chunk) => sink(chunk));
   const pace = pacer();
   for await (const chunk of createReadStream(file) as AsyncIterable<Buffer>) {
@@ -74,7 +83,35 @@ const bunzip2: Unpacker = async (file, sink) => {
   sink(output.subarray(0, filled));
 };
 
+/** The library's words for a file with a SHA-256 check or a filter for machine code, which it does not read. */
+const XZ_OPTIONS = /error code 6$/;
+
 const unxz: Unpacker = async (file, sink) => {
+  let begun = false;
+  await unxzByLibrary(file, (chunk) => {
+    begun = true;
+    sink(chunk);
+  }).catch((error: Error) => {
+    if (!begun && XZ_OPTIONS.test(error.message)) return unxzByProgram(file, sink);
+    throw /error code \d+$/.test(error.message) ? new Error("it is damaged or cut short") : error;
+  });
+};
+
+const unxzByProgram: Unpacker = async (file, sink) => {
+  const child = spawn("xz", ["--decompress", "--stdout", "--", file], { stdio: ["ignore", "pipe", "ignore"] });
+  await once(child, "spawn").catch(() => {
+    throw new Error("it was packed with options that need the xz program, which is not on PATH");
+  });
+  const closed = once(child, "close");
+  try {
+    for await (const chunk of child.stdout as AsyncIterable<Buffer>) sink(chunk);
+    if ((await closed)[0] !== 0) throw new Error("it is damaged or cut short");
+  } finally {
+    child.kill();
+  }
+};
+
+const unxzByLibrary: Unpacker = async (file, sink) => {
   const library = await import("xz-decompress");
   // Node cannot see the named exports of this CommonJS bundle.
   const { XzReadableStream } = "default" in library ? library.default : library;
