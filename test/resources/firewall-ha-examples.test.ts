@@ -24,7 +24,10 @@ it("applies the examples, and gives a rebuilt VM its rules back in the same run"
     { dport: "22", enable: 1 },
     { action: "DROP", enable: 1 },
   ]);
-  await work.apply(undefined, ...["bastion", "wiki", "mail", "ledger"].map((name) => `-replace=proxmox_vm.${name}`));
+  await work.apply(
+    undefined,
+    ...["bastion", "wiki", "mail", "ledger", "resolver[0]"].map((name) => `-replace=proxmox_vm.${name}`),
+  );
   expect(await rules()).toEqual(before);
   await work.expectEmptyPlan();
   await work.destroy();

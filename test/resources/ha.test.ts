@@ -220,6 +220,14 @@ describe("a backup job", () => {
     ]);
   });
 
+  it("gets back a guest that was purged from it earlier in the same run", async () => {
+    const cluster = await clusterWith(guests);
+    const job = await cluster.create("proxmox_backup_job", { ...config, vmid: ["100", "101"] });
+    await cluster.sim.call("DELETE", "/nodes/pve/qemu/100", { purge: 1 });
+    await job.apply({ ...job.config, mode: "stop" }, { refresh: false });
+    expect(await cluster.sim.call("GET", "/cluster/backup/nightly")).toMatchObject({ vmid: "100,101", mode: "stop" });
+  });
+
   it("blames a schedule that the server cannot read", async () => {
     const { text } = await (await driver())
       .resource("proxmox_backup_job")

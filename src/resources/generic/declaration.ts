@@ -91,7 +91,8 @@ export interface Declaration<S = Values>
   readonly adopts?: boolean;
   /**
    * What holds the object, for one that can vanish with something else in the same run, or move with no replacement.
-   * An update that finds it gone creates it; one that changes its home creates it there, and then removes the old one.
+   * An update restores what it finds gone, in whole or in part. One that changes the home creates the object there,
+   * and then removes the old one.
    */
   home?(state: S): string;
   /** The milliseconds that an operation may take, where the user can say. */

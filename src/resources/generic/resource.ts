@@ -6,6 +6,7 @@ import type { Application, Operation } from "../../schema/resource.ts";
 import { isKnown, type Values } from "../../schema/values.ts";
 import { apiOf, type Connection, type Resource } from "../connection.ts";
 import type { Declaration, Write } from "./declaration.ts";
+import { decodeRow } from "./decode.ts";
 import { droppedFrom, planObject, writtenIn } from "./plan.ts";
 import { fetchRow, importIdOf, onlyMentioned, stateOf, titleOf, withId } from "./read.ts";
 import { namesIn, unfill } from "./template.ts";
@@ -90,8 +91,10 @@ async function update(declaration: Declaration, change: Application & { prior: V
     // An unknown that the configuration did not give is the server's to choose, and no reason to unset anything.
     return [name, isKnown(planned[name]) || (config[name] ?? null) !== null ? value : prior[name]];
   });
-  const write = writeOf(declaration, "update", Object.fromEntries(entries), prior, op);
-  if (await needsRebuilding(declaration, prior, write)) return rebuild(declaration, change, write);
+  const intended = writeOf(declaration, "update", Object.fromEntries(entries), prior, op);
+  const remains = await remainsOf(declaration, change, intended);
+  if (!remains) return rebuild(declaration, change, intended);
+  const write = { ...intended, prior: remains };
   await perform(declaration, write, () => updateObject(declaration, write));
   op.private = { written: writtenIn(declaration, config) };
   return readBack(declaration, change, withId(declaration, write.state), write);
@@ -101,9 +104,19 @@ function hasMoved({ home }: Declaration, prior: Values, wanted: Values): boolean
   return home?.(prior) !== home?.(wanted);
 }
 
-async function needsRebuilding(declaration: Declaration, prior: Values, { state, api }: Write): Promise<boolean> {
-  if (hasMoved(declaration, prior, state)) return true;
-  return Boolean(declaration.home && declaration.collection) && !(await fetchRow(declaration, prior, api));
+/** The prior state, with the configured settings as the run has left them so far. Undefined if nothing is there to update. */
+async function remainsOf(
+  declaration: Declaration,
+  { prior, config }: Application & { prior: Values },
+  { state, api }: Write,
+): Promise<Values | undefined> {
+  if (hasMoved(declaration, prior, state)) return undefined;
+  if (!declaration.home || !declaration.collection) return prior;
+  const row = await fetchRow(declaration, prior, api);
+  if (!row) return undefined;
+  const held = Object.entries(decodeRow(declaration, row, prior));
+  const told = held.filter(([name]) => (config[name] ?? null) !== null && !declaration.attributes[name]?.replace);
+  return { ...prior, ...Object.fromEntries(told) };
 }
 
 /** The old one stays on the server until the new one is complete. */
