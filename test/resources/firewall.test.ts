@@ -240,6 +240,15 @@ describe("a rule list", () => {
     expect(await ports(sim)).toEqual(["2"]);
   });
 
+  it("warns of a match beside a group, and converges", async () => {
+    const cluster = await driver();
+    const rules = cluster.resource(RULES);
+    const given = config({ security_group: "web", type: "in", source: "192.0.2.1" }, DROP);
+    expect((await rules.apply(given)).text).toContain("Proxmox ignores type, source");
+    expect(await ports(cluster.sim)).toEqual(["web", "DROP"]);
+    await rules.expectEmptyPlan();
+  });
+
   it("takes over no rules unasked", async () => {
     const cluster = await driver();
     const { sim } = cluster;
@@ -284,7 +293,6 @@ describe("a rule list", () => {
   it.each([
     [RULES, config({ type: "in" }), "rule[0].action"],
     [RULES, config(DROP, { ...DROP, dport: "22" }), "rule[1].dport"],
-    [RULES, config({ security_group: "web", source: "192.0.2.1" }), "no effect beside security_group"],
     [RULES, config({ ...DROP, iface: "eth0" }), "net0"],
     [RULES, config({ ...DROP, comment: "a\nIN ACCEPT" }), "several lines"],
     [RULES, { vm_id: 100 }, "needs node_name"],

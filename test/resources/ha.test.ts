@@ -195,7 +195,7 @@ describe("replication", () => {
     await cluster.sim.call("POST", "/nodes/pve/qemu/100/migrate", { target: "pve2" });
     await job.expectEmptyPlan();
     expect((await cluster.data("proxmox_replications")).replications).toMatchObject([
-      { id: "100-0", source: "pve2", target: "pve", remove_job: null },
+      { id: "100-0", source: "pve2", target: "pve", remove_job: "" },
     ]);
     await expect(cluster.sim.call("DELETE", "/nodes/pve2/qemu/100")).rejects.toThrow("There is a replication job");
     await job.destroy();

@@ -2,7 +2,7 @@
 import { blocks, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
-import { isList, isUnknown, isValues, type Path, type Values } from "../../schema/values.ts";
+import { isList, isUnknown, isValues, type Path, type Value, type Values } from "../../schema/values.ts";
 import { decodeRow, encodeAll, leavesOf, type Row } from "../generic/index.ts";
 import { commentField, foldedCodec, LOG_LEVELS, nameCheck, POLICIES, spelled } from "./fields.ts";
 import type { Rule } from "./rule-steps.ts";
@@ -51,6 +51,9 @@ export const ruleBlocks = blocks("The rules, in order. The first that matches de
   api: false,
 });
 
+/** What the server does not keep of a rule that applies a group. */
+const OF_A_MATCH = ["type", "action", "source", "dest", "proto", "sport", "dport", "macro", "log"];
+
 const spelling = { attributes: ruleAttributes };
 const inputs = leavesOf(ruleAttributes).filter(({ attribute }) => !attribute.output);
 
@@ -58,7 +61,9 @@ export function ruleOf(block: Values): Rule {
   const given = Object.entries(encodeAll(spelling, inputs, block)).map(([key, value]) => [key, String(value)]);
   const { security_group: group, macro, ...rest }: Rule = Object.fromEntries(given);
   // The server takes a macro in any letter case.
-  return { ...rest, ...(macro && { macro: macro.toLowerCase() }), ...(group && { type: "group", action: group }) };
+  if (!group) return { ...rest, ...(macro && { macro: macro.toLowerCase() }) };
+  const kept = Object.entries(rest).filter(([key]) => !OF_A_MATCH.includes(key));
+  return { ...Object.fromEntries(kept), type: "group", action: group };
 }
 
 export function blockOf(row: Row): RuleBlock {
@@ -67,10 +72,19 @@ export function blockOf(row: Row): RuleBlock {
   return { ...block, type: block.type ?? "", action: block.action ?? "" };
 }
 
-const OF_A_MATCH = ["type", "action", "source", "dest", "proto", "sport", "dport", "macro", "log"];
+/** A list as the server gave it. What was written beside a group to no effect carries over, so that it is no drift. */
+export function blocksOf(rows: readonly Row[], prior: readonly RuleBlock[]): RuleBlock[] {
+  return rows.map(blockOf).map((block, index) => {
+    const before = prior[index];
+    if (!block.security_group || !before?.security_group) return block;
+    return { ...block, ...Object.fromEntries(Object.entries(before).filter(([name]) => OF_A_MATCH.includes(name))) };
+  });
+}
+
+const isSet = (value: Value | undefined): boolean => Boolean(value) && !isUnknown(value);
 
 function ruleFault(rule: Values, place: "guest" | "group" | "host"): [name: string, fault: string] | undefined {
-  const has = (name: string): boolean => Boolean(rule[name]) && !isUnknown(rule[name]);
+  const has = (name: string): boolean => isSet(rule[name]);
   const lacks = (name: string): boolean => !rule[name];
   const forwards = String(rule.type).toLowerCase() === "forward";
   if (place === "group" && has("security_group"))
@@ -78,8 +92,6 @@ function ruleFault(rule: Values, place: "guest" | "group" | "host"): [name: stri
   if (place === "group" && has("iface")) return ["iface", "Set it on the rule that applies the group."];
   if (place === "guest" && has("iface") && !/^\s*net\d+\s*$/.test(String(rule.iface)))
     return ["iface", "A guest's interfaces are named by their slots, as net0."];
-  const stray = has("security_group") ? OF_A_MATCH.find(has) : undefined;
-  if (stray) return [stray, "It has no effect beside security_group. Remove it, or move it to the group's own rules."];
   const missing = lacks("security_group") ? ["type", "action"].find(lacks) : undefined;
   if (missing) return [missing, "A rule needs type and action, or else security_group."];
   if (forwards && place === "guest") return ["type", 'A guest forwards nothing. Use "in" or "out".'];
@@ -93,5 +105,9 @@ export function validateRules({ rule: rules }: Values, place: "guest" | "group" 
     const [name, fault] = (isValues(rule) && ruleFault(rule, place)) || [];
     const path: Path = ["rule", index, name ?? ""];
     if (fault) report.error(`Invalid rule[${index}].${name}`, fault, path);
+    const idle = isValues(rule) && isSet(rule.security_group) ? OF_A_MATCH.filter((each) => isSet(rule[each])) : [];
+    if (idle.length === 0) continue;
+    const detail = `Beside security_group, Proxmox ignores ${idle.join(", ")}. The group's own rules decide alone.`;
+    report.warn(`Part of rule[${index}] has no effect`, detail, ["rule", index]);
   }
 }

@@ -5,7 +5,7 @@ import { Problem } from "../../schema/diagnostics.ts";
 import { isList, isValues, mapValues } from "../../schema/values.ts";
 import { defineObject, legacyId, type Row } from "../generic/index.ts";
 import { commentField, foldedCodec, nameCheck } from "./fields.ts";
-import { blockOf, type RuleBlock, ruleBlocks, validateRules } from "./rule.ts";
+import { blocksOf, type RuleBlock, ruleBlocks, validateRules } from "./rule.ts";
 import { readRules, reconcileRules } from "./rule-list.ts";
 import {
   firewallPath,
@@ -20,8 +20,8 @@ import {
 } from "./scope.ts";
 
 const rulesPath = (scope: Scope): string => `${firewallPath(scope)}/rules`;
-const derive = ({ rules }: Row): { rule: RuleBlock[] } => ({
-  rule: (isList(rules) ? rules.filter(isValues) : []).map(blockOf),
+const derive = ({ rules }: Row, state: { readonly rule: readonly RuleBlock[] }): { rule: RuleBlock[] } => ({
+  rule: blocksOf(isList(rules) ? rules.filter(isValues) : [], state.rule ?? []),
 });
 
 export const rules = defineObject({

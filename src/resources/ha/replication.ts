@@ -87,5 +87,13 @@ export const replicationsDataSource = listDataSource({
       syntax: "plain",
     }),
   },
-  result: (replications) => ({ replications }),
+  // In bpg's list, unlike its other types, what is not set is empty and not null.
+  result: (jobs) => ({
+    replications: jobs.map((job) => ({
+      ...job,
+      comment: job.comment ?? "",
+      rate: job.rate ?? 0,
+      remove_job: job.remove_job ?? "",
+    })),
+  }),
 });
