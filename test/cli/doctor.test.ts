@@ -7,7 +7,6 @@ import { scratchFolder } from "../support/cleanup.ts";
 import { connectTo } from "../support/client.ts";
 import { simulator } from "../support/cluster.ts";
 import { driver } from "../support/driver.ts";
-import { tofu } from "../support/engine.ts";
 import { ARCHIVE, allGuests, KEY, onServer, writes } from "../support/guests.ts";
 import { drover, ROOT } from "../support/programs.ts";
 import { deadEndpoint } from "../support/servers.ts";
@@ -111,62 +110,68 @@ describe("drover doctor", () => {
 });
 
 describe.each([8, 9] as const)("the token that it prints for version %i", (pve) => {
-  async function workspace(...args: string[]) {
-    const work = await tofu.workspace({ pve });
-    const env = { PROXMOX_VE_API_TOKEN: await pveum(work.sim, (await doctor(work.sim, args)).stdout) };
-    expect((await doctor(work.sim, args, env)).stdout).not.toMatch(/^(warning|error)/m);
-    Object.assign(work.env, env);
-    work.sim.requests.length = 0;
-    return work;
+  async function open(...args: string[]) {
+    const sim = await simulator({ pve });
+    const token = await pveum(sim, (await doctor(sim, args)).stdout);
+    const env = { PROXMOX_VE_API_TOKEN: token };
+    expect((await doctor(sim, args, env)).stdout).not.toMatch(/^(warning|error)/m);
+    sim.requests.length = 0;
+    return { sim, token, cluster: await driver({ sim, env }) };
   }
 
-  const common = (node: string, size: string) => `
-    resource "proxmox_image" "debian" {
-      node    = "pve"
-      storage = "local"
-      url     = "https://images.example.com/debian.qcow2"
-      download_by = "node"
+  it("is enough to create, change, move and destroy guests, images and volumes", async () => {
+    const { sim, cluster } = await open();
+    const url = "https://images.example.com/debian.qcow2";
+    const image = await cluster.create("proxmox_image", { node: "pve", storage: "local", url, download_by: "node" });
+    const volume = cluster.resource("proxmox_volume");
+    const [fresh, clone] = [cluster.resource("proxmox_vm"), cluster.resource("proxmox_vm")];
+    const container = cluster.resource("proxmox_container");
+
+    for (const [node, size] of Object.entries({ pve: "4G", pve2: "5G" })) {
+      await volume.apply({ node: "pve", storage: "shared1", size });
+      await Promise.all([
+        fresh.apply({
+          name: "fresh",
+          node: "pve",
+          memory: size,
+          scsi_controller: "virtio-scsi-single",
+          disks: { scsi0: { storage: "local-lvm", image: image.state.id, size }, scsi1: { volume: volume.state.id } },
+          cdroms: { ide0: { file: "local:iso/tiny.iso" } },
+          networks: { net0: { bridge: "vmbr1", vlan: 20 } },
+          cloud_init: { user_data: `#cloud-config\nhostname: a${size}\n` },
+        }),
+        clone.apply({
+          vm_id: 200,
+          node,
+          clone: { name: "debian" },
+          cpu: { cores: 2 },
+          tags: ["web"],
+          networks: { net0: { ipv4: "dhcp" } },
+          cloud_init: { user: "ops", ssh_keys: [KEY] },
+          wait_for: { ipv4: true },
+        }),
+        container.apply({
+          vm_id: 201,
+          image: ARCHIVE,
+          root_disk: { storage: "local-lvm", size },
+          networks: { net0: { bridge: "vmbr0", ipv4: "dhcp" } },
+        }),
+      ]);
     }
-    resource "proxmox_volume" "data" {
-      node    = "pve"
-      storage = "shared1"
-      size    = "${size}"
+    expect([(await onServer(sim, 200).row()).node, clone.state.ipv4_address]).toEqual(["pve2", expect.any(String)]);
+    for (const each of [fresh, clone, container, volume, image]) {
+      await each.expectEmptyPlan();
+      await each.destroy();
     }
-    resource "proxmox_vm" "fresh" {
-      name       = "fresh"
-      node       = "pve"
-      memory     = "${size}"
-      disks      = {
-        scsi0 = { storage = "local-lvm", image = proxmox_image.debian.id, size = "${size}" }
-        scsi1 = { volume = proxmox_volume.data.id }
-      }
-      cdroms     = { ide0 = { file = "local:iso/tiny.iso" } }
-      networks   = { net0 = { bridge = "vmbr1", vlan = 20 } }
-      cloud_init = { user_data = "#cloud-config\\nhostname: a${size}\\n" }
-      scsi_controller = "virtio-scsi-single"
-    }
-    resource "proxmox_vm" "clone" {
-      vm_id      = 200
-      name       = "clone"
-      node       = "${node}"
-      clone      = { name = "debian" }
-      cpu        = { cores = 2 }
-      tags       = ["web"]
-      networks   = { net0 = { ipv4 = "dhcp" } }
-      cloud_init = { user = "ops", ssh_keys = ["${KEY}"] }
-      wait_for   = { ipv4 = true }
-    }
-    resource "proxmox_container" "small" {
-      image     = "${ARCHIVE}"
-      root_disk = { storage = "local-lvm", size = "${size}" }
-      networks  = { net0 = { bridge = "vmbr0", ipv4 = "dhcp" } }
-    }`;
+
+    expect(await allGuests(sim)).toEqual([]);
+    expect(JSON.stringify(await sim.call("GET", "/nodes/pve/storage/shared1/content"))).not.toMatch(/data/);
+    expect(new Set(sim.requests.map(({ user }) => user))).toEqual(new Set(["drover@pve!provider"]));
+  });
 
   it("is enough for the other jobs, when they are named", async () => {
-    const sim = await simulator({ pve });
-    const token = await pveum(sim, (await doctor(sim, ["--for", "all"])).stdout);
+    const { sim, cluster, token } = await open("--for", "all");
     await sim.call("POST", "/cluster/mapping/usb", { id: "key", map: ["node=pve,id=1050:0407"] });
-    const cluster = await driver({ sim, env: { PROXMOX_VE_API_TOKEN: token } });
 
     const pool = await cluster.create("proxmox_pool", { poolid: "web" });
     const vm = await cluster.create("proxmox_vm", {
@@ -182,20 +187,5 @@ describe.each([8, 9] as const)("the token that it prints for version %i", (pve) 
 
     expect([await allGuests(sim), await sim.call("GET", "/pools")]).toEqual([[], []]);
     await expect(api.write("POST", "/storage", { storage: "more", type: "dir", path: "/a" })).rejects.toThrow("needs");
-  });
-
-  it("is enough to create, change, move and destroy guests, images and volumes", async () => {
-    const work = await workspace();
-
-    await work.apply(common("pve", "4G"));
-    await work.apply(common("pve2", "5G"));
-    await work.expectEmptyPlan();
-    expect(await onServer(work.sim, 200).row()).toMatchObject({ node: "pve2" });
-    expect(work.resource("proxmox_vm.clone").ipv4_address).toMatch(/^\d/);
-    await work.destroy();
-
-    expect(await allGuests(work.sim)).toEqual([]);
-    expect(JSON.stringify(await work.sim.call("GET", "/nodes/pve/storage/shared1/content"))).not.toMatch(/data/);
-    expect(new Set(work.sim.requests.map(({ user }) => user))).toEqual(new Set(["drover@pve!provider"]));
   });
 });

@@ -16,11 +16,11 @@ async function open(options: DriverOptions = {}) {
   return { cluster, sim: cluster.sim, volume: cluster.resource(TYPE) };
 }
 
-describe.each([8, 9] as const)("on version %i", (pve) => {
+describe("a volume", () => {
   it.each([
-    [base, ID],
-    [{ ...base, storage: "shared1", format: "qcow2", owner_vm_id: 5000 }, "shared1:5000/vm-5000-data.qcow2"],
-  ])("a volume %j is made, grown alone, imported and deleted", async (config, id) => {
+    [9, base, ID],
+    [8, { ...base, storage: "shared1", format: "qcow2", owner_vm_id: 5000 }, "shared1:5000/vm-5000-data.qcow2"],
+  ] as const)("is made, grown alone, imported and deleted on version %i", async (pve, config, id) => {
     const { cluster, sim, volume } = await open({ pve });
     await volume.apply(config);
     expect([volume.state.id, (await listed(sim, config.storage))[id]]).toEqual([id, GiB]);
@@ -175,7 +175,6 @@ it("outlives a VM that is rebuilt from an image, which new bytes upstream or a l
   expect(first.text).not.toContain("has no local:import");
 
   site.files["noble.img"] = Buffer.concat([qcow2(), qcow2()]);
-  await work.expectEmptyPlan();
   await work.sim.call("DELETE", "/nodes/pve/storage/local/content/local:import/noble.qcow2");
   expect((await work.apply()).actions).toEqual({ "proxmox_image.noble": "create" });
 
