@@ -1,7 +1,7 @@
 import { Problem } from "../schema/diagnostics.ts";
 import { shellRefusals } from "./apply/over-ssh.ts";
 import { findSources, isAllShared, nearest } from "./cluster/clone-source.ts";
-import { isShared, storagesOn } from "./cluster/inventory.ts";
+import { inventory, isShared, storagesOn } from "./cluster/inventory.ts";
 import { allowedNodes, defaultStorage } from "./cluster/placement.ts";
 import { type Lack, lacking } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
@@ -63,10 +63,18 @@ async function assess(
   const refusals = [
     ...difference.refusals,
     ...tooNew,
+    ...(await tooManyCores(job, intent, node, difference)),
     ...rootOnly(intent, guest, difference.steps, api.user),
     ...shellRefusals(job, intent, difference.steps),
   ];
   return { node, situation, difference, refusals, lacks };
+}
+
+async function tooManyCores({ api }: Job, { keys }: Intent, node: string, { cores }: Difference): Promise<Notice[]> {
+  const most = cores && (await inventory(api)).nodes.get(node)?.maxcpu;
+  if (!most || cores <= most) return [];
+  const detail = `It is to have ${cores} cores, and Proxmox starts no VM with more than its node's ${most}. Lower the cores or sockets, or use another node.`;
+  return [{ summary: `Node ${node} has too few CPUs`, detail, path: (keys.cores ?? keys.sockets)?.path }];
 }
 
 /** A clone as it will be before we touch it: the source's settings, on volumes of its own. */
@@ -97,7 +105,10 @@ export async function assessCreation(job: Job, intent: Intent): Promise<Prospect
     };
     const prospect = await assess(job, base, node, true);
     const stuck = from && (await cloneRefusal(job, intent, from, node));
-    return { ...prospect, source: from, refusals: [...(stuck ? [stuck] : []), ...prospect.refusals] };
+    // A clone for another node may have to migrate there, after its removals unless it changes storage on the way.
+    const going = source.type === "clone" && source.storage ? [] : removals(prospect.difference);
+    const held = from && from.node !== node ? await anchors(job, intent, { ...guest, node: from.node }, going) : [];
+    return { ...prospect, source: from, refusals: [...(stuck ? [stuck] : held), ...prospect.refusals] };
   };
   return Promise.all(nodes.map(onNode));
 }
@@ -132,12 +143,16 @@ export async function assessUpdate(job: Job, base: Omit<Situation, "defaultStora
   if (stays) return [await assess(job, base, guest.node, false)];
   const onNode = async (node: string): Promise<Prospect> => {
     const prospect = await assess(job, base, node, false);
-    const going = prospect.difference.steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
+    const going = removals(prospect.difference);
     const carried = await carriedNeeds(job, intent, guest, node, going);
     const refusals = [...prospect.refusals, ...(await anchors(job, intent, guest, going))];
     return { ...prospect, refusals, lacks: [...prospect.lacks, ...carried] };
   };
   return Promise.all((await allowedNodes(job, intent)).map(onNode));
+}
+
+function removals({ steps }: Difference): string[] {
+  return steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
 }
 
 /** What keeps a guest on its node: a local volume that is not its own, a host path, or a local ISO. */

@@ -25,6 +25,8 @@ export interface Sighting {
   readonly nics?: readonly Nic[];
 }
 
+const NO_CLOUD_INIT = { addedCloudInit: undefined, cloudInitSlot: undefined };
+
 /** Keeps a reading of our guest for the next plan. */
 export function noteGuest(job: Job, guest: Guest): void {
   job.run.managed.add(guest.vmId);
@@ -75,6 +77,7 @@ export async function createGuest(job: Job, intent: Intent, exists: (at: Locatio
     guest = await migrate(job, intent, guest, prospect.node, source.storage);
   }
   guest = await converge(job, { ...situation, guest }, prospect.node);
+  if (!intent.cloudInit) job.remember(NO_CLOUD_INIT);
   noteGuest(job, guest);
   exists(guest);
   if (!intent.startOnCreate || isTemplate(guest)) return { guest, nics: [] };
@@ -138,7 +141,7 @@ export async function updateGuest(
   guest = settled.guest;
   if (stale && !settled.booted) await regenerateCloudInit(job, intent, guest);
   const unfinished = Object.fromEntries(pendingOfOurs(guest, ours).map((key) => [key, ours[key] ?? []]));
-  const cloudInit = difference.cloudInitSlot ? {} : { addedCloudInit: undefined, cloudInitSlot: undefined };
+  const cloudInit = intent.cloudInit ? {} : NO_CLOUD_INIT;
   job.remember({ owned: { ...unfinished, ...wanted }, ...cloudInit });
   await sweepSeeds(job, guest);
   noteGuest(job, guest);

@@ -10,6 +10,7 @@ beforeAll(async () => {
   cluster.warm = true;
   for (const vmid of [9001, 9002]) await makeTemplate(cluster.sim, vmid, { name: "twin" });
   await makeTemplate(cluster.sim, 9003, { name: "local", scsi0: "local-lvm:1" });
+  await makeTemplate(cluster.sim, 9004, { name: "installer", ide2: "local:iso/tiny.iso,media=cdrom" });
   await cluster.sim.call("POST", "/nodes/pve/qemu", { vmid: 500, name: "taken" });
   await cluster.sim.call("POST", "/storage", { storage: "vms", type: "dir", path: "/mnt/vms", content: "images" });
 });
@@ -29,6 +30,10 @@ const VM_AT_PLAN: Case[] = [
   ["vm_id", { vm_id: 999_999_999 }, /reserved/],
   ["memory", { memory: "lots" }, /"lots".*G/],
   ["memory", { memory: "4" }, /means MiB.*"4G"/],
+  ["cpu.cores", { cpu: { cores: 64 } }, /64 cores.*node's 16/],
+  ["cpu.online", { cpu: { cores: 2, online: 4 } }, /4 cores are to be plugged in, and it has 2/],
+  ["hotplug", { hotplug: ["memory"] }, /needs NUMA/],
+  ["node", { clone: { name: "installer" }, node: "pve2" }, /ide2 holds local:iso\/tiny\.iso/],
   ["tags", { tags: ["a/b"] }, /"a\/b" is not a tag/],
   ["power", { power: "on" }, /"on".*running/],
   ["clone", { clone: {} }, /name or vm_id/],

@@ -74,6 +74,12 @@ async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
 /** Points a complaint about a parameter at the attribute that it came from. */
 export function blame(intent: Intent, error: unknown): unknown {
   if (!(error instanceof PveError)) return error;
+  if (/hotplug problem/.test(error.message)) {
+    const remedy = "Stop the guest and apply again, or turn hot-plug off so that such changes restart it.";
+    return new Problem("The running guest did not take a change", `${error.message}\n${remedy}`, undefined, {
+      cause: error,
+    });
+  }
   const path = Object.keys(error.facts.fields ?? {})
     .map((key) => intent.keys[key]?.path)
     .find(Boolean);

@@ -15,6 +15,7 @@ export interface Row {
   readonly pool?: string;
   readonly hastate?: string;
   readonly storage?: string;
+  readonly maxcpu?: number;
   readonly mem?: number;
   readonly maxmem?: number;
   readonly disk?: number;

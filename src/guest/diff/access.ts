@@ -1,9 +1,9 @@
 import { atLeast, type Version } from "../../pve/api.ts";
 import { family, isDrive, parseOptions } from "../../pve/formats/guest-config.ts";
-import { formatPath } from "../../schema/values.ts";
+import { formatPath, isUnknown } from "../../schema/values.ts";
 import { type Guest, optionsOf } from "../guest.ts";
 import { hasOptions, type Intent, type Setting, wishedText } from "../intent.ts";
-import type { Notice, Step } from "./steps.ts";
+import { LATER, type Notice, type Step } from "./steps.ts";
 
 const ROOT_ONLY_KEYS = [
   ...["affinity", "amd-sev", "arch", "args", "hookscript", "hugepages", "intel-tdx", "ivshmem", "keephugepages"],
@@ -58,6 +58,8 @@ export function rootOnly(intent: Intent, guest: Guest, steps: readonly Step[], u
     : wishedText(intent.keys.unprivileged) === "0" ||
       (intent.source.type === "archive" && intent.source.unprivileged === false);
   return changes(steps).flatMap(([key, next]) => {
+    // What is not known yet may turn out to be no change. Apply asks again.
+    if (next?.includes(LATER)) return [];
     const way = guest.kind === "qemu" ? rootOnlyVm(guest, key, next) : rootOnlyContainer(guest, key, next, privileged);
     if (way === undefined) return [];
     const path = intent.keys[key]?.path;
@@ -75,7 +77,7 @@ export function versioned(intent: Intent): Gated[] {
     .flatMap((wish): (Gated & { value?: unknown })[] =>
       hasOptions(wish) ? [wish, ...Object.values(wish.options)] : [wish],
     )
-    .filter(({ since, until, value }) => (since ?? until) !== undefined && value !== null);
+    .filter(({ since, until, value }) => (since ?? until) !== undefined && value !== null && !isUnknown(value));
 }
 
 export function unsupported(settings: readonly Gated[], version: Version): Notice[] {

@@ -19,8 +19,10 @@ function freeSlot({ intent, guest }: Situation, draft: Draft): string | undefine
 
 /** What the guest's one cloud-init volume should be, given that it has `slot`. Undefined leaves everything alone. */
 function wantedVolume({ intent, guest, memory }: Situation, slot: string | undefined): CloudInit | null | undefined {
-  if (intent.cloudInit !== undefined || slot === undefined) return intent.cloudInit;
+  if (intent.cloudInit !== undefined) return intent.cloudInit;
   if (memory.addedCloudInit) return null;
+  // An inherited drive that we took out on its way to another slot.
+  if (slot === undefined) return memory.cloudInitSlot && !(memory.cloudInitSlot in intent.keys) ? {} : undefined;
   const drive = driveAt(guest, slot);
   const ourSeed = slot === memory.cloudInitSlot && drive?.media === "cdrom";
   // An inherited drive returns when our ISO goes, and makes way for a device that wants its slot.
@@ -52,7 +54,7 @@ export function diffCloudInit(situation: Situation, draft: Draft): void {
   }
   if (!kept && volumes.length > 0) draft.offline.push("moving the cloud-init drive");
   draft.cloudInitSlot = slot;
-  draft.addsCloudInit = volumes.length === 0;
+  draft.addsCloudInit = volumes.length === 0 && memory.cloudInitSlot === undefined;
   if (wanted.seed) diffSeed(situation, draft, slot, wanted);
   else
     diffProxmoxDrive(

@@ -1,12 +1,13 @@
-import { bootOrder, bySlot, family, isDrive } from "../../pve/formats/guest-config.ts";
+import { bySlot, family, isDrive } from "../../pve/formats/guest-config.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
-import { driveAt, type Guest, isTemplate, label, optionsOf, reportsAddresses } from "../guest.ts";
+import { driveAt, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
 import { HA, IDMAP, POOL } from "../memory.ts";
 import { diffCloudInit, isCloudInitKey } from "./cloud-init.ts";
 import { diffDrive } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
+import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting, satisfied } from "./settings.ts";
 import { type Difference, Draft, LATER, type Situation, type Step } from "./steps.ts";
 import { diffUnlisted } from "./unlisted.ts";
@@ -30,6 +31,7 @@ export function diff(situation: Situation): Difference {
     diffPassword(situation, draft);
     diffCloudInit(situation, draft);
     checkBootOrder(situation, draft);
+    checkStartable(situation, draft);
   } else checkPrivilege(situation, draft);
   checkWait(situation, draft);
   // A running container's mount point only leaves at the next start, and cannot be freed before.
@@ -73,6 +75,7 @@ function summarize({ guest, fresh }: Situation, draft: Draft, steps: readonly St
     cloudInit: cloudInit && !fresh,
     addsCloudInit: draft.addsCloudInit,
     cloudInitSlot: draft.cloudInitSlot,
+    cores: draft.cores,
     warnings: draft.warnings,
     refusals: draft.refusals,
   };
@@ -96,39 +99,6 @@ function diffPassword({ intent: { password }, guest, owned, newPassword }: Situa
   const present = "cipassword" in guest.config;
   if (password && (newPassword || !present)) draft.set.cipassword = isUnknown(password.value) ? LATER : password.value;
   else if (!password && present && owned.cipassword) draft.unset.push("cipassword");
-}
-
-/** The value that a key will have once the draft is carried out. */
-function outcome({ config }: Guest, draft: Draft, key: string): string | undefined {
-  return (
-    draft.set[key] ?? ([...draft.detach, ...draft.destroy, ...draft.unset].includes(key) ? undefined : config[key])
-  );
-}
-
-/** A wait that cannot end would otherwise fail only after the guest has been made. */
-function checkWait({ intent: { wait, startOnCreate }, guest, fresh }: Situation, draft: Draft): void {
-  if (!wait?.required) return;
-  const missing = (wait.cards ?? []).filter((slot) => outcome(guest, draft, slot) === undefined);
-  if (missing.length > 0) {
-    const detail = `${label(guest)} will have no ${missing.join(" or ")}. Add the card, or do not wait for it.`;
-    draft.refuse("The wait names a missing card", detail, wait.path && [...wait.path, "networks"]);
-  }
-  const agent = outcome(guest, draft, "agent");
-  const silent = !agent?.includes(LATER) && !reportsAddresses({ ...guest, config: agent ? { agent } : {} });
-  if (fresh && startOnCreate && silent && (wait.families.length > 0 || wait.cloudInit))
-    draft.refuse(`${label(guest)} has no guest agent to wait for`, "Enable the agent, or remove the wait.", wait.path);
-}
-
-function checkBootOrder({ intent, guest }: Situation, draft: Draft): void {
-  const wish = intent.keys.boot;
-  const text = wishedText(wish) ?? `order=${wishedText(wish, "order") ?? ""}`;
-  const missing = bootOrder({ boot: text }).filter((key) => key !== "" && outcome(guest, draft, key) === undefined);
-  // The server checks the order only when an update writes it, and takes a removed device out of it.
-  const matters = "boot" in draft.set || missing.some((key) => key in guest.config);
-  const tentative = wish && !hasOptions(wish) && wish.tentative;
-  if (missing.length === 0 || !matters || tentative || intent.source.type === "unknown") return;
-  const detail = `${label(guest)} will have no ${missing.join(" or ")}. Take it out of the boot order, or add the device.`;
-  draft.refuse("The boot order names a missing device", detail, wish?.path);
 }
 
 function checkPrivilege({ intent, guest }: Situation, draft: Draft): void {

@@ -65,6 +65,8 @@ export interface Difference {
   readonly addsCloudInit: boolean;
   /** Where the cloud-init volume is, or is to be. */
   readonly cloudInitSlot?: string;
+  /** How many cores a VM is to run with, if that changes. NaN if it is not known yet. */
+  readonly cores?: number;
   readonly warnings: readonly Notice[];
   /** Why the intent cannot be met. No step may be taken while there is one. */
   readonly refusals: readonly Notice[];
@@ -89,6 +91,7 @@ export class Draft {
   keepBoot = false;
   addsCloudInit = false;
   cloudInitSlot: string | undefined;
+  cores: number | undefined;
 
   warn(summary: string, detail: string, path?: Path): void {
     this.warnings.push({ summary, detail, path });

@@ -33,14 +33,19 @@ export async function uploadSeed(job: Job, intent: Intent, guest: Guest): Promis
   // Noted first, so that an upload whose reply is lost is still deleted.
   const others = (job.memory().seeds ?? []).filter((each) => each.volume !== volume || each.node !== guest.node);
   job.remember({ seeds: [...others, { node: guest.node, volume }] });
-  await job.api.upload({
-    node: guest.node,
-    storage,
-    content: "iso",
-    fileName,
-    size: image.length,
-    open: () => [image],
-  });
+  try {
+    await job.api.upload({
+      node: guest.node,
+      storage,
+      content: "iso",
+      fileName,
+      size: image.length,
+      open: () => [image],
+    });
+  } catch (error) {
+    if (hasCode(error, "forbidden")) job.remember({ seeds: others });
+    throw error;
+  }
   return volume;
 }
 

@@ -12,7 +12,7 @@ import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { policyRefusals } from "../../guest/lifecycle.ts";
 import { recall } from "../../guest/memory.ts";
-import { restartReasons } from "../../guest/restarts.ts";
+import { keepsRunning, restartReasons } from "../../guest/restarts.ts";
 import { seedStorage } from "../../guest/seed/volumes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
@@ -97,16 +97,17 @@ async function checkWithoutSource(job: Job, intent: Intent): Promise<void> {
   refuse(job, rootOnly(intent, guest, steps, job.api.user));
 }
 
-/** Whether a guest has only the name that Proxmox gives to one that was made without any. */
-function isNameless({ name, vmId, template }: Listed): boolean {
-  return !template && (name === undefined || name === `CT${vmId}` || name.startsWith("Copy-of-VM-"));
+/** Whether a guest has the name that Proxmox would give to one that is made in this way without any. */
+function isNameless({ name, vmId, template }: Listed, { source }: Intent): boolean {
+  if (template) return false;
+  return source.type === "clone" ? !!name?.startsWith("Copy-of-VM-") : name === undefined || name === `CT${vmId}`;
 }
 
 /** A run that was killed leaves its guest outside the state, where only the name can still give it away. */
 async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
   const name = wishedText(intent.keys[nameKey(intent.kind)]);
   const alike = (each: Listed): boolean =>
-    each.vmId === intent.vmId || (name === undefined ? !intent.vmId && isNameless(each) : each.name === name);
+    each.vmId === intent.vmId || (name === undefined ? !intent.vmId && isNameless(each, intent) : each.name === name);
   const twin = (await listGuests(job.api, intent.kind)).find((each) => alike(each) && !job.run.managed.has(each.vmId));
   if (!twin) return;
   const collision = intent.recycle
@@ -207,7 +208,7 @@ function announcements(situation: Situation, { difference, migrates, boots, prev
     const detail = `These stay pending until it is restarted, which Drover is told not to do: ${reasons}.`;
     notices.push({ summary: `${label(guest)} will need a restart`, detail, path });
   }
-  if (migrates && guest.running && difference.offline.length === 0) {
+  if (migrates && keepsRunning(situation) && difference.offline.length === 0) {
     notices.push({
       summary: `${label(guest)} will be migrated live from ${guest.node}`,
       detail: "It keeps running.",

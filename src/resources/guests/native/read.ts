@@ -54,8 +54,10 @@ export function readTracked(attributes: Attributes, guest: Guest, prior: Values,
     if (satisfied(extraSetting(guest.kind, key, value), held)) return [[key, value]];
     return held === undefined ? [] : [[key, held]];
   });
+  const raw = entriesAt(prior, "extra_config").map(([key]) => key);
+  const declared = Object.fromEntries(Object.entries(owned).filter(([key]) => !raw.includes(key)));
   return {
-    ...readFields(attributes, prior, { guest, owned, scope: "tracked" }),
+    ...readFields(attributes, prior, { guest, owned: declared, scope: "tracked" }),
     node: prior.node === null ? null : same("node", guest.node),
     pool: prior.pool === null && !owned[POOL] ? null : same("pool", guest.pool),
     template: prior.template === null ? null : isTemplate(guest),

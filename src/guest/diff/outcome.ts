@@ -1,0 +1,60 @@
+/** Refusals that concern the guest as it will be, and not any one key. */
+import { bootOrder } from "../../pve/formats/guest-config.ts";
+import { type Guest, label, reportsAddresses } from "../guest.ts";
+import { hasOptions, wishedText } from "../intent.ts";
+import { hotplugFeatures } from "./hotplug.ts";
+import { type Draft, LATER, type Situation } from "./steps.ts";
+
+/** The value that a key will have once the draft is carried out. */
+function outcome({ config }: Guest, draft: Draft, key: string): string | undefined {
+  return (
+    draft.set[key] ?? ([...draft.detach, ...draft.destroy, ...draft.unset].includes(key) ? undefined : config[key])
+  );
+}
+
+/** A wait that cannot end would otherwise fail only after the guest has been made. */
+export function checkWait({ intent: { wait, startOnCreate }, guest, fresh }: Situation, draft: Draft): void {
+  if (!wait?.required) return;
+  const missing = (wait.cards ?? []).filter((slot) => outcome(guest, draft, slot) === undefined);
+  if (missing.length > 0) {
+    const detail = `${label(guest)} will have no ${missing.join(" or ")}. Add the card, or do not wait for it.`;
+    draft.refuse("The wait names a missing card", detail, wait.path && [...wait.path, "networks"]);
+  }
+  const agent = outcome(guest, draft, "agent");
+  const silent = !agent?.includes(LATER) && !reportsAddresses({ ...guest, config: agent ? { agent } : {} });
+  if (fresh && startOnCreate && silent && (wait.families.length > 0 || wait.cloudInit))
+    draft.refuse(`${label(guest)} has no guest agent to wait for`, "Enable the agent, or remove the wait.", wait.path);
+}
+
+export function checkBootOrder({ intent, guest }: Situation, draft: Draft): void {
+  const wish = intent.keys.boot;
+  const text = wishedText(wish) ?? `order=${wishedText(wish, "order") ?? ""}`;
+  const missing = bootOrder({ boot: text }).filter((key) => key !== "" && outcome(guest, draft, key) === undefined);
+  // The server checks the order only when an update writes it, and takes a removed device out of it.
+  const matters = "boot" in draft.set || missing.some((key) => key in guest.config);
+  const tentative = wish && !hasOptions(wish) && wish.tentative;
+  if (missing.length === 0 || !matters || tentative || intent.source.type === "unknown") return;
+  const detail = `${label(guest)} will have no ${missing.join(" or ")}. Take it out of the boot order, or add the device.`;
+  draft.refuse("The boot order names a missing device", detail, wish?.path);
+}
+
+/** What the server takes into the config, and then cannot start with. A restart would leave the VM down. */
+export function checkStartable({ intent, guest, fresh }: Situation, draft: Draft): void {
+  const runs = fresh
+    ? intent.startOnCreate
+    : intent.power === "running" || (guest.running && intent.power !== "stopped");
+  const touches = (...keys: string[]): boolean => keys.some((key) => key in draft.set || draft.unset.includes(key));
+  const text = (key: string): string | undefined => outcome(guest, draft, key);
+  if (!runs || intent.template) return;
+  const cores = Number(text("cores") ?? 1) * Number(text("sockets") ?? 1);
+  if (touches("cores", "sockets")) draft.cores = cores;
+  if (touches("cores", "sockets", "vcpus") && Number(text("vcpus")) > cores) {
+    const detail = `${text("vcpus")} cores are to be plugged in, and it has ${cores}. Lower the first, or raise the cores or sockets.`;
+    draft.refuse(`${label(guest)} could not start`, detail, (intent.keys.vcpus ?? intent.keys.cores)?.path);
+  }
+  const flat = (text("numa") ?? "0") === "0";
+  if (touches("hotplug", "numa") && hotplugFeatures(text("hotplug")).includes("memory") && flat) {
+    const detail = "Memory hot-plug needs NUMA. Turn NUMA on, or take memory out of the hot-plug features.";
+    draft.refuse(`${label(guest)} could not start`, detail, (intent.keys.hotplug ?? intent.keys.numa)?.path);
+  }
+}
