@@ -16,6 +16,11 @@ interface Published {
 }
 
 const FILE = join(ROOT, "../shared/peers/schemas/pulumi-names.json");
+/** Lists of Drover's own in bpg's types, of which the bridge says nothing. */
+const ADDED: Record<string, readonly string[]> = {
+  proxmox_backup_job: ["exclude"],
+  proxmox_backup_jobs: ["jobs.exclude", "jobs.exclude_path"],
+};
 const bridge = await modelOf(provider, bridgePackage(provider, "8.3.0"));
 const own = await modelOf(provider, droverPackage(provider));
 
@@ -27,8 +32,8 @@ function flatten(shape: Shape, prefix = ""): [string, Shape["properties"][number
 }
 
 /** The names that are not plain camelCase, and the lists that become one object, in the published file's form. */
-function peculiarities({ shape }: Entry) {
-  const all = flatten(shape);
+function peculiarities({ shape }: Entry, added: readonly string[] = []) {
+  const all = flatten(shape).filter(([path]) => !added.includes(path));
   const renamed = all.filter(([, { key, name }]) => name !== camelCase(key)).map(([path, { name }]) => [path, name]);
   return {
     renamed: Object.fromEntries(renamed),
@@ -70,7 +75,7 @@ describe.skipIf(!existsSync(FILE)).each(["v7.13.0", "v8.3.0"])(
         const entry = bridge[kind].find(({ member }) => member.token === token);
         expect.soft(entry?.member.twins, token).toContain(type);
         if (!entry) continue;
-        const [ours, theirs] = [peculiarities(entry), expected(entry, names)];
+        const [ours, theirs] = [peculiarities(entry, ADDED[type]), expected(entry, names)];
         // Version 7 wraps an older bpg, and so is silent on the attributes added since.
         if (version.startsWith("v8")) expect.soft(ours, token).toEqual(theirs);
         else

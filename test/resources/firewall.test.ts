@@ -347,7 +347,7 @@ describe("moving", () => {
     await rules.expectEmptyPlan();
   });
 
-  it("to a guest that was replaced in the same run restores its whole firewall", async () => {
+  it("is not needed for an update to restore what went with a replaced guest", async () => {
     const cluster = await driver();
     const { sim } = cluster;
     const scope = { node_name: "pve", vm_id: 100 };
@@ -364,7 +364,6 @@ describe("moving", () => {
     await sim.call("DELETE", "/nodes/pve/qemu/100");
     await sim.call("POST", "/nodes/pve/qemu", { vmid: 100 });
     expect(await held()).not.toEqual(before);
-    // The engine applies an update that it planned with an unknown, even if nothing differs in the end.
     const runtime = await cluster.start();
     for (const { type, state, config } of made) {
       expect((await runtime.plan(type, state, { ...config, vm_id: UNKNOWN })).replace).toEqual([]);

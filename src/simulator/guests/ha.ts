@@ -18,8 +18,10 @@ export interface HaResource {
 /** By VMID. */
 export const haResources = slice(() => new Map<number, HaResource>());
 
+/** What the manager reports or, until it has seen the resource, what is requested. */
 export function haState(cluster: Cluster, vmid: number): string | undefined {
-  return haResources(cluster).get(vmid)?.state;
+  const resource = haResources(cluster).get(vmid);
+  return resource?.state ?? resource?.options.state;
 }
 
 /** Whether power and migration calls go through the manager. */
