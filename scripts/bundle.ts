@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { Connection } from "../src/resources/connection.ts";
+import type { ProviderType } from "../src/schema/resource.ts";
 import { noticesFor } from "./notices.ts";
 import { EXTERNAL } from "./npm/executable.ts";
 
@@ -27,10 +29,10 @@ export function embeddedExamples(): string[] {
 }
 
 /** The values of the names that `src/cli/built.ts` declares. */
-async function builtValues(): Promise<Record<string, string>> {
+async function builtValues(described?: ProviderType<Connection>): Promise<Record<string, string>> {
   const { provider } = await import("../src/cli/provider.ts");
   const { encodeSchemas } = await import("../src/engines/terraform/schema.ts");
-  const schemas = Object.entries(await encodeSchemas(provider));
+  const schemas = Object.entries(await encodeSchemas(described ?? provider));
   const examples = embeddedExamples().map((path) => [
     path.slice("examples/".length),
     readFileSync(join(ROOT, path), "utf8"),
@@ -46,20 +48,27 @@ async function builtValues(): Promise<Record<string, string>> {
 /** Bun would write the paths of the building machine into the libraries that ask where they are. */
 const NO_PATHS = { __dirname: '"/"', __filename: '"/drover"' };
 
-async function programOptions(): Promise<object> {
+async function programOptions(described?: ProviderType<Connection>): Promise<object> {
   return {
     entrypoints: [join(ROOT, "src/cli/main.ts")],
     external: EXTERNAL,
     minify: true,
-    define: { ...NO_PATHS, ...(await builtValues()) },
+    define: { ...NO_PATHS, ...(await builtValues(described)) },
   };
 }
 
-/** Writes the self-contained executable, for this machine unless a Bun target and its executable are named. */
-export async function compile(outfile: string, platform?: { target: string; executablePath: string }): Promise<void> {
+/**
+ * Writes the self-contained executable, for this machine unless a Bun target and its executable are named.
+ * A benchmark may give the provider whose schema it is to serve.
+ */
+export async function compile(
+  outfile: string,
+  platform?: { target: string; executablePath: string },
+  described?: ProviderType<Connection>,
+): Promise<void> {
   // The provider runs in the user's folder, whose .env and bunfig.toml are not meant for it.
   const options = { outfile, autoloadDotenv: false, autoloadBunfig: false, ...platform };
-  await Bun.build({ ...(await programOptions()), bytecode: true, compile: options });
+  await Bun.build({ ...(await programOptions(described)), bytecode: true, compile: options });
 }
 
 /** The whole program as one script for Bun to compile later, and the licences of what is in it. */

@@ -14,6 +14,8 @@ export interface Setting {
   readonly same?: (wanted: string, actual: string) => boolean;
   /** It is a default: any value that the server holds will do, and the key does not become ours. */
   readonly tentative?: boolean;
+  /** Narrows "any value" of a tentative setting. */
+  readonly tolerates?: (actual: string) => boolean;
   readonly since?: string;
   readonly until?: string;
 }

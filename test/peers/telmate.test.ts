@@ -1,7 +1,17 @@
+import { expect } from "vitest";
 import { describePeerCase } from "../support/peer-cases.ts";
 
-describePeerCase("telmate-clone-cloudinit");
-describePeerCase("telmate-disk-list");
-describePeerCase("telmate-disks-nested");
-describePeerCase("telmate-lxc");
-describePeerCase("telmate-lxc-guest");
+const bothEngines = true;
+
+describePeerCase("telmate-clone-cloudinit", {
+  bothEngines,
+  differences: {
+    "*/2102/config ide2.size": "The clone keeps its template's cloud-init drive, where Telmate makes a new one.",
+  },
+  applied: (work) => expect(work.outputs().address).toBe("192.0.2.31"),
+  tookOver: (work) => expect(work.resource("proxmox_vm_qemu.api").id).toBe("pve/qemu/2102"),
+});
+
+for (const name of ["disk-list", "disks-nested", "lxc", "lxc-guest"]) {
+  describePeerCase(`telmate-${name}`, { bothEngines });
+}

@@ -92,8 +92,9 @@ function diffProxmoxDrive(
     draft.early.push(eject(slot));
   }
   const storage = wanted.storage ?? formerStorage ?? situation.defaultStorage;
-  const format: Record<string, string> = wanted.format ? { format: wanted.format } : {};
-  draft.set[slot] = printOptions("qemu", slot, { file: `${storage}:cloudinit`, media: "cdrom", ...format });
+  // The server refuses a format beside `media=cdrom`, and adds that itself.
+  const kind: Record<string, string> = wanted.format ? { format: wanted.format } : { media: "cdrom" };
+  draft.set[slot] = printOptions("qemu", slot, { file: `${storage}:cloudinit`, ...kind });
 }
 
 function diffSeed(situation: Situation, draft: Draft, slot: string, { seed }: CloudInit): void {

@@ -10,7 +10,8 @@ export function satisfied(setting: Setting, actual: string | undefined): boolean
   if (isUnknown(setting.value)) return false;
   const [wanted, held] = [setting.value ?? setting.fallback, actual ?? setting.fallback];
   if (wanted === undefined || held === undefined) return wanted === held;
-  return sameText(wanted, held) || !!setting.tentative || (setting.same?.(wanted, held) ?? false);
+  const tolerated = setting.tentative && (setting.tolerates?.(held) ?? true);
+  return sameText(wanted, held) || tolerated || (setting.same?.(wanted, held) ?? false);
 }
 
 function needsWrite(setting: Setting, actual: string | undefined, spellOut: boolean): boolean {

@@ -78,7 +78,9 @@ export function telmateDialect(spec: TelmateGuest): GuestDialect {
       return at && { id: at.current_node ? `${at.current_node}/${kind}/${at.id}` : String(at.id) };
     },
     validate: (config, report) => {
-      validateGuest(fields, config, report);
+      const numbered: Change = { prior: null, config, planned: config, replace: [] };
+      numberBlocks(spec, numbered);
+      validateGuest(fields, numbered.planned, report);
       spec.validate?.(config, report);
     },
     inherit: (prior, memory) => inherited(spec, prior, memory),
@@ -194,14 +196,18 @@ function pick(fields: Fields, name: string): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([each]) => each === name));
 }
 
+function numberBlocks({ fields, positional = [] }: TelmateGuest, change: Change): void {
+  for (const each of positional) {
+    const field = fields[each.list];
+    if (field) assignSlots(field, each, change);
+  }
+}
+
 function prepare(spec: TelmateGuest, change: Change, memory: Memory, report: Reporter): void {
   const { fields, vmIdAttribute } = spec;
   const { prior, config } = change;
   restoreWritten(fields, change);
-  for (const each of spec.positional ?? []) {
-    const field = fields[each.list];
-    if (field) assignSlots(field, each, change);
-  }
+  numberBlocks(spec, change);
   // Telmate takes 0, and once took -1, for "any".
   if ((numberAt(config, vmIdAttribute) ?? 1) <= 0) {
     change.planned = { ...change.planned, [vmIdAttribute]: prior ? valueAt(prior, vmIdAttribute) : UNKNOWN };

@@ -1,4 +1,5 @@
 import { driveAt, type Guest, optionsOf } from "../../../guest/guest.ts";
+import { type OptionsWish, wishedText } from "../../../guest/intent.ts";
 import { cidrFault, matching } from "../../../resources/guests/checks.ts";
 import { addressCodec } from "../../../resources/guests/codecs.ts";
 import { invertedFlagCodec } from "../../../schema/codecs.ts";
@@ -20,7 +21,7 @@ import {
   toggle,
   word,
 } from "../guest/declare.ts";
-import { itemsAt } from "../guest/survey.ts";
+import { itemsAt, survey } from "../guest/survey.ts";
 import { invalid } from "../guest/validate.ts";
 import { card, mountOption, mountPath, quota, storage } from "./common.ts";
 
@@ -132,6 +133,12 @@ const anyCard: Fields = {
   vlan_native: amount("Its VLAN.", { option: "tag", max: 4094 }),
 };
 
+/** The server refuses SLAAC on a card that the host manages, which is Telmate's default. */
+function unmanagedForSlaac(wish: OptionsWish): OptionsWish {
+  if (wishedText(wish, "ip6") !== "auto") return wish;
+  return { ...wish, options: { ...wish.options, "host-managed": { value: null, fallback: "0" } } };
+}
+
 export const deviceFields: Fields = {
   root_mount: block(
     "Its root file system.",
@@ -182,7 +189,7 @@ export const deviceFields: Fields = {
       ...prefixed("ipv6_", addressing(6)),
       slaac,
     },
-    { maxItems: 16, device: (item) => ({ slot: textAt(item, "id") }) },
+    { maxItems: 16, device: (item) => ({ slot: textAt(item, "id"), refine: unmanagedForSlaac }) },
   ),
   networks: block(
     "Its network cards, by slot.",
@@ -196,13 +203,18 @@ export const deviceFields: Fields = {
           ipv4: block("Its IPv4 settings.", addressing(4)),
           ipv6: block("Its IPv6 settings.", { ...addressing(6), slaac }),
         },
-        { device: (_, path) => ({ slot: slotOn(path) }) },
+        { device: (_, path) => ({ slot: slotOn(path), refine: unmanagedForSlaac }) },
       ),
     ),
   ),
 };
 
 export function validateDevices(config: Values, report: Reporter): void {
+  const on = survey(deviceFields, config).members.filter(({ value }) => value === true);
+  for (const { key, path } of on.filter(({ field }) => field.option === "host-managed")) {
+    if (!on.some((other) => other.key === key && other.path.at(-1) === "slaac")) continue;
+    invalid(report, path, "Proxmox does not allow it together with slaac. Remove one of the two.");
+  }
   for (const [index, mount] of itemsAt(config, "mount").entries()) {
     if (valueAt(mount, "type") === "bind" && valueAt(mount, "host_path") === null) {
       invalid(report, ["mount", index, "host_path"], "A bind mount needs it.");

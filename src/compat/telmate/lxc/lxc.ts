@@ -264,6 +264,8 @@ export const lxcDialect = telmateDialect({
   source: sourceOf,
   upgrade: (state) => ({
     ...state,
+    // 2.9 set one core when none was written, and Telmate 3 would lift that limit. It stays.
+    ...(!("current_node" in state) && state.cores === 1 && { cores: null }),
     network: itemsAt(state, "network").map((each, index) =>
       isValues(each) ? { ...each, id: each.id ?? index } : each,
     ),

@@ -128,10 +128,12 @@ export function cloudInitIntent(
   ];
   // cloud-init reads only one volume, and an ISO of proxmox_cloud_init_disk is one.
   const seeded = plan.members.some(({ device, value }) => device?.media === "cdrom" && /\/tf-ci-/.test(String(value)));
-  const drive = declaredDrive(plan, values) ?? (reason && !seeded ? { path: [reason] } : undefined);
+  const declared = declaredDrive(plan, values);
+  const drive = declared ?? (reason && !seeded ? { path: [reason] } : undefined);
   // As in Telmate, new keys alone wait for the next boot.
   const restart = [...NEED_DRIVE, ...SUGGEST_DRIVE].some((name) => name !== "sshkeys" && changed(name));
-  if (drive) return { password, cloudInit: { ...drive, format: "raw", restart } };
+  const format = declared && !hasDrive ? "raw" : undefined;
+  if (drive) return { password, cloudInit: { ...drive, format, restart } };
   if (plan.vague.length > 0 && hasDrive) return { password, cloudInit: {} };
   const ours = memory.owned !== undefined || !(memory.imported || isSet(prior?.clone) || isSet(prior?.clone_id));
   const dropped = prior && ours && declaredDrive(survey(diskFields, prior), prior);

@@ -234,7 +234,7 @@ function flatKind(item: Value): keyof typeof KINDS {
   return valueAt(item, "passthrough") === true ? "passthrough" : "disk";
 }
 
-/** The attributes of a `disk` block that count for each kind. Null is all but those of the other kinds. */
+/** The attributes of a `disk` block that count for each kind. */
 const USED: Readonly<Record<keyof typeof KINDS, (name: string) => boolean>> = {
   cdrom: (name) => name in medium || name === "volume",
   cloudinit: (name) => name === "storage",
@@ -321,9 +321,6 @@ export function flatDiskFault(item: Value): [attribute: string, detail: string] 
   const kind = flatKind(item);
   if (kind === "passthrough" && valueAt(item, "disk_file") === null)
     return ["disk_file", "A passthrough disk needs it."];
-  if (kind !== "disk" && kind !== "passthrough" && kind !== "ignore" && slot?.startsWith("virtio")) {
-    return ["slot", "VirtIO has no CD-ROM drives. Use an IDE, SATA or SCSI slot."];
-  }
   return undefined;
 }
 

@@ -1,5 +1,5 @@
 import { drivesOf, type Guest } from "../../../guest/guest.ts";
-import { hasOptions, type Intent, type Power, type Source, type Wish } from "../../../guest/intent.ts";
+import { hasOptions, type Intent, type Power, type Source, type Wish, wishedText } from "../../../guest/intent.ts";
 import type { Sighting } from "../../../guest/lifecycle.ts";
 import { isDevice, parseDrive } from "../../../pve/formats/guest-config.ts";
 import { nameFault } from "../../../resources/guests/checks.ts";
@@ -161,6 +161,14 @@ function withRepeatableMac(wish: Wish, slot: string, vmId: number | undefined): 
   return { ...wish, options: { ...wish.options, macaddr: { ...wish.options.macaddr, value } } };
 }
 
+/** An inherited balloon stays unless it is more than the memory that is asked for, which the server would refuse. */
+function fittingBalloon({ keys }: Intent): Intent["keys"] {
+  const { balloon = { value: "0", fallback: "0", tentative: true }, memory } = keys;
+  const most = Number(wishedText(memory, "current"));
+  if (hasOptions(balloon) || !balloon.tentative || !most) return {};
+  return { balloon: { ...balloon, tolerates: (held) => Number(held) <= most } };
+}
+
 function outputs(sighting: Sighting, values: Values): Values {
   const { guest } = sighting;
   const status = guest.running ? "running" : "stopped";
@@ -191,11 +199,22 @@ function outline(guest: Guest): Values {
   };
 }
 
-function validate(config: Values, report: Reporter): void {
+function validateDrives(config: Values, report: Reporter): void {
+  const drives = survey(diskFields, config).devices;
+  for (const { slot, media, path } of drives) {
+    if (!slot?.startsWith("virtio") || (media !== "cdrom" && media !== "cloudinit")) continue;
+    invalid(report, path, "VirtIO has no CD-ROM drives. Use an IDE, SATA or SCSI slot.");
+  }
+  const [, second] = drives.filter(({ media }) => media === "cloudinit");
+  if (second) invalid(report, second.path, "A VM has only one cloud-init drive. Remove one of the two.");
   for (const [index, item] of itemsAt(config, "disk").entries()) {
     const [attribute, detail] = flatDiskFault(item) ?? [];
     if (attribute && detail) invalid(report, ["disk", index, attribute], detail);
   }
+}
+
+function validate(config: Values, report: Reporter): void {
+  validateDrives(config, report);
   for (const [name, rival] of [
     ["clone_id", "clone"],
     ["vm_state", "power_state"],
@@ -273,7 +292,10 @@ export const vmDialect = telmateDialect({
     ...intent,
     ...powerOf(values, context),
     ...cloudInitIntent(values, context),
-    keys: mapValues(intent.keys, (wish, slot) => withRepeatableMac(wish, slot, intent.vmId)),
+    keys: {
+      ...mapValues(intent.keys, (wish, slot) => withRepeatableMac(wish, slot, intent.vmId)),
+      ...fittingBalloon(intent),
+    },
     recycle: values.force_create === true,
     wait: waitOf(values),
   }),
