@@ -56,6 +56,8 @@ export interface Simulator {
   file(volid: string, node?: string): Buffer | undefined;
   /** Puts a file on a storage behind the API's back, as someone with a shell on `node` could. */
   putFile(volid: string, data: Buffer, node?: string): void;
+  /** Replaces a container's raw `lxc.*` lines, which the API shows and only a shell can write. */
+  putLxcLines(vmid: number, lines: readonly (readonly [key: string, value: string])[]): void;
   /** Opens a further endpoint, on which `node` is the one contacted. */
   endpointOf(node: string): Promise<string>;
   /** Waits until no task runs, then brings the lagging cluster-wide lists up to date. */
@@ -140,6 +142,12 @@ async function start(described: ClusterDescription, options: SimulatorOptions): 
       faults,
       file: (volid, node = [...cluster.nodes.keys()][0] ?? "") =>
         locate({ cluster, node: cluster.node(node) }, volid).volume?.data,
+      putLxcLines(vmid, lines) {
+        const guest = cluster.guests.get(vmid);
+        if (!guest) throw new Error(`There is no container ${vmid}.`);
+        if (lines.length > 0) guest.config.values.lxc = JSON.stringify(lines);
+        else delete guest.config.values.lxc;
+      },
       putFile(volid, data, node = [...cluster.nodes.keys()][0] ?? "") {
         const { storage, name } = locate({ cluster, node: cluster.node(node) }, volid);
         storage.put(node, name, { size: data.length, data });

@@ -1,6 +1,6 @@
 import type { Api, Params } from "../../pve/api.ts";
 import { isAmbiguous } from "../../pve/errors.ts";
-import { isDevice, isDrive } from "../../pve/formats/guest-config.ts";
+import { bootOrder, isDevice, isDrive } from "../../pve/formats/guest-config.ts";
 import { readConfig, reread } from "../cluster/observe.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
 import type { Job } from "../job.ts";
@@ -41,7 +41,10 @@ export async function writeConfig(
   const { boot } = guest.config;
   if (!keepBoot || "boot" in set || unset.includes("boot") || boot === undefined || now.config.boot === boot)
     return now;
-  return writeConfig(job, now, { set: { boot } });
+  // A guest can be created with a missing device in its boot order, but not given one.
+  const order = boot.includes("order=") ? bootOrder({ boot }).filter((key) => key in now.config) : undefined;
+  if (order?.length === 0) return now;
+  return writeConfig(job, now, { set: { boot: order ? `order=${order.join(";")}` : boot } });
 }
 
 /** A failed update leaves its deletes pending, even on a stopped VM, for whoever writes next to apply unawares. */

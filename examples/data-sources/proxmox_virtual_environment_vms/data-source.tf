@@ -1,0 +1,6 @@
+data "proxmox_virtual_environment_vms" "templates" {
+  filter {
+    name   = "template"
+    values = [true]
+  }
+}

@@ -1,0 +1,17 @@
+resource "proxmox_virtual_environment_container" "cache" {
+  node_name    = "pve"
+  unprivileged = true
+
+  operating_system {
+    template_file_id = "local:vztmpl/tiny.tar.gz"
+    type             = "alpine"
+  }
+
+  disk {
+    datastore_id = "local-lvm"
+  }
+
+  network_interface {
+    name = "eth0"
+  }
+}
