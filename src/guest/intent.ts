@@ -31,6 +31,8 @@ export interface OptionsWish {
   readonly initial?: Properties;
   /** Sub-options that a drive gets only when it is allocated. */
   readonly whenNew?: Properties;
+  /** `@format` is met by any volume on a storage that has no formats to choose from. */
+  readonly formatIfPossible?: boolean;
   /** Set for drives. */
   readonly media?: "disk" | "cdrom";
   readonly path?: Path;

@@ -44,7 +44,7 @@ function withValue(config, [step, ...rest]: string[], value: unknown) {
 }
 
 /** What the server holds for a field, read without the provider's parser. */
-function held(config, { key, attribute: { option } }: Field) {
+export function held(config, { key, attribute: { option } }: Field) {
   if (config[key] === undefined || option === undefined) return config[key]?.toString().trimEnd() || undefined;
   const all = parts(config[key]);
   const card = Object.entries(all).find(([, value]) => /^(\w\w:){5}\w\w$/.test(value));

@@ -38,6 +38,16 @@ const DEFAULTS: Record<string, string> = {
   "net.type": "veth",
 };
 
+/** Property strings whose format the published schema only names. */
+const NAMED_FORMATS: Record<string, Record<string, Partial<Declared>>> = {
+  ...Object.fromEntries(["smbios", "startup", "ipconfig", "boot", "cicustom", "prune-backups"].map((key) => [key, {}])),
+  "amd-sev": { type: { default_key: 1 } },
+  cpu: { cputype: { default_key: 1 } },
+  hostpci: { host: { default_key: 1 }, pcie: { default: 0 }, "x-vga": { default: 0 }, rombar: { default: 1 } },
+  rng: { source: { default_key: 1 }, max_bytes: { default: 1024 }, period: { default: 1000 } },
+  watchdog: { model: { default_key: 1, default: "i6300esb" } },
+};
+
 function parametersOf(path: string): Record<string, Declared> {
   const kind = /^\/nodes\/[^/]+\/(qemu|lxc)\/\d+\/config$/.exec(path)?.[1];
   const key = kind ? `PUT /nodes/{node}/${kind}/{vmid}/config` : path.startsWith("/storage/") ? "POST /storage" : "";
@@ -51,6 +61,7 @@ function canonical(key: string, value: unknown): string {
       .split(/[,;\s]+/)
       .sort()
       .join(",");
+  if (/^\d+\.\d+$/.test(text) && key === "rate") return String(Number(text));
   return text.replace(/BC:24:11(:[\dA-F]{2}){3}/gi, "(generated)");
 }
 
@@ -68,6 +79,7 @@ function optionFacts(key: string, text: string, format: Record<string, Declared>
     .map(([, name = defaultKey, value = ""]) => [name, canonical(name, value)] as const)
     .filter(([name, value]) => !isDefault(`${key}.${name}`, value, format[name]))
     .filter(([name, value]) => !(name === "format" && volume.endsWith(`.${value}`)) && name !== "uuid")
+    .filter(([name]) => !(name === "size" && volume.includes("-cloudinit")))
     .map(([name, value]) => [`${key}.${name}`, value]);
 }
 
@@ -86,8 +98,7 @@ function facts(data: Json, base: string, parameters: Record<string, Declared>): 
     if (NOISE.has(key) || value === null || value === undefined) return [];
     if ([value].flat().some((item) => typeof item === "object")) return facts(value, name, {});
     const property: Declared | undefined = propertyOf(parameters, key);
-    const hasOptions = /^(smbios1|startup|ipconfig\d+|boot|cpu|prune-backups)$/.test(key);
-    const format = typeof property?.format !== "object" && hasOptions ? {} : property?.format;
+    const format = NAMED_FORMATS[key.replace(/\d+$/, "")] ?? property?.format;
     if (typeof format === "object")
       return optionFacts(name, String(value), format).map(([each, text]) => [each.replace(/\.$/, ""), text]);
     const text = canonical(key, value);

@@ -158,7 +158,7 @@ export function dns(serverIsDeprecated: string): Section {
   );
 }
 
-export function ipConfig(layout: Layout, maxItems: number, words: readonly string[]): Section {
+export function ipConfig(layout: Layout, maxItems: number): Section {
   const addressing = (version: 4 | 6, suffix: string, choices: readonly string[]): Section =>
     single(
       `Its IPv${version} settings.`,
@@ -182,8 +182,8 @@ export function ipConfig(layout: Layout, maxItems: number, words: readonly strin
     "The addresses of each network card, in the cards' order.",
     layout,
     {
-      ipv4: addressing(4, "", ["dhcp", ...words]),
-      ipv6: addressing(6, "6", ["dhcp", "auto", ...words]),
+      ipv4: addressing(4, "", ["dhcp", "manual"]),
+      ipv6: addressing(6, "6", ["dhcp", "auto", "manual"]),
     },
     { maxItems },
   );

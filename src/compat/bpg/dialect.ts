@@ -101,7 +101,7 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
       pool: textAt(state, "pool_id"),
       withIdmap: kind === "lxc",
     }),
-    parseId: (id) => parseGuestId(kind, id),
+    parseId: (id) => ({ ...parseGuestId(kind, id), withIdmap: kind === "lxc" }),
     upgrade: (state) => withDefaults(attributes, state),
     move: (source, op) => {
       const at = takeOver(kind, source, op);

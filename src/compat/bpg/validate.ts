@@ -31,10 +31,10 @@ export function validateCommon(attributes: Attributes, config: Values, report: R
     for (const version of ["ipv4", "ipv6"]) {
       const { address, gateway } = blockOf(card, version) ?? {};
       if (isUnset(gateway) || isUnknown(gateway) || isUnknown(address) || String(address).includes("/")) continue;
-      invalid(
-        report,
+      report.warn(
+        "A gateway goes only with a static address",
+        "Proxmox may then ignore or refuse the settings of this card. Give a static address, or remove the gateway.",
         ["initialization", 0, "ip_config", index, version, 0, "gateway"],
-        "A gateway goes only with a static address. Give one, or remove the gateway.",
       );
     }
   }

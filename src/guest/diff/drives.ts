@@ -137,11 +137,17 @@ function adjust(situation: Situation, draft: Draft, key: string, wish: OptionsWi
   if (drive.media === "cdrom") draft.keepBoot = true;
 }
 
+/** Whether the volume is a file, whose name tells its format, as against a block device. */
+export function hasFormats({ volume, format }: Drive): boolean {
+  return volume.endsWith(`.${format}`);
+}
+
 function relocate({ guest }: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
   const { "@storage": storage, "@format": format } = wish.options;
   const differs = (setting: typeof storage, actual?: string): boolean =>
     !!setting?.value && !satisfied(setting, actual);
-  if (!differs(storage, drive.storage) && !differs(format, drive.format)) return;
+  const converts = differs(format, drive.format) && (!wish.formatIfPossible || hasFormats(drive));
+  if (!differs(storage, drive.storage) && !converts) return;
   if (isForeign(guest, drive)) {
     const detail = `${drive.volume} belongs to VMID ${drive.owner}. Moving it would make it this guest's, to be destroyed with it. Remove the storage and format from ${key}.`;
     draft.refuse(`${key} cannot be moved`, detail, storage?.path ?? wish.path);

@@ -84,7 +84,9 @@ export function diffSetting(situation: Situation, draft: Draft, key: string, wis
     else draft.set[key] = isUnknown(wanted.value) ? LATER : wanted.value;
     return;
   }
-  const merged = mergeOptions(optionsOf(guest, key), wanted, removableOptions(situation, key), spellOut);
+  // A new device whose options all equal their defaults must still be written.
+  const spelled = spellOut || (isDevice(key) && actual === undefined);
+  const merged = mergeOptions(optionsOf(guest, key), wanted, removableOptions(situation, key), spelled);
   if (isDevice(key) && !isComplete(draft, key, wanted, merged ?? optionsOf(guest, key))) return;
   if (!merged) return;
   if (Object.keys(merged).length === 0) {

@@ -22,6 +22,8 @@ export interface Traits {
   readonly inherited?: boolean;
   /** Its default holds for clones too. */
   readonly always?: boolean;
+  /** The state holds null for an absent key, and not the server's default. */
+  readonly nullWhenAbsent?: boolean;
   /** Whether it is bound at all, given the block around it. */
   when?(block: Values): boolean;
 }

@@ -52,7 +52,7 @@ function readLeaf(field: Leaf, before: Value, held: string | undefined): Value {
   if ((before !== null || !isFilled(field)) && holds(before)) return before;
   if (held !== undefined) return codecOf(field).decode(held);
   if (field.default !== undefined && holds(field.default)) return field.default;
-  return field.api === "hotplug" ? null : (field.serverDefault ?? ZEROS[field.type.kind] ?? null);
+  return field.nullWhenAbsent ? null : (field.serverDefault ?? ZEROS[field.type.kind] ?? null);
 }
 
 function readSection(section: Section, before: Value, reading: Reading, outer: string | undefined): Value {

@@ -179,7 +179,7 @@ export const attributes: Attributes = {
       }),
       entrypoint: word("The command that runs as its first process.", { api: "entrypoint", default: "", since: "9.1" }),
       dns: dns("Write servers instead."),
-      ip_config: ipConfig(addressing, 10, ["manual"]),
+      ip_config: ipConfig(addressing, 10),
       user_account: single(
         "Root's credentials. Proxmox takes them only beside an archive, at creation.",
         {},

@@ -261,6 +261,9 @@ export const clonedVm = experimentalDialect({
     return {
       ...values,
       started: guest.running,
+      cdrom: prior.cdrom
+        ? Object.fromEntries(entriesAt(values, "cdrom").filter(([slot]) => !valueAt(prior, "disk", slot)))
+        : (values.cdrom ?? null),
       delete: values.delete ? { network: gone("network"), disk: gone("disk") } : null,
       disk: isValues(values.disk) ? { ...values.disk, ...Object.fromEntries(inserted) } : null,
     };

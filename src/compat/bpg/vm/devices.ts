@@ -1,7 +1,7 @@
 import { matching } from "../../../resources/guests/checks.ts";
 import { slotNames, word } from "../../../resources/guests/native/declare.ts";
 import { type Attribute, type Attributes, flag, integer, text } from "../../../schema/attributes.ts";
-import { fixed, indexed, keysOf, named, packed, section, single } from "../blocks/declare.ts";
+import { fixed, indexed, keysOf, leaf, named, packed, section, single } from "../blocks/declare.ts";
 import { lowerCaseCodec, offIsNone, unlessEmpty, usually, zeroIsNone } from "../codecs.ts";
 import { card, cardLayout } from "../common.ts";
 
@@ -90,7 +90,13 @@ export const devices: Attributes = {
       }),
       direct_io: flag("Passes direct I/O through.", { option: "direct-io", ...usually(false) }),
       expose_acl: flag("Passes POSIX ACLs through.", { option: "expose-acl", ...usually(false) }),
-      expose_xattr: flag("Passes extended attributes through.", { option: "expose-xattr", ...usually(false) }),
+      expose_xattr: leaf(
+        flag("Passes extended attributes through, as `expose_acl` always does.", {
+          option: "expose-xattr",
+          ...usually(false),
+        }),
+        { when: (share) => share.expose_acl !== true },
+      ),
     },
     { maxItems: 8, since: "8.4" },
   ),

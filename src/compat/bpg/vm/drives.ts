@@ -1,3 +1,4 @@
+import { hasFormats } from "../../../guest/diff/drives.ts";
 import { driveAt, drivesOf, type Guest, isForeign } from "../../../guest/guest.ts";
 import type { OptionsWish, Setting } from "../../../guest/intent.ts";
 import { family, parseDrive } from "../../../pve/formats/guest-config.ts";
@@ -80,6 +81,7 @@ const disks: Layout = {
     return {
       ...wish,
       options: { ...wish.options, ...atLeast, ...image },
+      formatIfPossible: true,
       whenNew: source === "file_id" ? { format: "qcow2" } : undefined,
     };
   },
@@ -93,7 +95,8 @@ const disks: Layout = {
     };
     const onHost = before && drive.storage === undefined && { datastore_id: before.datastore_id ?? "" };
     const path = drive.storage === undefined ? drive.volume : drive.volume.slice(drive.storage.length + 1);
-    return { ...item, ...unmanaged, ...onHost, path_in_datastore: path };
+    const fixedFormat = before?.file_format && !hasFormats(drive) && { file_format: before.file_format };
+    return { ...item, ...fixedFormat, ...unmanaged, ...onHost, path_in_datastore: path };
   },
 };
 

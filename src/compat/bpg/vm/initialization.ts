@@ -69,7 +69,7 @@ export const initialization = single(
     network_data_file_id: snippet("network"),
     meta_data_file_id: snippet("meta"),
     dns: dns("Write servers instead."),
-    ip_config: ipConfig(indexed("ipconfig"), 32, []),
+    ip_config: ipConfig(indexed("ipconfig"), 32),
     user_account: single(
       "The account that cloud-init sets up.",
       { implied: "created" },

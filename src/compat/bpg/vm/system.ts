@@ -3,7 +3,7 @@ import { bootOrderCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
 import { type Attribute, type Attributes, flag, integer, text, textList } from "../../../schema/attributes.ts";
 import { caselessCodec, listCodec } from "../../../schema/codecs.ts";
-import { fixed, single } from "../blocks/declare.ts";
+import { fixed, leaf, single } from "../blocks/declare.ts";
 import {
   hotplugTextCodec,
   machineTextCodec,
@@ -31,16 +31,19 @@ export const system: Attributes = {
     computed: true,
     codec: bootOrderCodec,
   }),
-  hotplug: text("What can be added while it runs, such as `network,disk,usb`; `0` for nothing.", {
-    api: "hotplug",
-    computed: true,
-    serverDefault: "network,disk,usb",
-    codec: hotplugTextCodec,
-    check: matching(
-      /^(?:[01]?|(?:\s*(?:network|disk|cpu|memory|usb|cloudinit)\s*(?:,|$))+)$/i,
-      'a list of network, disk, cpu, memory, usb and cloudinit with "," between them, nor "0" or "1"',
-    ),
-  }),
+  hotplug: leaf(
+    text("What can be added while it runs, such as `network,disk,usb`; `0` for nothing.", {
+      api: "hotplug",
+      computed: true,
+      serverDefault: "network,disk,usb",
+      codec: hotplugTextCodec,
+      check: matching(
+        /^(?:[01]?|(?:\s*(?:network|disk|cpu|memory|usb|cloudinit)\s*(?:,|$))+)$/i,
+        'a list of network, disk, cpu, memory, usb and cloudinit with "," between them, nor "0" or "1"',
+      ),
+    }),
+    { nullWhenAbsent: true },
+  ),
   keyboard_layout: word("The console's keyboard layout.", { api: "keyboard", ...usually("en-us") }),
   kvm_arguments: word("Further arguments for QEMU. Only root@pam may set them.", { api: "args", default: "" }),
   machine: text("Its chipset, such as `q35`.", {

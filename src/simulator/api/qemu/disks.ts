@@ -108,7 +108,12 @@ export function driveOn(drive: Drive, { volid, size }: Pick<Volume, "volid" | "s
 }
 
 function importDisk(job: Job, source: string, to: Destination & { readonly storage: string }): Promise<Volume> {
-  if (!splitVolid(source)) return copyVolume(job, volumeAt(job, source) ?? fail(`can't find file '${source}'`), to);
+  if (!splitVolid(source)) {
+    const file = volumeAt(job, source) ?? fail(`can't find file '${source}'`);
+    // As with a volume, a format that the target cannot hold gives way to its default.
+    const { formats } = enabledStorage(job.cluster, to.storage, job.node.name).traits;
+    return copyVolume(job, file, { ...to, format: formats.find((format) => format === to.format) });
+  }
   const { storage, name, content, volume } = locate(job, source);
   if (content === "import" && !volume) fail(`failed to stat '${storage.path(name)}'`);
   return withPrefix(`cannot import from '${source}' - `, () => {
