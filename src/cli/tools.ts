@@ -52,13 +52,14 @@ export function findTool(name: ToolName, env: Env = process.env): string | undef
 export async function obtainTool(name: ToolName, say: (line: string) => void, env: Env = process.env): Promise<string> {
   const found = findTool(name, env);
   if (found) return found;
-  const { title, version } = TOOLS[name];
+  const { title, version, conda } = TOOLS[name];
   const target = cachedPath(name, env);
   const micromamba = onPath("micromamba", env);
   const routes: [string, (draft: string) => Promise<void>][] = [
     ["its maker's release", (draft) => fromRelease(name, draft, env)],
   ];
-  if (micromamba) routes.unshift(["conda-forge", (draft) => fromConda(micromamba, name, draft, env)]);
+  if (micromamba)
+    routes.unshift(["conda-forge", (draft) => fromConda(micromamba, `${conda}=${version}`, name, draft, env)]);
   const failures: string[] = [];
   for (const [source, fetchTo] of routes) {
     say(`Getting ${title} ${version} from ${source}, once.`);
@@ -72,22 +73,27 @@ export async function obtainTool(name: ToolName, say: (line: string) => void, en
   throw new Problem(`${title} is not installed`, [...failures, `Put ${name} on PATH and try again.`].join("\n"));
 }
 
-function reasonOf(error: unknown): string {
+export function reasonOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   return error.message.trim() + (error.cause instanceof Error ? ` (${error.cause.message})` : "");
 }
 
-async function fromConda(micromamba: string, name: ToolName, draft: string, env: Env): Promise<void> {
-  const { conda, version } = TOOLS[name];
+/** Copies the program `name` of a conda-forge package to `draft`. Only static programs run without the rest. */
+export async function fromConda(
+  micromamba: string,
+  spec: string,
+  name: string,
+  draft: string,
+  env: Env,
+): Promise<void> {
   mkdirSync(cacheFolder(env), { recursive: true });
   const scratch = mkdtempSync(join(cacheFolder(env), "conda-"));
   const prefix = join(scratch, "prefix");
   try {
-    // Both programs are static, so the one file is all that is needed.
-    const args = ["create", "-y", "-q", "--no-deps", "-p", prefix, "-c", "conda-forge", `${conda}=${version}`];
+    const args = ["create", "-y", "-q", "--no-deps", "-p", prefix, "-c", "conda-forge", spec];
     await promisify(execFile)(micromamba, args, { env, timeout: DOWNLOAD_TIMEOUT });
     const program = ["bin", "Library/bin"].map((folder) => join(prefix, folder, name + EXE)).find(isProgram);
-    if (!program) throw new Error(`The package ${conda} holds no ${name}.`);
+    if (!program) throw new Error(`The package ${spec} holds no ${name}.`);
     copyFileSync(program, draft);
   } finally {
     rmSync(scratch, { recursive: true, force: true });

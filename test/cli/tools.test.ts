@@ -6,9 +6,10 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { strToU8, zipSync } from "fflate";
 import { describe, expect, it } from "vitest";
+import { obtainPulumi } from "../../src/cli/pulumi/tools.ts";
 import { findTool, obtainTool, PLATFORM, TOOLS, type ToolName } from "../../src/cli/tools.ts";
 import { cleanUp, scratchFolder } from "../support/cleanup.ts";
-import { succeed, writeFiles } from "../support/programs.ts";
+import { ROOT, succeed, writeFiles } from "../support/programs.ts";
 
 const quiet = () => {};
 
@@ -75,5 +76,25 @@ describe("getting an engine", () => {
     const { env, addProgram } = await machine("tofu");
     addProgram("micromamba", "exit 1");
     expect(await succeed(await obtainTool("tofu", quiet, env), [])).toBe("released\n");
+  });
+});
+
+describe("getting Pulumi", () => {
+  it("takes PATH, else conda-forge, else Go, and else says what to do", async () => {
+    const { env, addProgram } = await machine("tofu");
+    const obtain = () => obtainPulumi("pulumi", { root: ROOT, say: quiet, env });
+    const writes = (file: string, word: string) => `printf '#!/bin/sh\\necho ${word}\\n' > ${file}; chmod +x ${file}`;
+    addProgram("micromamba", "echo no such package >&2; exit 1");
+    await expect(obtain()).rejects.toThrow(/no such package.*Install Pulumi/s);
+    addProgram("go", `while [ "$1" != -o ]; do shift; done; ${writes('"$2"', "built")}`);
+    expect(await succeed(await obtain(), [])).toBe("built\n");
+    env.DROVER_CACHE_DIR = scratchFolder();
+    addProgram(
+      "micromamba",
+      `while [ "$1" != -p ]; do shift; done; mkdir -p "$2/bin"; ${writes('"$2/bin/pulumi"', "conda")}`,
+    );
+    expect(await succeed(await obtain(), [])).toBe("conda\n");
+    addProgram("pulumi", "");
+    expect(await obtain()).toBe(join(env.PATH, "pulumi"));
   });
 });

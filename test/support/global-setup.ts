@@ -8,7 +8,7 @@ import { buildPulumiInBackground } from "./pulumi-setup.ts";
 export default function setup({ vitest }: TestProject) {
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), "drover-test-")));
   process.env.DROVER_TEST_SCRATCH = scratch;
-  // Pulumi alone takes minutes to build, so a run that has its tests starts on that at once.
+  // Go takes a minute or more over Pulumi's programs, so a run that has its tests starts on that at once.
   const needsPulumi = vitest.state.getPaths().some((path) => path.includes("/test/pulumi/"));
   const stopBuilding = needsPulumi ? buildPulumiInBackground(scratch) : undefined;
   return async () => {

@@ -7,13 +7,13 @@ import { obtainPulumi } from "../../src/cli/pulumi/tools.ts";
 /** A file in the run's scratch folder that exists while the programs are being built. */
 export const BUILDING = "building-pulumi";
 
-/** Builds those of Pulumi's programs that are missing, while other tests run. Returns how to stop that. */
+/** Obtains the programs that Go may have to build, while other tests run. Returns how to stop that. */
 export function buildPulumiInBackground(scratch: string) {
   const stop = new AbortController();
   const options = { root: fileURLToPath(new URL("../..", import.meta.url)), say: console.error, signal: stop.signal };
   writeFileSync(join(scratch, BUILDING), "");
   const building = (async () => {
-    for (const name of ["pulumi", "python-sdk", "pulumi-language-yaml"] as const) await obtainPulumi(name, options);
+    for (const name of ["pulumi", "pulumi-language-yaml"] as const) await obtainPulumi(name, options);
   })()
     // The test that needs a program tries again, and reports why it cannot be had.
     .catch(() => {})
