@@ -19,6 +19,8 @@ export interface Member extends Naming {
   readonly predecessors: readonly string[];
   /** Further names that the TypeScript SDK exports it under, as `Module/sub:Name`. */
   readonly formerNames: readonly string[];
+  /** It is served, and left out of the schema. */
+  readonly unlisted?: boolean;
 }
 
 export interface PulumiPackage {

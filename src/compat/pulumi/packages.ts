@@ -50,12 +50,15 @@ class Types {
   }
 
   /** The bridge's names for a type. Its `Vm` is bpg's experimental one, whose name our own VM has taken. */
-  bridgeNames(type: string): { name: Name; idName?: string }[] {
+  bridgeNames(type: string): { name: Name; idName?: string; release: number }[] {
     const v8 = [type, ...(type === VM2 ? ["proxmox_vm"] : [])].map((each) => ({
       name: v8Name(each, this.kind),
       idName: v8IdName(each),
+      release: 8,
     }));
-    return type.startsWith(LONG_PREFIX) ? [...v8, { name: v7Name(type, this.kind), idName: v7IdName(type) }] : v8;
+    return type.startsWith(LONG_PREFIX)
+      ? [...v8, { name: v7Name(type, this.kind), idName: v7IdName(type), release: 7 }]
+      : v8;
   }
 
   /** Version 8's name in our package. Pulumi allows no module `pool` beside a resource `Pool`, so that one is `pools`. */
@@ -82,19 +85,31 @@ function membersOf(
   };
 }
 
-/** The package that stands in for the bridged one, with the tokens of its versions 7 and 8. */
-export function bridgePackage(catalogs: Catalogs, version: string): PulumiPackage {
-  const members = membersOf(catalogs, (types) => {
-    // Where both versions have one token, the short type comes last and stays.
-    const ordered = types.all.filter((type) => types.isBpg(type)).sort((a, b) => b.length - a.length);
-    const all = ordered.flatMap((type) =>
-      types.bridgeNames(type).map(({ name, idName = "resourceId" }): [string, Member] => {
-        const token = bridgeToken(name);
-        return [token, { ...NO_HISTORY, token, type, bridged: true, idNames: [idName], twins: types.spellings(type) }];
-      }),
+/** The tokens of versions 7 and 8. At most one version's are listed: Pulumi refuses two that differ only in letter case. */
+function bridgeMembers(types: Types, listed?: number): Member[] {
+  const all = types.all
+    .filter((type) => types.isBpg(type))
+    .flatMap((type) =>
+      types.bridgeNames(type).map(
+        ({ name, idName = "resourceId", release }): Member => ({
+          ...NO_HISTORY,
+          token: bridgeToken(name),
+          type,
+          bridged: true,
+          idNames: [idName],
+          twins: types.spellings(type),
+          unlisted: release !== listed,
+        }),
+      ),
     );
-    return [...new Map(all).values()];
-  });
+  // Where both versions have one token, the listed member comes last and stays.
+  const ordered = all.sort((a, b) => Number(b.unlisted) - Number(a.unlisted));
+  return [...new Map(ordered.map((member) => [member.token, member])).values()];
+}
+
+/** The package that stands in for the bridged one. */
+export function bridgePackage(catalogs: Catalogs, version: string): PulumiPackage {
+  const members = membersOf(catalogs, (types) => bridgeMembers(types, Number.parseInt(version, 10) < 8 ? 7 : 8));
   return { name: "proxmoxve", version, moduleFormat: "(.*)(?:/[^/]*)", provider: PROVIDER, ...members };
 }
 
@@ -112,7 +127,8 @@ export function droverPackage(catalogs: Catalogs): PulumiPackage {
       named.set(place(name), { ...droverMember(types, type, own, true), formerNames });
     }
     addV7Names(types, named);
-    return [...named.values()];
+    // A resource that leaves the program in the run that moves its provider is deleted under its old token.
+    return [...named.values(), ...bridgeMembers(types)];
   });
   return { name: "drover", version: catalogs.version, replaces: "proxmoxve", provider: PROVIDER, ...members };
 }

@@ -56,6 +56,10 @@ export class Lifecycle {
   readonly #drift = new Map<string, Difference[]>();
   /** The ID of each resource that this run created. */
   readonly #created = new Map<string, string>();
+  /** The resources that this run has imported, until their Diff. */
+  readonly #imported = new Set<string>();
+  /** Whether the engine follows an import with an update. An older one fails the import at any difference. */
+  updatesImports = false;
 
   constructor(private readonly plugin: Plugin) {}
 
@@ -74,9 +78,14 @@ export class Lifecycle {
     const step = await this.#step(request, olds, news);
     const { prior, config, planned, replace, quiet } = await this.#planUpdate(step, request, olds, news);
     const { shape, type } = step.target;
+    const deferred = this.#imported.delete(request.urn) && !this.updatesImports;
     const unmarked = exposed(news, olds).map((path): Difference => ({ path, kind: "update", input: true }));
-    if (quiet) return prior.outdated || unmarked.length > 0 ? changesAnswer(unmarked) : NO_CHANGES;
+    if (quiet) return !deferred && (prior.outdated || unmarked.length > 0) ? changesAnswer(unmarked) : NO_CHANGES;
     const shown = worthShowing(step.target, prior.state, planned.state);
+    if (replace.length === 0 && deferred) {
+      await step.report.settle([importedAsItIs(shown)]);
+      return NO_CHANGES;
+    }
     if (replace.length === 0) return changesAnswer(shown);
 
     // What would refuse either half of a replacement must do so before the other half has happened.
@@ -153,8 +162,10 @@ export class Lifecycle {
     if (!fresh) return {};
 
     const answer = { id: idOf(target, fresh.state), properties: store(target, { ...prior, ...fresh }, [olds, inputs]) };
-    if (importing)
+    if (importing) {
+      this.#imported.add(request.urn);
       return { ...answer, inputs: pack(withSecrets(target.shape, toInputs(target.shape, fresh.state, legacy), [])) };
+    }
     // The engine turns this round, since it takes a Diff to lead from the server to the program.
     const drift = differences(
       target.shape,
@@ -250,6 +261,15 @@ function worthShowing({ shape, type }: Target, prior: Values, planned: Values): 
   const known = all.filter((each) => isKnown(valueAt(after, ...each.path)));
   const inputs = all.filter((each) => each.input && (known.includes(each) || !isVolatile(each)));
   return [inputs, known].find((list) => list.length > 0) ?? all;
+}
+
+function importedAsItIs(changes: readonly Difference[]): Diagnostic {
+  const names = [...new Set(changes.map(({ path }) => path[0]))].join(", ");
+  return {
+    severity: "warning",
+    summary: "This version of Pulumi only imports",
+    detail: `The next \`pulumi up\` updates what the program has otherwise: ${names}.`,
+  };
 }
 
 /** For the `customTimeouts` option, which the engine leaves to the plugin. */

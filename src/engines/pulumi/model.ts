@@ -26,7 +26,8 @@ export interface Entry {
 type Declaration = { readonly description: string; readonly deprecated?: string };
 
 export async function modelOf<P>(provider: ProviderType<P>, pkg: PulumiPackage): Promise<Model> {
-  const taken = new Set([...pkg.resources, ...pkg.functions].map(({ token }) => keyOf(locate(pkg, token))));
+  const listed = (members: readonly Member[]): Member[] => members.filter(({ unlisted }) => !unlisted);
+  const taken = new Set(listed([...pkg.resources, ...pkg.functions]).map(({ token }) => keyOf(locate(pkg, token))));
   const entry = (member: Member, { description, deprecated }: Declaration, shape: Shape): Entry => {
     const { module, name } = locate(pkg, member.token);
     const claim = (suffix: string): string => {
@@ -60,7 +61,7 @@ export async function modelOf<P>(provider: ProviderType<P>, pkg: PulumiPackage):
     resources: [] as Entry[],
     functions: [] as Entry[],
   };
-  for (const member of pkg.resources) {
+  for (const member of listed(pkg.resources)) {
     const type = await provider.resources[member.type]?.();
     if (!type) continue;
     const imports = type.importExample ? `\n\nImport it by an ID such as \`${type.importExample}\`.` : "";
@@ -68,7 +69,7 @@ export async function modelOf<P>(provider: ProviderType<P>, pkg: PulumiPackage):
       entry(member, { ...type, description: type.description + imports }, resourceShape(type, member)),
     );
   }
-  for (const member of pkg.functions) {
+  for (const member of listed(pkg.functions)) {
     const type = await provider.dataSources[member.type]?.();
     if (type) model.functions.push(entry(member, type, shapeOf(type.attributes, member)));
   }
@@ -85,7 +86,7 @@ const keyOf = ({ module, name }: { module: string; name: string }): string => `$
 function objectsIn(shape: Shape, prefix: string, claim: (suffix: string) => string): [Shape, string][] {
   return shape.properties.flatMap(({ key, type, nested }) => {
     if (!nested) return [];
-    const word = type.kind === "object" ? key : key.replace(/ies$/, "y").replace(/(?<![sf])s$/, "");
+    const word = type.kind === "object" ? key : key.replace(/ies$/, "y").replace(/(?<!s)s$/, "");
     const suffix = claim(prefix + pascalCase(word));
     return [[nested, suffix], ...objectsIn(nested, suffix, claim)];
   });
@@ -111,8 +112,11 @@ export function isRequiredInput({ attribute, autonamed, synonyms }: Property): b
 }
 
 /** By Pulumi's convention, what the provider computes counts as present. */
-export function isRequiredOutput({ attribute, autonamed }: Property): boolean {
-  return !attribute.writeOnly && Boolean(attribute.required || attribute.computed || attribute.output || autonamed);
+export function isRequiredOutput({ attribute, autonamed, computed }: Property): boolean {
+  return (
+    !attribute.writeOnly &&
+    Boolean(attribute.required || attribute.minItems || attribute.default !== undefined || computed || autonamed)
+  );
 }
 
 /** A property's description, with its choices and its default. */

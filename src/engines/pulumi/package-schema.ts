@@ -25,7 +25,11 @@ export async function packageSchema<P>(provider: ProviderType<P>, pkg: PulumiPac
       ["nodejs", "python", "go", "csharp"].map((name) => [name, { respectSchemaVersion: true }]),
     ),
     config: { variables },
-    provider: { description: provider.description, inputProperties: variables },
+    provider: {
+      description: provider.description,
+      inputProperties: variables,
+      aliases: pkg.replaces ? [{ type: `pulumi:providers:${pkg.replaces}` }] : [],
+    },
     resources: byToken(model.resources, (entry) => resourceSpec(pkg, entry)),
     functions: byToken(model.functions, (entry) => functionSpec(pkg, entry)),
     types: Object.fromEntries(

@@ -17,12 +17,17 @@ export interface Failure {
   readonly reason: string;
 }
 
-/** Puts the attribute names in a text as Pulumi spells them. Quoted values stay as they are. */
+const QUOTED_OR_NAME = /"[^"\n]*"|(?<![\w/=:-])([a-z][a-z0-9]*(?:_[a-z0-9]+)*)\b( = )?/g;
+
+/** Puts the attribute names and the settings in a text as Pulumi spells them. Quoted values stay as they are. */
 export function reword(shape: Shape, text: string): string {
-  return text.replace(
-    /"[^"\n]*"|(?<![\w/=:-])[a-z][a-z0-9]*(?:_[a-z0-9]+)+\b/g,
-    (word) => nameWithin(shape, word) ?? word,
-  );
+  return text
+    .replace(/\{ (\w+) = null \}/g, "{ $1: { absent: true } }")
+    .replace(QUOTED_OR_NAME, (whole, key?: string, setting?: string) => {
+      // A single word, such as "disk", is prose unless it is being set.
+      const name = key && (setting || key.includes("_")) ? nameWithin(shape, key) : undefined;
+      return name ? name + (setting ? ": " : "") : whole;
+    });
 }
 
 function nameWithin(shape: Shape, key: string): string | undefined {

@@ -16,7 +16,11 @@ const FEATURES = { acceptSecrets: true, supportsAutonamingConfiguration: true };
 export function handlersOf(plugin: Plugin): Required<Handlers<typeof ResourceProvider>> {
   const resources = new Lifecycle(plugin);
   return {
-    handshake: () => FEATURES,
+    handshake: ({ supportsRefreshBeforeUpdate }) => {
+      // No engine announces this, but it is older than the feature that they do announce.
+      resources.updatesImports = supportsRefreshBeforeUpdate;
+      return FEATURES;
+    },
     getPluginInfo: () => ({ version: plugin.pkg.version }),
     getSchema: async () => {
       const { packageSchema } = await import("./package-schema.ts");

@@ -14,6 +14,8 @@ export interface Property {
   readonly type: Type;
   /** A program may set it. */
   readonly input: boolean;
+  /** The provider may give it a value, or it lies within an output. */
+  readonly computed: boolean;
   /** It is made up from the resource's name when a program omits it. */
   readonly autonamed: boolean;
   /** A number that programs see as a string, as the bridge has it for an `id`. */
@@ -30,8 +32,8 @@ export interface Shape {
 }
 
 /** The shape of a function's or the provider's attributes, or of a nested object's. */
-export function shapeOf(attributes: Attributes, naming: Naming): Shape {
-  return indexed(Object.entries(attributes).map(([key, each]) => propertyOf(key, each, attributes, naming)));
+export function shapeOf(attributes: Attributes, naming: Naming, inOutput = false): Shape {
+  return indexed(Object.entries(attributes).map(([key, each]) => propertyOf(key, each, attributes, naming, inOutput)));
 }
 
 /** A resource's `id` belongs to Pulumi, so one that users set takes another name. */
@@ -56,8 +58,15 @@ function indexed(properties: readonly Property[]): Shape {
   };
 }
 
-function propertyOf(key: string, attribute: Attribute, siblings: Attributes, naming: Naming): Property {
+function propertyOf(
+  key: string,
+  attribute: Attribute,
+  siblings: Attributes,
+  naming: Naming,
+  inOutput: boolean,
+): Property {
   const { type } = attribute;
+  const output = inOutput || Boolean(attribute.output);
   const element = type.kind === "list" || type.kind === "set" ? type.element : undefined;
   const single = element?.kind === "object" && attribute.maxItems === 1;
   const pluralized = naming.bridged && element && !single && !(plural(key) in siblings);
@@ -70,9 +79,10 @@ function propertyOf(key: string, attribute: Attribute, siblings: Attributes, nam
     single,
     type: single ? element : type,
     input: !attribute.output,
+    computed: output || Boolean(attribute.computed),
     autonamed: false,
     textual: false,
-    nested: within && shapeOf(within, naming),
+    nested: within && shapeOf(within, naming, output),
   };
 }
 

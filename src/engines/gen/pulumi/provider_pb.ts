@@ -14,7 +14,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file pulumi/provider.proto.
  */
 export const file_pulumi_provider: GenFile = /*@__PURE__*/
-  fileDesc("ChVwdWx1bWkvcHJvdmlkZXIucHJvdG8SCXB1bHVtaXJwYyIJCgdOb3RoaW5nIlYKEUhhbmRzaGFrZVJlc3BvbnNlEhYKDmFjY2VwdF9zZWNyZXRzGAEgASgIEikKIXN1cHBvcnRzX2F1dG9uYW1pbmdfY29uZmlndXJhdGlvbhgEIAEoCCIdCgpQbHVnaW5JbmZvEg8KB3ZlcnNpb24YASABKAkiIwoRR2V0U2NoZW1hUmVzcG9uc2USDgoGc2NoZW1hGAEgASgJIjkKEENvbmZpZ3VyZVJlcXVlc3QSJQoEYXJncxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QicAoRQ29uZmlndXJlUmVzcG9uc2USFgoOYWNjZXB0X3NlY3JldHMYASABKAgSGAoQc3VwcG9ydHNfcHJldmlldxgCIAEoCBIpCiFzdXBwb3J0c19hdXRvbmFtaW5nX2NvbmZpZ3VyYXRpb24YBSABKAgiQwoNSW52b2tlUmVxdWVzdBILCgN0b2sYASABKAkSJQoEYXJncxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QiZAoOSW52b2tlUmVzcG9uc2USJwoGcmV0dXJuGAEgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIpCghmYWlsdXJlcxgCIAMoCzIXLnB1bHVtaXJwYy5DaGVja0ZhaWx1cmUiqQEKDENoZWNrUmVxdWVzdBILCgN1cm4YASABKAkSJQoEb2xkcxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSJQoEbmV3cxgDIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSEwoLcmFuZG9tX3NlZWQYBSABKAwSKQoKYXV0b25hbWluZxgIIAEoCzIVLnB1bHVtaXJwYy5BdXRvbmFtaW5nInwKCkF1dG9uYW1pbmcSFQoNcHJvcG9zZWRfbmFtZRgBIAEoCRIoCgRtb2RlGAIgASgOMhoucHVsdW1pcnBjLkF1dG9uYW1pbmcuTW9kZSItCgRNb2RlEgsKB1BST1BPU0UQABILCgdFTkZPUkNFEAESCwoHRElTQUJMRRACImMKDUNoZWNrUmVzcG9uc2USJwoGaW5wdXRzGAEgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIpCghmYWlsdXJlcxgCIAMoCzIXLnB1bHVtaXJwYy5DaGVja0ZhaWx1cmUiMAoMQ2hlY2tGYWlsdXJlEhAKCHByb3BlcnR5GAEgASgJEg4KBnJlYXNvbhgCIAEoCSKMAQoLRGlmZlJlcXVlc3QSCgoCaWQYASABKAkSCwoDdXJuGAIgASgJEiUKBG9sZHMYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EiUKBG5ld3MYBCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhYKDmlnbm9yZV9jaGFuZ2VzGAUgAygJIpwBCgxQcm9wZXJ0eURpZmYSKgoEa2luZBgBIAEoDjIcLnB1bHVtaXJwYy5Qcm9wZXJ0eURpZmYuS2luZCJgCgRLaW5kEgcKA0FERBAAEg8KC0FERF9SRVBMQUNFEAESCgoGREVMRVRFEAISEgoOREVMRVRFX1JFUExBQ0UQAxIKCgZVUERBVEUQBBISCg5VUERBVEVfUkVQTEFDRRAFItcCCgxEaWZmUmVzcG9uc2USEAoIcmVwbGFjZXMYASADKAkSHQoVZGVsZXRlX2JlZm9yZV9yZXBsYWNlGAMgASgIEjAKB2NoYW5nZXMYBCABKA4yHy5wdWx1bWlycGMuRGlmZlJlc3BvbnNlLkNoYW5nZXMSDQoFZGlmZnMYBSADKAkSQAoNZGV0YWlsZWRfZGlmZhgGIAMoCzIpLnB1bHVtaXJwYy5EaWZmUmVzcG9uc2UuRGV0YWlsZWREaWZmRW50cnkSGQoRaGFzX2RldGFpbGVkX2RpZmYYByABKAgaTAoRRGV0YWlsZWREaWZmRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcucHVsdW1pcnBjLlByb3BlcnR5RGlmZjoCOAEiKgoHQ2hhbmdlcxILCgdVTktOT1dOEAASCAoETk9ORRABEggKBFNPTUUQAiJrCg1DcmVhdGVSZXF1ZXN0EgsKA3VybhgBIAEoCRIrCgpwcm9wZXJ0aWVzGAIgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIPCgd0aW1lb3V0GAMgASgBEg8KB3ByZXZpZXcYBCABKAgiSQoOQ3JlYXRlUmVzcG9uc2USCgoCaWQYASABKAkSKwoKcHJvcGVydGllcxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QijQEKC1JlYWRSZXF1ZXN0EgoKAmlkGAEgASgJEgsKA3VybhgCIAEoCRIrCgpwcm9wZXJ0aWVzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBInCgZpbnB1dHMYBCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg8KB3RpbWVvdXQYCiABKAEicAoMUmVhZFJlc3BvbnNlEgoKAmlkGAEgASgJEisKCnByb3BlcnRpZXMYAiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EicKBmlucHV0cxgDIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QisAEKDVVwZGF0ZVJlcXVlc3QSCgoCaWQYASABKAkSCwoDdXJuGAIgASgJEiUKBG9sZHMYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EiUKBG5ld3MYBCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg8KB3RpbWVvdXQYBSABKAESFgoOaWdub3JlX2NoYW5nZXMYBiADKAkSDwoHcHJldmlldxgHIAEoCCI9Cg5VcGRhdGVSZXNwb25zZRIrCgpwcm9wZXJ0aWVzGAEgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdCJmCg1EZWxldGVSZXF1ZXN0EgoKAmlkGAEgASgJEgsKA3VybhgCIAEoCRIrCgpwcm9wZXJ0aWVzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIPCgd0aW1lb3V0GAQgASgBIowBChdFcnJvclJlc291cmNlSW5pdEZhaWxlZBIKCgJpZBgBIAEoCRIrCgpwcm9wZXJ0aWVzGAIgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIPCgdyZWFzb25zGAMgAygJEicKBmlucHV0cxgEIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QiUQoJUnBjU3RhdHVzEgwKBGNvZGUYASABKAUSDwoHbWVzc2FnZRgCIAEoCRIlCgdkZXRhaWxzGAMgAygLMhQuZ29vZ2xlLnByb3RvYnVmLkFueSKdAQoKTG9nUmVxdWVzdBIwCghzZXZlcml0eRgBIAEoDjIeLnB1bHVtaXJwYy5Mb2dSZXF1ZXN0LlNldmVyaXR5Eg8KB21lc3NhZ2UYAiABKAkSCwoDdXJuGAMgASgJEhEKCWVwaGVtZXJhbBgFIAEoCCIsCghTZXZlcml0eRIJCgVERUJVRxAAEggKBElORk8QARILCgdXQVJOSU5HEAIy6gYKEFJlc291cmNlUHJvdmlkZXISPQoJSGFuZHNoYWtlEhIucHVsdW1pcnBjLk5vdGhpbmcaHC5wdWx1bWlycGMuSGFuZHNoYWtlUmVzcG9uc2USOgoNR2V0UGx1Z2luSW5mbxISLnB1bHVtaXJwYy5Ob3RoaW5nGhUucHVsdW1pcnBjLlBsdWdpbkluZm8SPQoJR2V0U2NoZW1hEhIucHVsdW1pcnBjLk5vdGhpbmcaHC5wdWx1bWlycGMuR2V0U2NoZW1hUmVzcG9uc2USQAoLQ2hlY2tDb25maWcSFy5wdWx1bWlycGMuQ2hlY2tSZXF1ZXN0GhgucHVsdW1pcnBjLkNoZWNrUmVzcG9uc2USPQoKRGlmZkNvbmZpZxIWLnB1bHVtaXJwYy5EaWZmUmVxdWVzdBoXLnB1bHVtaXJwYy5EaWZmUmVzcG9uc2USRgoJQ29uZmlndXJlEhsucHVsdW1pcnBjLkNvbmZpZ3VyZVJlcXVlc3QaHC5wdWx1bWlycGMuQ29uZmlndXJlUmVzcG9uc2USPQoGSW52b2tlEhgucHVsdW1pcnBjLkludm9rZVJlcXVlc3QaGS5wdWx1bWlycGMuSW52b2tlUmVzcG9uc2USOgoFQ2hlY2sSFy5wdWx1bWlycGMuQ2hlY2tSZXF1ZXN0GhgucHVsdW1pcnBjLkNoZWNrUmVzcG9uc2USNwoERGlmZhIWLnB1bHVtaXJwYy5EaWZmUmVxdWVzdBoXLnB1bHVtaXJwYy5EaWZmUmVzcG9uc2USPQoGQ3JlYXRlEhgucHVsdW1pcnBjLkNyZWF0ZVJlcXVlc3QaGS5wdWx1bWlycGMuQ3JlYXRlUmVzcG9uc2USNwoEUmVhZBIWLnB1bHVtaXJwYy5SZWFkUmVxdWVzdBoXLnB1bHVtaXJwYy5SZWFkUmVzcG9uc2USPQoGVXBkYXRlEhgucHVsdW1pcnBjLlVwZGF0ZVJlcXVlc3QaGS5wdWx1bWlycGMuVXBkYXRlUmVzcG9uc2USNgoGRGVsZXRlEhgucHVsdW1pcnBjLkRlbGV0ZVJlcXVlc3QaEi5wdWx1bWlycGMuTm90aGluZxIwCgZDYW5jZWwSEi5wdWx1bWlycGMuTm90aGluZxoSLnB1bHVtaXJwYy5Ob3RoaW5nYgZwcm90bzM", [file_google_protobuf_any, file_google_protobuf_struct]);
+  fileDesc("ChVwdWx1bWkvcHJvdmlkZXIucHJvdG8SCXB1bHVtaXJwYyIJCgdOb3RoaW5nIjoKEEhhbmRzaGFrZVJlcXVlc3QSJgoec3VwcG9ydHNfcmVmcmVzaF9iZWZvcmVfdXBkYXRlGAYgASgIIlYKEUhhbmRzaGFrZVJlc3BvbnNlEhYKDmFjY2VwdF9zZWNyZXRzGAEgASgIEikKIXN1cHBvcnRzX2F1dG9uYW1pbmdfY29uZmlndXJhdGlvbhgEIAEoCCIdCgpQbHVnaW5JbmZvEg8KB3ZlcnNpb24YASABKAkiIwoRR2V0U2NoZW1hUmVzcG9uc2USDgoGc2NoZW1hGAEgASgJIjkKEENvbmZpZ3VyZVJlcXVlc3QSJQoEYXJncxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QicAoRQ29uZmlndXJlUmVzcG9uc2USFgoOYWNjZXB0X3NlY3JldHMYASABKAgSGAoQc3VwcG9ydHNfcHJldmlldxgCIAEoCBIpCiFzdXBwb3J0c19hdXRvbmFtaW5nX2NvbmZpZ3VyYXRpb24YBSABKAgiQwoNSW52b2tlUmVxdWVzdBILCgN0b2sYASABKAkSJQoEYXJncxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QiZAoOSW52b2tlUmVzcG9uc2USJwoGcmV0dXJuGAEgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIpCghmYWlsdXJlcxgCIAMoCzIXLnB1bHVtaXJwYy5DaGVja0ZhaWx1cmUiqQEKDENoZWNrUmVxdWVzdBILCgN1cm4YASABKAkSJQoEb2xkcxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSJQoEbmV3cxgDIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSEwoLcmFuZG9tX3NlZWQYBSABKAwSKQoKYXV0b25hbWluZxgIIAEoCzIVLnB1bHVtaXJwYy5BdXRvbmFtaW5nInwKCkF1dG9uYW1pbmcSFQoNcHJvcG9zZWRfbmFtZRgBIAEoCRIoCgRtb2RlGAIgASgOMhoucHVsdW1pcnBjLkF1dG9uYW1pbmcuTW9kZSItCgRNb2RlEgsKB1BST1BPU0UQABILCgdFTkZPUkNFEAESCwoHRElTQUJMRRACImMKDUNoZWNrUmVzcG9uc2USJwoGaW5wdXRzGAEgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIpCghmYWlsdXJlcxgCIAMoCzIXLnB1bHVtaXJwYy5DaGVja0ZhaWx1cmUiMAoMQ2hlY2tGYWlsdXJlEhAKCHByb3BlcnR5GAEgASgJEg4KBnJlYXNvbhgCIAEoCSKMAQoLRGlmZlJlcXVlc3QSCgoCaWQYASABKAkSCwoDdXJuGAIgASgJEiUKBG9sZHMYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EiUKBG5ld3MYBCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhYKDmlnbm9yZV9jaGFuZ2VzGAUgAygJIpwBCgxQcm9wZXJ0eURpZmYSKgoEa2luZBgBIAEoDjIcLnB1bHVtaXJwYy5Qcm9wZXJ0eURpZmYuS2luZCJgCgRLaW5kEgcKA0FERBAAEg8KC0FERF9SRVBMQUNFEAESCgoGREVMRVRFEAISEgoOREVMRVRFX1JFUExBQ0UQAxIKCgZVUERBVEUQBBISCg5VUERBVEVfUkVQTEFDRRAFItcCCgxEaWZmUmVzcG9uc2USEAoIcmVwbGFjZXMYASADKAkSHQoVZGVsZXRlX2JlZm9yZV9yZXBsYWNlGAMgASgIEjAKB2NoYW5nZXMYBCABKA4yHy5wdWx1bWlycGMuRGlmZlJlc3BvbnNlLkNoYW5nZXMSDQoFZGlmZnMYBSADKAkSQAoNZGV0YWlsZWRfZGlmZhgGIAMoCzIpLnB1bHVtaXJwYy5EaWZmUmVzcG9uc2UuRGV0YWlsZWREaWZmRW50cnkSGQoRaGFzX2RldGFpbGVkX2RpZmYYByABKAgaTAoRRGV0YWlsZWREaWZmRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcucHVsdW1pcnBjLlByb3BlcnR5RGlmZjoCOAEiKgoHQ2hhbmdlcxILCgdVTktOT1dOEAASCAoETk9ORRABEggKBFNPTUUQAiJrCg1DcmVhdGVSZXF1ZXN0EgsKA3VybhgBIAEoCRIrCgpwcm9wZXJ0aWVzGAIgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIPCgd0aW1lb3V0GAMgASgBEg8KB3ByZXZpZXcYBCABKAgiSQoOQ3JlYXRlUmVzcG9uc2USCgoCaWQYASABKAkSKwoKcHJvcGVydGllcxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QijQEKC1JlYWRSZXF1ZXN0EgoKAmlkGAEgASgJEgsKA3VybhgCIAEoCRIrCgpwcm9wZXJ0aWVzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBInCgZpbnB1dHMYBCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg8KB3RpbWVvdXQYCiABKAEicAoMUmVhZFJlc3BvbnNlEgoKAmlkGAEgASgJEisKCnByb3BlcnRpZXMYAiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EicKBmlucHV0cxgDIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QisAEKDVVwZGF0ZVJlcXVlc3QSCgoCaWQYASABKAkSCwoDdXJuGAIgASgJEiUKBG9sZHMYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EiUKBG5ld3MYBCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg8KB3RpbWVvdXQYBSABKAESFgoOaWdub3JlX2NoYW5nZXMYBiADKAkSDwoHcHJldmlldxgHIAEoCCI9Cg5VcGRhdGVSZXNwb25zZRIrCgpwcm9wZXJ0aWVzGAEgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdCJmCg1EZWxldGVSZXF1ZXN0EgoKAmlkGAEgASgJEgsKA3VybhgCIAEoCRIrCgpwcm9wZXJ0aWVzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIPCgd0aW1lb3V0GAQgASgBIowBChdFcnJvclJlc291cmNlSW5pdEZhaWxlZBIKCgJpZBgBIAEoCRIrCgpwcm9wZXJ0aWVzGAIgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIPCgdyZWFzb25zGAMgAygJEicKBmlucHV0cxgEIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QiUQoJUnBjU3RhdHVzEgwKBGNvZGUYASABKAUSDwoHbWVzc2FnZRgCIAEoCRIlCgdkZXRhaWxzGAMgAygLMhQuZ29vZ2xlLnByb3RvYnVmLkFueSKdAQoKTG9nUmVxdWVzdBIwCghzZXZlcml0eRgBIAEoDjIeLnB1bHVtaXJwYy5Mb2dSZXF1ZXN0LlNldmVyaXR5Eg8KB21lc3NhZ2UYAiABKAkSCwoDdXJuGAMgASgJEhEKCWVwaGVtZXJhbBgFIAEoCCIsCghTZXZlcml0eRIJCgVERUJVRxAAEggKBElORk8QARILCgdXQVJOSU5HEAIy8wYKEFJlc291cmNlUHJvdmlkZXISRgoJSGFuZHNoYWtlEhsucHVsdW1pcnBjLkhhbmRzaGFrZVJlcXVlc3QaHC5wdWx1bWlycGMuSGFuZHNoYWtlUmVzcG9uc2USOgoNR2V0UGx1Z2luSW5mbxISLnB1bHVtaXJwYy5Ob3RoaW5nGhUucHVsdW1pcnBjLlBsdWdpbkluZm8SPQoJR2V0U2NoZW1hEhIucHVsdW1pcnBjLk5vdGhpbmcaHC5wdWx1bWlycGMuR2V0U2NoZW1hUmVzcG9uc2USQAoLQ2hlY2tDb25maWcSFy5wdWx1bWlycGMuQ2hlY2tSZXF1ZXN0GhgucHVsdW1pcnBjLkNoZWNrUmVzcG9uc2USPQoKRGlmZkNvbmZpZxIWLnB1bHVtaXJwYy5EaWZmUmVxdWVzdBoXLnB1bHVtaXJwYy5EaWZmUmVzcG9uc2USRgoJQ29uZmlndXJlEhsucHVsdW1pcnBjLkNvbmZpZ3VyZVJlcXVlc3QaHC5wdWx1bWlycGMuQ29uZmlndXJlUmVzcG9uc2USPQoGSW52b2tlEhgucHVsdW1pcnBjLkludm9rZVJlcXVlc3QaGS5wdWx1bWlycGMuSW52b2tlUmVzcG9uc2USOgoFQ2hlY2sSFy5wdWx1bWlycGMuQ2hlY2tSZXF1ZXN0GhgucHVsdW1pcnBjLkNoZWNrUmVzcG9uc2USNwoERGlmZhIWLnB1bHVtaXJwYy5EaWZmUmVxdWVzdBoXLnB1bHVtaXJwYy5EaWZmUmVzcG9uc2USPQoGQ3JlYXRlEhgucHVsdW1pcnBjLkNyZWF0ZVJlcXVlc3QaGS5wdWx1bWlycGMuQ3JlYXRlUmVzcG9uc2USNwoEUmVhZBIWLnB1bHVtaXJwYy5SZWFkUmVxdWVzdBoXLnB1bHVtaXJwYy5SZWFkUmVzcG9uc2USPQoGVXBkYXRlEhgucHVsdW1pcnBjLlVwZGF0ZVJlcXVlc3QaGS5wdWx1bWlycGMuVXBkYXRlUmVzcG9uc2USNgoGRGVsZXRlEhgucHVsdW1pcnBjLkRlbGV0ZVJlcXVlc3QaEi5wdWx1bWlycGMuTm90aGluZxIwCgZDYW5jZWwSEi5wdWx1bWlycGMuTm90aGluZxoSLnB1bHVtaXJwYy5Ob3RoaW5nYgZwcm90bzM", [file_google_protobuf_any, file_google_protobuf_struct]);
 
 /**
  * @generated from message pulumirpc.Nothing
@@ -28,6 +28,23 @@ export type Nothing = Message<"pulumirpc.Nothing"> & {
  */
 export const NothingSchema: GenMessage<Nothing> = /*@__PURE__*/
   messageDesc(file_pulumi_provider, 0);
+
+/**
+ * @generated from message pulumirpc.HandshakeRequest
+ */
+export type HandshakeRequest = Message<"pulumirpc.HandshakeRequest"> & {
+  /**
+   * @generated from field: bool supports_refresh_before_update = 6;
+   */
+  supportsRefreshBeforeUpdate: boolean;
+};
+
+/**
+ * Describes the message pulumirpc.HandshakeRequest.
+ * Use `create(HandshakeRequestSchema)` to create a new message.
+ */
+export const HandshakeRequestSchema: GenMessage<HandshakeRequest> = /*@__PURE__*/
+  messageDesc(file_pulumi_provider, 1);
 
 /**
  * @generated from message pulumirpc.HandshakeResponse
@@ -49,7 +66,7 @@ export type HandshakeResponse = Message<"pulumirpc.HandshakeResponse"> & {
  * Use `create(HandshakeResponseSchema)` to create a new message.
  */
 export const HandshakeResponseSchema: GenMessage<HandshakeResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 1);
+  messageDesc(file_pulumi_provider, 2);
 
 /**
  * @generated from message pulumirpc.PluginInfo
@@ -66,7 +83,7 @@ export type PluginInfo = Message<"pulumirpc.PluginInfo"> & {
  * Use `create(PluginInfoSchema)` to create a new message.
  */
 export const PluginInfoSchema: GenMessage<PluginInfo> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 2);
+  messageDesc(file_pulumi_provider, 3);
 
 /**
  * @generated from message pulumirpc.GetSchemaResponse
@@ -83,7 +100,7 @@ export type GetSchemaResponse = Message<"pulumirpc.GetSchemaResponse"> & {
  * Use `create(GetSchemaResponseSchema)` to create a new message.
  */
 export const GetSchemaResponseSchema: GenMessage<GetSchemaResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 3);
+  messageDesc(file_pulumi_provider, 4);
 
 /**
  * @generated from message pulumirpc.ConfigureRequest
@@ -100,7 +117,7 @@ export type ConfigureRequest = Message<"pulumirpc.ConfigureRequest"> & {
  * Use `create(ConfigureRequestSchema)` to create a new message.
  */
 export const ConfigureRequestSchema: GenMessage<ConfigureRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 4);
+  messageDesc(file_pulumi_provider, 5);
 
 /**
  * @generated from message pulumirpc.ConfigureResponse
@@ -127,7 +144,7 @@ export type ConfigureResponse = Message<"pulumirpc.ConfigureResponse"> & {
  * Use `create(ConfigureResponseSchema)` to create a new message.
  */
 export const ConfigureResponseSchema: GenMessage<ConfigureResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 5);
+  messageDesc(file_pulumi_provider, 6);
 
 /**
  * @generated from message pulumirpc.InvokeRequest
@@ -149,7 +166,7 @@ export type InvokeRequest = Message<"pulumirpc.InvokeRequest"> & {
  * Use `create(InvokeRequestSchema)` to create a new message.
  */
 export const InvokeRequestSchema: GenMessage<InvokeRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 6);
+  messageDesc(file_pulumi_provider, 7);
 
 /**
  * @generated from message pulumirpc.InvokeResponse
@@ -171,7 +188,7 @@ export type InvokeResponse = Message<"pulumirpc.InvokeResponse"> & {
  * Use `create(InvokeResponseSchema)` to create a new message.
  */
 export const InvokeResponseSchema: GenMessage<InvokeResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 7);
+  messageDesc(file_pulumi_provider, 8);
 
 /**
  * @generated from message pulumirpc.CheckRequest
@@ -208,7 +225,7 @@ export type CheckRequest = Message<"pulumirpc.CheckRequest"> & {
  * Use `create(CheckRequestSchema)` to create a new message.
  */
 export const CheckRequestSchema: GenMessage<CheckRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 8);
+  messageDesc(file_pulumi_provider, 9);
 
 /**
  * @generated from message pulumirpc.Autonaming
@@ -230,7 +247,7 @@ export type Autonaming = Message<"pulumirpc.Autonaming"> & {
  * Use `create(AutonamingSchema)` to create a new message.
  */
 export const AutonamingSchema: GenMessage<Autonaming> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 9);
+  messageDesc(file_pulumi_provider, 10);
 
 /**
  * @generated from enum pulumirpc.Autonaming.Mode
@@ -256,7 +273,7 @@ export enum Autonaming_Mode {
  * Describes the enum pulumirpc.Autonaming.Mode.
  */
 export const Autonaming_ModeSchema: GenEnum<Autonaming_Mode> = /*@__PURE__*/
-  enumDesc(file_pulumi_provider, 9, 0);
+  enumDesc(file_pulumi_provider, 10, 0);
 
 /**
  * @generated from message pulumirpc.CheckResponse
@@ -278,7 +295,7 @@ export type CheckResponse = Message<"pulumirpc.CheckResponse"> & {
  * Use `create(CheckResponseSchema)` to create a new message.
  */
 export const CheckResponseSchema: GenMessage<CheckResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 10);
+  messageDesc(file_pulumi_provider, 11);
 
 /**
  * @generated from message pulumirpc.CheckFailure
@@ -300,7 +317,7 @@ export type CheckFailure = Message<"pulumirpc.CheckFailure"> & {
  * Use `create(CheckFailureSchema)` to create a new message.
  */
 export const CheckFailureSchema: GenMessage<CheckFailure> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 11);
+  messageDesc(file_pulumi_provider, 12);
 
 /**
  * @generated from message pulumirpc.DiffRequest
@@ -337,7 +354,7 @@ export type DiffRequest = Message<"pulumirpc.DiffRequest"> & {
  * Use `create(DiffRequestSchema)` to create a new message.
  */
 export const DiffRequestSchema: GenMessage<DiffRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 12);
+  messageDesc(file_pulumi_provider, 13);
 
 /**
  * @generated from message pulumirpc.PropertyDiff
@@ -354,7 +371,7 @@ export type PropertyDiff = Message<"pulumirpc.PropertyDiff"> & {
  * Use `create(PropertyDiffSchema)` to create a new message.
  */
 export const PropertyDiffSchema: GenMessage<PropertyDiff> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 13);
+  messageDesc(file_pulumi_provider, 14);
 
 /**
  * @generated from enum pulumirpc.PropertyDiff.Kind
@@ -395,7 +412,7 @@ export enum PropertyDiff_Kind {
  * Describes the enum pulumirpc.PropertyDiff.Kind.
  */
 export const PropertyDiff_KindSchema: GenEnum<PropertyDiff_Kind> = /*@__PURE__*/
-  enumDesc(file_pulumi_provider, 13, 0);
+  enumDesc(file_pulumi_provider, 14, 0);
 
 /**
  * @generated from message pulumirpc.DiffResponse
@@ -437,7 +454,7 @@ export type DiffResponse = Message<"pulumirpc.DiffResponse"> & {
  * Use `create(DiffResponseSchema)` to create a new message.
  */
 export const DiffResponseSchema: GenMessage<DiffResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 14);
+  messageDesc(file_pulumi_provider, 15);
 
 /**
  * @generated from enum pulumirpc.DiffResponse.Changes
@@ -463,7 +480,7 @@ export enum DiffResponse_Changes {
  * Describes the enum pulumirpc.DiffResponse.Changes.
  */
 export const DiffResponse_ChangesSchema: GenEnum<DiffResponse_Changes> = /*@__PURE__*/
-  enumDesc(file_pulumi_provider, 14, 0);
+  enumDesc(file_pulumi_provider, 15, 0);
 
 /**
  * @generated from message pulumirpc.CreateRequest
@@ -495,7 +512,7 @@ export type CreateRequest = Message<"pulumirpc.CreateRequest"> & {
  * Use `create(CreateRequestSchema)` to create a new message.
  */
 export const CreateRequestSchema: GenMessage<CreateRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 15);
+  messageDesc(file_pulumi_provider, 16);
 
 /**
  * @generated from message pulumirpc.CreateResponse
@@ -517,7 +534,7 @@ export type CreateResponse = Message<"pulumirpc.CreateResponse"> & {
  * Use `create(CreateResponseSchema)` to create a new message.
  */
 export const CreateResponseSchema: GenMessage<CreateResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 16);
+  messageDesc(file_pulumi_provider, 17);
 
 /**
  * @generated from message pulumirpc.ReadRequest
@@ -554,7 +571,7 @@ export type ReadRequest = Message<"pulumirpc.ReadRequest"> & {
  * Use `create(ReadRequestSchema)` to create a new message.
  */
 export const ReadRequestSchema: GenMessage<ReadRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 17);
+  messageDesc(file_pulumi_provider, 18);
 
 /**
  * @generated from message pulumirpc.ReadResponse
@@ -581,7 +598,7 @@ export type ReadResponse = Message<"pulumirpc.ReadResponse"> & {
  * Use `create(ReadResponseSchema)` to create a new message.
  */
 export const ReadResponseSchema: GenMessage<ReadResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 18);
+  messageDesc(file_pulumi_provider, 19);
 
 /**
  * @generated from message pulumirpc.UpdateRequest
@@ -628,7 +645,7 @@ export type UpdateRequest = Message<"pulumirpc.UpdateRequest"> & {
  * Use `create(UpdateRequestSchema)` to create a new message.
  */
 export const UpdateRequestSchema: GenMessage<UpdateRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 19);
+  messageDesc(file_pulumi_provider, 20);
 
 /**
  * @generated from message pulumirpc.UpdateResponse
@@ -645,7 +662,7 @@ export type UpdateResponse = Message<"pulumirpc.UpdateResponse"> & {
  * Use `create(UpdateResponseSchema)` to create a new message.
  */
 export const UpdateResponseSchema: GenMessage<UpdateResponse> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 20);
+  messageDesc(file_pulumi_provider, 21);
 
 /**
  * @generated from message pulumirpc.DeleteRequest
@@ -677,7 +694,7 @@ export type DeleteRequest = Message<"pulumirpc.DeleteRequest"> & {
  * Use `create(DeleteRequestSchema)` to create a new message.
  */
 export const DeleteRequestSchema: GenMessage<DeleteRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 21);
+  messageDesc(file_pulumi_provider, 22);
 
 /**
  * Tells the engine that a failed call left something that it must save.
@@ -711,7 +728,7 @@ export type ErrorResourceInitFailed = Message<"pulumirpc.ErrorResourceInitFailed
  * Use `create(ErrorResourceInitFailedSchema)` to create a new message.
  */
 export const ErrorResourceInitFailedSchema: GenMessage<ErrorResourceInitFailed> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 22);
+  messageDesc(file_pulumi_provider, 23);
 
 /**
  * Laid out as google.rpc.Status, which carries the error above.
@@ -740,7 +757,7 @@ export type RpcStatus = Message<"pulumirpc.RpcStatus"> & {
  * Use `create(RpcStatusSchema)` to create a new message.
  */
 export const RpcStatusSchema: GenMessage<RpcStatus> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 23);
+  messageDesc(file_pulumi_provider, 24);
 
 /**
  * For the engine's own service, at /pulumirpc.Engine/Log.
@@ -774,7 +791,7 @@ export type LogRequest = Message<"pulumirpc.LogRequest"> & {
  * Use `create(LogRequestSchema)` to create a new message.
  */
 export const LogRequestSchema: GenMessage<LogRequest> = /*@__PURE__*/
-  messageDesc(file_pulumi_provider, 24);
+  messageDesc(file_pulumi_provider, 25);
 
 /**
  * @generated from enum pulumirpc.LogRequest.Severity
@@ -800,7 +817,7 @@ export enum LogRequest_Severity {
  * Describes the enum pulumirpc.LogRequest.Severity.
  */
 export const LogRequest_SeveritySchema: GenEnum<LogRequest_Severity> = /*@__PURE__*/
-  enumDesc(file_pulumi_provider, 24, 0);
+  enumDesc(file_pulumi_provider, 25, 0);
 
 /**
  * @generated from service pulumirpc.ResourceProvider
@@ -811,7 +828,7 @@ export const ResourceProvider: GenService<{
    */
   handshake: {
     methodKind: "unary";
-    input: typeof NothingSchema;
+    input: typeof HandshakeRequestSchema;
     output: typeof HandshakeResponseSchema;
   },
   /**

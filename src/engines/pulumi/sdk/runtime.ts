@@ -62,9 +62,10 @@ class Sdk {
       config.filter(([key]) => key.startsWith(`${pkg}:`)).map(([key, value]) => [key.slice(pkg.length + 1), value]);
     const former = replaces && of(name).length === 0 ? of(replaces) : [];
     if (former.length === 0) return null;
-    // The program cannot see which keys were set as secrets.
     return new this.Provider(
-      `${replaces}-config`,
+      // Older engines replace a resource that changes its provider, unless both have a default provider's name.
+      `default_${replaces}_config`,
+      // The program cannot see which keys were set as secrets.
       Object.fromEntries(former.map(([key, text]) => [key, pulumi.secret(text)])),
     );
   }
@@ -81,7 +82,9 @@ function markSecrets(props: pulumi.Inputs, names: readonly string[]): pulumi.Inp
 const blank = (names: readonly string[]): pulumi.Inputs => Object.fromEntries(names.map((name) => [name, undefined]));
 
 function providerClass(sdk: Sdk): ProviderClass {
-  const { name: pkg, version, provider: row } = sdk.table;
+  const { name: pkg, version, replaces, provider: row } = sdk.table;
+  // Older engines replace every resource of an explicit provider that has no alias to the one before.
+  const former = replaces ? [`pulumi:providers:${replaces}`] : [];
   const asText = (value: unknown): unknown => (typeof value === "string" ? value : JSON.stringify(value));
   return class Provider extends pulumi.ProviderResource {
     static readonly __pulumiType = pkg;
@@ -93,7 +96,7 @@ function providerClass(sdk: Sdk): ProviderClass {
       sdk.begin();
       const props = { ...blank(row.inputs), ...args };
       for (const key of row.json) if (props[key] != null) props[key] = pulumi.output(props[key]).apply(asText);
-      super(pkg, name, markSecrets(props, row.secrets), { version, ...opts });
+      super(pkg, name, markSecrets(props, row.secrets), { version, ...opts, aliases: aliasesOf(former, opts) });
     }
   };
 }
@@ -119,7 +122,7 @@ function resourceClass(sdk: Sdk, row: ResourceRow): ResourceClass {
       for (const key of dropped) delete props[key];
       super(token, name, markSecrets(props, row.secrets), {
         ...sdk.options(token, opts),
-        aliases: [...(opts.aliases ?? []), ...aliasesOf(row, opts)],
+        aliases: aliasesOf(row.aliases, opts),
         additionalSecretOutputs: [...(opts.additionalSecretOutputs ?? []), ...row.secrets],
       });
       const ignored = dropped.filter((key) => args[key] !== undefined);
@@ -130,11 +133,12 @@ function resourceClass(sdk: Sdk, row: ResourceRow): ResourceClass {
 }
 
 /** The program's own aliases stand for the resource under its former tokens too. */
-function aliasesOf({ aliases }: ResourceRow, opts: Options): pulumi.Input<pulumi.URN | pulumi.Alias>[] {
-  const own = (opts.aliases ?? []).filter(
+function aliasesOf(tokens: readonly string[], { aliases = [] }: Options): pulumi.Input<pulumi.URN | pulumi.Alias>[] {
+  const own = aliases.filter(
     (alias) => typeof alias === "object" && !pulumi.Output.isInstance(alias) && !("then" in alias || "type" in alias),
   );
-  return [{}, ...own].flatMap((alias) => aliases.map((type) => ({ ...(alias as pulumi.Alias), type })));
+  const former = [{}, ...own].flatMap((alias) => tokens.map((type) => ({ ...(alias as pulumi.Alias), type })));
+  return [...aliases, ...former];
 }
 
 type Invoke = (token: string, args: pulumi.Inputs, opts: pulumi.InvokeOptions) => unknown;

@@ -176,6 +176,7 @@ function declarations(entry: Entry, kind: keyof typeof KINDS): string[] {
       .filter((place, index) => ![own, ...former.slice(0, index)].map(pathOf).includes(pathOf(place)))
       .flatMap((place) => namespace(lower(place), synonyms(place))),
     ...objects(entry, "input", inputInterface),
+    ...(kind === "function" && entry.member.bridged ? argsNames(entry) : []),
     ...objects(entry, "output", outputInterface),
   ];
 }
@@ -194,6 +195,14 @@ function objects(entry: Entry, side: Side, declare: typeof inputInterface): stri
       .filter((place) => objectName(side, place, "") !== objectName(side, own, ""))
       .flatMap((place) => namespace(["types", side, ...place.module], synonyms(place))),
   ];
+}
+
+/** The bridge's SDK has a second name for each object that a function takes. */
+function argsNames(entry: Entry): string[] {
+  const [own] = placesOf(entry);
+  const line = (suffix: string): string =>
+    `export type ${pascalCase(own.name)}${suffix}Args = ${objectName("input", own, suffix)};`;
+  return namespace(["types", "input", ...own.module], [...entry.objects.values()].map(line));
 }
 
 export function typings(model: Model): string {
