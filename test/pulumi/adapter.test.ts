@@ -298,6 +298,22 @@ describe("state", () => {
     expect((await call("diff", { olds: properties, news: inputs })).changes).toBe(Changes.NONE);
   });
 
+  test("an import that differs is updated at once by an engine that can, and in the next run by an older one", async () => {
+    const { server, warnings, command, call } = setUp();
+    server.set("a", { box_name: "a", size: 1 });
+    const news = { boxName: "a", size: 2 };
+    const importing = async (handshake: object) => {
+      const run = await command();
+      await run("handshake", handshake);
+      const { properties: olds } = await run("read", {});
+      return { olds, diff: await run("diff", { olds, news }) };
+    };
+    expect(kinds((await importing({ supportsRefreshBeforeUpdate: true })).diff)).toEqual({ size: "UPDATE" });
+    const { olds, diff } = await importing({});
+    expect([diff.changes, warnings]).toEqual([Changes.NONE, [expect.stringMatching(/next `pulumi up`.*size/)]]);
+    expect(kinds(await call("diff", { olds, news }))).toEqual({ size: "UPDATE" });
+  });
+
   test("a failed creation is saved only once something exists, and stays unfinished through a refresh", async () => {
     const failing = (exists: boolean) =>
       setUp({

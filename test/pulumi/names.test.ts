@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { provider } from "../../src/cli/provider.ts";
@@ -21,7 +21,11 @@ const ADDED: Record<string, readonly string[]> = {
   proxmox_backup_job: ["exclude"],
   proxmox_backup_jobs: ["jobs.exclude", "jobs.exclude_path"],
 };
-const bridge = await modelOf(provider, bridgePackage(provider, "8.3.0"));
+const bridges = {
+  "v7.13.0": await modelOf(provider, bridgePackage(provider, "7.13.0")),
+  "v8.3.0": await modelOf(provider, bridgePackage(provider, "8.3.0")),
+};
+const bridged = Object.values(bridges).flatMap(({ resources }) => resources);
 const own = await modelOf(provider, droverPackage(provider));
 
 function flatten(shape: Shape, prefix = ""): [string, Shape["properties"][number]][] {
@@ -50,23 +54,17 @@ function expected({ shape }: Entry, { renamed = {}, single = [] }: Published) {
   };
 }
 
-describe.skipIf(!existsSync(FILE)).each(["v7.13.0", "v8.3.0"])(
+describe.skipIf(!existsSync(FILE)).each(Object.entries(bridges))(
   "the names that the bridge published in %s",
-  (version) => {
+  (version, bridge) => {
     const published = existsSync(FILE) ? JSON.parse(readFileSync(FILE, "utf8")) : {};
-    const kinds = [
-      ["resources", provider.resources],
-      ["functions", provider.dataSources],
-    ] as const;
-    const served = kinds.flatMap(([kind, catalog]) =>
-      Object.entries<Published>(published[version]?.[kind] ?? {})
-        .map(([token, names]) => ({
-          kind,
-          token,
-          names,
-          type: names.type.replace(/^proxmox_vm$/, "proxmox_virtual_environment_vm2"),
-        }))
-        .filter(({ type }) => type in catalog),
+    const served = (["resources", "functions"] as const).flatMap((kind) =>
+      Object.entries<Published>(published[version]?.[kind] ?? {}).map(([token, names]) => ({
+        kind,
+        token,
+        names,
+        type: names.type.replace(/^proxmox_vm$/, "proxmox_virtual_environment_vm2"),
+      })),
     );
 
     test("are served under the bridge's tokens, with its property names", () => {
@@ -105,6 +103,36 @@ describe.skipIf(!existsSync(FILE)).each(["v7.13.0", "v8.3.0"])(
   },
 );
 
+test("the stand-in has every token and property that the published SDK sends", async () => {
+  const { resources, functions } = await modelOf(provider, bridgePackage(provider, "8.6.0"));
+  const folder = join(ROOT, "node_modules/@muhlba91/pulumi-proxmoxve");
+  const sent = readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".js") && !file.includes("node_modules"))
+    .map((file) => readFileSync(join(folder, file), "utf8"))
+    .flatMap((code) => {
+      const token = /(?:__pulumiType = '|invoke\(")(proxmoxve:[^'"]+)/.exec(code)?.[1];
+      const names = [...code.matchAll(/(?:resourceInputs\[| )"(\w+)"(?:\] = |: args\.)/g)].map(
+        ([, name]) => name as string,
+      );
+      return token ? [{ token, names }] : [];
+    });
+  expect(sent.length).toBeGreaterThan(150);
+  for (const { token, names } of sent) {
+    const shape = [...resources, ...functions].find(({ member }) => member.token === token)?.shape;
+    expect.soft(shape && names.filter((name) => !shape.byName.has(name)), token).toEqual([]);
+  }
+});
+
+test("every type but Telmate's is in our package", () => {
+  const absent = (catalog: object, entries: readonly Entry[]) =>
+    Object.keys(catalog).filter((type) => !entries.some(({ member }) => member.type === type));
+  expect([...absent(provider.resources, own.resources), ...absent(provider.dataSources, own.functions)].sort()).toEqual(
+    ["cloud_init_disk", "ha_groups", "lxc", "lxc_disk", "lxc_guest", "pool", "storage_iso", "vm_qemu"].map(
+      (name) => `proxmox_${name}`,
+    ),
+  );
+});
+
 test("a type that is added later gets its names with no further code", () => {
   const catalogs = {
     version: "1.0.0",
@@ -122,7 +150,7 @@ test("no two members are exported under one name, and no two properties share on
   const { resources, functions } = tableOf(own);
   const paths = [...resources, ...functions].flatMap((row) => row.paths);
   expect(paths.filter((path, index) => paths.indexOf(path) !== index)).toEqual([]);
-  for (const { member, shape, objects } of [...own.resources, ...own.functions, ...bridge.resources]) {
+  for (const { member, shape, objects } of [...own.resources, ...own.functions, ...bridged]) {
     for (const { properties } of [shape, ...objects.keys()]) {
       const names = properties.flatMap(({ name, synonyms }) => [name, ...synonyms]);
       expect(new Set(names).size, member.token).toBe(names.length);
@@ -131,7 +159,7 @@ test("no two members are exported under one name, and no two properties share on
 });
 
 test("no resource has an input that Pulumi reserves", () => {
-  for (const { member, shape } of [...own.resources, ...bridge.resources]) {
+  for (const { member, shape } of [...own.resources, ...bridged]) {
     expect([shape.byName.get("id")?.input ?? false, shape.byName.has("urn")], member.token).toEqual([false, false]);
   }
 });

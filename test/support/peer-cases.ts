@@ -7,6 +7,7 @@ import type { AddressInfo } from "node:net";
 import { beforeEach, describe, expect, it } from "vitest";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { cleanUp } from "./cleanup.ts";
+import { clusterFor } from "./cluster.ts";
 import { engineOf, type Workspace } from "./engine.ts";
 import { type Differences, hasPeers, matches, PEERS, readPeerFile } from "./peer-schema.ts";
 import { needTool } from "./programs.ts";
@@ -130,6 +131,17 @@ export async function leftByPeer(name: string, tool: "tofu" | "terraform") {
   work.write("");
   work.sim.requests.length = 0;
   return work;
+}
+
+/** A server as a case's peer left it, with the case's files. It needs no engine. */
+export async function asThePeerLeftIt(name: string) {
+  const [{ sim, env }, site] = await Promise.all([clusterFor({ cluster: CLUSTER }), startSite()]);
+  const text = (file: string) => readFileSync(`${PEERS}cases/${name}/${file}`, "utf8").replaceAll(RECORDED_SITE, site);
+  const json = (file: string): Json => JSON.parse(text(file));
+  for (const { method, path, params } of json("setup.json")) await sim.call(method, path, params);
+  await replay(sim, json("requests.json").apply ?? [], json("server.json"));
+  sim.requests.length = 0;
+  return { sim, env, text, json };
 }
 
 export function describePeerCase(name: string, spec: PeerCase = {}) {

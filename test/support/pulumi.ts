@@ -106,7 +106,8 @@ export class Stack {
       await during?.(running.interrupt);
       return running.exit;
     };
-    const exit = this.#program ? await withProgram(this.#program, this.home, engine) : await engine([]);
+    const inline = args[0] === "preview" || args[0] === "up" ? this.#program : undefined;
+    const exit = inline ? await withProgram(inline, this.home, engine) : await engine([]);
     return parseRun(exit, existsSync(log) ? readFileSync(log, "utf8") : "");
   }
 
@@ -254,12 +255,14 @@ export async function expectRestOfLife(
   expect((await stack.refresh()).actions).toEqual({});
   await stack.expectEmptyPreview();
   const [before, heir] = [stack.resources(), another()];
-  const { steps } = await heir.up(() => program((name) => ({ import: before[name].id })));
+  const { steps, warnings } = await heir.up(() => program((name) => ({ import: before[name].id })));
   expect(steps.filter((step) => !step.startsWith("update")).sort()).toEqual(
     Object.keys(before)
       .map((name) => `import ${name}`)
       .sort(),
   );
+  // An older engine leaves the update that follows an import to the next run.
+  if (warnings.join().includes("only imports")) await heir.up();
   await heir.expectEmptyPreview(() => program(() => ({})));
   await heir.destroy();
   for (const { outputs } of Object.values(before)) expect(await vmConfig(sim, outputs.vmId)).toBeUndefined();
