@@ -62,3 +62,13 @@ it("manages a VM with rights on its pool and its template alone", async () => {
   expect(text).not.toMatch(/was not deleted/);
   await vm.destroy();
 });
+
+it("takes over a cloud-init volume that was left on the storage", async () => {
+  const cluster = await driver();
+  const vm = await cluster.create("proxmox_vm", { node: "pve", power: "stopped" });
+  const leftover = { vmid: 100, filename: "vm-100-cloudinit", size: "4M" };
+  await cluster.sim.call("POST", "/nodes/pve/storage/local-lvm/content", leftover);
+  await vm.apply({ ...vm.config, cloud_init: { user: "ops" } });
+  expect((await onServer(cluster.sim, 100).config()).ide2).toMatch(/^local-lvm:vm-100-cloudinit,media=cdrom/);
+  await vm.expectEmptyPlan();
+});

@@ -114,10 +114,12 @@ class World {
     const { server, isVm } = this;
     const stop = () => server.call("POST", "/status/stop").catch(() => {});
     const target = (await server.row()).node === "pve3" ? "pve" : "pve3";
+    // Without any card, a container is told from a successor by the times of tasks, which here are not the host's.
+    const keepsMark = isVm || this.guest.config.networks.net2;
     const acts = {
       stop,
       cores: () => server.set({ cores: 7 }),
-      unplug: async () => (this.guest.config.networks.net1 ? server.set({ delete: "net1" }) : undefined),
+      unplug: async () => (this.guest.config.networks.net1 && keepsMark ? server.set({ delete: "net1" }) : undefined),
       migrate: () =>
         server.call("POST", "/migrate", { target, ...(isVm ? { online: 1, "with-local-disks": 1 } : { restart: 1 }) }),
       attach: () => server.set(isVm ? { scsi9: FOREIGN } : { mp9: `${FOREIGN},mp=/theirs` }),
@@ -166,7 +168,9 @@ class World {
   async expectWanted(wanted, config) {
     const { server } = this;
     const [held, row] = [await server.config(), await server.row()];
-    expect([await server.status(), await server.pending(), row.pool ?? null]).toEqual([wanted.power, [], wanted.pool]);
+    // The server edits the boot order when a device goes, and the outside edit of cores is not ours to finish.
+    const pending = (await server.pending()).filter((key) => key !== "boot" && (key !== "cores" || wanted.cores));
+    expect([await server.status(), pending, row.pool ?? null]).toEqual([wanted.power, [], wanted.pool]);
     expect([held.tags ?? null, row.node]).toEqual([wanted.tag, wanted.node ?? row.node]);
     if (wanted.cores) expect(held.cores ?? 1).toBe(wanted.cores);
     expect(keysLike(held, /^net[12]/)).toEqual(Object.keys(config.networks));

@@ -1,5 +1,5 @@
-import type { Api, Params } from "../../pve/api.ts";
-import { isAmbiguous } from "../../pve/errors.ts";
+import { type Api, apiPath, type Params } from "../../pve/api.ts";
+import { hasCode, isAmbiguous, type PveError } from "../../pve/errors.ts";
 import { bootOrder, isDevice, isDrive } from "../../pve/formats/guest-config.ts";
 import { readConfig, reread } from "../cluster/observe.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
@@ -35,6 +35,8 @@ export async function writeConfig(
     await send(api, guest, [...Object.keys(set), ...unset], params);
   } catch (error) {
     if (!isAmbiguous(error) && unset.length > 0) await withdrawDeletes(job, guest, unset);
+    const reused = hasCode(error, "conflict") && (await leftoverCloudInit(api, guest, set, error));
+    if (reused) return writeConfig(job, await reread(api, guest), { set: { ...set, ...reused }, unset, keepBoot });
     throw error;
   }
   const now = await reread(api, guest);
@@ -45,6 +47,21 @@ export async function writeConfig(
   const order = boot.includes("order=") ? bootOrder({ boot }).filter((key) => key in now.config) : undefined;
   if (order?.length === 0) return now;
   return writeConfig(job, now, { set: { boot: order ? `order=${order.join(";")}` : boot } });
+}
+
+/** A cloud-init volume that the server once failed to free blocks a new one. It is rebuilt at each start, so it will do. */
+async function leftoverCloudInit(
+  api: Api,
+  { node, vmId }: Guest,
+  set: Readonly<Record<string, string>>,
+  { message }: PveError,
+): Promise<Record<string, string> | undefined> {
+  const [key, text = ""] = Object.entries(set).find(([, value]) => /^[^:]+:cloudinit\b/.test(value)) ?? [];
+  if (!key || !/cloudinit.* (?:already exists|File exists)/.test(message)) return undefined;
+  const path = apiPath`/nodes/${node}/storage/${storageOf(text) ?? ""}/content`;
+  const volumes = await api.get<{ volid: string }[]>(path, { vmid: vmId });
+  const found = volumes.find(({ volid }) => volid.includes(`vm-${vmId}-cloudinit`));
+  return found && { [key]: `${found.volid},media=cdrom` };
 }
 
 /** A failed update leaves its deletes pending, even on a stopped VM, for whoever writes next to apply unawares. */
