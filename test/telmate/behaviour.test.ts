@@ -229,6 +229,11 @@ describe("a container", () => {
       network: [{ name: "eth0", bridge: "vmbr0", type: "veth" }],
     });
     expect(await cluster.server.status()).toBe("running");
+    cluster.forget();
+    expect((await ct.apply({ ...ct.config, features: [{ nesting: true }] })).text).toMatch(/needs a restart/);
+    expect(powerCalls(cluster.sim)).toEqual([]);
+    await ct.apply({ ...ct.config, target_node: "pve3" });
+    expect([await cluster.server.status(), await cluster.server.pending()]).toEqual(["running", []]);
     await ct.apply({ ...ct.config, start: null, target_node: "pve2" });
     expect([await cluster.server.status(), ct.state.id]).toEqual(["stopped", "pve2/lxc/100"]);
     await ct.apply({ ...ct.config, template: true });
@@ -316,7 +321,9 @@ describe("a container's disk", () => {
     await first.apply({ ...config, slot: 5, size: "3G" });
     expect(parts((await cluster.server.config()).mp5)).toMatchObject({ "": volume, size: "3G" });
     await first.expectEmptyPlan();
-    await first.destroy();
+    expect((await first.destroy()).text).toMatch(/needs a restart/);
+    await cluster.server.call("POST", "/status/reboot");
+    await cluster.sim.settle();
     expect(await cluster.server.config()).toMatchObject({ unused0: volume });
     const again = await cluster.create(DISK, { ...config, size: "3G", volume });
     expect(parts((await cluster.server.config()).mp0)[""]).toBe(volume);

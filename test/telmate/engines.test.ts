@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { describeEngines, tofu } from "../support/engine.ts";
-import { allGuests, cloudInitSlots, keysLike, onServer, powerCalls, writes } from "../support/guests.ts";
+import { ARCHIVE, allGuests, cloudInitSlots, keysLike, onServer, powerCalls, writes } from "../support/guests.ts";
 import { hasPeers, readPeerFile } from "../support/peer-schema.ts";
 import { makeGuests, STATES, stateFile } from "./cases/releases.ts";
-import { lab, VM } from "./support.ts";
+import { GUEST, lab, newer, VM } from "./support.ts";
 
 const read = (path: string) => readFileSync(new URL(path, import.meta.url), "utf8");
 const releases = read("cases/releases.tf");
@@ -99,6 +99,24 @@ describe("a state of Telmate's", () => {
     const cloned = cluster.seed(VM, STATES["proxmox_vm_qemu.old"]);
     const { text } = await cloned.expectEmptyPlan({ agent, cores, memory, scsihw, ipconfig0, desc, cipassword, clone });
     expect(text).toMatch(/scsi0 stays.*virtio1 stays.*net0 stays/s);
+  });
+
+  it("has blocks of defaults that nobody wrote, which are no change", async () => {
+    const cluster = await lab();
+    await cluster.sim.call("POST", "/nodes/pve/lxc", {
+      vmid: 100,
+      ostemplate: ARCHIVE,
+      rootfs: "local-lvm:2,replicate=0",
+      unprivileged: 1,
+      cpuunits: 100,
+    });
+    const echoed = { cpu: [{ cores: 0, limit: 0, units: 100 }], mounts: [{}], startup_shutdown: [{ order: -1 }] };
+    const config = { ...newer, power_state: "stopped" };
+    const ct = cluster.seed(GUEST, { ...config, ...echoed, id: "pve/lxc/100", guest_id: 0, target_node: "" });
+    await ct.expectEmptyPlan(config);
+    await ct.apply({ ...config, memory: 600 });
+    await ct.expectEmptyPlan();
+    expect(await cluster.server.config()).toMatchObject({ memory: 600, cpuunits: 100 });
   });
 
   it.skipIf(!hasPeers)("of 2.9 has only that release's attributes, and each of its arguments is taken", async () => {

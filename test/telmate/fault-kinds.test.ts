@@ -85,6 +85,26 @@ describe("plans tell the truth", () => {
     await vm.expectEmptyPlan();
   });
 
+  it("keeps its plan when a late value adds a device or moves the VM", async () => {
+    const cluster = await lab();
+    const vm = cluster.resource(VM);
+    await vm.apply({ ...clone, disk: [disk("scsi1")] }, { atPlan: { ...clone, disk: UNKNOWN, power_state: UNKNOWN } });
+    const other = { ...clone, disk: [disk("scsi2")], network: [card(1)] };
+    await vm.apply(other, { atPlan: { ...other, disk: UNKNOWN, network: UNKNOWN } });
+    await vm.apply({ ...other, target_node: "pve2" }, { atPlan: { ...other, target_node: UNKNOWN } });
+    await vm.expectEmptyPlan();
+  });
+
+  it("leaves a boot order alone that is in the old form, or names a device that was never there", async () => {
+    const cluster = await lab();
+    const vm = await cluster.create(VM, { ...stopped, boot: "c", bootdisk: "scsi0", disk: [disk("scsi0")] });
+    await vm.expectEmptyPlan();
+    await cluster.sim.call("POST", "/nodes/pve/qemu", { vmid: 101, boot: "order=scsi0;ide2" });
+    const loose = await cluster.import(VM, "101");
+    await loose.expectEmptyPlan({ boot: "order=scsi0;ide2" });
+    await loose.apply({ boot: "order=scsi0;ide2", tags: "a" });
+  });
+
   it("removes the last cards, though the server has put one in the boot order", async () => {
     const cluster = await lab();
     const vm = await cluster.create(VM, { ...stopped, network: [card(0), card(1)] });
@@ -312,7 +332,7 @@ describe("inside the guest", () => {
     expect((await vm.expectEmptyPlan()).planned.default_ipv4_address).toBe(address);
   });
 
-  it.each([{ ipconfig0: "ip6=auto" }, { skip_ipv4: true }, { agent_timeout: 1 }])(
+  it.each([{ ipconfig0: "ip6=auto" }, { skip_ipv4: true }, { agent_timeout: 1, ipconfig0: "ip=dhcp,ip6=dhcp" }])(
     "does not hang on IPv6 alone, with %o",
     async (setting) => {
       const cluster = await lab();

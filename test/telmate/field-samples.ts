@@ -232,7 +232,11 @@ const vm: Subject = {
       block: "hostpci",
       key: "hostpci0",
       own: { host: "0000:01:00.0" },
-      samples: { host: vmSamples.raw_id, pcie: two(1, 0, { absent: "0" }), rombar: two(0, 1, { absent: "1" }) },
+      samples: {
+        host: vmSamples.raw_id,
+        pcie: two(1, 0, { absent: "0" }),
+        rombar: two(0, 1, { absent: "1", unset: "0" }),
+      },
     },
     { block: "usb", key: "usb1", own: { id: 1 }, samples: usb },
     { block: "usbs.usb0.device", key: "usb0", own: { device_id: "046d:c52b" }, samples: usb },

@@ -70,7 +70,7 @@ export async function waitFor(job: Job, guest: Guest, wait: Wait): Promise<Nic[]
 }
 
 /** An IPv6 address from a router's advertisement can come seconds before or after the DHCP lease. */
-const SECOND_FAMILY_MS = 12_000;
+const SECOND_FAMILY_MS = 10_000;
 
 async function hopeFor(
   api: Api,

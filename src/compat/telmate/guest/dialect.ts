@@ -26,7 +26,15 @@ import {
 import { timeoutOf } from "../timeouts.ts";
 import type { Fields } from "./declare.ts";
 import { parseGuestId } from "./id.ts";
-import { hasNews, planBirth, planUpdate, restoreWritten, warnOfKept } from "./plan.ts";
+import {
+  hasNews,
+  hasUnknownBlocks,
+  keepBlocksOfDefaults,
+  planBirth,
+  planUpdate,
+  restoreWritten,
+  warnOfKept,
+} from "./plan.ts";
 import { isEchoedBlock, readAll, readTracked } from "./read.ts";
 import { assignSlots, type Positional } from "./slots.ts";
 import { type Device, itemsAt, type Survey, survey } from "./survey.ts";
@@ -208,6 +216,7 @@ function prepare(spec: TelmateGuest, change: Change, memory: Memory, report: Rep
   const { prior, config } = change;
   restoreWritten(fields, change);
   numberBlocks(spec, change);
+  keepBlocksOfDefaults(fields, change);
   // Telmate takes 0, and once took -1, for "any".
   if ((numberAt(config, vmIdAttribute) ?? 1) <= 0) {
     change.planned = { ...change.planned, [vmIdAttribute]: prior ? valueAt(prior, vmIdAttribute) : UNKNOWN };
@@ -244,6 +253,7 @@ function commonOutputs({ kind }: TelmateGuest, forecast: Forecast): Values {
     ...((migrates || (boots && guest.ha)) && { current_node: node }),
     // An unknown ID would replace whatever refers to it, so one that cannot be foreseen follows at the next refresh.
     ...(!isUnknown(node) && { id: `${node}/${kind}/${guest.vmId}` }),
+    ...(isUnknown(intent.nodes) && { id: UNKNOWN }),
     ...((boots || running !== guest.running || difference.keys.some(waits)) && { reboot_required: UNKNOWN }),
   };
 }
@@ -263,7 +273,12 @@ function foresee(spec: TelmateGuest, change: Change, forecast: Forecast, report:
     change.planned = prior;
     return;
   }
-  const outputs = Object.entries({ ...commonOutputs(spec, forecast), ...spec.forecast?.(change, forecast) });
+  const doubtful = hasUnknownBlocks(fields, change) ? Object.keys(fields).filter((name) => fields[name]?.output) : [];
+  const outputs = Object.entries({
+    ...commonOutputs(spec, forecast),
+    ...spec.forecast?.(change, forecast),
+    ...Object.fromEntries(doubtful.map((name) => [name, UNKNOWN])),
+  });
   change.planned = { ...change.planned, ...Object.fromEntries(outputs.filter(([name]) => name in fields)) };
   if (acts && equal(change.planned, prior)) {
     change.planned = { ...change.planned, ["reboot_required" in fields ? "reboot_required" : "unused"]: UNKNOWN };

@@ -25,6 +25,21 @@ export function restoreWritten(fields: Fields, change: Change): void {
   }
 }
 
+/** Telmate's state has blocks of defaults that nobody wrote. Dropping one would unset keys to no purpose. */
+export function keepBlocksOfDefaults(fields: Fields, change: Change): void {
+  const { members, devices } = survey(fields, change.prior ?? {});
+  const telling = [...members.filter(isInUse), ...devices].map(({ path }) => path[0]);
+  for (const name of new Set(members.flatMap(({ path }) => (path.length > 1 ? [String(path[0])] : [])))) {
+    if (telling.includes(name) || !equal(change.config[name], [])) continue;
+    change.planned = { ...change.planned, [name]: valueAt(change.prior, name) };
+  }
+}
+
+/** Whether the devices that the guest is to have are not known yet. */
+export function hasUnknownBlocks(fields: Fields, { config, planned }: Change): boolean {
+  return survey(fields, planned).vague.some(([name]) => !isKnown(config[String(name)]));
+}
+
 /** Marks what the server, or the template, will decide for a new guest. */
 export function planBirth(fields: Fields, change: Change, cloned: boolean): void {
   for (const member of survey(fields, change.planned).members) {

@@ -2,6 +2,7 @@ import { driveAt, type Guest } from "../../../guest/guest.ts";
 import { addressFault, macFault, matching, sshKeysFault } from "../../../resources/guests/checks.ts";
 import { addressCodec, presenceCodec, sshKeyLines } from "../../../resources/guests/codecs.ts";
 import { text } from "../../../schema/attributes.ts";
+import type { Reporter } from "../../../schema/diagnostics.ts";
 import { textAt, type Values } from "../../../schema/values.ts";
 import { keyTextCodec, wordCodec } from "../guest/codecs.ts";
 import { amount, type Field, type Fields, toggle, word } from "../guest/declare.ts";
@@ -28,6 +29,16 @@ export function credentialsOf(values: Values): { password?: string; sshKeys?: st
     password: textAt(values, "password")?.replace(/\r?\n$/, "") || undefined,
     sshKeys: sshKeyLines([textAt(values, "ssh_public_keys") ?? ""]).join("\n") || undefined,
   };
+}
+
+export function warnOfCredentialsOnClone(config: Values, report: Reporter): void {
+  for (const name of Object.keys(credentials).filter((each) => config[each])) {
+    report.warn(
+      `${name} has no effect on a clone`,
+      "Proxmox takes it only beside an archive. A clone has what its source has.",
+      [name],
+    );
+  }
 }
 
 /** A flag that is off by being absent, since even writing 0 may take root's own login. */

@@ -82,7 +82,9 @@ function intentOf(values: Values, { config = values, prior, memory }: IntentCont
     moves && !options["@volume"] ? { "@volume": { value: textAt(prior, "volume") ?? null } } : {};
   const operation = prior ? "update" : "create";
   return {
-    ...{ kind: "lxc", source: { type: "blank" }, power: "unmanaged", startOnCreate: false, restart: "if_needed" },
+    ...{ kind: "lxc", source: { type: "blank" }, power: "unmanaged", startOnCreate: false },
+    // As in Telmate, the container is stopped only for what cannot wait until its next start.
+    restart: moves || (prior && !equal(prior.storage, values.storage)) ? "if_needed" : "never",
     keys: { [slot]: asMounted({ options: { ...options, ...carried }, media: "disk", path: ["slot"] }, values) },
     onDiskRemoval: "detach",
     timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? 30 * 60_000,

@@ -6,14 +6,14 @@ import { tagsCodec, wordsCodec } from "../../../resources/guests/codecs.ts";
 import { flag, text, textList, textSet } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { isKnown, isUnknown, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
+import { equal, isKnown, isUnknown, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
 import { spacedCodec, wordCodec } from "../guest/codecs.ts";
 import * as shared from "../guest/common.ts";
 import { amount, block, choice, count, type Field, type Fields, fraction, toggle, word } from "../guest/declare.ts";
 import { telmateDialect } from "../guest/dialect.ts";
 import { itemsAt } from "../guest/survey.ts";
 import { invalid } from "../guest/validate.ts";
-import { credentials, credentialsOf, feature } from "./common.ts";
+import { credentials, credentialsOf, feature, warnOfCredentialsOnClone } from "./common.ts";
 import { deviceFields, outlineDevices, validateDevices } from "./guest-devices.ts";
 
 const eitherFeatures: Fields = {
@@ -138,9 +138,18 @@ function validate(config: Values, report: Reporter): void {
 function prepare(change: Change, { seen }: Memory, report: Reporter): void {
   const { prior, config, planned } = change;
   if (!prior) {
+    if (itemsAt(config, "clone").length > 0) warnOfCredentialsOnClone(config, report);
     if (![config.clone, config.template].every((each) => Array.isArray(each) && each.length === 0)) return;
     report.error("A new container needs a source", "Add a template block, or a clone block.", ["template"]);
     return;
+  }
+  if (
+    itemsAt(prior, "template").length > 0 &&
+    itemsAt(planned, "template").length > 0 &&
+    !equal(prior.template, planned.template)
+  ) {
+    const detail = "Proxmox uses it only at creation, so the container stays as it is. To rebuild it, use -replace.";
+    report.warn("Changing template has no effect", detail, ["template"]);
   }
   const named = ["privileged", "unprivileged"].filter((name) => config[name] !== null);
   const actual = seen ? seen.config.unprivileged === "1" : isUnprivileged(prior);

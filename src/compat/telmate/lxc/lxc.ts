@@ -1,5 +1,6 @@
-import { type Guest, isTemplate } from "../../../guest/guest.ts";
-import type { Intent, Source } from "../../../guest/intent.ts";
+import { satisfied } from "../../../guest/diff/settings.ts";
+import { driveAt, drivesOf, type Guest, isTemplate } from "../../../guest/guest.ts";
+import { hasOptions, type Intent, type Source } from "../../../guest/intent.ts";
 import type { Memory } from "../../../guest/memory.ts";
 import { cidrFault, nameFault, nameserversFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { addressCodec, macCodec } from "../../../resources/guests/codecs.ts";
@@ -36,7 +37,7 @@ import {
 import { telmateDialect } from "../guest/dialect.ts";
 import { itemsAt } from "../guest/survey.ts";
 import { byId, vlanCodec } from "../vm/devices.ts";
-import { card, credentials, credentialsOf, feature, storage, volumeOf } from "./common.ts";
+import { card, credentials, credentialsOf, feature, storage, volumeOf, warnOfCredentialsOnClone } from "./common.ts";
 import { asMounted, idleOnBind, mountPointFields, volumeFlags } from "./mount-point.ts";
 
 const atCreation = (description: string) => flag(`${description} It is used only at creation.`, { api: false });
@@ -220,11 +221,28 @@ function powerOf({ start }: Values, { prior, config, memory }: IntentContext): I
   return memory.imported && memory.owned === undefined && config?.start === null ? "unmanaged" : "stopped";
 }
 
+/** This form cannot forbid restarts, and Telmate makes none. So only a move, which needs a stop, gets one. */
+function mustStop({ nodes, keys }: Intent, { seen }: Memory): boolean {
+  if (!seen) return false;
+  const moves = drivesOf(seen).some(([slot]) => {
+    const wish = keys[slot];
+    const storage = hasOptions(wish) ? wish.options["@storage"] : undefined;
+    return !!storage?.value && !satisfied(storage, driveAt(seen, slot)?.storage);
+  });
+  return moves || (nodes !== undefined && (isUnknown(nodes) || !nodes.includes(seen.node)));
+}
+
 function prepare(change: Change, { seen }: Memory, report: Reporter): void {
   const { prior, config, planned } = change;
   if (!prior && !config.clone && !config.ostemplate) {
     report.error("A new container needs a source", "Set ostemplate to a system archive, or clone to a container.", [
       "ostemplate",
+    ]);
+  }
+  if (!prior && config.clone) warnOfCredentialsOnClone(config, report);
+  if (!prior && config.clone_storage && !config.full) {
+    report.warn("clone_storage has no effect", "A linked clone stays on its template's storage. Set full = true.", [
+      "clone_storage",
     ]);
   }
   if (!prior || change.replace.length > 0) return;
@@ -276,6 +294,7 @@ export const lxcDialect = telmateDialect({
       values.template === true || (context.prior?.template === true && values.template === false ? false : undefined),
     power: powerOf(values, context),
     startOnCreate: values.start === true,
+    restart: mustStop(intent, context.memory) ? "if_needed" : "never",
     paths: { ...intent.paths, template: ["template"] },
   }),
   outputs: ({ guest }, values) => ({

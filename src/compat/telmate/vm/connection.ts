@@ -31,19 +31,19 @@ function addressing(values: Values): Record<"ipv4" | "ipv6", string> {
 const isStatic = (address: string): boolean => address.includes("/");
 
 /**
- * Only what the first card is told to fetch is waited for in full. Where it is told nothing, any address will do,
- * since the guest may have only one family.
+ * A family is waited for in full only if the first card is told to fetch that one alone. Otherwise any address will do,
+ * and the rest get a little longer, since the network may have only one family.
  */
 export function waitOf(values: Values): Wait | undefined {
   const told = addressing(values);
   const open = (["ipv4", "ipv6"] as const).filter((family) => values[`skip_${family}`] !== true);
-  const silent = !told.ipv4 && !told.ipv6;
-  const [first, ...others] = open.filter((family) => silent || (told[family] && !isStatic(told[family])));
-  if (values.define_connection_info === false || !first) return undefined;
-  const either = silent && others.length > 0;
+  const asked = open.filter((family) => told[family]);
+  const fetched = told.ipv4 || told.ipv6 ? asked.filter((family) => !isStatic(told[family])) : open.slice(0, 1);
+  if (values.define_connection_info === false || fetched.length === 0) return undefined;
+  const alone = asked.length === 1 || open.length === 1;
   return {
-    families: either ? ["any"] : [first],
-    hoped: either ? ["ipv4"] : others,
+    families: alone ? fetched : ["any"],
+    hoped: fetched,
     milliseconds: (numberAt(values, "agent_timeout") ?? 90) * 1000,
     required: false,
     path: ["agent_timeout"],

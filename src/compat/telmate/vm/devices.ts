@@ -2,6 +2,7 @@ import { type Guest, optionsOf } from "../../../guest/guest.ts";
 import type { OptionsWish } from "../../../guest/intent.ts";
 import { macFault, matching } from "../../../resources/guests/checks.ts";
 import type { Codec } from "../../../schema/attributes.ts";
+import { caselessCodec } from "../../../schema/codecs.ts";
 import { numberAt, type Path, type Value, type Values } from "../../../schema/values.ts";
 import { lowerMacCodec } from "../guest/codecs.ts";
 import { numberOf, slotsOf } from "../guest/common.ts";
@@ -42,7 +43,11 @@ const network = list(
   "Its network cards.",
   {
     id: count("Its slot's number. By default, its place in the list.", { max: 31 }),
-    model: word("Its model, such as `virtio` or `e1000`.", { option: "model", required: true }),
+    model: word("Its model, such as `virtio` or `e1000`.", {
+      option: "model",
+      required: true,
+      codec: { ...caselessCodec, encode: (model) => model.trim().toLowerCase() },
+    }),
     bridge: word("Its bridge, or `nat` for QEMU's own NAT.", {
       option: "bridge",
       default: "nat",
@@ -121,7 +126,7 @@ const pci: Fields = {
     {
       host: required(rawId),
       pcie: count("1 attaches it as PCI Express.", { option: "pcie", serverDefault: 0, max: 1 }),
-      rombar: count("1 shows its ROM.", { option: "rombar", serverDefault: 1, max: 1 }),
+      rombar: count("1 shows its ROM. Off if omitted.", { option: "rombar", serverDefault: 1, implied: 0, max: 1 }),
     },
     { maxItems: 16, deprecated: "Use pci.", device: (_, path) => ({ slot: `hostpci${path.at(-1)}` }) },
   ),

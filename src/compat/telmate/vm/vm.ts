@@ -21,6 +21,7 @@ import {
 import * as shared from "../guest/common.ts";
 import { choice, count, type Field, type Fields, retired, word } from "../guest/declare.ts";
 import { telmateDialect } from "../guest/dialect.ts";
+import { hasUnknownBlocks } from "../guest/plan.ts";
 import { itemsAt, survey } from "../guest/survey.ts";
 import { invalid } from "../guest/validate.ts";
 import { cloudInitFields, cloudInitIntent } from "./cloud-init.ts";
@@ -265,7 +266,9 @@ function forecast(change: Change, expected: Forecast): Values {
   const moves = migrates || difference.steps.some(({ type }) => type === "move");
   const attaches = added.length > 0 && "unused0" in guest.config;
   const reorders = (name: string): Values =>
-    removed.length + added.length > 0 && !isSet(change.config, name) ? { [name]: UNKNOWN } : {};
+    (removed.length + added.length > 0 || hasUnknownBlocks(fields, change)) && !isSet(change.config, name)
+      ? { [name]: UNKNOWN }
+      : {};
   return {
     ...powerForecast(change, expected),
     ...connectionForecast(change, expected),
@@ -301,7 +304,7 @@ export const vmDialect = telmateDialect({
   }),
   prepare: (change) => {
     const { prior, config, planned } = change;
-    const silent = !isSet(config, "power_state") && !isSet(config, "vm_state");
+    const silent = (isUnknown(config.power_state) || !config.power_state) && !config.vm_state;
     if (!prior && silent) change.planned = { ...planned, vm_state: UNKNOWN };
   },
 });
