@@ -45,7 +45,7 @@ describe("cloned_vm", () => {
       network: { net1: { bridge: "vmbr1", tag: 50, trunks: [20, 3], firewall: true } },
       disk: {
         scsi0: { size_gb: 20, ssd: true },
-        virtio1: { datastore_id: "local-lvm", size_gb: 1, ssd: false },
+        virtio1: { datastore_id: "local-lvm", size_gb: 1, ssd: true },
         sata0: { media: "cdrom", file: "local:iso/tiny.iso" },
       },
       delete: { network: ["net0"] },

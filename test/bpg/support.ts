@@ -10,6 +10,10 @@ export const FROM_ARCHIVE = {
   disk: [{ datastore_id: "local-lvm" }],
 };
 
+export const AGENT = { agent: [{ enabled: true }] };
+
+export const disk = (slot: string, size: number, more = {}) => ({ interface: slot, size, ...more });
+export const mount = (path: string, size: string) => ({ volume: "local-lvm", path, size });
 export const address = (ipv4: string) => ({ ip_config: [{ ipv4: [{ address: ipv4 }] }] });
 
 /** The lab, with short ways to bpg's guests in it. */

@@ -1,5 +1,5 @@
 import type { Wishes } from "../../../guest/fields.ts";
-import { optionsOf } from "../../../guest/guest.ts";
+import { type Guest, optionsOf } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type OptionsWish, type Source } from "../../../guest/intent.ts";
 import type { Memory } from "../../../guest/memory.ts";
 import { macFault, matching, volumeFault } from "../../../resources/guests/checks.ts";
@@ -31,6 +31,7 @@ import {
   textAt,
   textsAt,
   UNKNOWN,
+  type Value,
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
@@ -201,9 +202,7 @@ function refine(intent: Intent, values: Values, { prior, memory }: IntentContext
   for (const [slot, disk] of entriesAt(values, "disk")) {
     const wish = keys[slot];
     if (!hasOptions(wish)) continue;
-    const options = Object.entries(wish.options).filter(
-      ([name, { value }]) => value !== "0" || isOnBus({ interface: slot }, name),
-    );
+    const options = Object.entries(wish.options).filter(([name]) => isOnBus({ interface: slot }, name));
     const file = wish.options["@volume"];
     keys[slot] =
       textAt(disk, "media") === "cdrom"
@@ -225,6 +224,26 @@ function refine(intent: Intent, values: Values, { prior, memory }: IntentContext
   };
 }
 
+/** The options of a disk that its bus does not have. */
+function offBus(slot: string): string[] {
+  return ["iothread", "ssd"].filter((name) => !isOnBus({ interface: slot }, name));
+}
+
+/** Adds what the declarations do not read: CD-ROM drives among the disks, and options that are never sent. */
+function disksOf(values: Values, guest: Guest, prior: Values): Value {
+  if (!isValues(values.disk)) return null;
+  const disks = { ...values.disk };
+  for (const [slot, before] of entriesAt(prior, "disk")) {
+    const now = disks[slot];
+    if (!isValues(before) || !(slot in guest.config)) continue;
+    if (before.media === "cdrom")
+      disks[slot] = { ...before, file: before.file ? (optionsOf(guest, slot).file ?? null) : null };
+    else if (isValues(now))
+      disks[slot] = { ...now, ...Object.fromEntries(offBus(slot).map((name) => [name, before[name] ?? null])) };
+  }
+  return disks;
+}
+
 export const clonedVm = experimentalDialect({
   description:
     "The experimental clone of bpg/proxmox. It manages only what it names: what leaves the configuration stays on the VM, and `delete` removes devices.",
@@ -232,6 +251,14 @@ export const clonedVm = experimentalDialect({
   refine,
   owns: false,
   validate: (config, report) => {
+    for (const [slot, disk] of entriesAt(config, "disk")) {
+      for (const name of offBus(slot).filter((each) => flagAt(disk, each)))
+        report.warn(`Setting disk.${slot}.${name} has no effect`, `A disk on ${slot} does not have that option.`, [
+          "disk",
+          slot,
+          name,
+        ]);
+    }
     for (const list of ["network", "disk"]) {
       const both = textsAt(config, "delete", list)?.find((slot) => isValues(valueAt(config, list, slot)));
       if (both) invalid(report, ["delete", list], `${list} declares ${both} too. Remove one of the two.`);
@@ -251,13 +278,6 @@ export const clonedVm = experimentalDialect({
   finish: (values, guest, prior) => {
     // A device that has come back leaves the list, so that the plan puts it there again.
     const gone = (list: string) => textsAt(values, "delete", list)?.filter((slot) => !(slot in guest.config)) ?? null;
-    const media = entriesAt(prior, "disk").filter(
-      ([slot, disk]) => textAt(disk, "media") === "cdrom" && slot in guest.config,
-    );
-    const inserted = media.map(([slot, disk]) => [
-      slot,
-      isValues(disk) && disk.file ? { ...disk, file: optionsOf(guest, slot).file ?? null } : disk,
-    ]);
     return {
       ...values,
       started: guest.running,
@@ -265,7 +285,7 @@ export const clonedVm = experimentalDialect({
         ? Object.fromEntries(entriesAt(values, "cdrom").filter(([slot]) => !valueAt(prior, "disk", slot)))
         : (values.cdrom ?? null),
       delete: values.delete ? { network: gone("network"), disk: gone("disk") } : null,
-      disk: isValues(values.disk) ? { ...values.disk, ...Object.fromEntries(inserted) } : null,
+      disk: disksOf(values, guest, prior),
     };
   },
 });
