@@ -95,6 +95,14 @@ describe("plans that lie", () => {
     });
     expect(parts((await on(guest).config()).scsi0).size).toBe("30G");
     await guest.expectEmptyPlan();
+    const more = { ...guest.config, cdrom: [{ file_id: "none" }], disk: [disk("scsi0", 30, { speed: [{ read: 5 }] })] };
+    await guest.apply(more, {
+      atPlan: {
+        ...more,
+        cdrom: [{ interface: UNKNOWN, file_id: "none" }],
+        disk: [{ ...more.disk[0], interface: UNKNOWN }],
+      },
+    });
     const imported = await cluster.import(VM, (await vm(known)).state.id);
     await imported.apply(known, { atPlan: config(20, UNKNOWN, "vmbr1") });
     await imported.expectEmptyPlan();

@@ -56,6 +56,15 @@ describe("inside the guest", () => {
     await guest.expectEmptyPlan();
   });
 
+  it("settles in one apply what is added to an imported container", async () => {
+    const { cluster, container, on, edit } = await lab();
+    const cards = { network_interface: [{ name: "eth0" }, { name: "eth1" }] };
+    const made = await container({ ...STOPPED, ...cards, initialization: [{ dns: [{ servers: ["192.0.2.53"] }] }] });
+    const guest = await cluster.import(CONTAINER, made.state.id);
+    await edit(guest, { ...STOPPED, ...cards, initialization: [{ dns: [{ server: "192.0.2.54" }] }] });
+    expect((await on(guest).config()).nameserver).toBe("192.0.2.54");
+  });
+
   it("waits for the card's own address, and never in a refresh", async () => {
     const { sim, vm, container } = await lab();
     sim.faults.behave("*", { dhcpMs: 8000, interfaces: { docker0: "172.17.0.1/16" } });

@@ -12,7 +12,7 @@ import { word } from "../../resources/guests/native/declare.ts";
 import { type Attribute, type Attributes, decimal, flag, integer, text, textList } from "../../schema/attributes.ts";
 import { listCodec } from "../../schema/codecs.ts";
 import { sameMeaning } from "../../schema/meaning.ts";
-import { isUnknown, textAt, type Values } from "../../schema/values.ts";
+import { isKnown, isUnknown, textAt, type Values } from "../../schema/values.ts";
 import {
   fixed,
   isFilled,
@@ -216,6 +216,7 @@ export function cardLayout(mac: "macaddr" | "hwaddr"): Layout {
     device: { enabled: true },
     pair: (items, prior, attributes) => {
       if (items.length >= prior.length) return [...prior];
+      if (!isKnown(items)) return undefined;
       const free = new Set(prior);
       const take = (found: Values | undefined): Values | undefined => (found && free.delete(found) ? found : undefined);
       const likeness = (item: Values, old: Values): number =>

@@ -23,7 +23,7 @@ import {
 import { blockOf, fieldsOf, isSection, isUnset, itemsOf } from "./blocks/declare.ts";
 import { defaultsOf, readGuest } from "./blocks/read.ts";
 import { type Stance, type Translation, translate } from "./blocks/translate.ts";
-import { type BirthInput, judgeBirthInputs, settleTakeover } from "./plan.ts";
+import { type BirthInput, isOpen, judgeBirthInputs, settleTakeover } from "./plan.ts";
 import { validateCommon } from "./validate.ts";
 
 /** What an intent is made from. */
@@ -136,9 +136,9 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
     forecast: (change, forecast, report) => {
       const { config, prior } = change;
       const { guest, difference, memory, running, boots } = forecast;
-      const { kept, vague } = translated(change.planned, { config, prior, memory });
+      const { kept } = translated(change.planned, { config, prior, memory });
       const rewired = difference.keys.some((key) => /^(?:net\d+|agent)$/.test(key));
-      const renewed = vague || boots || running !== guest.running || rewired || !isKnown(config.reboot_after_update);
+      const renewed = isOpen(config) || boots || running !== guest.running || rewired;
       const outputs = Object.fromEntries(bpg.addresses.map((name) => [name, UNKNOWN]));
       change.planned = { ...bpg.forecast(change.planned, config, forecast), ...(renewed && outputs) };
       if (memory.owned === undefined) {

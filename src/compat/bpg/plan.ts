@@ -88,6 +88,13 @@ function blurred(value: Value, prior: Value): Value {
     : UNKNOWN;
 }
 
+/** Whether the configuration has unknown values that could yet call for a restart or another set of devices. */
+export function isOpen(config: Values): boolean {
+  return Object.entries(config).some(
+    ([name, value]) => !isKnown(value) && !["description", "tags", "name", "pool_id"].includes(name),
+  );
+}
+
 /** Makes unknown the named fields of each block that `affected` picks, unless the configuration sets them. */
 export function forget(
   planned: Values,

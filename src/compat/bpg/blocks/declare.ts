@@ -62,8 +62,8 @@ export interface Layout {
   readonly device?: { readonly media?: "disk" | "cdrom"; readonly whenNew?: Properties; readonly enabled?: boolean };
   /** The attribute that names a block's slot, so that the order of blocks means nothing. */
   readonly slotBy?: string;
-  /** Finds each block's predecessor, where that is neither its position nor its slot. */
-  pair?(items: readonly Values[], prior: readonly Values[], attributes: Attributes): (Values | undefined)[];
+  /** Finds each block's predecessor, where that is neither its position nor its slot. Undefined if that is not known yet. */
+  pair?(items: readonly Values[], prior: readonly Values[], attributes: Attributes): (Values | undefined)[] | undefined;
   /** With no block, the defaults hold: `created` unless the guest is a clone or was imported, or `always`. */
   readonly implied?: "created" | "always";
   /** The state shows what the guest has, declared or not. */

@@ -88,6 +88,7 @@ function readSection(section: Section, before: Value, reading: Reading, outer: s
   }
   const further = everything || layout.shown ? layout.found(guest).filter((slot) => !slots.includes(slot)) : [];
   const all = [...items, ...further.map((slot) => tracked(undefined, slot))];
+  while (!layout.device && all.length > prior.length && !says(fields, all.at(-1) ?? {})) all.pop();
   if (!layout.shown) return all.filter((item) => item !== undefined);
   // Positions are slots here, so a gap is a block that is switched off.
   const gap = { ...mapValues(fields, ({ type }) => ZEROS[type.kind] ?? null), enabled: false };

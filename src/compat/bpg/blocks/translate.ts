@@ -85,9 +85,9 @@ class Translator {
     const { origin, owned, stated } = this.stance;
     const fallback = field.default ?? null;
     const key = field.api || (field.option === undefined ? undefined : slot);
+    const bound = key !== undefined && (field.when?.(block) ?? true);
     const wish = (value: Value, tentative?: boolean): void => {
-      if (key !== undefined && (field.when?.(block) ?? true))
-        this.#wish(key, field.option, { ...settingOf(field, value, path), tentative });
+      if (bound) this.#wish(key, field.option, { ...settingOf(field, value, path), tentative });
     };
     const ours =
       key !== undefined && (field.option === undefined ? key in owned : !!owned[key]?.includes(field.option));
@@ -104,7 +104,7 @@ class Translator {
       if (removed) return isFilled(field) ? UNKNOWN : fallback;
       return before === undefined ? asNew() : before;
     }
-    if (key !== undefined && !ours && origin !== "created") {
+    if (bound && !ours && origin !== "created") {
       // bpg sends a clone none of its defaults, so a state that holds one says nothing of the guest.
       const untold = equal(written, fallback) && (stated || equal(before, fallback));
       const unsaid = written === null || untold || (blank && isUnset(before));
@@ -128,10 +128,7 @@ class Translator {
   #section(section: Section, written: Value, before: Value | undefined, place: Place): Value {
     const { layout } = section;
     const { origin, stated } = this.stance;
-    if (isUnknown(written) || (isList(written) && written.some(isUnknown))) {
-      this.vague = true;
-      return UNKNOWN;
-    }
+    if (isUnknown(written) || (isList(written) && written.some(isUnknown))) return this.#unknown();
     const [items, prior] = [stated && layout.shown ? [] : itemsOf(written), itemsOf(before)];
     const priorSlots = this.#slots(
       section,
@@ -140,10 +137,13 @@ class Translator {
     );
     // `network_device = []` is the one way to remove cards that nobody declared.
     const emptied = section.syntax === "plain" && isList(written) && written.length === 0 && !stated;
-    const foreign = prior.map(
+    const verdicts = prior.map(
       (item, index) => !emptied && this.#isForeign(section, item, { ...place, slot: priorSlots[index] }),
     );
+    // A block that says nothing may still hold the place for those behind it.
+    const foreign = verdicts.map((verdict, index) => verdict ?? verdicts.slice(index).includes(true));
     const pairs = this.#pair(section, items, prior, priorSlots, foreign);
+    if (!pairs) return this.#unknown();
     const slots = this.#slots(section, pairs, place);
     const planned = pairs.map((pair, index) =>
       this.#item(section, pair, { path: [...place.path, index], slot: slots[index] }),
@@ -177,6 +177,11 @@ class Translator {
     return all.every((item) => prior.some((old) => equal(old, item))) ? prior : all;
   }
 
+  #unknown(): Value {
+    this.vague = true;
+    return UNKNOWN;
+  }
+
   #slots({ layout }: Section, pairs: readonly Pair[], place: Place): (string | undefined)[] {
     return layout.slots?.(pairs, this.stance) ?? pairs.map(() => place.slot);
   }
@@ -187,7 +192,7 @@ class Translator {
     prior: Values[],
     priorSlots: readonly (string | undefined)[],
     foreign: readonly boolean[],
-  ): Pair[] {
+  ): Pair[] | undefined {
     const { layout } = section;
     if (layout.slotBy) {
       const slots =
@@ -198,21 +203,24 @@ class Translator {
       return items.map((item, index) => ({ item, before: prior[priorSlots.indexOf(slots[index])] }));
     }
     const candidates = layout.shown ? prior.filter((_, index) => index < items.length || !foreign[index]) : prior;
-    const befores = layout.pair?.(items, candidates, fieldsOf(section)) ?? prior;
-    return items.map((item, index) => ({ item, before: befores[index] }));
+    const befores = layout.pair ? layout.pair(items, candidates, fieldsOf(section)) : prior;
+    return befores && items.map((item, index) => ({ item, before: befores[index] }));
   }
 
-  /** Whether a block in the state shows something that the configuration never set. */
-  #isForeign(section: Section, item: Values, place: Place): boolean {
+  /** Whether a block in the state shows something that the configuration never set. Undefined if it shows nothing. */
+  #isForeign(section: Section, item: Values, place: Place): boolean | undefined {
     const { origin, owned } = this.stance;
     if (origin === "created" && !section.layout.shown) return false;
+    if (section.layout.slots && place.slot === undefined) return origin === "imported";
     const probe = new Translator({ ...this.stance, origin: "created", stated: true, owned: {} }, false);
     probe.#item(section, { item }, place);
-    const claimed = Object.entries(ownershipOf(probe));
+    const claimed = Object.entries(ownershipOf(probe)).filter(
+      ([key, options]) => section.layout.device || options.length > 0 || !hasOptions(probe.keys[key]),
+    );
     const isOurs = ([key, options]: [string, readonly string[]]): boolean =>
       key in owned &&
       (!!section.layout.device || options.length === 0 || options.some((name) => owned[key]?.includes(name)));
-    return claimed.length > 0 && !claimed.some(isOurs);
+    return claimed.length > 0 ? !claimed.some(isOurs) : undefined;
   }
 
   #item(section: Section, pair: Pair, place: Place): Values {
@@ -222,7 +230,8 @@ class Translator {
     const enabled = device?.enabled ? (pair.item.enabled ?? fields.enabled?.default) : true;
     if (slotBy && slot === undefined) {
       this.vague = true;
-      return mapValues(fields, (_, name) => pair.item[name] ?? UNKNOWN);
+      const written = (name: string): Value => pair.item[name] ?? null;
+      return mapValues(fields, (field, name) => (isSection(field) || isUnset(written(name)) ? UNKNOWN : written(name)));
     }
     if (enabled !== true && slot !== undefined) {
       this.keys[slot] = { value: enabled ? UNKNOWN : null, path };

@@ -161,7 +161,10 @@ function forecast(planned: Values, config: Values, coming: Forecast): Values {
   const slotOf = (item: Values): string | undefined =>
     drivesOf(coming.guest).find(([, { volume }]) => volume === item.path_in_datastore)?.[0];
   const renamed = (item: Values): boolean =>
-    !isKnown(item.volume) || !isKnown(item.datastore_id) || renamesVolume(coming, slotOf(item));
+    !isKnown(config.template) ||
+    !isKnown(item.volume) ||
+    !isKnown(item.datastore_id) ||
+    renamesVolume(coming, slotOf(item));
   return forget(
     forget(planned, config, "disk", ["path_in_datastore"], renamed),
     config,

@@ -43,7 +43,8 @@ function describes(volume: string, actual: string): boolean {
 const volumeOf = (mount: Values): string => textAt(mount, "path_in_datastore") || (textAt(mount, "volume") ?? "");
 
 /** A mount point is known by its volume or its path, so that deleting one block never hands its data to the next. */
-function pair(items: readonly Values[], prior: readonly Values[]): (Values | undefined)[] {
+function pair(items: readonly Values[], prior: readonly Values[]): (Values | undefined)[] | undefined {
+  if (prior.length > 0 && items.some(({ volume, path }) => isUnknown(volume) || isUnknown(path))) return undefined;
   const free = new Set(prior);
   const take = (test: (old: Values, index: number) => boolean): Values | undefined => {
     const found = prior.find((old, index) => free.has(old) && test(old, index));

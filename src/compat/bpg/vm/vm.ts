@@ -12,7 +12,7 @@ import { isUnknown, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../.
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
 import { clone, common, onBoot, pool, protection, seconds } from "../common.ts";
 import { bpgDialect, deadline, type Translated } from "../dialect.ts";
-import { type BirthInput, forget, renamesVolume } from "../plan.ts";
+import { type BirthInput, forget, isOpen, renamesVolume } from "../plan.ts";
 import { invalid } from "../validate.ts";
 import { devices } from "./devices.ts";
 import { drives, isOnBus } from "./drives.ts";
@@ -164,7 +164,9 @@ function birthInputs(planned: Values, prior: Values): BirthInput[] {
 function forecast(plan: Values, config: Values, coming: Forecast): Values {
   const { difference, guest } = coming;
   const moves = (slot: string | undefined): boolean => renamesVolume(coming, slot);
-  const unsure = (item: Values): boolean => isUnknown(item.datastore_id) || isUnknown(item.file_format);
+  const unsure = (item: Values): boolean =>
+    isUnknown(config.template) ||
+    ["datastore_id", "file_format", "interface", "type", "pre_enrolled_keys"].some((name) => isUnknown(item[name]));
   let planned = forget(
     plan,
     config,
@@ -185,8 +187,7 @@ function forecast(plan: Values, config: Values, coming: Forecast): Values {
   const reorders =
     removed.length > 0 ||
     difference.keys.some((key) => (isDrive(key) || key.startsWith("net")) && !(key in guest.config));
-  const vague = ["disk", "cdrom", "network_device"].some((name) => isUnknown(config[name]));
-  return (reorders || vague) && isUnset(config.boot_order) ? { ...planned, boot_order: UNKNOWN } : planned;
+  return (reorders || isOpen(config)) && isUnset(config.boot_order) ? { ...planned, boot_order: UNKNOWN } : planned;
 }
 
 function validate(config: Values, report: Reporter): void {
