@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { describePeerCase } from "../support/peer-cases.ts";
 
-const bothEngines = true;
+const bothEngines = "throughout";
 
 describePeerCase("telmate-clone-cloudinit", {
   bothEngines,

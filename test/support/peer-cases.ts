@@ -22,8 +22,8 @@ export interface PeerCase {
   readonly differences?: Differences;
   /** What we deliberately plan from the peer's state, by address. Applying it must still write nothing. */
   readonly takeover?: Readonly<Record<string, string>>;
-  /** The takeover is tried with the other engine too. */
-  readonly bothEngines?: boolean;
+  /** The takeover is tried with the other engine too; with `throughout`, so is the configuration. */
+  readonly bothEngines?: boolean | "throughout";
   /** Runs once the server and the folder are ready, before the engine does. */
   prepare?(work: Work): unknown;
   /** Further checks, after our apply and after the takeover. */
@@ -151,8 +151,11 @@ export function describePeerCase(name: string, spec: PeerCase = {}) {
   describe.skipIf(!hasPeers)(`the case ${name} (${tool})`, () => {
     beforeEach(async (context) => void (await needTool(tool, context)));
 
-    it("gives a server that means the same as the peer's", async () => {
-      const { work, json } = await open(name, tool);
+    const engines = spec.bothEngines ? (["tofu", "terraform"] as const) : ([tool] as const);
+    const creators = engines.filter((engine) => engine === tool || spec.bothEngines === "throughout");
+    it.for(creators)("gives a server that means the same as the peer's (%s)", async (engine, context) => {
+      await needTool(engine, context);
+      const { work, json } = await open(name, engine);
       await spec.prepare?.(work);
       for (const [address, id] of Object.entries<string>(about.import ?? {})) await work.import(address, id);
       await work.apply();
@@ -161,7 +164,6 @@ export function describePeerCase(name: string, spec: PeerCase = {}) {
       await work.expectEmptyPlan();
     });
 
-    const engines = spec.bothEngines ? (["tofu", "terraform"] as const) : ([tool] as const);
     it.for(engines)("takes over the peer's state with no write, and can destroy it (%s)", async (engine, context) => {
       await needTool(engine, context);
       const { work, json, states } = await open(name, engine);

@@ -82,6 +82,19 @@ it("leaves alone what ignore_changes names, also while it applies another edit",
   await work.expectEmptyPlan();
 });
 
+it("imports into a generated configuration that plans nothing", async () => {
+  const work = await tofu.workspace();
+  await makeGuests(work.sim);
+  work.write(
+    [`${VM}.a`, `${VM}.b`, `${GUEST}.c`]
+      .map((to, index) => `import {\nto = ${to}\nid = "${100 + index}"\n}`)
+      .join("\n"),
+  );
+  const { actions } = await work.planActions(undefined, "-generate-config-out=generated.tf");
+  expect(Object.values(actions)).toEqual(["import", "import", "import"]);
+  expect(work.read("generated.tf")).toMatch(/mbps_r_concurrent += 50/);
+});
+
 describe("a state of Telmate's", () => {
   const scsi = [{ scsi0: [{ disk: [{ storage: "local-lvm", size: 4 }] }] }];
   const candidate = { name: "candidate", vmid: 101, iso: "local:iso/tiny.iso", disks: [{ scsi }] };

@@ -20,8 +20,8 @@ export interface Sample {
   readonly stays?: boolean;
   /** Picks its part of a list. */
   readonly pick?: RegExp;
-  /** It is tried with nothing else, and a drift cannot be staged by writing the key back. */
-  readonly alone?: boolean;
+  /** A drift cannot be staged by writing the key back, so it is tried apart from those where it can. */
+  readonly apart?: boolean;
 }
 
 export interface Scenario {
@@ -91,8 +91,7 @@ export function roundsOf(leaves: readonly Leaf[]): Leaf[][] {
   const rounds: Leaf[][] = [];
   for (const leaf of leaves) {
     const clashes = (other: Leaf) =>
-      other.alone ||
-      leaf.alone ||
+      other.apart !== leaf.apart ||
       (other.key === leaf.key && other.option === leaf.option && !(other.pick && leaf.pick));
     const round = rounds.find((each) => !each.some(clashes));
     if (round) round.push(leaf);
@@ -178,7 +177,7 @@ export async function tryRound(
   expect(await read(), "changed").toEqual(expected((leaf) => spell(leaf, 1)));
   await guest.expectEmptyPlan();
 
-  if (!leaves[0].alone) {
+  if (!leaves[0].apart) {
     await server.set(Object.fromEntries(leaves.map(({ key }) => [key, original[key]])));
     const { prior, planned } = await guest.apply();
     const unseen = leaves.filter(
@@ -192,7 +191,7 @@ export async function tryRound(
     await guest.apply(config(0));
   }
 
-  const last = leaves[0].alone ? 1 : 0;
+  const last = leaves[0].apart ? 1 : 0;
   const needed = (leaf: Leaf) => valueAt(bare, ...leaf.path) !== null;
   await guest.apply(leaves.filter(needed).reduce((all, leaf) => put(all, leaf.path, leaf.values[last]), bare));
   expect(await read(), "unset").toEqual(

@@ -18,8 +18,8 @@ const guest: Samples = {
   order: two(1, 2, { at: "startup.order" }),
   startup_delay: { at: "startup.up" },
   shutdown_timeout: { at: "startup.down" },
-  storage: two("local-lvm", "shared1", { at: ".@storage", alone: true, stays: true }),
-  size: two("1G", 2, { held: ["1G", "2G"], alone: true, stays: true }),
+  storage: two("shared2", "shared1", { at: ".@storage", apart: true, stays: true }),
+  size: two("1G", 2, { held: ["1G", "2G"], apart: true, stays: true }),
   bridge: two("vmbr0", "vmbr1"),
   mtu: two(1400, 1300),
 };
@@ -49,7 +49,7 @@ const cpuFlags = Object.fromEntries(
 const pciId = (option: string) => two("0x10de", "8086", { at: `.${option}`, held: ["0x10de", "0x8086"] });
 const cpuType = two("x86-64-v2-AES", "qemu64", { at: "cpu.cputype", unset: "host" });
 const isos = two("local:iso/tiny.iso", "shared1:iso/other.iso", { at: ".file", unset: "none" });
-const hostDisks = two("/dev/sdb", "/dev/sdc", { at: ".file", alone: true });
+const hostDisks = two("/dev/sdb", "/dev/sdc", { at: ".file", apart: true });
 
 const vmSamples: Samples = {
   ...guest,
@@ -65,7 +65,7 @@ const vmSamples: Samples = {
   qemu_os: two("l26", "l24", { at: "ostype" }),
   scsihw: two("virtio-scsi-pci", "megasas", { absent: "lsi" }),
   boot: two("order=scsi0;net0", "order=net0;scsi0", { stays: true }),
-  bootdisk: two("scsi0", "scsi1", { stays: true, alone: true }),
+  bootdisk: two("scsi0", "scsi1", { stays: true, apart: true }),
   hotplug: two("disk", "0", { absent: "network,disk,usb" }),
   kvm: { absent: "1" },
   tablet: { absent: "1" },
@@ -85,7 +85,7 @@ const vmSamples: Samples = {
   ...Object.fromEntries(
     Array.from({ length: 16 }, (_, index) => [`ipconfig${index}`, two("ip=dhcp", `ip=192.0.2.${index + 2}/24`)]),
   ),
-  cloudinit_cdrom_storage: two("local-lvm", "shared1", { at: "ide2.@storage", alone: true }),
+  cloudinit_cdrom_storage: two("local-lvm", "shared1", { at: "ide2.@storage", apart: true }),
   uuid: two("11111111-2222-3333-4444-555555555555", "11111111-2222-3333-4444-666666666666", {
     at: "smbios1.uuid",
     stays: true,
@@ -103,13 +103,13 @@ const vmSamples: Samples = {
   replicate: two(true, false, { absent: "1", unset: "0" }),
   serial: two("A1", "B2"),
   wwn: two("0x5000000000000001", "0x5000000000000002"),
-  format: two("qcow2", "vmdk", { at: ".@format", alone: true, stays: true }),
+  format: two("qcow2", "vmdk", { at: ".@format", apart: true, stays: true }),
   iso: isos,
   passthrough: two(true, false, { at: ".file", held: ["cdrom", "none"], unset: "none" }),
   file: hostDisks,
   disk_file: hostDisks,
-  efitype: two("4m", "2m", { alone: true, stays: true }),
-  pre_enrolled_keys: { at: ".pre-enrolled-keys", alone: true, stays: true },
+  efitype: two("4m", "2m", { apart: true, stays: true }),
+  pre_enrolled_keys: { at: ".pre-enrolled-keys", apart: true, stays: true },
 
   model: two("virtio", "e1000", { at: ".@model" }),
   macaddr: two("02:00:00:00:00:0a", "02:00:00:00:00:0B", {
@@ -133,7 +133,7 @@ const usb: Samples = {
   device_id: two("046d:c52b", "1d6b:0002", { at: ".host", unset: "spice" }),
   port_id: two("1-4", "2-1.3", { at: ".host", unset: "spice" }),
   host: two("1-4", "046d:c52b", { unset: "spice" }),
-  mapping_id: { ...vmSamples.mapping_id, alone: true },
+  mapping_id: { ...vmSamples.mapping_id, apart: true },
 };
 
 const disk = { storage: "shared1", size: "1G" };
@@ -142,7 +142,6 @@ const TOTALS = ["mbps", "iops", "iops_max", "iops_max_length"];
 
 const slots = ["ide", "sata", "scsi", "virtio"].flatMap((bus): Scenario[] => {
   const [block, key] = [`disks.${bus}.${bus}0`, `${bus}0`];
-  const moved = { storage: { ...guest.storage, alone: true } };
   return [
     { block: `${block}.disk`, key, own: disk },
     { block: `${block}.passthrough`, key, own: { file: "/dev/sdb" } },
@@ -150,7 +149,7 @@ const slots = ["ide", "sata", "scsi", "virtio"].flatMap((bus): Scenario[] => {
       ? []
       : [
           { block: `${block}.cdrom`, key },
-          { block: `${block}.cloudinit`, key, own: { storage: "shared1" }, samples: moved },
+          { block: `${block}.cloudinit`, key, own: { storage: "shared1" } },
         ]),
   ];
 });
@@ -184,7 +183,7 @@ const vm: Subject = {
       beside: { disk: [{ slot: "scsi0", ...disk }], network: [{ model: "virtio" }] },
       except: ["iso", "protection"],
     },
-    { block: "", only: ["protection", "iso"], samples: { iso: { ...isos, at: "ide2.file", alone: true, unset: "" } } },
+    { block: "", only: ["protection", "iso"], samples: { iso: { ...isos, at: "ide2.file", apart: true, unset: "" } } },
     { block: "cpu", samples: { type: cpuType } },
     { block: "cpu.flags" },
     { block: "startup_shutdown" },
@@ -221,7 +220,7 @@ const vm: Subject = {
       block: "tpm_state",
       key: "tpmstate0",
       own: { storage: "local-lvm" },
-      samples: { version: two("v2.0", "v1.2", { alone: true, unset: "v2.0" }) },
+      samples: { version: two("v2.0", "v1.2", { apart: true, unset: "v2.0" }) },
     },
     { block: "network", key: "net3", own: { id: 3, model: "virtio" } },
     { block: "pci", key: "hostpci2", own: { id: 2, raw_id: "0000:01:00.0" }, except: ["mapping_id"] },
@@ -262,7 +261,7 @@ const vm: Subject = {
 
 const mac = { ...vmSamples.macaddr, at: ".hwaddr" };
 const paths = two("/srv/a", "/srv/b", { at: ".mp" });
-const hostPaths = two("/mnt/a", "/mnt/b", { at: ".file", alone: true });
+const hostPaths = two("/mnt/a", "/mnt/b", { at: ".file", apart: true });
 const mountOptions = Object.fromEntries(
   Object.entries({
     discard: "discard",

@@ -29,7 +29,10 @@ beforeAll(async () => {
     { name: "iso/other.iso", size: 2048 },
   ];
   const shared = { id: "shared1", type: "dir", content: "images,rootdir,iso,snippets", shared: true, files };
-  cluster = await driver({ timeScale: 0.0001, cluster: { extends: "lab", storages: [shared] } });
+  cluster = await driver({
+    timeScale: 0.0001,
+    cluster: { extends: "lab", storages: [shared, { ...shared, id: "shared2" }] },
+  });
   Object.assign(cluster.env, asRoot(cluster.sim));
   cluster.warm = true;
   for (const id of ["first", "second"]) {

@@ -57,8 +57,18 @@ interface Place {
   readonly inSet: boolean;
 }
 
-/** Flattens values, so that no other code need know how deeply Telmate nests a setting. */
+/** One plan asks many times, and values never change. */
+const surveys = new WeakMap<Values, Map<Fields, Survey>>();
+
+/** Flattens values, so that no other code need know how deeply Telmate nests a setting. Do not alter the result. */
 export function survey(fields: Fields, values: Values): Survey {
+  const known = surveys.get(values) ?? new Map<Fields, Survey>();
+  const found = known.get(fields) ?? flatten(fields, values);
+  surveys.set(values, known.set(fields, found));
+  return found;
+}
+
+function flatten(fields: Fields, values: Values): Survey {
   const found: Survey = { members: [], groups: [], devices: [], vague: [] };
   const enter = (field: Field, item: Value, place: Place): Place | undefined => {
     const spec = field.device?.(item, place.path);
