@@ -5,9 +5,6 @@ const bothEngines = "throughout";
 
 describePeerCase("telmate-clone-cloudinit", {
   bothEngines,
-  differences: {
-    "*/2102/config ide2.size": "The clone keeps its template's cloud-init drive, where Telmate makes a new one.",
-  },
   applied: (work) => expect(work.outputs().address).toBe("192.0.2.31"),
   tookOver: (work) => expect(work.resource("proxmox_vm_qemu.api").id).toBe("pve/qemu/2102"),
 });
