@@ -21,28 +21,30 @@ import { storage } from "../resources/storage/index.ts";
 import { volume } from "../resources/volume/index.ts";
 import type { ProviderType } from "../schema/resource.ts";
 
-/** Each family's index holds only lazy loaders, so listing it here costs nothing at start-up. */
-// biome-ignore format: one family a line
-const families: readonly Family[] = [
-  guests,
-  bpgGuests,
-  access,
-  image,
-  peerFiles,
-  volume,
-  pools,
-  network,
-  sdn,
-  notifications,
-  certificates,
-  node,
-  hardware,
-  storage,
-  firewall,
-  ha,
-  backup,
-  telmate,
-];
+/**
+ * The families, under their headings in the reference.
+ * Each family's index holds only lazy loaders, so listing it here costs nothing at start-up.
+ */
+export const sections: Readonly<Record<string, readonly Family[]>> = {
+  Guests: [guests],
+  "Images and volumes": [image, volume],
+  Storage: [storage],
+  "Access and pools": [access, pools],
+  "Node networks": [network],
+  SDN: [sdn],
+  Firewall: [firewall],
+  "HA and replication": [ha],
+  "Backups and snapshots": [backup],
+  "Nodes and cluster": [node],
+  Hardware: [hardware],
+  Certificates: [certificates],
+  Notifications: [notifications],
+  "Guests in bpg's form": [bpgGuests],
+  "Files in bpg's and Telmate's forms": [peerFiles],
+  "Guests and pools in Telmate's form": [telmate],
+};
+
+const families = Object.values(sections).flat();
 
 export const provider: ProviderType<Connection> = {
   description: "Manages Proxmox VE clusters through their API.",

@@ -37,10 +37,3 @@ it("applies the examples, and gives a rebuilt VM its rules back", async () => {
     expect(await work.sim.call("GET", `/cluster/${path}`), path).toEqual([]);
   }
 });
-
-it("applies the examples of HA groups on version 8", async () => {
-  const work = await tofu.workspace({ pve: 8 });
-  await work.apply(examples(/hagroup/));
-  expect(await work.sim.call("GET", "/cluster/ha/groups/databases")).toMatchObject({ nodes: "pve:2,pve2:1" });
-  await work.expectEmptyPlan();
-});

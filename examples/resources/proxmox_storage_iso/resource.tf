@@ -1,11 +1,9 @@
 variable "iso_url" {
-  description = "This machine downloads it. With none, the example makes nothing."
+  description = "This machine downloads it, and uploads it to the node."
   type        = string
-  default     = null
 }
 
 resource "proxmox_storage_iso" "installer" {
-  count    = var.iso_url == null ? 0 : 1
   pve_node = "pve"
   storage  = "local"
   filename = "installer.iso"

@@ -1,0 +1,95 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { entries, KINDS, readText } from "../../scripts/docs/catalog.ts";
+import { selfSigned } from "../../src/engines/terraform/certificate.ts";
+import { tofu } from "../support/engine.ts";
+import { allGuests } from "../support/guests.ts";
+import { ROOT, succeed, tool, writeFiles } from "../support/programs.ts";
+import { website } from "../support/servers.ts";
+
+const all = await entries();
+const forVersion8 = ({ example = "" }) => example.startsWith("# Proxmox VE 8 only");
+const keyword = { resources: "resource", "data-sources": "data" };
+
+/**
+ * One configuration from many examples. Those that build on another repeat its block word for word, and share it here;
+ * two different blocks of one name are left for the engine to refuse.
+ */
+function merged(examples: typeof all) {
+  const blocks = examples.flatMap(({ name, example = "" }) =>
+    (example.match(/^\w.*\{\}$|^\w.*\{\n[\s\S]*?^\}$/gm) ?? []).map((block) =>
+      block.replace(/^output "/, `output "${name}_`),
+    ),
+  );
+  return [...new Set(blocks)].join("\n\n");
+}
+
+/** The types of which the state lacks an instance. */
+function unapplied(examples: typeof all, addresses: string[]) {
+  const prefix = ({ kind, name }: (typeof all)[number]) => `${kind === "resources" ? "" : "data."}${name}.`;
+  return examples.map(prefix).filter((start) => !addresses.some((address) => address.startsWith(start)));
+}
+
+it("has an example of every type, and of nothing else", () => {
+  const lacking = all.filter(({ kind, name, example }) => !example?.includes(`${keyword[kind]} "${name}" `));
+  expect(lacking.map(({ examplePath }) => examplePath)).toEqual([]);
+  const files = KINDS.flatMap((kind) =>
+    readdirSync(join(ROOT, "examples", kind), { recursive: true, encoding: "utf8" })
+      .filter((path) => path.includes("."))
+      .map((path) => `examples/${kind}/${path}`),
+  );
+  expect(files.sort()).toEqual(all.map(({ examplePath }) => examplePath).sort());
+});
+
+it("has formatted examples, each of which is valid alone", async () => {
+  await succeed(await tool("tofu"), ["fmt", "-check", "-recursive", "examples"], { cwd: ROOT });
+  const work = await tofu.workspace();
+  const { cert, key } = selfSigned();
+  const calls = all.map(({ kind, name, example = "" }) => {
+    work.writeModule(`${kind}-${name}`, example);
+    if (example.includes("pve2.pem"))
+      writeFiles(join(work.dir, `${kind}-${name}`), { "pve2.pem": cert, "pve2.key": key });
+    const given = example.includes('variable "iso_url"') ? 'iso_url = "https://example.com/a.iso"' : "";
+    return `module "${kind}-${name}" {\n  source = "./${kind}-${name}"\n  ${given}\n}`;
+  });
+  await work.init(calls.join("\n"));
+  expect(await work.command("validate", "-no-color")).toContain("The configuration is valid");
+});
+
+it("applies the examples, plans nothing more, and destroys them", async () => {
+  const examples = all.filter((each) => !forVersion8(each));
+  const work = await tofu.workspace({ timeScale: 0.002 });
+  const site = await website({ "installer.iso": Buffer.alloc(2048) });
+  const { cert, key } = selfSigned();
+  work.write({ "main.tf": merged(examples), "provider.tf": readText("examples/provider/provider.tf") });
+  work.write({ "pve2.pem": cert, "pve2.key": key });
+  // Some objects are for root@pam alone, logged in with a password.
+  Object.assign(work.env, {
+    PROXMOX_VE_ENDPOINT: undefined,
+    PROXMOX_VE_API_TOKEN: undefined,
+    PROXMOX_VE_USERNAME: "root@pam",
+    PROXMOX_VE_PASSWORD: work.sim.password,
+    TF_VAR_endpoint: work.sim.endpoint,
+    TF_VAR_iso_url: `${site.url}/installer.iso`,
+  });
+  await work.apply();
+  expect(unapplied(examples, Object.keys(work.instances()))).toEqual([]);
+  await work.expectEmptyPlan();
+  await work.destroy();
+  expect((await allGuests(work.sim)).map(({ vmid }) => vmid)).toEqual([]);
+  for (const path of ["/pools", "/cluster/sdn/zones", "/cluster/backup", "/cluster/ha/resources"]) {
+    expect(await work.sim.call("GET", path), path).toEqual([]);
+  }
+});
+
+it("does the same with those for Proxmox VE 8", async () => {
+  const examples = all.filter(forVersion8);
+  const work = await tofu.workspace({ pve: 8 });
+  await work.apply(merged(examples));
+  expect(unapplied(examples, Object.keys(work.instances()))).toEqual([]);
+  expect(await work.sim.call("GET", "/cluster/ha/groups/databases")).toMatchObject({ nodes: "pve:2,pve2:1" });
+  await work.expectEmptyPlan();
+  await work.destroy();
+  expect(await work.sim.call("GET", "/cluster/ha/groups")).toEqual([]);
+});
