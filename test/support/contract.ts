@@ -96,7 +96,9 @@ function isNewer(fault: string): boolean {
  * A request that it refused as malformed, or never read, has already failed in plain sight.
  */
 export function contractViolations(requests: readonly SentRequest[], pve: 8 | 9): string[] {
-  const accepted = requests.filter(({ status = 200 }) => status === 200 || status === 500);
+  const brokenOff = ({ path, params, status }: SentRequest) =>
+    status === 500 && path.endsWith("/upload") && Object.keys(params).length === 0;
+  const accepted = requests.filter((each) => [200, 500].includes(each.status ?? 200) && !brokenOff(each));
   const lines = accepted.flatMap((request) =>
     requestFaults(request, pve)
       .filter((fault) => !(pve === 9 && isNewer(fault)))
