@@ -76,8 +76,7 @@ export const presenceCodec: Codec<boolean> = { ...flagCodec, encode: (on) => (on
 export const zeroAbsentCodec: Codec<number> = { encode: (amount) => (amount ? String(amount) : ""), decode: Number };
 
 export const bootOrderCodec: Codec<readonly string[]> = {
-  encode: (devices) =>
-    devices.length > 0 ? `order=${devices.map((each) => each.trim().toLowerCase()).join(";")}` : "",
+  encode: (devices) => (devices.length > 0 ? `order=${devices.flatMap(splitList).join(";").toLowerCase()}` : ""),
   decode: (text) => /order=([^,]+)/.exec(text)?.[1]?.split(";") ?? [],
   normalize: (text) => /order=([^,]+)/.exec(text)?.[1] ?? text,
 };
