@@ -8,6 +8,7 @@ import {
   isKnown,
   isUnknown,
   isValues,
+  mapValues,
   type Path,
   UNKNOWN,
   type Value,
@@ -164,18 +165,17 @@ export function readFields(attributes: Attributes, prior: Value, reading: Readin
     const values = readFields(attribute.type.attributes, before, reading, key ?? outer);
     return before === null && Object.values(values).every((value) => value === null) ? null : values;
   };
-  return Object.fromEntries(
-    Object.entries(attributes).map(([name, attribute]) => [name, read(attribute, valueAt(prior, name))]),
-  );
+  return mapValues(attributes, (attribute, name) => read(attribute, valueAt(prior, name)));
 }
 
 function readBound(attribute: Attribute, key: string, prior: Value, { guest, owned, scope }: Reading): Value {
   const { option } = attribute;
   if (option === "@image") return prior;
+  const tracked = prior !== null || (option === undefined ? key in owned : owned[key]?.includes(option));
+  if (!tracked && scope === "tracked") return null;
   const held = heldText(guest, key, option);
-  if (prior !== null || (option === undefined ? key in owned : owned[key]?.includes(option)))
-    return readField(attribute, prior, held);
-  if (scope === "tracked" || satisfied(settingOf(attribute, null), held) || !describes(guest, key, option)) return null;
+  if (tracked) return readField(attribute, prior, held);
+  if (satisfied(settingOf(attribute, null), held) || !describes(guest, key, option)) return null;
   const value = readField(attribute, null, held);
   return attribute.sensitive || attribute.check?.(value) ? null : value;
 }

@@ -36,6 +36,7 @@ export function isKnown(value: Value | undefined): boolean {
 
 /** Deep equality. A missing key differs from a null one, and an unknown equals nothing. */
 export function equal(a: Value | undefined, b: Value | undefined): boolean {
+  if (typeof a !== "object" || a === null) return a === b;
   if (isUnknown(a) || isUnknown(b)) return false;
   if (isList(a)) return isList(b) && a.length === b.length && a.every((item, index) => equal(item, b[index]));
   if (!isValues(a) || !isValues(b)) return a === b;
@@ -47,7 +48,14 @@ export function mapValues<T, U>(
   values: Readonly<Record<string, T>>,
   transform: (value: T, name: string) => U,
 ): Record<string, U> {
-  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, transform(value, name)]));
+  // This runs over every attribute several times a call, where going through entries took a tenth of a plan's CPU.
+  let result: Record<string, U> = {};
+  for (const name of Object.keys(values)) {
+    const value = transform(values[name] as T, name);
+    if (name === "__proto__") result = { ...result, [name]: value };
+    else result[name] = value;
+  }
+  return result;
 }
 
 export function unknownAsNull(value: Values): Values;
