@@ -71,7 +71,7 @@ async function assess(
 }
 
 async function tooManyCores({ api }: Job, { keys }: Intent, node: string, { cores }: Difference): Promise<Notice[]> {
-  const most = cores && (await inventory(api)).nodes.get(node)?.maxcpu;
+  const most = cores && (await inventory(api, "earlier")).nodes.get(node)?.maxcpu;
   if (!most || cores <= most) return [];
   const detail = `It is to have ${cores} cores, and Proxmox starts no VM with more than its node's ${most}. Lower the cores or sockets, or use another node.`;
   return [{ summary: `Node ${node} has too few CPUs`, detail, path: (keys.cores ?? keys.sockets)?.path }];

@@ -47,7 +47,8 @@ async function choose(job: Job, intent: Intent, prospects: readonly Prospect[], 
   if (first && viable.length === 0) refuse(job, [...first.refusals, ...first.lacks]);
   if (viable.length === 1 && viable[0] && viable[0].node === base?.node) return viable[0];
   const nodes = viable.map(({ node }) => node);
-  const node = pickNode(job, await inventory(job.api), nodes, demandOf(intent, base ?? first?.source));
+  const cluster = await inventory(job.api, nodes.length > 1 ? "shared" : "earlier");
+  const node = pickNode(job, cluster, nodes, demandOf(intent, base ?? first?.source));
   const chosen = viable.find((prospect) => prospect.node === node);
   if (!chosen) throw noNodeOnline(intent);
   return chosen;
@@ -113,7 +114,7 @@ export async function updateGuest(
   owned: Ownership,
   newPassword: boolean,
 ): Promise<Sighting> {
-  const before = await findOurs(job, { ...address, withHa: !!intent.ha || HA in owned });
+  const before = await findOurs(job, { ...address, withHa: !!intent.ha || HA in owned, withIdmap: !!intent.idmap });
   if (!before)
     throw new Problem(`${label(address)} no longer exists`, "Refresh the state and plan again, which creates it anew.");
   const base = { intent, guest: before, owned, memory: job.memory(), fresh: false, spellOut: false, newPassword };

@@ -77,6 +77,8 @@ export interface Api {
   getReply<T>(path: string, params?: Params): Promise<{ readonly data: T; readonly changes?: string }>;
   /** A read that is made once, shared by all operations, and forgotten at each of our writes that can affect it. Do not alter the result. */
   shared<T>(path: string, params?: Params): Promise<T>;
+  /** The last answer to that shared read, even if we have written since. For what our writes leave alone, or is checked afterwards. */
+  earlier<T>(path: string, params?: Params): Promise<T>;
   /** A write that the server finishes before it answers. The result is undefined if `happened` vouched for it. */
   write<T = null>(method: WriteMethod, path: string, params?: Params, options?: WriteOptions): Promise<T | undefined>;
   /** A write that may start a task, which is waited for. Its warnings go to the caller. */

@@ -99,7 +99,8 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
       vmId: Number(state.id ?? state.vm_id),
       node: textAt(state, "node_name"),
       pool: textAt(state, "pool_id"),
-      withIdmap: kind === "lxc",
+      // They cost a request, so a refresh reads them only if the state has some, or is not filled yet.
+      withIdmap: kind === "lxc" && (itemsOf(state.idmap).length > 0 || state.vm_id === null),
     }),
     parseId: (id) => ({ ...parseGuestId(kind, id), withIdmap: kind === "lxc" }),
     upgrade: (state) => withDefaults(attributes, state),

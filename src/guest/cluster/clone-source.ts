@@ -4,7 +4,7 @@ import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { drivesOf, emptyGuest, type Guest, label, noun } from "../guest.ts";
 import type { CloneSource } from "../intent.ts";
-import { isShared, type Listed, listGuests, storagesOn } from "./inventory.ts";
+import { inventory, isOffline, isShared, type Listed, listGuests, storagesOn } from "./inventory.ts";
 import { isFree, observe, readConfig } from "./observe.ts";
 
 /** Something that a configuration names and the server lacks. This run may yet create it, so at plan it is a warning. */
@@ -12,6 +12,8 @@ export class Missing extends Problem {}
 
 /** The guests that a clone could be made from: the one with the VMID, or the copies of a name, templates first. */
 export async function findSources(api: Api, kind: GuestKind, source: CloneSource): Promise<Guest[]> {
+  const template = source.vmId === undefined ? undefined : await knownTemplate(api, kind, source.vmId);
+  if (template) return [template];
   const listed = await listGuests(api, kind);
   const named = listed.filter(({ vmId, name }) =>
     source.vmId === undefined ? name?.toLowerCase() === source.name?.trim().toLowerCase() : vmId === source.vmId,
@@ -27,6 +29,16 @@ export async function findSources(api: Api, kind: GuestKind, source: CloneSource
   const found = vmId === undefined ? undefined : await unless(observe(api, { kind, vmId }, "change"), "forbidden");
   if (found) return [found];
   throw await notFound(api, kind, source, listed);
+}
+
+/** A template that is still where the cluster's list last had it. It never runs, so its config is all there is to read. */
+async function knownTemplate(api: Api, kind: GuestKind, vmId: number): Promise<Guest | undefined> {
+  const cluster = await inventory(api, "earlier");
+  const row = cluster.guests.get(vmId);
+  if (row?.type !== kind || Number(row.template) !== 1 || isOffline(cluster, row.node)) return undefined;
+  const at = { kind, vmId, node: row.node };
+  const reading = await unless(readConfig(api, at, "shared"), "absent", "forbidden", "unreachable");
+  return reading?.config.template === "1" ? { ...emptyGuest(at), ...reading } : undefined;
 }
 
 async function notFound(api: Api, kind: GuestKind, source: CloneSource, listed: readonly Listed[]): Promise<Missing> {

@@ -66,20 +66,28 @@ const indexResources = indexed<Row, Inventory>((rows) => {
 
 const indexLive = indexed((rows: readonly LiveRow[]) => new Map(rows.map((row) => [Number(row.vmid), row])));
 
+/** Lists grow with the fleet, so what is asked for each new guest makes do with an `earlier` one where it can. */
+export type Age = "earlier" | "shared";
+
 /** The cluster as far as the caller may see it. */
-export async function inventory(api: Api, age: "shared" | "fresh" = "shared"): Promise<Inventory> {
+export async function inventory(api: Api, age: Age | "fresh" = "shared"): Promise<Inventory> {
   const path = "/cluster/resources";
-  return indexResources(await (age === "fresh" ? api.get<Row[]>(path) : api.shared<Row[]>(path)));
+  return indexResources(await (age === "fresh" ? api.get<Row[]>(path) : api[age]<Row[]>(path)));
 }
 
 export function isOffline({ nodes }: Inventory, node: string): boolean {
   return nodes.get(node)?.status === "offline";
 }
 
-export async function liveGuests(api: Api, node: string, kind: GuestKind): Promise<ReadonlyMap<number, LiveRow>> {
+export async function liveGuests(
+  api: Api,
+  node: string,
+  kind: GuestKind,
+  age: Age = "shared",
+): Promise<ReadonlyMap<number, LiveRow>> {
   const path = apiPath`/nodes/${node}/${kind}`;
   // A guest that is destroyed while the node makes the list fails it with that guest's "does not exist".
-  return indexLive((await unless(api.shared<LiveRow[]>(path), "absent")) ?? (await api.get<LiveRow[]>(path)));
+  return indexLive((await unless(api[age]<LiveRow[]>(path), "absent")) ?? (await api.get<LiveRow[]>(path)));
 }
 
 export interface Listed {
@@ -94,11 +102,11 @@ export interface Listed {
 }
 
 /** Every visible guest of a kind, by VMID, with live names. Those of an unreachable node are as last reported. */
-export async function listGuests(api: Api, kind: GuestKind): Promise<Listed[]> {
-  const cluster = await inventory(api);
+export async function listGuests(api: Api, kind: GuestKind, age: Age = "shared"): Promise<Listed[]> {
+  const cluster = await inventory(api, age);
   const rows = [...cluster.guests.values()].filter(({ type }) => type === kind);
   const perNode = [...new Set(rows.map(({ node }) => node))].map(async (node) => {
-    const live = isOffline(cluster, node) ? undefined : await unless(liveGuests(api, node, kind), "unreachable");
+    const live = isOffline(cluster, node) ? undefined : await unless(liveGuests(api, node, kind, age), "unreachable");
     return rows
       .filter((row) => row.node === node)
       .map((row): Listed => {

@@ -12,6 +12,10 @@ export async function allowedNodes(
   intent: Intent,
   names: Intent["nodes"] = intent.nodes,
 ): Promise<string[]> {
+  const [pinned, ...others] = names === undefined || isUnknown(names) ? [] : names;
+  // With no choice to make, a node that has gone since fails the next request just as well.
+  if (pinned && others.length === 0 && (await inventory(api, "earlier")).nodes.get(pinned)?.status === "online")
+    return [pinned];
   const cluster = await inventory(api);
   const all = [...cluster.nodes.keys()].sort();
   const wanted = names === undefined || isUnknown(names) ? all : names;

@@ -24,7 +24,7 @@ export async function nextVmId({ api, run, randomVmIds }: Job, intent: Intent): 
   const { start, end } = randomVmIds ?? { start: lowest ?? 100, end: RESERVED_VM_ID };
   const count = Math.min(end, RESERVED_VM_ID - 1) - start + 1;
   const offset = randomVmIds && count > 0 ? randomInt(count) : 0;
-  const { guests } = await inventory(api);
+  const { guests } = await inventory(api, randomVmIds ? "shared" : "earlier");
   for (let step = 0; step < count; step++) {
     const vmId = start + ((offset + step) % count);
     if (run.vmIds.has(vmId) || (vmId !== lowest && guests.has(vmId)) || isReserved(vmId, intent, run)) continue;

@@ -65,6 +65,10 @@ export class Operation implements Api {
     );
   }
 
+  async earlier<T>(path: string, params?: Params): Promise<T> {
+    return (this.#session.lastShared(`${path}?${encodeForm(params)}`) as T | undefined) ?? this.shared(path, params);
+  }
+
   async write<T = null>(
     method: WriteMethod,
     path: string,

@@ -31,6 +31,7 @@ export class Session {
   readonly #closing = new AbortController();
   readonly #lanes = new Map<string, Lane>();
   readonly #shared = new Map<string, Promise<unknown>>();
+  readonly #answers = new Map<string, unknown>();
   readonly #outages = new Map<string, { readonly until: number; readonly error: PveError }>();
 
   constructor(readonly settings: ClientSettings) {
@@ -106,10 +107,17 @@ export class Session {
     if (known) return known as Promise<T>;
     const reading = read();
     this.#shared.set(key, reading);
-    reading.catch((error: unknown) => {
-      if (!hasCode(error, "forbidden") && this.#shared.get(key) === reading) this.#shared.delete(key);
-    });
+    reading.then(
+      (answer) => this.#answers.set(key, answer),
+      (error: unknown) => {
+        if (!hasCode(error, "forbidden") && this.#shared.get(key) === reading) this.#shared.delete(key);
+      },
+    );
     return reading;
+  }
+
+  lastShared(key: string): unknown {
+    return this.#answers.get(key);
   }
 
   /** Drops the shared reads that a write to this path can affect. */

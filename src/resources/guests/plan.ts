@@ -1,6 +1,6 @@
 import { assessCreation, assessUpdate, isViable, type Prospect, refuse } from "../../guest/assess.ts";
 import { Missing } from "../../guest/cluster/clone-source.ts";
-import { isShared, type Listed, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
+import { type Age, isShared, type Listed, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
 import { observe } from "../../guest/cluster/observe.ts";
 import { allowedNodes } from "../../guest/cluster/placement.ts";
 import { isReserved } from "../../guest/cluster/vm-ids.ts";
@@ -108,7 +108,9 @@ async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
   const name = wishedText(intent.keys[nameKey(intent.kind)]);
   const alike = (each: Listed): boolean =>
     each.vmId === intent.vmId || (name === undefined ? !intent.vmId && isNameless(each, intent) : each.name === name);
-  const twin = (await listGuests(job.api, intent.kind)).find((each) => alike(each) && !job.run.managed.has(each.vmId));
+  const find = async (age: Age): Promise<Listed | undefined> =>
+    (await listGuests(job.api, intent.kind, age)).find((each) => alike(each) && !job.run.managed.has(each.vmId));
+  const twin = (await find("earlier")) && (await find("shared"));
   if (!twin) return;
   const collision = intent.recycle
     ? "Otherwise the apply takes it over and reconfigures it"
