@@ -26,7 +26,7 @@ export interface SimulatorOptions extends Settings {
   readonly cluster?: string | ClusterDescription;
   /** Is told of each request once it is answered. `requests` then stays empty, so a long run does not grow. */
   readonly onRequest?: (request: LoggedRequest) => void;
-  /** The simulated milliseconds after which the HA manager acts on a change: 10,000 unless given. */
+  /** The simulated milliseconds after which the HA manager acts on a change: 10,000 unless given, and never on `bare`. */
   readonly haRoundMs?: number;
   /** A free one unless given. */
   readonly port?: number;
@@ -82,7 +82,9 @@ function addRoot(cluster: Cluster): Pick<Simulator, "token" | "password"> {
 export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
   const { cluster = "lab" } = options;
   if (typeof cluster !== "string") return start(cluster, options);
-  if (cluster === "lab" || cluster === "bare") return start({ extends: cluster }, options);
+  if (cluster === "lab") return start({ extends: cluster }, options);
+  // No HA manager ran on the recorded server.
+  if (cluster === "bare") return start({ extends: cluster }, { haRoundMs: Infinity, ...options });
   const { withClusterFile } = await import("./control/cluster-file.ts");
   return withClusterFile(cluster, (described) => start(described, options));
 }

@@ -1,6 +1,7 @@
 /** Holds the simulator's own routes and parameters to Proxmox's API schema. */
 import { describe, expect, test } from "vitest";
 import { areas } from "../../src/simulator/api/index.ts";
+import { isPrivileged } from "../../src/simulator/http/workers.ts";
 import { apiSchema, hasApiSchema, isOptional, propertyOf } from "../support/api-schema.ts";
 
 /** The simulator follows the source of 9.2, which has these beyond the schema of 9.1. */
@@ -73,5 +74,16 @@ describe.skipIf(!hasApiSchema)("the simulator's declarations (needs ../shared/pv
         pattern.test(line),
       );
     expect([...new Set(differences)].filter((line) => !excused(line))).toEqual([]);
+  });
+
+  test("hand the same calls to the privileged daemon", () => {
+    const schema = new Map(Object.entries(apiSchema(9)).map(([key, method]) => [shape(key), method]));
+    const routes = areas.flatMap((area) => area.routes).filter(inVersion(9));
+
+    const differing = routes.filter(
+      (route) => isPrivileged(route) !== Boolean(schema.get(shape(`${route.method} ${route.path}`))?.protected),
+    );
+
+    expect(differing.map(({ method, path }) => `${method} ${path}`)).toEqual([]);
   });
 });

@@ -7,7 +7,7 @@ const STAND_IN_AGENT = "the recorded agent was a stand-in, with invented address
 export const RECORDINGS: Record<string, Record<string, string>> = {
   "access-roles-acl": {},
   "agent-states": { 15: STAND_IN_AGENT, 17: STAND_IN_AGENT, 18: STAND_IN_AGENT },
-  "clone-full": { "/firewall/": "not simulated yet" },
+  "clone-full": {},
   "clone-running": {},
   "clone-template-linked": {},
   "cloudinit-drive": {},
@@ -37,7 +37,7 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "hotplug-cpu-memory": {},
   "hotplug-disk": {},
   "hotplug-nic": {},
-  "http-not-found": { "/(firewall|ha/rules|backup)/": "not simulated yet" },
+  "http-not-found": {},
   "http-parameter-errors": {},
   "pending-basics": {},
   "pending-reboot": {},

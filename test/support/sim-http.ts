@@ -1,4 +1,4 @@
-import { request as httpsRequest } from "node:https";
+import { type Agent, request as httpsRequest } from "node:https";
 
 export interface RawReply {
   status: number;
@@ -15,7 +15,7 @@ export interface RawRequest {
 }
 
 /** A simulator in another process does not hand out its certificate, which then goes unchecked. */
-type Target = { endpoint: string; certificate?: string };
+type Target = { endpoint: string; certificate?: string; agent?: Agent };
 
 export function formOf(params: Record<string, unknown>) {
   const pairs = Object.entries(params).flatMap(([key, value]) => [value].flat().map((item) => [key, String(item)]));
@@ -30,7 +30,7 @@ function parsed(bytes: Buffer) {
   }
 }
 
-/** One request to the simulator, on a new connection, with no client logic in between. */
+/** One request to the simulator, on a new connection unless it has an `agent`, with no client logic in between. */
 export function rawRequest(sim: Target, method: string, path: string, { headers, body }: RawRequest = {}) {
   const length =
     body === undefined || headers?.["Transfer-Encoding"] ? {} : { "Content-Length": Buffer.byteLength(body) };
@@ -39,7 +39,7 @@ export function rawRequest(sim: Target, method: string, path: string, { headers,
     path: `/api2/json${path}`,
     ca: sim.certificate,
     rejectUnauthorized: sim.certificate !== undefined,
-    agent: false,
+    agent: sim.agent ?? false,
     headers: { ...length, ...headers },
   };
   return new Promise<RawReply>((resolve, reject) => {

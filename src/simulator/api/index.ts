@@ -5,6 +5,7 @@ import { backupArea } from "./backup/index.ts";
 import { cephArea } from "./ceph/index.ts";
 import { certificatesArea } from "./certificates/index.ts";
 import { clusterArea } from "./cluster/index.ts";
+import { directoriesArea } from "./directories/index.ts";
 import { disksArea } from "./disks/index.ts";
 import { firewallArea } from "./firewall/index.ts";
 import { haArea } from "./ha/index.ts";
@@ -42,5 +43,6 @@ export const areas: readonly Area[] = [
   firewallArea,
   backupArea,
   replicationArea,
+  directoriesArea,
   // One line for each area.
 ];

@@ -165,5 +165,6 @@ export const cluster: Shape<ClusterDescription> = record<ClusterDescription>({
   behaviours: mapOf(behaviour),
   urls: listOf(url),
   directories: listOf(directory),
+  cpuModels: listOf(text),
   faults: listOf(fault),
 });

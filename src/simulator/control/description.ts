@@ -85,6 +85,8 @@ export interface ClusterDescription extends Settings {
   readonly urls?: readonly UrlDescription[];
   /** Pretended servers, for LDAP and AD realms. */
   readonly directories?: readonly DirectoryDescription[];
+  /** The names of custom CPU models, which a VM gives as `custom-<name>`. */
+  readonly cpuModels?: readonly string[];
   readonly faults?: readonly Fault[];
 }
 

@@ -1,7 +1,9 @@
 /** Builds a cluster from its description. Guests are made through the API, so they obey its rules. */
+
 import { errorText } from "../core/errors.ts";
 import { parseSize } from "../core/text.ts";
 import type { Cluster } from "../model/cluster.ts";
+import { customCpuModels } from "../model/cpu-models.ts";
 import { outside } from "../model/outside.ts";
 import { Storage } from "../model/storage.ts";
 import {
@@ -128,6 +130,7 @@ export async function furnish(
 
   outside(cluster).urls.push(...(description.urls ?? []), ...(base.urls ?? []));
   outside(cluster).directories.push(...(description.directories ?? []));
+  for (const name of description.cpuModels ?? []) customCpuModels(cluster).add(name);
 
   cluster.clock.instant = true;
   await each("setup", description.setup, ({ method, path, params }) => call(method, path, params), "params");

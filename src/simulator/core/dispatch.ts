@@ -22,7 +22,8 @@ export interface ApiRequest {
 /** An error of the proxy between two nodes, which has a reason and no body. */
 export class ProxyError extends ApiError {}
 
-function mergeParams({ pathParams }: Match, params: RawParams): RawParams {
+/** `_dc` is the web interface's guard against caches, and reaches no handler. */
+function mergeParams({ pathParams }: Match, { _dc, ...params }: RawParams): RawParams {
   for (const [key, value] of Object.entries(pathParams)) {
     if (params[key] !== undefined && params[key] !== value) {
       badParams({ [key]: "duplicate parameter (already defined in URI) with conflicting values!" });

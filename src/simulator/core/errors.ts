@@ -15,6 +15,11 @@ export function fail(message: string): never {
   throw new ApiError(500, `${message}\n`);
 }
 
+/** A failure whose text lacks its newline in Proxmox's source, so that Perl appends the place. */
+export function failAt(message: string, module: string, line: number): never {
+  return fail(`${message} at /usr/share/perl5/PVE/${module}.pm line ${line}.`);
+}
+
 /** A 400 with one text for each parameter at fault. */
 export function badParams(errors: Record<string, string>): never {
   throw new ApiError(400, "Parameter verification failed.\n", errors);

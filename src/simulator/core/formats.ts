@@ -1,5 +1,5 @@
 /** Parameters that many endpoints share, with Proxmox's complaints about them. */
-import { isIP, isIPv4, isIPv6 } from "node:net";
+import { isIP } from "node:net";
 import { fail } from "./errors.ts";
 import { integer, type Param, text } from "./params.ts";
 import { parseSize, splitList } from "./text.ts";
@@ -43,9 +43,12 @@ export function sectionId(kind: string): Param<string> {
 const LABEL = "[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?";
 const DNS_NAME = new RegExp(`^(${LABEL}\\.)*${LABEL}$`);
 
+/** 4, 6, or 0 for no address. Unlike Node, Proxmox takes none with a zone. */
+const familyOf = (value: string): number => (value.includes("%") ? 0 : isIP(value));
+
 function isCidr(value: string, family: 4 | 6): boolean {
   const [, host = "", bits] = /^(.*)\/(\d+)$/.exec(value) ?? [];
-  return isIP(host) === family && Number(bits) > 7 && Number(bits) <= (family === 4 ? 32 : 128);
+  return familyOf(host) === family && Number(bits) > 7 && Number(bits) <= (family === 4 ? 32 : 128);
 }
 
 export const vmid = integer(undefined, undefined, { format: looksLike(/^[1-9]\d{2,8}$/, "VM ID").format });
@@ -54,10 +57,10 @@ export const storageId = sectionId("storage");
 export const configId = checked(/^[a-z][a-z0-9_-]+$/i, "invalid configuration ID '%s'");
 export const digest = text({ maxLength: 64 });
 export const dnsName = looksLike(DNS_NAME, "DNS name");
-export const ip = looksLike((value) => isIP(value) > 0, "IP address");
-export const ipv4 = looksLike(isIPv4, "IPv4 address");
-export const ipv6 = looksLike(isIPv6, "IPv6 address");
-export const address = looksLike((value) => isIP(value) > 0 || DNS_NAME.test(value), "address: %s");
+export const ip = looksLike((value) => familyOf(value) > 0, "IP address");
+export const ipv4 = looksLike((value) => familyOf(value) === 4, "IPv4 address");
+export const ipv6 = looksLike((value) => familyOf(value) === 6, "IPv6 address");
+export const address = looksLike((value) => familyOf(value) > 0 || DNS_NAME.test(value), "address: %s");
 export const cidr = looksLike((value) => isCidr(value, 4) || isCidr(value, 6), "CIDR network");
 export const cidrv4 = looksLike((value) => isCidr(value, 4), "IPv4 CIDR network");
 export const cidrv6 = looksLike((value) => isCidr(value, 6), "IPv6 CIDR network");

@@ -5,21 +5,26 @@ import { flag, required, text } from "../core/params.ts";
 import { type Call, del, get, needs, needsAny, post, put, type Route } from "../core/route.ts";
 import { bit, truthy } from "../core/text.ts";
 import type { Job } from "../model/tasks.ts";
-import { allocateVolume, canSnapshot, freeVolume, locate, ownerOf } from "../model/volumes.ts";
+import { canSnapshot, freeVolume, locate, splitVolid } from "../model/volumes.ts";
 import { addUnused, digestOf, type Settings } from "./config.ts";
 import { assertUnlocked, type Guest, type GuestKind, loadGuest, lockGuest, type VolumeUse } from "./guest.ts";
 import { spawnStart } from "./power.ts";
 
 const SNAPSHOT_MS = 80;
-const OWN_KEYS = /^(snaptime|vmstate|lock|description|unused\d+)$/;
+const OWN_KEYS = /^(snaptime|vmstate|lock|description|unused\d+|running.+)$/;
 
 export const snapshotName = { ...configId, maxLength: 40 };
 
 export interface SnapshotRules {
-  /** Gives stored settings their JSON types. */
+  /** Gives a snapshot's settings their JSON types. */
   readonly present: (settings: Settings) => Record<string, unknown>;
   /** Adjusts a guest that has just been rolled back. */
   readonly rolledBack?: (guest: Guest) => void;
+  /** Of a kind whose memory can be part of a snapshot. `save` returns the keys that record it. */
+  readonly memory?: {
+    assertSavable(guest: Guest): void;
+    save(job: Job, guest: Guest, name: string): Promise<Settings>;
+  };
 }
 
 const pick = (settings: Settings, wanted: (key: string) => boolean): Settings =>
@@ -46,7 +51,7 @@ function disks(kind: GuestKind, settings: Settings): VolumeUse[] {
     .filter(({ key, volid, removable }) => !removable && !OWN_KEYS.test(key) && !volid.includes("cloudinit"));
 }
 
-export function canTakeSnapshot(job: Job, { kind, config }: Guest): boolean {
+function canTakeSnapshot(job: Job, { kind, config }: Guest): boolean {
   return disks(kind, config.values).every(({ volid }) => canSnapshot(job, volid));
 }
 
@@ -61,22 +66,12 @@ async function whileLocked(job: Job, guest: Guest, lock: string): Promise<void> 
   }
 }
 
-/** Allocates the volume that holds a VM's memory. */
-export async function saveState(job: Job, guest: Guest, name: string, wanted?: string): Promise<string> {
-  const { values } = guest.config;
-  const [disk] = disks(guest.kind, values);
-  const storage = wanted ?? values.vmstatestorage ?? (disk ? locate(job, disk.volid).storage.id : "local");
-  const file = `vm-${guest.vmid}-state-${name}${job.cluster.storages.get(storage)?.traits.files ? ".raw" : ""}`;
-  const size = guest.kind.summary(guest, job.node).maxmem * 2 + 500 * 2 ** 20;
-  return (await allocateVolume(job, { storage, vmid: guest.vmid, size, file, format: "raw" })).volid;
-}
-
 async function take(
   job: Job,
   guest: Guest,
   name: string,
   description: string | undefined,
-  withState: boolean,
+  memory: SnapshotRules["memory"],
 ): Promise<void> {
   const { values, snapshots } = guest.config;
   if (truthy(values.template)) fail("you can't take a snapshot if it's a template");
@@ -89,7 +84,7 @@ async function take(
     snaptime: String(job.cluster.clock.epoch()),
   };
   if (description) snapshot.description = described(guest, description);
-  if (withState && guest.run) snapshot.vmstate = await saveState(job, guest, name);
+  if (memory && guest.run) Object.assign(snapshot, await memory.save(job, guest, name));
   snapshots[name] = snapshot;
   values.parent = name;
 }
@@ -98,12 +93,32 @@ function described({ kind }: Guest, description: string): string {
   return kind.type === "qemu" ? description.trimEnd() : description.replace(/\n*$/, "\n");
 }
 
+/** Lists the disks of `former` as unused, but for those that `kept` has too. */
+function keepAsUnused({ kind, config }: Guest, former: Settings, kept: readonly Settings[]): void {
+  const attached = kept.flatMap((settings) => disks(kind, settings)).map(({ volid }) => volid);
+  for (const { volid } of disks(kind, former))
+    if (splitVolid(volid) && !attached.includes(volid)) addUnused(config, volid);
+}
+
+/** ZFS goes back only to a volume's newest snapshot. */
+function assertReachable(job: Job, { kind, config }: Guest, name: string, snapshot: Settings): void {
+  const names = Object.keys(config.snapshots);
+  const later = Object.values(config.snapshots).slice(names.indexOf(name) + 1);
+  for (const { volid } of disks(kind, snapshot)) {
+    const overtaken = later.some((settings) => disks(kind, settings).some((use) => use.volid === volid));
+    if (overtaken && locate(job, volid).storage.traits.noun === "zfs")
+      fail(`can't rollback, '${name}' is not most recent snapshot on '${volid}'`);
+  }
+}
+
 async function remove(job: Job, guest: Guest, name: string): Promise<void> {
   const { values, snapshots } = guest.config;
-  const { parent, vmstate } = snapshotOf(guest, name);
+  const snapshot = snapshotOf(guest, name);
+  const { parent, vmstate } = snapshot;
   await whileLocked(job, guest, "snapshot-delete");
   if (vmstate) await freeVolume(job, vmstate);
   delete snapshots[name];
+  keepAsUnused(guest, snapshot, [values, guest.config.pending]);
   for (const child of [values, ...Object.values(snapshots)].filter((settings) => settings.parent === name)) {
     if (parent) child.parent = parent;
     else delete child.parent;
@@ -111,17 +126,17 @@ async function remove(job: Job, guest: Guest, name: string): Promise<void> {
 }
 
 async function rollBack(job: Job, guest: Guest, name: string, rules: SnapshotRules): Promise<void> {
-  const { kind, config, vmid } = guest;
+  const { kind, config } = guest;
   if (truthy(config.values.template)) fail("you can't rollback if vm is a template");
   const snapshot = snapshotOf(guest, name);
+  assertReachable(job, guest, name, snapshot);
   assertUnlocked(guest);
   if (guest.run) await kind.stop(job, guest);
   await whileLocked(job, guest, "rollback");
   const restored = disks(kind, snapshot).map(({ volid }) => volid);
-  const dropped = disks(kind, config.values).filter(
-    ({ volid }) => !restored.includes(volid) && ownerOf(job, volid) === vmid,
-  );
-  for (const { volid } of dropped) addUnused(config, volid);
+  keepAsUnused(guest, config.values, [snapshot]);
+  const seed = kind.volumes(config.values).find(({ volid }) => /vm-\d+-cloudinit/.test(volid));
+  if (seed && !kind.volumes(snapshot).some(({ volid }) => volid === seed.volid)) await freeVolume(job, seed.volid);
   const kept = pick(
     config.values,
     (key) => /^(description|unused\d+)$/.test(key) && !restored.includes(config.values[key] ?? ""),
@@ -172,13 +187,15 @@ export function snapshotRoutes(kind: GuestKind, rules: SnapshotRules): Route[] {
       list(loadGuest(call, kind, vmid)),
     ),
     post(base, { allow, params: creation }, (call, input) => {
-      const reserved = ["current", "pending", kind.type === "lxc" ? "vzdump" : ""].find(
-        (name) => name === input.snapname.toLowerCase(),
-      );
-      if (reserved) fail(`unable to use snapshot name '${reserved}' (reserved name)`);
-      if (kind.type === "qemu") loadGuest(call, kind, input.vmid);
-      return inTask(call, "snapshot", input.vmid, (job, guest) =>
-        take(job, guest, input.snapname, input.description, call.raw.vmstate === "1"),
+      const lower = input.snapname.toLowerCase();
+      const reserved = ["current", kind.type === "lxc" ? "vzdump" : ""].includes(input.snapname);
+      if (reserved || (kind.type === "qemu" && lower === "pending"))
+        fail(`unable to use snapshot name '${lower}' (reserved name)`);
+      const guest = kind.type === "qemu" ? loadGuest(call, kind, input.vmid) : undefined;
+      const memory = call.raw.vmstate === "1" ? rules.memory : undefined;
+      if (guest) memory?.assertSavable(guest);
+      return inTask(call, "snapshot", input.vmid, (job, current) =>
+        take(job, current, input.snapname, input.description, memory),
       );
     }),
     del(`${base}/{snapname}`, { allow, params: { snapname, force: flag } }, (call, input) =>

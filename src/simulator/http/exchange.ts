@@ -89,9 +89,10 @@ async function serve(site: Site, entry: ClusterNode, request: IncomingMessage, l
       ? new Caller(cluster.access, "")
       : authenticate(cluster, request.headers, method !== "GET" && !isUpload);
   logged.user = caller.id;
-  const { params, upload } = isUpload
-    ? await readUpload(request, logged.params)
-    : { params: { ...(await readBody(request)), ...logged.params }, upload: undefined };
+  const { params, upload } =
+    isUpload && Number(request.headers["content-length"]) > 0
+      ? await readUpload(request, logged.params)
+      : { params: { ...(await readBody(request)), ...logged.params }, upload: undefined };
   logged.params = params;
   const fault = site.faults.take(logged);
   if (fault && !isPerformed(fault)) return spoil(fault);

@@ -71,7 +71,7 @@ export async function readBody(request: IncomingMessage): Promise<RawParams> {
   if (length > BODY_LIMIT) throw new HttpError(501, "for data too large");
   const type = headers["content-type"]?.split(/\s*[;,]/)[0];
   if (type && type !== "application/x-www-form-urlencoded" && type !== "application/json") {
-    throw new HttpError(506, "upload 'Content-Type' not implemented");
+    throw new HttpError(506, `upload 'Content-Type '${headers["content-type"]}' not implemented`);
   }
   const chunks: Buffer[] = [];
   for await (const chunk of request) chunks.push(chunk);

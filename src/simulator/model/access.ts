@@ -42,7 +42,8 @@ export function newUser(): User {
   return { enable: true, expire: 0, groups: new Set(), tokens: new Map(), details: {} };
 }
 
-function ancestry(path: string): string[] {
+/** The path and those above it, from `/` down. */
+export function ancestry(path: string): string[] {
   const parts = path.split("/").filter(Boolean);
   return ["/", ...parts.map((_, index) => `/${parts.slice(0, index + 1).join("/")}`)];
 }

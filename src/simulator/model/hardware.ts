@@ -128,3 +128,9 @@ export function assertMappingUsable(cluster: Cluster, kind: MappingKind, id: str
     fail(`${AT_START[kind].invalid}: ${errorText(error).trimEnd()}`);
   }
 }
+
+const HOST_DEVICES =
+  /^\/dev\/(null|zero|full|u?random|fuse|kvm|kfd|kmsg|ppp|net\/tun|sd[a-h]\d*|(tty|nvme|loop|video|nvidia|apex|hidraw|vhost).*|(dri|bus|serial|disk|mapper|zvol|snd|input|vfio)\/.+)$/;
+
+/** Whether a simulated node has this device file. It has the usual ones. */
+export const isHostDevice = (path: string): boolean => HOST_DEVICES.test(path);

@@ -75,6 +75,7 @@ const FILE_KINDS: readonly (readonly [content: string, pattern: RegExp])[] = [
   ["vztmpl", /^vztmpl\/([^/]+\.tar(?:\.(?:gz|xz|zst|bz2))?)$/i],
   ["backup", /^backup\/([^/]+\.(?:tgz|(?:tar|vma)(?:\.(?:gz|lzo|zst|bz2))?))$/],
   ["snippets", /^snippets\/([^/]+)$/],
+  ["import", /^import\/([ \w.+=-]+\.ova\/[ \w.+=-]+\.(qcow2|raw|vmdk))$/],
   ["import", /^import\/([ \w.+=-]+\.(ova|ovf|qcow2|raw|vmdk))$/],
 ];
 

@@ -1,5 +1,5 @@
 /** Operations on guests' disks. Those that change a storage take its lock, as Proxmox does. */
-import { fail } from "../core/errors.ts";
+import { fail, failAt } from "../core/errors.ts";
 import { MiB } from "../core/text.ts";
 import { enabledStorage, type Storage, storageOf, type Volume } from "./storage.ts";
 import type { VolumeName } from "./storage-types.ts";
@@ -51,8 +51,7 @@ export function ownerOf(place: Place, volid: string): number | undefined {
 export function checkVolumeAccess(job: Job, vmid: number | undefined, volid: string, wanted?: string): void {
   const { caller } = job;
   if (!splitVolid(volid)) {
-    if (!caller.isRoot)
-      fail("Only root can pass arbitrary filesystem paths. at /usr/share/perl5/PVE/Storage.pm line 651.");
+    if (!caller.isRoot) failAt("Only root can pass arbitrary filesystem paths.", "Storage", 651);
     return;
   }
   const { storage, content, owner } = locate(job, volid);
@@ -129,6 +128,7 @@ export function allocateVolume(job: Job, request: Allocation): Promise<Volume> {
     const name = imageName(storage, request.vmid, file);
     const size = roundedSize(storage, request.size);
     if (storage.find(node, name)) refuseTaken(storage, name, file);
+    if (storage.type === "dir" && format === "subvol" && size > 0) fail("storage does not support subvol quotas");
     if (storage.type === "lvm" && storage.used(node) + size > storage.capacity) {
       fail(`not enough free space (${storage.capacity - storage.used(node)} < ${request.size})`);
     }

@@ -4,7 +4,7 @@ import { checked, listOf } from "../../core/formats.ts";
 import { flag, required, text, type Values } from "../../core/params.ts";
 import { anyUser, type Guard, get, put, type Route } from "../../core/route.ts";
 import { bit, splitList } from "../../core/text.ts";
-import { type Access, type AclEntry, ROOT } from "../../model/access.ts";
+import { type Access, type AclEntry, ancestry, ROOT } from "../../model/access.ts";
 import type { Job } from "../../model/tasks.ts";
 import { roleNamed } from "./roles.ts";
 import { changeAccess, groupId, modifyPrivileges, requireModify, roleId, userid } from "./rules.ts";
@@ -98,7 +98,7 @@ export function notablePaths(access: Access): string[] {
     ...[...vms].map((vmid) => `/vms/${vmid}`),
     ...[...storages].map((storage) => `/storage/${storage}`),
   ]);
-  return [...new Set([...TOP_PATHS, ...access.acl.map((entry) => entry.path), ...members])];
+  return [...new Set([...TOP_PATHS, ...access.acl.flatMap((entry) => ancestry(entry.path)), ...members])];
 }
 
 function permissions({ caller, cluster: { access } }: Job, id: string, path: string | undefined): unknown {

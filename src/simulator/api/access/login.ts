@@ -1,7 +1,7 @@
 /** Tickets and passwords. */
 import { ApiError, fail, forbidden } from "../../core/errors.ts";
 import { flag, required, text, type Values } from "../../core/params.ts";
-import { allOf, either, get, post, put, type Route, world } from "../../core/route.ts";
+import { allOf, type Guard, get, post, put, type Route, world } from "../../core/route.ts";
 import { splitList } from "../../core/text.ts";
 import { type Access, ROOT } from "../../model/access.ts";
 import { Caller } from "../../model/caller.ts";
@@ -9,7 +9,7 @@ import { type Cluster, slice } from "../../model/cluster.ts";
 import { normalPath, notablePaths } from "./acl.ts";
 import { assertPassword, assertPasswordSettable, canonicalUserId, realms } from "./realms.ts";
 import { privilegeList } from "./roles.ts";
-import { isSelf, mayAllocateUser, overUser, realmId, splitUserId, userid, userNamed } from "./rules.ts";
+import { mayAllocateUser, overUser, realmId, splitUserId, userid, userNamed } from "./rules.ts";
 import { assertSecondFactor, currentPassword, factorsOf, reauthenticate } from "./tfa.ts";
 import { newPassword } from "./users.ts";
 
@@ -83,6 +83,11 @@ function admit(cluster: Cluster, caller: Caller, input: Login): Record<string, u
   return { ...partial, NeedTFA: 1 };
 }
 
+/** Unlike other alternatives, the second one here tells what is missing. */
+const mayChangePassword: Guard = (caller, raw) => {
+  if (caller.id !== raw.userid) allOf(mayAllocateUser, overUser("User.Modify"))(caller, raw);
+};
+
 export const loginRoutes: readonly Route[] = [
   get("/access/ticket", { allow: world }, () => null),
   post("/access/ticket", { allow: world, params: loginParams }, ({ cluster }, input) => {
@@ -98,7 +103,7 @@ export const loginRoutes: readonly Route[] = [
   put(
     "/access/password",
     {
-      allow: either(isSelf, allOf(mayAllocateUser, overUser("User.Modify"))),
+      allow: mayChangePassword,
       ticketOnly: true,
       params: { userid, password: required(newPassword), "confirmation-password": currentPassword },
     },

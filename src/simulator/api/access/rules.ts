@@ -3,7 +3,7 @@ import { fail, forbidden } from "../../core/errors.ts";
 import { checked } from "../../core/formats.ts";
 import { required, text } from "../../core/params.ts";
 import type { Guard } from "../../core/route.ts";
-import { splitList } from "../../core/text.ts";
+import { splitList, truthy } from "../../core/text.ts";
 import type { Access, User } from "../../model/access.ts";
 import type { Caller } from "../../model/caller.ts";
 import type { Job } from "../../model/tasks.ts";
@@ -31,6 +31,12 @@ export function userNamed(access: Access, id = ""): User {
 /** Changes `user.cfg` under its lock. `change` must make all its checks before its first write. */
 export async function changeAccess({ cluster }: Job, failure: string, change: () => unknown): Promise<void> {
   await cluster.locked("file-user_cfg", change, failure);
+}
+
+/** A free text as it reads back from `user.cfg`: without spaces at its ends, and absent if Perl takes it for false. */
+export function storedText(text: string | undefined): string | undefined {
+  const trimmed = text?.replace(/^ +| +$/g, "");
+  return truthy(trimmed) ? trimmed : undefined;
 }
 
 /** Any one of these lets a caller change the permissions on `path`. */

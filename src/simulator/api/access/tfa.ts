@@ -83,7 +83,7 @@ const add = post(
 export const tfaRoutes: readonly Route[] = [
   get(
     "/access/tfa/{userid}",
-    { allow: either(isSelf, overUser("User.Modify", "Sys.Audit")), params: { userid } },
+    { privileged: true, allow: either(isSelf, overUser("User.Modify", "Sys.Audit")), params: { userid } },
     ({ cluster }, input) =>
       factorsOf(userNamed(cluster.access, input.userid)).map(({ id, description, created }) => ({
         type: "totp",

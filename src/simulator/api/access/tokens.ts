@@ -5,7 +5,7 @@ import { flag, integer, only, required, text } from "../../core/params.ts";
 import { del, either, get, post, put, type Route } from "../../core/route.ts";
 import { bit, splitList, truthy } from "../../core/text.ts";
 import type { Access, Token } from "../../model/access.ts";
-import { changeAccess, isSelf, NAME, overUser, userid, userNamed } from "./rules.ts";
+import { changeAccess, isSelf, NAME, overUser, storedText, userid, userNamed } from "./rules.ts";
 
 const TOKEN = "/access/users/{userid}/token/{tokenid}";
 const allow = either(isSelf, overUser("User.Modify"));
@@ -21,8 +21,8 @@ export function tokenNamed(access: Access, { userid, tokenid }: { userid: string
 }
 
 /** A write answers with what was sent as it was sent: as text. */
-function echoed({ expire, privsep }: Readonly<Record<string, string>>): Record<string, unknown> {
-  return { ...(expire && { expire }), ...(privsep && { privsep }) };
+function echoed({ expire, privsep, comment }: Readonly<Record<string, string>>): Record<string, unknown> {
+  return { ...(expire && { expire }), ...(privsep && { privsep }), ...(truthy(comment) && { comment }) };
 }
 
 const create = post(
@@ -31,11 +31,11 @@ const create = post(
   async (call, { userid, tokenid, expire = 0, privsep = true, comment }) => {
     const { tokens } = userNamed(call.cluster.access, userid);
     if (tokens.has(tokenid)) badParams({ tokenid: "Token already exists." });
-    const token = { secret: randomUUID(), expire, privsep, comment: truthy(comment) ? comment : undefined };
+    const token = { secret: randomUUID(), expire, privsep, comment: storedText(comment) };
     await changeAccess(call, "generating token failed", () =>
       tokens.has(tokenid) ? fail("Token already exists.") : tokens.set(tokenid, token),
     );
-    const info = { privsep: 1, comment: token.comment, ...echoed(call.raw) };
+    const info = { privsep: 1, ...echoed(call.raw) };
     return { "full-tokenid": `${userid}!${tokenid}`, value: token.secret, info };
   },
 );
@@ -50,13 +50,13 @@ const update = put(
         if (key !== "comment") badParams({ delete: `unknown option '${key}'` });
       token.privsep = input.privsep ?? token.privsep;
       token.expire = input.expire ?? token.expire;
-      // Version 8 ignores an empty comment, and reading `user.cfg` trims every field.
+      // Version 8 ignores an empty comment.
       const comment = call.cluster.pve === 8 ? input.comment || token.comment : (input.comment ?? token.comment);
-      token.comment = input.delete ? undefined : comment?.trim() || undefined;
+      token.comment = input.delete ? undefined : storedText(comment);
       if (input.regenerate) token.secret = randomUUID();
     });
     const secret = input.regenerate ? { value: token.secret, "full-tokenid": `${input.userid}!${input.tokenid}` } : {};
-    return { ...tokenInfo(token), ...echoed(call.raw), ...secret };
+    return { ...tokenInfo(token), ...echoed(call.raw), ...(input.delete && { comment: undefined }), ...secret };
   },
 );
 

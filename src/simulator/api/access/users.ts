@@ -2,7 +2,7 @@ import { fail } from "../../core/errors.ts";
 import { email, listOf, orEmpty } from "../../core/formats.ts";
 import { flag, integer, required, text, type Values } from "../../core/params.ts";
 import { allOf, anyUser, del, get, needs, needsAny, post, put, type Route } from "../../core/route.ts";
-import { bit, splitList, truthy } from "../../core/text.ts";
+import { bit, splitList } from "../../core/text.ts";
 import { type Access, newUser, ROOT, type User } from "../../model/access.ts";
 import type { Job } from "../../model/tasks.ts";
 import { assertPasswordSettable, canonicalUserId, realms } from "./realms.ts";
@@ -14,6 +14,7 @@ import {
   oversees,
   overUser,
   splitUserId,
+  storedText,
   userid,
   userNamed,
 } from "./rules.ts";
@@ -32,6 +33,8 @@ export const newPassword = text({ minLength: 8, maxLength: 64 });
 const basics = ({ enable, expire, details }: User): Record<string, unknown> => ({
   enable: bit(enable),
   expire,
+  // An empty address reads back if a later field of its line is filled.
+  email: details.comment || details.keys ? "" : undefined,
   ...details,
 });
 
@@ -61,7 +64,8 @@ function assign(access: Access, user: User, input: Values<typeof userParams>, ap
   user.expire = input.expire ?? user.expire;
   for (const [key, value] of Object.entries(input)) {
     if (!(key in detailParams)) continue;
-    if (truthy(String(value))) user.details[key] = String(value);
+    const stored = storedText(String(value));
+    if (stored) user.details[key] = stored;
     else delete user.details[key];
   }
 }
@@ -80,8 +84,10 @@ export function removeGroup(access: Access, id: string): void {
 }
 
 export const userRoutes: readonly Route[] = [
-  get("/access/users", { allow: anyUser, params: { enabled: flag, full: flag } }, (call, { enabled, full }) =>
-    listUsers(call, enabled, full),
+  get(
+    "/access/users",
+    { privileged: true, allow: anyUser, params: { enabled: flag, full: flag } },
+    (call, { enabled, full }) => listUsers(call, enabled, full),
   ),
   get(
     "/access/users/{userid}",
@@ -146,13 +152,13 @@ export const groupRoutes: readonly Route[] = [
     changeAccess(call, "create group failed", () => {
       const { groups } = call.cluster.access;
       if (groups.has(id)) fail(`group '${id}' already exists`);
-      groups.set(id, truthy(comment) ? { comment } : {});
+      groups.set(id, { comment: storedText(comment) });
     }),
   ),
   put("/access/groups/{groupid}", groupSpec, (call, { groupid: id, comment }) =>
     changeAccess(call, "update group failed", () => {
       const group = groupNamed(call.cluster.access, id);
-      if (comment !== undefined) group.comment = truthy(comment) ? comment : undefined;
+      if (comment !== undefined) group.comment = storedText(comment);
     }),
   ),
   del("/access/groups/{groupid}", { ...groupSpec, params: { groupid } }, (call, { groupid: id }) =>

@@ -23,7 +23,7 @@ const ONE = "/cluster/acme/account/{name}";
 
 export const accountRoutes = [
   get("/cluster/acme/directories", { allow: anyUser }, () => DIRECTORIES),
-  get("/cluster/acme/account", { allow: anyUser }, ({ cluster }) =>
+  get("/cluster/acme/account", { privileged: true, allow: anyUser }, ({ cluster }) =>
     [...acme(cluster).accounts.keys()].map((name) => ({ name })),
   ),
   post(
@@ -57,7 +57,9 @@ export const accountRoutes = [
       });
     },
   ),
-  get(ONE, { allow: rootOnly, params: { name: configId } }, (call, { name = "default" }) => accountOf(call, name)),
+  get(ONE, { privileged: true, allow: rootOnly, params: { name: configId } }, (call, { name = "default" }) =>
+    accountOf(call, name),
+  ),
   put(
     ONE,
     { allow: rootOnly, params: { name: configId, contact: listOf(email) } },

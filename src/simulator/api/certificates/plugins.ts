@@ -38,12 +38,12 @@ const LOCK = "file-priv_acme_plugins_cfg";
 const allow = needs("/", "Sys.Modify");
 
 export const pluginRoutes = [
-  get(ALL, { allow, params: { type } }, ({ cluster }, input) =>
+  get(ALL, { privileged: true, allow, params: { type } }, ({ cluster }, input) =>
     [...acmePlugins(cluster).keys()]
       .map((name) => rowOf(cluster, name))
       .filter((row) => !input.type || row.type === input.type),
   ),
-  get(ONE, { allow, params: { id } }, ({ cluster }, input) => rowOf(cluster, input.id)),
+  get(ONE, { privileged: true, allow, params: { id } }, ({ cluster }, input) => rowOf(cluster, input.id)),
   post(
     ALL,
     { allow, params: { ...SETTINGS, type: required(type) } },

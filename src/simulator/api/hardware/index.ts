@@ -78,6 +78,7 @@ function mappingRoutes(kind: MappingKind): Route[] {
     get(
       one,
       {
+        privileged: true,
         allow: either(...SEEING.map((each) => needs(`/mapping/${kind}/{id}`, each))),
         params: { id: required(configId) },
       },
@@ -126,12 +127,16 @@ export const hardwareArea: Area = {
     ...(["dir", "pci", "usb"] as const).flatMap(mappingRoutes),
     get(
       "/nodes/{node}/hardware/pci",
-      { allow: needsAny("/", "Sys.Audit", "Sys.Modify"), params: { "pci-class-blacklist": listOf(), verbose: flag } },
+      {
+        privileged: true,
+        allow: needsAny("/", "Sys.Audit", "Sys.Modify"),
+        params: { "pci-class-blacklist": listOf(), verbose: flag },
+      },
       (_, { "pci-class-blacklist": hidden = "05;06;0b", verbose = true }) =>
         PCI_DEVICES.filter((device) => !splitList(hidden).some((prefix) => device.class.startsWith(`0x${prefix}`))).map(
           (each) => (verbose ? each : { id: each.id, class: each.class, vendor: each.vendor, device: each.device }),
         ),
     ),
-    get("/nodes/{node}/hardware/usb", { allow: needs("/", "Sys.Modify") }, () => USB_DEVICES),
+    get("/nodes/{node}/hardware/usb", { privileged: true, allow: needs("/", "Sys.Modify") }, () => USB_DEVICES),
   ],
 };

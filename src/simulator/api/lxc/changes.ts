@@ -1,10 +1,12 @@
 /** How a change enters a container's configuration: it is staged as pending, then applied if the container allows. */
+
 import { errorText, fail } from "../../core/errors.ts";
 import { sortedEntries, splitList } from "../../core/text.ts";
 import { addUnused, assertUnprotected, type GuestConfig, type Settings, tidyPending } from "../../guests/config.ts";
 import { type Guest, randomMac } from "../../guests/guest.ts";
 import { checkHookscript } from "../../guests/power.ts";
 import { normalTags } from "../../guests/rules.ts";
+import { isHostDevice } from "../../model/hardware.ts";
 import { storageOf } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import { existingVolume, locate } from "../../model/volumes.ts";
@@ -15,9 +17,6 @@ import { allocateFileSystem, freeOwnVolume, mountsIn, parseMount, printMount, st
 export type Target = Pick<Guest, "vmid" | "config" | "run">;
 
 const LIVE = /^(description|onboot|startup|protection|hostname|hookscript|cores|tags|lock|swap|cpulimit|cpuunits)$/;
-/** The devices that a simulated node has. */
-const HOST_DEVICES =
-  /^\/dev\/(null|zero|full|u?random|fuse|kvm|kfd|kmsg|ppp|net\/tun|(tty|sd|nvme|loop|video|nvidia|apex|hidraw|vhost).*|(dri|bus|serial|disk|mapper|snd|input|vfio)\/.+)$/;
 
 /** Each line is stored as a comment, so a description reads back with exactly one final newline. */
 export function storedDescription(text: string): string {
@@ -42,7 +41,7 @@ function checkValue(job: Job, { vmid, config }: Target, key: string, value: stri
   if (isCard(key)) checkCard(job, key, value);
   if (/^dev\d+$/.test(key)) {
     const path = device.parse(value).path ?? fail("Path has to be defined");
-    if (!HOST_DEVICES.test(path)) fail(`Device ${path} does not exist`);
+    if (!isHostDevice(path)) fail(`Device ${path} does not exist`);
   }
   if (!isMount(key)) return;
   assertUnprotected(config, `can't update CT ${vmid} drive '${key}'`);
@@ -68,7 +67,7 @@ function stageDeletion({ vmid, config }: Target, key: string): void {
   if (/^(memory|rootfs|ostype)$/.test(key)) fail(`unable to delete required option '${key}'`);
   if (key === "unprivileged") fail(`unable to delete read-only option: '${key}'`);
   if (isMount(key) || isUnused(key)) assertUnprotected(config, `can't remove CT ${vmid} drive '${key}'`);
-  delete config.pending[key];
+  // Unlike a VM's, a pending value survives the key's deletion, and is applied after it.
   config.deletions[key] = false;
 }
 

@@ -1,4 +1,5 @@
 /** Reading and changing a container's configuration. */
+
 import { assertUnmodified, badParams, fail } from "../../core/errors.ts";
 import { configId, listOf } from "../../core/formats.ts";
 import { declared, flag, text } from "../../core/params.ts";
@@ -6,10 +7,12 @@ import { type Call, get, needs, needsAny, put, type Route } from "../../core/rou
 import { splitList } from "../../core/text.ts";
 import { digestOf, pendingRows, type Settings, withPending } from "../../guests/config.ts";
 import { assertUnlocked, type Guest, loadGuest, lockGuest } from "../../guests/guest.ts";
+import { assertReplicable } from "../../guests/replication.ts";
 import { snapshotName, snapshotOf } from "../../guests/snapshots.ts";
 import { changeConfig } from "./changes.ts";
 import { configKeys, present, presentValue, settingsIn } from "./keys.ts";
 import { container } from "./kind.ts";
+import { mountsIn } from "./mounts.ts";
 import { checkChange } from "./permissions.ts";
 
 export const CT = "/nodes/{node}/lxc/{vmid}";
@@ -49,6 +52,8 @@ async function update(call: Call, guest: Guest): Promise<void> {
   for (const key of [...deleted, ...reverted]) checkChange(call, subject, key, undefined);
   checkKeyLists(call, settings, deleted, reverted);
   for (const [key, value] of Object.entries(settings)) checkChange(call, subject, key, value);
+  for (const [, { volume, options }] of mountsIn(settings))
+    if (options.replicate !== "0") assertReplicable(call, container, guest.vmid, volume);
   const config = structuredClone(guest.config);
   for (const key of reverted) {
     delete config.pending[key];

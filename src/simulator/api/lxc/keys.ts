@@ -98,9 +98,14 @@ export const features = properties({
   force_rw_sys: flag,
 });
 
+/** Proxmox knows the zones of `zone.tab`, which has places and no aliases such as `Etc/UTC` or `US/Eastern`. */
+const PLACE = /^(Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Europe|Indian|Pacific)\/[A-Z]/;
+
 function isTimeZone(name: string): boolean {
   try {
-    return name === "host" || (/^[A-Z]/.test(name) && Boolean(new Intl.DateTimeFormat("en", { timeZone: name })));
+    return (
+      /^(host|UTC)$/.test(name) || (PLACE.test(name) && Boolean(new Intl.DateTimeFormat("en", { timeZone: name })))
+    );
   } catch {
     return false;
   }
@@ -124,7 +129,9 @@ export const configKeys: Params = {
   hostname: { ...dnsName, maxLength: 255 },
   lock: oneOf("backup create destroyed disk fstrim migrate mounted rollback snapshot snapshot-delete"),
   memory: integer(16),
-  nameserver: listOf(checked((value) => isIP(value) > 0, "value does not look like a valid IP address")),
+  nameserver: listOf(
+    checked((value) => isIP(value) > 0 && /^(fe80:|[^%]*$)/.test(value), "value does not look like a valid IP address"),
+  ),
   onboot: flag,
   ostype: oneOf(OS_TYPES),
   protection: flag,

@@ -24,7 +24,7 @@ const allow = needs("/vms/{vmid}", "VM.PowerMgmt");
 
 function statusOf({ cluster, node }: Job, guest: Guest): Record<string, unknown> {
   const { vmid, run } = guest;
-  const { tags, lock, template, swap } = guest.config.values;
+  const { tags, lock, template, swap, cores, cpulimit } = guest.config.values;
   const summary = container.summary(guest, node);
   const live = run && {
     pid: run.pid,
@@ -36,6 +36,8 @@ function statusOf({ cluster, node }: Job, guest: Guest): Record<string, unknown>
     ...{ cpu: 0, mem: 0, swap: 0, disk: 0, diskread: 0, diskwrite: 0, netin: 0, netout: 0 },
     vmid,
     type: "lxc",
+    // Proxmox passes the limit on as the text that it read.
+    cpus: !cores && truthy(cpulimit) ? cpulimit : summary.cpus,
     status: run ? "running" : "stopped",
     uptime: uptimeOf(cluster, guest),
     maxswap: Number(swap ?? 0) * MiB,

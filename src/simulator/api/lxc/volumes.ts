@@ -1,5 +1,5 @@
 /** Growing and moving a container's volumes. */
-import { assertUnmodified, badParams, fail, withPrefix } from "../../core/errors.ts";
+import { assertUnmodified, badParams, fail, failAt, withPrefix } from "../../core/errors.ts";
 import { storageId, vmid } from "../../core/formats.ts";
 import { decimal, flag, oneOf, required, text, type Values } from "../../core/params.ts";
 import { type Call, needs, post, put, type Route } from "../../core/route.ts";
@@ -49,7 +49,7 @@ function planResize(
   assertUnmodified(digestOf(guest.config), input.digest);
   const mount = mountAt(job, guest, input.disk);
   const { owner, storage } = locate(job, mount.volume);
-  if (owner !== guest.vmid) fail(`can't resize mount point owned by another container (${owner})`);
+  if (owner !== guest.vmid) failAt(`can't resize mount point owned by another container (${owner})`, "API2/LXC", 2386);
   job.caller.require(`/storage/${storage.id}`, "Datastore.AllocateSpace");
   const volume = existingVolume(job, mount.volume);
   const size = (input.size.startsWith("+") ? volume.size : 0) + (parseSize(input.size.replace("+", "")) ?? 0);

@@ -61,7 +61,7 @@ export const systemRoutes = [
     },
   ),
 
-  get("/nodes/{node}/hosts", { allow: needs("/", "Sys.Audit") }, (call) => ({
+  get("/nodes/{node}/hosts", { privileged: true, allow: needs("/", "Sys.Audit") }, (call) => ({
     data: hostsOf(call),
     digest: sha1(hostsOf(call)),
   })),

@@ -1,5 +1,5 @@
 import { badParams } from "../../core/errors.ts";
-import { vmid } from "../../core/formats.ts";
+import { checked, listOf, vmid } from "../../core/formats.ts";
 import { flag, integer, oneOf, text } from "../../core/params.ts";
 import { anyUser, type Call, del, get } from "../../core/route.ts";
 import { splitList } from "../../core/text.ts";
@@ -13,11 +13,21 @@ function owns(caller: Caller, starter: string): boolean {
   return caller.id === starter || caller.id === starter.split("!")[0];
 }
 
-function findTask({ cluster, node, caller }: Call, upid: string, privilege: string): Task {
-  const starter = UPID.exec(upid)?.[1] ?? badParams({ upid: "unable to parse worker upid" });
+const starterOf = (upid: string): string => UPID.exec(upid)?.[1] ?? badParams({ upid: "unable to parse worker upid" });
+
+function localTask({ cluster, node }: Call, upid: string): Task | undefined {
   const task = cluster.tasks.byUpid.get(upid);
-  if (task?.node !== node) badParams({ upid: "no such task" });
+  return task?.node === node ? task : undefined;
+}
+
+function authorize({ node, caller }: Call, starter: string, privilege: string): void {
   if (!owns(caller, starter)) caller.require(`/nodes/${node.name}`, privilege);
+}
+
+function findTask(call: Call, upid: string, privilege: string): Task {
+  const starter = starterOf(upid);
+  const task = localTask(call, upid) ?? badParams({ upid: "no such task" });
+  authorize(call, starter, privilege);
   return task;
 }
 
@@ -51,7 +61,7 @@ const filters = {
   vmid,
   userfilter: text(),
   typefilter: text(),
-  statusfilter: text({ list: true }),
+  statusfilter: listOf(checked(/^(ok|error|warning|unknown)$/i, "invalid status '%s'")),
   errors: flag,
   source: oneOf("archive active all"),
   since: integer(),
@@ -61,18 +71,20 @@ const filters = {
 export const taskRoutes = [
   get("/nodes/{node}/tasks", { allow: anyUser, params: filters }, (call, input) => {
     const { start = 0, limit = 50, source = "archive", since = 0, until = Infinity, userfilter = "" } = input;
-    const outcomes = input.statusfilter
-      ? splitList(input.statusfilter.toLowerCase())
-      : input.errors
-        ? ["warning", "error"]
-        : undefined;
+    const outcomes = input.errors
+      ? ["warning", "error", "unknown"]
+      : input.statusfilter === undefined
+        ? undefined
+        : splitList(input.statusfilter.toLowerCase());
     const tasks = visibleTasks(call).filter(
       (task) =>
         task.node === call.node &&
         (source === "all" || (source === "active") === (task.exitstatus === undefined)) &&
         (input.vmid === undefined || task.id === String(input.vmid)) &&
         (!input.typefilter || task.type === input.typefilter) &&
-        task.caller.id.toLowerCase().includes(userfilter.toLowerCase()) &&
+        (task.exitstatus === undefined ? task.caller.id : task.caller.userid)
+          .toLowerCase()
+          .includes(userfilter.toLowerCase()) &&
         (outcomes?.includes(outcome(task)) ?? true) &&
         task.starttime >= since &&
         task.starttime <= until,
@@ -119,9 +131,12 @@ export const taskRoutes = [
     "/nodes/{node}/tasks/{upid}/log",
     { allow: anyUser, privileged: true, params: page },
     (call, { upid, start = 0, limit = 50 }) => {
-      const { lines } = findTask(call, upid, "Sys.Audit");
-      const rows = (lines.length > 0 ? lines : ["no content"]).map((t, index) => ({ n: index + 1, t }));
-      call.extra.total = rows.length;
+      authorize(call, starterOf(upid), "Sys.Audit");
+      const lines = localTask(call, upid)?.lines;
+      call.extra.total = lines?.length || 1;
+      if (!lines?.length)
+        return [{ n: 1, t: lines ? "no content" : "unable to open file - No such file or directory" }];
+      const rows = lines.map((t, index) => ({ n: index + 1, t }));
       return rows.slice(start, limit === 0 ? undefined : start + limit);
     },
   ),

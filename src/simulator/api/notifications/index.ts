@@ -46,10 +46,10 @@ function kindRoutes(type: string, kind: Kind): Route[] {
     return section?.type === type ? section : refuse(404, `${isMatcher ? "matcher" : "endpoint"} '${id}' not found`);
   };
   return [
-    get(all, { allow: lists ?? may("Modify", "Audit") }, ({ cluster }) =>
+    get(all, { privileged: true, allow: lists ?? may("Modify", "Audit") }, ({ cluster }) =>
       [...notifications(cluster)].filter(([, section]) => section.type === type).map((entry) => rowOf(...entry)),
     ),
-    get(one, { allow: may("Modify", "Audit"), params: { name } }, ({ cluster }, { name: id }) => ({
+    get(one, { privileged: true, allow: may("Modify", "Audit"), params: { name } }, ({ cluster }, { name: id }) => ({
       ...rowOf(id, find(cluster, id)),
       digest: notifications(cluster).digest,
     })),
@@ -86,7 +86,7 @@ function kindRoutes(type: string, kind: Kind): Route[] {
 export const notificationsArea: Area = {
   routes: [
     ...Object.entries(KINDS).flatMap(([type, kind]) => kindRoutes(type, kind)),
-    get("/cluster/notifications/targets", { allow: may("Modify", "Audit", "Use") }, ({ cluster }) =>
+    get("/cluster/notifications/targets", { privileged: true, allow: may("Modify", "Audit", "Use") }, ({ cluster }) =>
       [...notifications(cluster)]
         .filter(([, { type }]) => type !== "matcher")
         .map(([id, section]) => {

@@ -2,10 +2,10 @@ import { fail } from "../../core/errors.ts";
 import { listOf, poolId, storageId, vmid } from "../../core/formats.ts";
 import { flag, oneOf, required, text, type Values } from "../../core/params.ts";
 import { type Area, anyUser, del, get, needs, post, put } from "../../core/route.ts";
-import { splitList, truthy } from "../../core/text.ts";
+import { splitList } from "../../core/text.ts";
 import type { Pool } from "../../model/access.ts";
 import type { Job } from "../../model/tasks.ts";
-import { changeAccess, requireModify } from "../access/rules.ts";
+import { changeAccess, requireModify, storedText } from "../access/rules.ts";
 import { storageRow } from "../cluster/rows.ts";
 
 const allow = needs("/pool/{poolid}", "Pool.Allocate");
@@ -45,7 +45,7 @@ function create(job: Job, id: string, comment: string | undefined): Promise<void
     if (pools.has(id)) fail(`pool '${id}' already exists`);
     if (parent && !pools.has(parent)) fail(`parent '${parent}' of pool '${id}' does not exist`);
     if (!/^[a-z]/i.test(leaf)) fail("pool name must start with a letter");
-    pools.set(id, { comment: truthy(comment) ? comment : undefined, vms: new Set(), storages: new Set() });
+    pools.set(id, { comment: storedText(comment), vms: new Set(), storages: new Set() });
   });
 }
 
@@ -72,7 +72,7 @@ function update(job: Job, input: Values<typeof updateParams>): Promise<void> {
       requireModify(job.caller, `/storage/${member}`);
       storages = changed(storages, member, `Storage '${member}'`, leaving);
     }
-    if (input.comment !== undefined) comment = truthy(input.comment) ? input.comment : undefined;
+    if (input.comment !== undefined) comment = storedText(input.comment);
     for (const [name, other] of access.pools) if (name !== id) for (const member of vms) other.vms.delete(member);
     access.pools.set(id, { comment, vms, storages });
   });
@@ -98,7 +98,8 @@ function remove(job: Job, { poolid: id }: { poolid: string }): Promise<void> {
     ];
     if (member) fail(`pool '${id}' is not empty (contains ${member})`);
     access.pools.delete(id);
-    access.acl = access.acl.filter((entry) => entry.path !== `/pool/${id}`);
+    // Proxmox finds the entries of a top-level pool only, and then drops those below it too.
+    if (!id.includes("/")) access.acl = access.acl.filter(({ path }) => !`${path}/`.startsWith(`/pool/${id}/`));
   });
 }
 

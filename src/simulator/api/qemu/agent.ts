@@ -1,27 +1,24 @@
 /** The guest agent's endpoints, answered as a Debian system would. */
+
 import { ApiError, fail } from "../../core/errors.ts";
-import { arrayOf, flag, integer, only, required, text } from "../../core/params.ts";
-import { type Call, type Guard, get, post, type Route } from "../../core/route.ts";
+import { arrayOf, flag, integer, oneOf, only, required, text } from "../../core/params.ts";
+import { anyUser, type Call, type Guard, get, post, type Route } from "../../core/route.ts";
 import { MiB } from "../../core/text.ts";
-import { type Guest, loadGuest } from "../../guests/guest.ts";
+import { type Guest, loadGuest, markStopped } from "../../guests/guest.ts";
+import { askToShutDown } from "../../guests/power.ts";
 import { vm } from "./kind.ts";
 import { VM } from "./permissions.ts";
 import { agentAnswers, hostnameOf, interfacesOf, PING_MS, type Process, type System } from "./system.ts";
 
 const AGENT = `${VM}/agent` as const;
 const MAX_READ = 16 * MiB;
+const SHUTDOWN_SECONDS = 600;
 const OS = { id: "debian", name: "Debian GNU/Linux", "pretty-name": "Debian GNU/Linux 13 (trixie)" };
-const COMMANDS = "ping info network-get-interfaces get-osinfo get-host-name exec exec-status file-open file-read";
 
-/** PVE 8 has one privilege for all of the agent. */
+/** PVE 8 has one privilege for all of the agent. A bare name is one of `VM.GuestAgent`. */
 function may(...privileges: string[]): Guard {
-  return (caller, { vmid }) =>
-    caller.requireAny(
-      `/vms/${vmid}`,
-      ...(caller.access.pve === 8
-        ? ["VM.Monitor"]
-        : [...privileges, "Unrestricted"].map((name) => `VM.GuestAgent.${name}`)),
-    );
+  const names = [...privileges, "Unrestricted"].map((name) => (name.includes(".") ? name : `VM.GuestAgent.${name}`));
+  return (caller, { vmid }) => caller.requireAny(`/vms/${vmid}`, ...(caller.access.pve === 8 ? ["VM.Monitor"] : names));
 }
 
 async function reach(call: Call, vmid: number): Promise<[System, Guest]> {
@@ -32,11 +29,65 @@ async function reach(call: Call, vmid: number): Promise<[System, Guest]> {
   return [agentAnswers(call, guest) ?? fail("QEMU guest agent is not running"), guest];
 }
 
-function simple(verb: typeof get, name: string, answer: (system: System, call: Call, guest: Guest) => unknown): Route {
-  return verb(`${AGENT}/${name}`, { allow: may("Audit"), privileged: true }, async (call) => {
-    const [system, guest] = await reach(call, Number(call.raw.vmid));
-    return { result: answer(system, call, guest) };
-  });
+type Answer = (system: System, call: Call, guest: Guest) => unknown;
+
+const frozen = new WeakSet<System>();
+
+/** Both directions report how many file systems they changed. */
+function freeze(system: System, wanted: boolean): number {
+  if (frozen.has(system) === wanted) return 0;
+  frozen[wanted ? "add" : "delete"](system);
+  return 1;
+}
+
+/** The agent does not reply to this; Proxmox waits for its connection to close. */
+async function shutDown({ run }: System, call: Call, guest: Guest): Promise<unknown> {
+  if (!(await askToShutDown(call, run, SHUTDOWN_SECONDS)))
+    fail(`VM ${guest.vmid} qga command 'guest-shutdown' failed - got timeout`);
+  if (guest.run === run) markStopped(call.cluster, guest);
+  return {};
+}
+
+/** The commands without parameters: method, privileges, and the answer where there is one. */
+const SIMPLE: Readonly<Record<string, readonly [verb: typeof get, privileges: string, answer?: Answer]>> = {
+  "fsfreeze-freeze": [post, "FileSystemMgmt", (system) => freeze(system, true)],
+  "fsfreeze-status": [post, "Audit FileSystemMgmt", (system) => (frozen.has(system) ? "frozen" : "thawed")],
+  "fsfreeze-thaw": [post, "FileSystemMgmt", (system) => freeze(system, false)],
+  fstrim: [post, "FileSystemMgmt"],
+  "get-fsinfo": [get, "Audit"],
+  "get-host-name": [get, "Audit", (system) => ({ "host-name": hostnameOf(system) })],
+  "get-memory-block-info": [get, "Audit"],
+  "get-memory-blocks": [get, "Audit"],
+  "get-osinfo": [get, "Audit", () => ({ ...OS, version: "13 (trixie)", "version-id": "13", machine: "x86_64" })],
+  "get-time": [get, "Audit", (_system, { cluster }) => cluster.clock.epoch() * 1e9],
+  "get-timezone": [get, "Audit", () => ({ zone: "UTC", offset: 0 })],
+  "get-users": [get, "Audit", () => []],
+  "get-vcpus": [get, "Audit"],
+  info: [get, "Audit", () => ({ version: "10.0.0", supported_commands: supportedCommands() })],
+  "network-get-interfaces": [get, "Audit", (system, call, guest) => interfacesOf(call, guest, system)],
+  ping: [post, "Audit", () => ({})],
+  shutdown: [post, "VM.PowerMgmt", shutDown],
+  "suspend-disk": [post, "VM.PowerMgmt"],
+  "suspend-hybrid": [post, "VM.PowerMgmt"],
+  "suspend-ram": [post, "VM.PowerMgmt"],
+};
+
+function supportedCommands(): unknown[] {
+  const answered = Object.keys(SIMPLE).filter((name) => SIMPLE[name]?.[2]);
+  return [...answered, "exec", "exec-status", "file-open", "file-read", "file-write"].map((name) => ({
+    name: `guest-${name}`,
+    enabled: true,
+    "success-response": name !== "shutdown",
+  }));
+}
+
+function notSimulated(command: string): never {
+  throw new ApiError(501, `the agent's command '${command}' is not simulated\n`);
+}
+
+async function runSimple(call: Call, command: string): Promise<unknown> {
+  const [system, guest] = await reach(call, Number(call.raw.vmid));
+  return { result: await (SIMPLE[command]?.[2] ?? notSimulated(command))(system, call, guest) };
 }
 
 function cloudInitStatus({ run, since, seed }: System, args: readonly string[], now: number): Process {
@@ -137,18 +188,30 @@ const fileWrite = post(
   },
 );
 
+const setPassword = post(
+  `${AGENT}/set-user-password`,
+  {
+    allow: may(),
+    params: { username: required(text()), password: required(text({ minLength: 5, maxLength: 1024 })), crypted: flag },
+  },
+  (call) => runSimple(call, "set-user-password"),
+);
+
 export const agentRoutes: readonly Route[] = [
-  simple(post, "ping", () => ({})),
-  simple(get, "info", () => ({
-    version: "10.0.0",
-    supported_commands: COMMANDS.split(" ").map((name) => ({
-      name: `guest-${name}`,
-      enabled: true,
-      "success-response": true,
-    })),
-  })),
-  simple(get, "network-get-interfaces", (system, call, guest) => interfacesOf(call, guest, system)),
-  simple(get, "get-host-name", (system) => ({ "host-name": hostnameOf(system) })),
-  simple(get, "get-osinfo", () => ({ ...OS, version: "13 (trixie)", "version-id": "13", machine: "x86_64" })),
-  ...[exec, execStatus, fileRead, fileWrite],
+  ...Object.entries(SIMPLE).map(([name, [verb, privileges]]) =>
+    verb(`${AGENT}/${name}`, { allow: may(...privileges.split(" ")), privileged: true }, (call) =>
+      runSimple(call, name),
+    ),
+  ),
+  get(AGENT, { allow: anyUser }, () =>
+    [...Object.keys(SIMPLE), "exec", "exec-status", "file-read", "file-write", "set-user-password"]
+      .sort()
+      .map((name) => ({ name })),
+  ),
+  post(
+    AGENT,
+    { allow: may(), params: { command: required(oneOf(Object.keys(SIMPLE).join(" "))) } },
+    (call, { command }) => runSimple(call, command),
+  ),
+  ...[exec, execStatus, fileRead, fileWrite, setPassword],
 ];

@@ -63,6 +63,7 @@ function checkStorages(job: Job, settings: Settings, { storage: wanted }: Order)
     shared &&= storage.shared;
     if (media !== "cdrom") job.caller.require(`/storage/${wanted ?? storage.id}`, "Datastore.AllocateSpace");
   }
+  if (settings.vmstatestorage) job.caller.require(`/storage/${settings.vmstatestorage}`, "Datastore.AllocateSpace");
   return shared;
 }
 

@@ -1,4 +1,5 @@
 /** Reading and changing a VM's configuration. */
+
 import { randomBytes, randomUUID } from "node:crypto";
 import { badParams, blameParam, fail } from "../../core/errors.ts";
 import { configId, listOf, storageId } from "../../core/formats.ts";
@@ -16,14 +17,16 @@ import {
 } from "../../guests/config.ts";
 import { assertUnlocked, type Guest, loadGuest, randomMac } from "../../guests/guest.ts";
 import { checkHookscript } from "../../guests/power.ts";
+import { assertReplicable } from "../../guests/replication.ts";
 import { checkTagChange, normalTags, rootOnlyParams } from "../../guests/rules.ts";
 import { snapshotName, snapshotOf } from "../../guests/snapshots.ts";
 import { assertSshKeys } from "../../guests/ssh-keys.ts";
 import { type Job, succeeded } from "../../model/tasks.ts";
 import { buildImage, cloudInitRows, dump } from "./cloud-init.ts";
+import { assertCpuDefined } from "./cpu.ts";
 import { createDisks, deallocate, detach, dropAttachedUnused, normalizeDrives } from "./disks.ts";
-import { bootOrder, isDrive, isMedium, isUnused, parseDrive, printBootOrder } from "./drives.ts";
-import { assertClipboard, assertMachine, foldSmp, pinnedMachine } from "./hardware.ts";
+import { bootOrder, drivesIn, isDrive, isMedium, isUnused, parseDrive, printBootOrder } from "./drives.ts";
+import { assertClipboard, foldSmp } from "./hardware.ts";
 import {
   card,
   cardKeys,
@@ -38,6 +41,7 @@ import {
   stored,
 } from "./keys.ts";
 import { underLock, vm } from "./kind.ts";
+import { assertMachine, pinnedMachine } from "./machine.ts";
 import { applyPending, hotplugPending } from "./pending.ts";
 import {
   checkBridges,
@@ -49,6 +53,7 @@ import {
   onVm,
   VM,
 } from "./permissions.ts";
+import { RUNNING_KEYS } from "./state.ts";
 
 export const guestDigest = text({ maxLength: 40 });
 
@@ -59,6 +64,8 @@ interface Change {
   readonly force?: boolean;
   readonly skiplock?: boolean;
   readonly digest?: string;
+  /** `import-working-storage`. */
+  readonly working?: string;
 }
 
 /** The state of an update as it goes through the keys. */
@@ -97,19 +104,24 @@ function keyLists({ cluster }: Job, raw: Readonly<Settings>, settings: Settings)
 function prepare(job: Job, vmid: number, raw: Readonly<Settings>): Change {
   const settings = settingsIn(raw);
   const skiplock = raw.skiplock === "1";
+  assertCpuDefined(job, settings.cpu);
   rootOnlyParams(job, { skiplock });
   if (settings.sshkeys !== undefined) assertSshKeys(percentDecode(settings.sshkeys));
   if (!raw.delete && !raw.revert && Object.keys(settings).length === 0) fail("no options specified");
   const lists = keyLists(job, raw, settings);
   normalizeDrives(job, settings);
+  for (const [, { file, media, replicate }] of drivesIn(settings)) {
+    if (media !== "cdrom" && replicate !== "0" && !file.endsWith(":cloudinit")) assertReplicable(job, vm, vmid, file);
+  }
   addMacs(job, settings);
   if (settings.vmgenid === "1") settings.vmgenid = randomUUID();
   const { hookscript } = settings;
   if (hookscript) blameParam("hookscript", () => checkHookscript(job, hookscript));
   checkKeys(job, { vmid }, [...lists.remove, ...Object.keys(settings)]);
-  checkStorageAccess(job, vmid, settings);
+  const working = raw["import-working-storage"];
+  checkStorageAccess(job, vmid, settings, working);
   checkBridges(job, settings);
-  return { settings, ...lists, skiplock, force: raw.force === "1", digest: raw.digest };
+  return { settings, ...lists, skiplock, force: raw.force === "1", digest: raw.digest, working };
 }
 
 /** Checks a change against the configuration, and spells its reverts out as writes and deletions. */
@@ -118,9 +130,10 @@ function resolve(job: Job, guest: Guest, change: Change): Change {
   const [settings, remove] = [{ ...change.settings }, [...change.remove]];
   assertDigest(guest.config, change.digest);
   checkCpuModel(job, settings.cpu, values.cpu);
-  const resumed = remove.includes("vmstate") && values.lock === "suspended";
-  if (resumed) remove.push("lock", "runningmachine", "runningcpu");
+  const dropsState = remove.includes("vmstate");
+  if (dropsState && values.lock === "suspended") remove.push("lock");
   else if (!change.skiplock) assertUnlocked(guest);
+  if (dropsState) remove.push(...RUNNING_KEYS.filter((key) => values[key]));
   for (const key of change.revert) {
     if (values[key] !== undefined) settings[key] = values[key];
     else if (pending[key] !== undefined) remove.push(key);
@@ -180,7 +193,7 @@ async function stageDrive(progress: Progress, key: string, value: string): Promi
     fail("cannot change TPM state version after creation");
   checkDrive(job, guest.vmid, after);
   if (pending[key] !== undefined) await detach(job, guest, key, pending[key]);
-  const created = await createDisks(job, guest, { [key]: value });
+  const created = await createDisks(job, { ...guest, working: progress.change.working }, { [key]: value });
   if (order.length > 0 && isMedium(after) && !order.includes(key)) reorder(progress, [...order, key]);
   return created[key] ?? value;
 }

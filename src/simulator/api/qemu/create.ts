@@ -13,11 +13,13 @@ import { assertSshKeys } from "../../guests/ssh-keys.ts";
 import type { Job } from "../../model/tasks.ts";
 import { discardVolumes } from "../../model/volumes.ts";
 import { addMacs } from "./config.ts";
+import { assertCpuDefined } from "./cpu.ts";
 import { createDisks, normalizeDrives } from "./disks.ts";
 import { drivesIn, firstDrive, parseDrive, printBootOrder } from "./drives.ts";
-import { assertClipboard, foldSmp, pinnedMachine, QEMU_VERSION } from "./hardware.ts";
+import { assertClipboard, foldSmp } from "./hardware.ts";
 import { cardKeys, configKeys, settingsIn, stored } from "./keys.ts";
 import { vm } from "./kind.ts";
+import { pinnedMachine, QEMU_VERSION } from "./machine.ts";
 import { checkBridges, checkCpuModel, checkDevice, checkKeys, checkStorageAccess } from "./permissions.ts";
 
 const WRITE_MS = 20;
@@ -44,7 +46,7 @@ function authorize(call: Call, input: Values<typeof createParams>, settings: Set
   if (input["ha-managed"]) caller.require("/", "Sys.Console");
   if (input.start && cluster.pve === 9) caller.requireOnGuest(id, pool, "VM.PowerMgmt");
   if (!caller.can(`/vms/${id}`, "VM.Allocate") && !(pool && caller.can(`/pool/${pool}`, "VM.Allocate"))) forbidden();
-  checkStorageAccess(call, id, settings);
+  checkStorageAccess(call, id, settings, input["import-working-storage"]);
   checkKeys(call, input, Object.keys(settings));
   for (const [key, value] of Object.entries(settings)) checkDevice(call, input, key, value, "set");
   checkBridges(call, settings);
@@ -73,9 +75,9 @@ function completed(job: Job, id: number, given: Settings): Settings {
   return Object.fromEntries(entries.filter(([, value]) => value !== ""));
 }
 
-async function build(job: Job, guest: Guest, settings: Settings): Promise<void> {
+async function build(job: Job, guest: Guest, settings: Settings, working: string | undefined): Promise<void> {
   await job.sleep(WRITE_MS);
-  const disks = await createDisks(job, { vmid: guest.vmid, config: newConfig(settings) }, settings);
+  const disks = await createDisks(job, { vmid: guest.vmid, config: newConfig(settings), working }, settings);
   try {
     guest.config = newConfig(completed(job, guest.vmid, { ...settings, ...disks }));
   } catch (error) {
@@ -96,6 +98,7 @@ export const create = post(
     const { vmid: id } = input;
     if (input.archive) throw new ApiError(501, "restoring a VM from a backup is not simulated\n");
     const settings = settingsIn(call.raw);
+    assertCpuDefined(call, settings.cpu);
     if (settings.sshkeys !== undefined) assertSshKeys(percentDecode(settings.sshkeys));
     cluster.assertQuorum();
     authorize(call, input, settings);
@@ -105,7 +108,9 @@ export const create = post(
     const guest = await withPrefix(failure, () => claimVmid(call, vm, id));
     const work = async (task: Job): Promise<void> => {
       try {
-        await lockGuest(task, vm, id, () => withPrefix(failure, () => build(task, guest, settings)));
+        await lockGuest(task, vm, id, () =>
+          withPrefix(failure, () => build(task, guest, settings, input["import-working-storage"])),
+        );
         await joinPool(cluster, id, input.pool);
       } catch (error) {
         cluster.guests.delete(id);

@@ -1,9 +1,11 @@
 /** Making, copying and letting go of the volumes behind a VM's drives. */
+
 import { badParams, errorText, fail, withPrefix } from "../../core/errors.ts";
 import { KiB, MiB, truthy } from "../../core/text.ts";
 import { addUnused, type GuestConfig, type Settings } from "../../guests/config.ts";
 import { type Guest, guestLock } from "../../guests/guest.ts";
 import { isVolumeInUse } from "../../guests/snapshots.ts";
+import { isHostDevice } from "../../model/hardware.ts";
 import { enabledStorage, storageOf, type Volume } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import {
@@ -31,12 +33,15 @@ import {
   printDrive,
   wantedDisk,
 } from "./drives.ts";
+import { extractDisk, insideOva } from "./import.ts";
 
 const SMALL_DISK = 4 * MiB;
 
 interface Owner {
   readonly vmid: number;
   readonly config: GuestConfig;
+  /** Where a disk from an OVA is unpacked. */
+  readonly working?: string;
 }
 
 function checkImportSyntax(key: string, drive: Drive): void {
@@ -107,39 +112,69 @@ export function driveOn(drive: Drive, { volid, size }: Pick<Volume, "volid" | "s
   return printDrive({ ...drive, file: volid, format: undefined, "import-from": undefined }, size);
 }
 
-function importDisk(job: Job, source: string, to: Destination & { readonly storage: string }): Promise<Volume> {
+interface Import extends Destination {
+  readonly storage: string;
+  readonly key: string;
+  readonly working?: string;
+}
+
+/** Rules for a volume that its owner has attached under `from`. */
+function assertImportable(holder: Guest, from: string, { key, vmid }: Import): void {
+  if (from !== key && [from, key].includes("efidisk0")) fail("cloning from/to EFI disk requires EFI disk");
+  if (from !== key && [from, key].includes("tpmstate0")) fail("cloning from/to TPM state requires TPM state");
+  if (from !== key && holder.run && holder.vmid === vmid)
+    fail("cannot change drive name when cloning disk from/to the same VM");
+  if (holder.run && from === "tpmstate0") fail("cannot move TPM state while VM is running");
+}
+
+function importVolume(job: Job, source: string, to: Import): Promise<Volume> {
+  return withPrefix(`cannot import from '${source}' - `, () => {
+    const { storage, volume } = locate(job, source);
+    if (storage.traits.files && !volume?.size) fail(`could not get size of ${source}`);
+    const { owner } = existingVolume(job, source);
+    if (isCloudInit({ file: source })) fail("cannot import from cloudinit disk");
+    const copy = (): Promise<Volume> => copyDisk(job, { file: source }, to);
+    const holder = owner === undefined ? undefined : job.cluster.guests.get(owner);
+    if (!holder) return copy();
+    if (holder.node !== job.node.name || holder.kind.type !== "qemu") fail(`owner VM ${owner} not on local node`);
+    const [from] = drivesIn(holder.config.values).find(([, { file }]) => file === source) ?? [];
+    if (from) assertImportable(holder, from, to);
+    if (owner === to.vmid) return copy();
+    const lock = guestLock("qemu", holder.node, holder.vmid);
+    return job.cluster.locks.hold(lock, copy, { timeout: 30_000, shared: !holder.run });
+  });
+}
+
+async function importDisk(job: Job, source: string, to: Import): Promise<Volume> {
   if (!splitVolid(source)) {
     const file = volumeAt(job, source) ?? fail(`can't find file '${source}'`);
     // As with a volume, a format that the target cannot hold gives way to its default.
     const { formats } = enabledStorage(job.cluster, to.storage, job.node.name).traits;
     return copyVolume(job, file, { ...to, format: formats.find((format) => format === to.format) });
   }
+  if (insideOva(source)) {
+    job.log(`extracting ${source}`);
+    const { volid } = await extractDisk(job, to.vmid, source, to.working);
+    return importVolume(job, volid, to).finally(() => discardVolumes(job, [volid]));
+  }
   const { storage, name, content, volume } = locate(job, source);
   if (content === "import" && !volume) fail(`failed to stat '${storage.path(name)}'`);
-  return withPrefix(`cannot import from '${source}' - `, () => {
-    const { owner } = existingVolume(job, source);
-    if (isCloudInit({ file: source })) fail("cannot import from cloudinit disk");
-    const copy = (): Promise<Volume> => copyDisk(job, { file: source }, to);
-    const holder = owner === undefined || owner === to.vmid ? undefined : job.cluster.guests.get(owner);
-    if (!holder) return copy();
-    if (holder.node !== job.node.name) fail(`owner VM ${owner} not on local node`);
-    const lock = guestLock("qemu", holder.node, holder.vmid);
-    return job.cluster.locks.hold(lock, copy, { timeout: 30_000, shared: !holder.run });
-  });
+  return importVolume(job, source, to);
 }
 
 function attachExisting(job: Job, key: string, drive: Drive): string {
-  // A device of the host is taken to exist, at the size that the request gives.
-  if (!splitVolid(drive.file)) return printDrive({ size: "32G", ...drive });
+  const missing = `volume ${drive.file} does not exist`;
+  // A device of the host has the size that the request gives.
+  if (!splitVolid(drive.file)) return isHostDevice(drive.file) ? printDrive({ size: "32G", ...drive }) : fail(missing);
   const { format } = locate(job, drive.file);
   if (drive.format && drive.format !== format)
     fail(
       `drive '${key}' - volume '${drive.file}' - 'format=${drive.format}' option different from storage format '${format}'`,
     );
-  return printDrive(drive, existingVolume(job, drive.file).size);
+  return printDrive(drive, existingVolume(job, drive.file).size || fail(missing));
 }
 
-async function createDisk(job: Job, { vmid, config }: Owner, key: string, drive: Drive, made: string[]) {
+async function createDisk(job: Job, { vmid, config, working }: Owner, key: string, drive: Drive, made: string[]) {
   const { file, format, "import-from": source } = drive;
   if (file === "none" || file === "cdrom") return printDrive({ ...drive, size: undefined });
   if (file.endsWith(":cloudinit")) {
@@ -152,7 +187,7 @@ async function createDisk(job: Job, { vmid, config }: Owner, key: string, drive:
   const { storage } = wanted;
   const asked = { efidisk0: efiSize(drive), tpmstate0: SMALL_DISK }[key] ?? wanted.size;
   const volume = await (source
-    ? importDisk(job, source, { vmid, storage, format })
+    ? importDisk(job, source, { vmid, storage, format, key, working })
     : allocateVolume(job, { storage, vmid, format, size: asked }));
   made.push(volume.volid);
   const volid = truthy(config.values.template) && !source ? await makeBaseVolume(job, volume.volid) : volume.volid;

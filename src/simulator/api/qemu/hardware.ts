@@ -1,17 +1,17 @@
 /** Rules about the machine as a whole: those that a write checks, and those that only a start does. */
-import { fail } from "../../core/errors.ts";
-import type { Major } from "../../core/params.ts";
+
+import { fail, failAt } from "../../core/errors.ts";
 import { truthy } from "../../core/text.ts";
 import type { Settings } from "../../guests/config.ts";
-import { assertMappingUsable, type MappingKind } from "../../model/hardware.ts";
+import { assertMappingUsable, isHostDevice, type MappingKind } from "../../model/hardware.ts";
 import type { Job } from "../../model/tasks.ts";
+import { assertCpuRunnable } from "./cpu.ts";
 import {
   card,
   cardKeys,
+  hasVirtiofs,
   hostpci,
   hotplugFeatures,
-  isWindows,
-  machine,
   maxCpus,
   memoryMiB,
   numaNode,
@@ -19,32 +19,10 @@ import {
   vga,
   virtiofs,
 } from "./keys.ts";
+import { assertMachineSupported } from "./machine.ts";
 
-export const QEMU_VERSION: Readonly<Record<Major, string>> = { 8: "9.2.0", 9: "11.1.4" };
-const NEWEST_MACHINE: Readonly<Record<Major, string>> = { 8: "9.2+pve1", 9: "11.1" };
 /** The MiB that a VM with memory hot-plug has without modules. */
 export const STATIC_MEMORY = 1024;
-
-export function assertMachine(value: string | undefined): void {
-  const { type = "", viommu, "aw-bits": bits } = machine.parse(value);
-  if (viommu === "intel" && !type.includes("q35")) fail("to use Intel vIOMMU please set the machine type to q35");
-  if (viommu === "intel" && bits && bits !== "39" && bits !== "48")
-    fail("Intel vIOMMU supports only 39 or 48 bits as address width");
-  if (bits && !viommu) fail("cannot set aw-bits if no vIOMMU is configured");
-}
-
-/** The `machine` value to store: Windows has its version pinned. */
-export function pinnedMachine(job: Job, { machine: value, ostype, arch }: Partial<Settings>): string {
-  const options = machine.parse(value);
-  const { type = arch === "aarch64" ? "virt" : "pc" } = options;
-  const family = { pc: "pc-i440fx", q35: "pc-q35", virt: "virt" }[type];
-  if (family && isWindows(ostype)) {
-    options.type = `${family}-${NEWEST_MACHINE[job.cluster.pve]}`;
-    job.log(`pinning machine type to '${options.type}' for Windows guest OS`);
-  }
-  assertMachine(machine.print(options));
-  return machine.print(options);
-}
 
 /** `smp` is an old name of `sockets`, and is never stored. */
 export function foldSmp(values: Settings): void {
@@ -79,10 +57,11 @@ function assertMemory(values: Readonly<Settings>): void {
     if (!numa) fail("NUMA needs to be enabled for memory hotplug");
     if (nodes.length > 0) fail("cannot enable memory hotplugging with custom NUMA topology");
     if (size < STATIC_MEMORY) fail(`minimum memory must be ${STATIC_MEMORY}MB`);
+    if (hasVirtiofs(values)) fail("Memory hotplug does not work in combination with virtio-fs.");
     const { total, module } = inModules(size);
     if (total > size) fail(`memory size (${size}) must be aligned to ${module} for hotplugging`);
   }
-  if (values.hugepages && !numa) fail("numa needs to be enabled to use hugepages");
+  if (values.hugepages && !numa) failAt("numa needs to be enabled to use hugepages", "QemuServer/Memory", 388);
   let sum = 0;
   for (const [key, value] of numa ? nodes : []) {
     const { memory, hostnodes, policy } = numaNode.parse(value);
@@ -111,13 +90,18 @@ export function mappingKind(key: string): MappingKind {
 
 /** What Proxmox finds as it puts QEMU's command line together. */
 export function assertStartable(job: Job, values: Readonly<Settings>): void {
+  assertMachineSupported(job, values);
+  assertCpuRunnable(values);
   if (values.bios === "ovmf" && !values.efidisk0) job.warn("no efidisk configured! Using temporary efivars disk.");
   for (const [key, value] of Object.entries(values)) {
     const device = /^usb\d/.test(key) ? usb.parse(value) : /^hostpci\d/.test(key) ? hostpci.parse(value) : undefined;
     if (device?.host && device.mapping) fail("Cannot set both 'host' and 'mapping'");
     const mapping = /^virtiofs\d/.test(key) ? virtiofs.parse(value).dirid : device?.mapping;
+    const port = /^(serial|parallel)\d/.exec(key)?.[1];
+    if (port && value !== "socket" && !isHostDevice(value)) fail(`no such ${port} device`);
     if (mapping) assertMappingUsable(job.cluster, mappingKind(key), mapping, job.node.name);
-    if (truthy(device?.pcie) && !values.machine?.includes("q35")) fail("q35 machine model is not enabled");
+    if (truthy(device?.pcie) && !values.machine?.includes("q35"))
+      failAt("q35 machine model is not enabled", "QemuServer/PCI", 510);
   }
   const { cpus } = job.node;
   if (maxCpus(values) > cpus) fail(`MAX ${cpus} vcpus allowed per VM on this node`);

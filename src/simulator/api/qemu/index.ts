@@ -3,7 +3,7 @@ import { errorText, fail } from "../../core/errors.ts";
 import { flag, oneOf, required } from "../../core/params.ts";
 import { type Area, del, get } from "../../core/route.ts";
 import { bit, truthy } from "../../core/text.ts";
-import { assertUnprotected, newConfig } from "../../guests/config.ts";
+import { assertUnprotected, newConfig, type Settings } from "../../guests/config.ts";
 import { assertUnlocked, forgetGuest, type Guest, loadGuest } from "../../guests/guest.ts";
 import { haResources } from "../../guests/ha.ts";
 import { assertNotReplicated } from "../../guests/replication.ts";
@@ -14,12 +14,14 @@ import { canSnapshot, freeVolume, hasLinkedClones, ownerOf, splitVolid } from ".
 import { agentRoutes } from "./agent.ts";
 import { cloneRoutes, hasFeature } from "./clone.ts";
 import { configRoutes } from "./config.ts";
+import { cpuRoutes } from "./cpu.ts";
 import { create } from "./create.ts";
 import { drivesIn } from "./drives.ts";
 import { present } from "./keys.ts";
 import { localVm, underLock, vm } from "./kind.ts";
 import { migrationRoutes, missingStorages } from "./migrate.ts";
 import { onVm, VM } from "./permissions.ts";
+import { assertSavable, saveState } from "./state.ts";
 import { statusRoutes } from "./status.ts";
 import { volumeRoutes } from "./volumes.ts";
 
@@ -100,6 +102,11 @@ function rolledBack({ config: { values } }: Guest): void {
   if (truthy(values.vmgenid)) values.vmgenid = randomUUID();
 }
 
+/** Proxmox does not mask the password here. */
+function presentSnapshot(settings: Settings): Record<string, unknown> {
+  return { ...present(settings), cipassword: settings.cipassword };
+}
+
 export const qemuArea: Area = {
   routes: [
     [create, destroy, feature],
@@ -109,6 +116,7 @@ export const qemuArea: Area = {
     cloneRoutes,
     migrationRoutes,
     agentRoutes,
-    snapshotRoutes(vm, { present, rolledBack }),
+    cpuRoutes,
+    snapshotRoutes(vm, { present: presentSnapshot, rolledBack, memory: { assertSavable, save: saveState } }),
   ].flat(),
 };

@@ -162,11 +162,11 @@ export function hotplugFeatures(value = "1"): string[] {
   return unknown === undefined ? features : fail(`invalid hotplug feature '${unknown}'`);
 }
 
-function checkCpuSet(value: string): void {
-  for (const part of value.split(",")) {
-    const [, first, last = first] = /^\s*(\d+)(?:-(\d+))?\s*$/.exec(part) ?? fail(`invalid range: ${part}`);
-    if (Number(last) < Number(first)) fail(`invalid range: ${part} (${last} < ${first})`);
-  }
+function isCpuSet(value: string): boolean {
+  return value.split(",").every((part) => {
+    const [, first, last = first] = /^\s*(\d+)(?:-(\d+))?\s*$/.exec(part) ?? [];
+    return value === "" || Number(last) >= Number(first);
+  });
 }
 
 export const cloudInitKeys: Params = {
@@ -184,7 +184,7 @@ export const cloudInitKeys: Params = {
 export const configKeys: Params = {
   ...each("acpi autostart freeze keephugepages kvm localtime numa onboot protection reboot tablet tdf template", flag),
   ...each("cores smp sockets vcpus", integer(1)),
-  affinity: text({ format: checkCpuSet }),
+  affinity: checked(isCpuSet, "unable to parse cpuset option"),
   agent,
   "allow-ksm": only(9, flag),
   "amd-sev": properties(
@@ -248,7 +248,7 @@ export const configKeys: Params = {
   ...numbered("usb", 14, usb),
   ...numbered("hostpci", 16, hostpci),
   ...numbered("virtiofs", 10, virtiofs),
-  ...numbered("serial", 4, text({ pattern: /\/dev\/.+|socket/ })),
+  ...numbered("serial", 4, text({ pattern: /\/dev\/[^,]+|socket/ })),
   ...numbered("parallel", 3, text({ pattern: /\/dev\/parport\d+|\/dev\/usb\/lp\d+/ })),
 };
 
@@ -258,6 +258,8 @@ export const INTERNAL_KEYS = /^(meta|parent|snaptime|vmstate|runningmachine|runn
 export const isCard = (key: string): boolean => /^net\d+$/.test(key);
 export const isWindows = (ostype: string | undefined): boolean => ostype?.startsWith("w") === true;
 export const hasAgent = (settings: Readonly<Settings>): boolean => truthy(agent.parse(settings.agent).enabled);
+export const hasVirtiofs = (settings: Readonly<Settings>): boolean =>
+  Object.keys(settings).some((key) => /^virtiofs\d/.test(key));
 export const memoryMiB = (value: string | undefined): number => Number(memory.parse(value).current ?? 512);
 export const maxCpus = ({ sockets, cores }: Readonly<Settings>): number => Number(sockets ?? 1) * Number(cores ?? 1);
 

@@ -1,4 +1,5 @@
 /** VMs, as the code shared with containers sees them, and what starting and stopping one involves. */
+
 import { fail } from "../../core/errors.ts";
 import { MiB, parseSize, truthy } from "../../core/text.ts";
 import type { Settings } from "../../guests/config.ts";
@@ -21,6 +22,7 @@ import { bootDisks, drivesIn, parseDrive, printDrive, volumesIn } from "./drives
 import { assertStartable } from "./hardware.ts";
 import { card, cardKeys, maxCpus, memoryMiB } from "./keys.ts";
 import { applyPending } from "./pending.ts";
+import { RUNNING_KEYS } from "./state.ts";
 import { boot } from "./system.ts";
 
 const START_MS = 150;
@@ -29,6 +31,10 @@ const STOP_MS = 50;
 export async function startVm(job: Job, guest: Guest, skiplock?: boolean): Promise<void> {
   const { values } = guest.config;
   if (truthy(values.template)) fail("you can't start a vm if it's a template");
+  if (guest.run && values.lock === "backup") {
+    guest.run.paused = false;
+    return;
+  }
   if (!skiplock && values.lock !== "suspended") assertUnlocked(guest);
   if (guest.run) fail(`VM ${guest.vmid} already running`);
   if (!values.vmstate) await applyPending(job, guest);
@@ -51,7 +57,7 @@ export async function startVm(job: Job, guest: Guest, skiplock?: boolean): Promi
   }
   if (values.vmstate) {
     await freeVolume(job, values.vmstate);
-    for (const key of ["lock", "vmstate", "runningmachine", "runningcpu"]) delete values[key];
+    for (const key of ["lock", "vmstate", ...RUNNING_KEYS]) delete values[key];
   }
   markRunning(job.cluster, guest).paused = truthy(values.freeze);
   boot(job, guest);

@@ -1,5 +1,6 @@
 /** Putting pending changes into force: all of them on a stopped VM, those that can be hot-plugged on a running one. */
-import { badParams, errorText, fail } from "../../core/errors.ts";
+
+import { badParams, errorText, fail, failAt } from "../../core/errors.ts";
 import type { Options } from "../../core/properties.ts";
 import { sortedEntries, truthy } from "../../core/text.ts";
 import { type GuestConfig, tidyPending } from "../../guests/config.ts";
@@ -10,6 +11,7 @@ import { deallocate, detach, dropAttachedUnused } from "./disks.ts";
 import { bootDisks, isCloudInit, isDrive, parseDrive } from "./drives.ts";
 import { assertMtu, inModules, STATIC_MEMORY } from "./hardware.ts";
 import { agent, card, cloudInitKeys, hotplugFeatures, isCard, maxCpus, memoryMiB } from "./keys.ts";
+import { hasMachineVersion } from "./machine.ts";
 
 const IMMEDIATE =
   /^(description|hookscript|lock|migrate_\w+|name|onboot|protection|shares|startup|tags|vmstatestorage)$/;
@@ -111,7 +113,7 @@ function plugCpus({ config: { values }, run }: Guest, value: string | undefined)
 function plugMemory({ config, run }: Guest, value: string | undefined): void {
   const [before, after] = [memoryMiB(config.values.memory), memoryMiB(value)];
   if (after === before) return;
-  if (after < STATIC_MEMORY) fail(`memory can't be lower than ${STATIC_MEMORY} MB`);
+  if (after < STATIC_MEMORY) failAt(`memory can't be lower than ${STATIC_MEMORY} MB`, "QemuServer/Memory", 219);
   if (after < before && run?.behaviour.deaf)
     badParams({ [`dimm${inModules(before).count - 1}`]: "error unplug memory module" });
   const { total, module } = inModules(after);
@@ -125,7 +127,8 @@ async function plug(job: Job, guest: Guest, key: string, value: string | undefin
   if (isImmediate(key) || key === "cpuunits" || key === "cpulimit") return true;
   if (key === "hotplug") return !/cpu|memory/.test(`${value} ${values.hotplug}`);
   if (key === "tablet") return has("usb");
-  if (/^usb\d/.test(key)) return has("usb") && /^(l26|win(8|10|11))$/.test(values.ostype ?? "");
+  if (/^usb\d/.test(key))
+    return has("usb") && /^(l26|win(8|10|11))$/.test(values.ostype ?? "") && hasMachineVersion(job, values, "7.1");
   if (key === "balloon") return (values.balloon === "0") === (value === "0");
   if (key === "agent" && value !== undefined && truthy(values.agent)) {
     const [before, after] = [agent.parse(values.agent), agent.parse(value)];

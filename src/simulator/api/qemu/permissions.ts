@@ -1,13 +1,15 @@
 /** Who may change which key of a VM. */
-import { ApiError, badParams, fail } from "../../core/errors.ts";
+
+import { badParams, fail } from "../../core/errors.ts";
 import { needs } from "../../core/route.ts";
 import type { Settings } from "../../guests/config.ts";
 import { checkBridgeAccess } from "../../guests/rules.ts";
 import { storageOf } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import { checkVolumeAccess, locate, splitVolid } from "../../model/volumes.ts";
-import { cpu } from "./cpu.ts";
+import { cpu, customName } from "./cpu.ts";
 import { type Drive, drivesIn, isCloudInit, isDrive, isUnused, parseDrive, wantedDisk } from "./drives.ts";
+import { checkImport } from "./import.ts";
 import { card, cardKeys, cloudInitKeys, hostpci, rng, usb, virtiofs } from "./keys.ts";
 
 export const VM = "/nodes/{node}/qemu/{vmid}";
@@ -86,8 +88,10 @@ export function checkBridges(job: Job, settings: Readonly<Settings>): void {
 
 export function checkCpuModel({ caller }: Job, wanted: string | undefined, current?: string): void {
   const { cputype } = cpu.parse(wanted);
-  if (cputype?.startsWith("custom-") && cputype !== cpu.parse(current).cputype)
-    caller.require(`/mapping/cpu/${cputype.slice("custom-".length)}`, "Mapping.Use");
+  const name = customName(cputype);
+  if (name === undefined || cputype === cpu.parse(current).cputype) return;
+  if (caller.access.pve === 8) caller.require("/nodes", "Sys.Audit");
+  else caller.require(`/mapping/cpu/${name}`, "Mapping.Use");
 }
 
 export function assertHoldsImages({ cluster }: Job, id: string): void {
@@ -95,17 +99,7 @@ export function assertHoldsImages({ cluster }: Job, id: string): void {
     badParams({ storage: `storage '${id}' does not support vm images` });
 }
 
-function checkImport(job: Job, vmid: number, key: string, source: string): void {
-  if (/:import\/.*\.ova\//.test(source))
-    throw new ApiError(501, "importing a disk from inside an OVA is not simulated\n");
-  const found = splitVolid(source) && locate(job, source);
-  if (found && found.content !== "images" && found.content !== "import")
-    badParams({ [key]: `${source} has wrong type '${found.content}' - needs to be 'images' or 'import'` });
-  if (found?.owner) job.caller.require(`/vms/${found.owner}`, "VM.Clone");
-  else checkVolumeAccess(job, vmid, source);
-}
-
-export function checkStorageAccess(job: Job, vmid: number, settings: Readonly<Settings>): void {
+export function checkStorageAccess(job: Job, vmid: number, settings: Readonly<Settings>, working?: string): void {
   const { caller } = job;
   for (const [key, drive] of drivesIn(settings)) {
     const { file, media, "import-from": source } = drive;
@@ -119,7 +113,7 @@ export function checkStorageAccess(job: Job, vmid: number, settings: Readonly<Se
       if (splitVolid(file) && !/^(images|iso)$/.test(locate(job, file).content))
         badParams({ [key]: "content type needs to be 'images' or 'iso'" });
     }
-    if (source) checkImport(job, vmid, key, source);
+    if (source) checkImport(job, vmid, key, source, working);
   }
   for (const key of Object.keys(settings).filter(isUnused))
     checkVolumeAccess(job, vmid, parseDrive(key, settings[key]).file, "images");

@@ -18,7 +18,6 @@ import {
 import { haStatus, isHaManaged, queueHaRequest } from "../../guests/ha.ts";
 import { askToShutDown, overruleShutdowns, spawnStart } from "../../guests/power.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
-import { saveState } from "../../guests/snapshots.ts";
 import { STATUS_COST_MS } from "../../guests/statistics.ts";
 import { ROOT } from "../../model/access.ts";
 import { Caller } from "../../model/caller.ts";
@@ -26,6 +25,7 @@ import type { Job } from "../../model/tasks.ts";
 import { cardKeys, hasAgent, machine, vga } from "./keys.ts";
 import { localVm, startVm, underLock, vm } from "./kind.ts";
 import { onVm, VM } from "./permissions.ts";
+import { assertSavable, saveState, stateStorage } from "./state.ts";
 import { agentAnswers, boot, PING_MS } from "./system.ts";
 
 const CLEANUP_DELAY_MS = 1000;
@@ -143,6 +143,8 @@ const migrationParams = {
 const start = post(`${VM}/status/start`, { allow, params: { ...migrationParams, machine, timeout } }, (call, input) => {
   const { vmid, skiplock } = input;
   rootOnlyParams(call, Object.fromEntries(Object.entries(input).filter(([key]) => key in migrationParams)));
+  if (input.targetstorage && !input.migratedfrom)
+    badParams({ targetstorage: "targetstorage can only by used with migratedfrom." });
   call.cluster.assertQuorum();
   const guest = managed(call, vmid);
   if (guest) return queueHaRequest(call, guest, "start");
@@ -217,13 +219,23 @@ const suspend = post(
   (call, input) => {
     const { vmid, skiplock, todisk, statestorage } = input;
     rootOnlyParams(call, { skiplock });
-    running(call, vmid);
-    if (!todisk) return operate(call, "qmpause", input, (_job, guest) => pause(guest, true));
+    const found = running(call, vmid);
+    if (!todisk) {
+      const leave = skiplock || found.config.values.lock === "backup";
+      return operate(call, "qmpause", { vmid, skiplock: leave }, (_job, guest) => pause(guest, true));
+    }
     if (managed(call, vmid)) fail("Cannot suspend HA managed VM to disk");
     call.caller.require(`/vms/${vmid}`, "VM.Config.Disk");
+    if (Object.keys(found.config.values).some((key) => /^hostpci\d/.test(key)))
+      fail(
+        "cannot suspend VM to disk due to passed-through PCI device(s), which lack the possibility to save/restore their internal state",
+      );
+    const storage = statestorage ?? stateStorage(call, found);
+    call.caller.require(`/storage/${storage}`, "Datastore.AllocateSpace");
     return operate(call, "qmsuspend", input, async (job, guest) => {
-      const vmstate = await saveState(job, guest, `suspend-${new Date().toISOString().slice(0, 10)}`, statestorage);
-      Object.assign(guest.config.values, { vmstate, lock: "suspended" });
+      assertSavable(guest);
+      const state = await saveState(job, guest, `suspend-${new Date().toISOString().slice(0, 10)}`, storage);
+      Object.assign(guest.config.values, state, { lock: "suspended" });
       markStopped(job.cluster, guest);
     });
   },
@@ -234,8 +246,9 @@ const resume = post(`${VM}/status/resume`, { allow, params: { skiplock: flag, no
   rootOnlyParams(call, { skiplock, nocheck });
   if (localVm(call, vmid).config.values.lock === "suspended")
     return operate(call, "qmresume", { vmid, skiplock: true }, startVm);
-  running(call, vmid);
-  return operate(call, "qmresume", input, (_job, guest) => pause(guest, false));
+  const { run, config } = running(call, vmid);
+  const leave = skiplock || nocheck || !run?.paused || config.values.lock === "backup";
+  return operate(call, "qmresume", { vmid, skiplock: leave }, (_job, guest) => pause(guest, false));
 });
 
 export const statusRoutes: readonly Route[] = [

@@ -1,7 +1,7 @@
 /** Growing a disk, and moving it to another storage or another VM. */
 import { assertUnmodified, badParams, errorText, fail, withPrefix } from "../../core/errors.ts";
 import { storageId, vmid } from "../../core/formats.ts";
-import { checkParams, flag, integer, oneOf, required, text, type Values } from "../../core/params.ts";
+import { flag, integer, oneOf, required, text, type Values } from "../../core/params.ts";
 import { type Call, post, put, type Route } from "../../core/route.ts";
 import { parseSize, truthy } from "../../core/text.ts";
 import { addUnused, assertDigest, digestOf } from "../../guests/config.ts";
@@ -18,6 +18,7 @@ import {
   DRIVE_KEYS,
   type Drive,
   driveKeys,
+  isCloudInit,
   isMedium,
   isUnused,
   parseDrive,
@@ -44,13 +45,14 @@ async function grow(job: Job, guest: Guest, key: string, wanted: string): Promis
   const size = (parseSize(wanted.replace("+", "").trim()) ?? 0) + (wanted.startsWith("+") ? volume.size : 0);
   if (size < volume.size) fail("shrinking disks is not supported");
   if (size === volume.size) return;
+  if (volume.format === "vmdk") fail("can't resize this image format");
   await job.sleep(RESIZE_MS);
   // A template's image file is write-protected.
   if (volume.isBase && storage.traits.files) {
     const command = `/usr/bin/qemu-img resize '--preallocation=off' -f ${volume.format} ${storage.path(volume.name)} ${size}`;
     fail(`command '${command}' failed: exit code 1`);
   }
-  volume.size = storage.traits.files ? size : roundedSize(storage, size);
+  volume.size = roundedSize(storage, size);
   guest.config.values[key] = printDrive(drive, size);
 }
 
@@ -110,15 +112,16 @@ async function moveToStorage(job: Job, guest: Guest, move: Move, storage: string
   const { config } = guest;
   const { disk } = move;
   const drive = checkMove(job, guest, move, storage);
+  const kept = !move.delete && !isCloudInit(drive);
   await withPrefix("storage migration failed: ", async () => {
     if (guest.run && disk === "tpmstate0") fail("cannot move TPM state while VM is running");
     job.log(`create full clone of drive ${disk} (${drive.file})`);
     const copy = await copyDisk(job, drive, move);
     config.values[disk] = isUnused(disk) ? copy.volid : driveOn(drive, copy);
-    if (!move.delete) addUnused(config, drive.file);
+    if (kept) addUnused(config, drive.file);
     if (truthy(config.values.template)) await makeBaseDisks(job, config, disk);
   });
-  if (move.delete) await freeVolume(job, drive.file).catch((error) => job.log(errorText(error)));
+  if (!kept) await freeVolume(job, drive.file).catch((error) => job.log(errorText(error)));
 }
 
 async function checkReassignment(job: Job, move: Move, targetId: number) {
@@ -139,9 +142,11 @@ async function checkReassignment(job: Job, move: Move, targetId: number) {
   if (isVolumeInUse(source, drive.file, disk)) fail("Can't move disk used by a snapshot to another VM");
   if (source.run && !isUnused(disk))
     fail("Cannot move disk to another VM while the source VM is running - detach first");
-  const options = driveKeys[key]?.options;
-  if (options && Object.keys(checkParams(options, drive, job.cluster.pve)).length > 0)
-    fail("failed to parse source disk for target disk format - ");
+  try {
+    driveKeys[key]?.format?.(printDrive(drive), "", job.cluster.pve);
+  } catch (error) {
+    fail(`failed to parse source disk for target disk format - ${errorText(error)}`);
+  }
   return { source, target, drive, key };
 }
 

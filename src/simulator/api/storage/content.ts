@@ -141,8 +141,11 @@ function accessibleVolume(call: Call, volid: string): { storage: Storage; volume
 
 const info = get(VOLUME, { allow: anyUser, privileged: true }, (call, input) => {
   const { storage, volume } = accessibleVolume(call, volidIn(input));
-  const { format, content, notes = "" } = volume;
-  const size = volume.virtualSize ?? rawSize(volume.size);
+  const { content, notes = "" } = volume;
+  // `qemu-img` measures an appliance as a raw image.
+  const isAppliance = /^ov[af]$/.test(volume.format);
+  const format = isAppliance ? "raw" : volume.format;
+  const size = (isAppliance ? undefined : volume.virtualSize) ?? rawSize(volume.size);
   if (size === 0 && format !== "subvol") fail(`volume '${volume.volid}' has size zero`);
   const onDisk = content === "images" ? BLOCK : Math.ceil(volume.size / BLOCK) * BLOCK;
   const attributes = content === "backup" ? { notes, protected: bit(volume.protected) } : {};

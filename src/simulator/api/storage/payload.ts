@@ -88,13 +88,19 @@ export function rawSize(bytes: number): number {
   return Math.ceil(bytes / SECTOR) * SECTOR;
 }
 
-/** Whether a tar archive has a member whose name matches. Only members that start within the kept bytes are seen. */
-export function hasMember(data: Buffer, name: RegExp): boolean {
+/** The first member of a tar archive whose name passes. Only members that start within the kept bytes are seen. */
+export function findMember(data: Buffer, wanted: (name: string) => boolean): Payload | undefined {
   for (let at = 0; at + SECTOR <= data.length; ) {
-    if (name.test(data.toString("latin1", at, at + 100).replace(/\0.*/s, ""))) return true;
-    at += SECTOR + rawSize(Math.max(0, Number.parseInt(data.toString("latin1", at + 124, at + 136), 8) || 0));
+    const size = Math.max(0, Number.parseInt(data.toString("latin1", at + 124, at + 136), 8) || 0);
+    const name = data.toString("latin1", at, at + 100).replace(/\0.*/s, "");
+    if (wanted(name)) return { size, data: data.subarray(at + SECTOR, at + SECTOR + size) };
+    at += SECTOR + rawSize(size);
   }
-  return false;
+  return undefined;
+}
+
+export function hasMember(data: Buffer, name: RegExp): boolean {
+  return findMember(data, (found) => name.test(found)) !== undefined;
 }
 
 /** Checks a file against the format that its volume name promises, and measures the disk inside. */
