@@ -34,6 +34,9 @@ const env = {
   PULUMI_CONFIG_PASSPHRASE: "bench",
   PULUMI_SKIP_UPDATE_CHECK: "true",
   PULUMI_SKIP_CHECKPOINTS: "true",
+  // Older engines skip checkpoints only with this.
+  PULUMI_EXPERIMENTAL: "true",
+  HOME: folder,
   PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
   PROXMOX_VE_ENDPOINT: sim.endpoint,
   PROXMOX_VE_API_TOKEN: sim.token,
@@ -48,6 +51,10 @@ async function pulumi(command: string, stack: string, plugin = idle): Promise<nu
 
 await pulumi("up", "idle");
 await pulumi("up", "drover");
+const made = (await sim.call<{ name?: string }[]>("GET", "/cluster/resources?type=vm")).filter(({ name }) =>
+  name?.startsWith("web-"),
+);
+if (made.length !== COUNT) throw new Error(`The stack made ${made.length} VMs, not ${COUNT}.`);
 sim.requests.length = 0;
 const [floor = 0, same = 0, ours = 0] = await paired(ROUNDS, [
   () => pulumi("preview", "idle"),
@@ -64,6 +71,6 @@ printTable([
   row("An idle plugin, Drover's SDK and stack", same),
   row(`Drover (${requests} requests)`, ours),
 ]);
-console.log(
-  `\nMedians of ${ROUNDS}. Within ${TARGET} times the bare resources: ${ours <= TARGET * floor ? "yes" : "no"}.`,
-);
+const verdict = (time: number): string => (ours <= TARGET * time ? "yes" : "no");
+console.log(`\nMedians of ${ROUNDS}, under Pulumi ${(await run(cli, ["version"], { env })).stdout.trim()}.`);
+console.log(`Within ${TARGET} times the bare resources: ${verdict(floor)}. With the same SDK: ${verdict(same)}.`);

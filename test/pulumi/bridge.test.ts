@@ -162,7 +162,8 @@ test(
     const { stack, sim, drover } = await pulumiStack(context, { cluster, env: NO_LOGIN });
     const program = (proxmox, pools: readonly string[]) => () => {
       const provider = new proxmox.Provider("pve", { endpoint: sim.endpoint, apiToken: sim.token, insecure: true });
-      new proxmox.VmLegacy("web", { ...CLONE, started: false }, { provider });
+      const parent = new pulumi.ComponentResource("my:own:Site", "site", {}, { providers: [provider] });
+      new proxmox.VmLegacy("web", { ...CLONE, started: false }, { parent });
       for (const poolId of pools) new proxmox.PoolLegacy(poolId, { poolId }, { provider });
     };
     await standIn(stack);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
 import { describe, expect, type TestContext, test } from "vitest";
@@ -56,6 +56,15 @@ describe("programs in each language", PATIENT, () => {
     expect((await vmConfig(sim, stack.resources()["web-1"].outputs.vmId)).scsi0).toContain("size=20G");
   });
 
+  test("the SDK leaves stack traces as it found them, also when a constructor throws", async () => {
+    const code = `const { Vm } = require("drover");
+      try { new Vm("web", {}, { parent: { getProvider() {} } }); } catch ({ stack }) { console.log(stack); }
+      console.log(Error.stackTraceLimit);`;
+    const cwd = await nodeProject();
+    const printed = await succeed(process.execPath, ["-e", code], { cwd, env: { PULUMI_HOME: cwd } });
+    expect(printed).toMatch(/not a valid Resource.*\[eval\]:2.*\n10\n$/s);
+  });
+
   test("an ES module finds the SDK's names", async () => {
     const code = 'import { Vm, vm, VmLegacy } from "drover"; console.log(Vm.name, vm.VirtualMachine === VmLegacy);';
     expect(await succeed(process.execPath, ["--input-type=module", "-e", code], { cwd: await nodeProject() })).toBe(
@@ -101,7 +110,8 @@ describe("programs in each language", PATIENT, () => {
     stack.use(await needPulumi(context, "pulumi-language-yaml"));
     await drover(["install"], { env: { HOME: stack.dir, PULUMI_HOME: stack.home } });
     writeFiles(stack.dir, { "Pulumi.yaml": "name: test\nruntime: yaml\n" });
-    await stack.command("import", "drover:index:Vm", "old", "200", "--yes", "--skip-preview", "--out", "Main.yaml");
+    await stack.command("import", "drover:index:Vm", "old", "200", "--yes", "--skip-preview", "--out", "code");
+    renameSync(join(stack.dir, "code"), join(stack.dir, "Main.yaml"));
     expect(readFileSync(join(stack.dir, "Main.yaml"), "utf8")).toMatch(/vmId: 200/);
     expect((await stack.expectEmptyPreview()).steps).toEqual(["same old"]);
   });

@@ -7,7 +7,7 @@ import { findPulumi, obtainPulumi, type PulumiProgram } from "../../src/cli/pulu
 import type { Simulator } from "../../src/simulator/index.ts";
 import { SCRATCH, scratchFolder } from "./cleanup.ts";
 import { type ClusterOptions, clusterFor } from "./cluster.ts";
-import { cleanEnv, type Exit, executable, ROOT, start, succeed } from "./programs.ts";
+import { cleanEnv, type Exit, executable, ROOT, start, succeed, writeFiles } from "./programs.ts";
 import { withProgram } from "./pulumi-host.ts";
 import { BUILDING } from "./pulumi-setup.ts";
 
@@ -54,20 +54,27 @@ export const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
 type Program = () => unknown;
 
+/** What `pulumi stack init dev` writes under the passphrase "test", which takes it most of a second. */
+const NEW_STACK = {
+  "Pulumi.yaml": "name: test\nruntime: nodejs\n",
+  "Pulumi.dev.yaml": "encryptionsalt: v1:1QO9PUxNoV4=:v1:+y/AyRJl4hjWdoqt:NFq8thje0a5JkBIsCRm4KcCsY/PYtw==\n",
+  ".pulumi/meta.yaml": "version: 1\n",
+  ".pulumi/stacks/test/dev.json": '{ "version": 3, "checkpoint": { "stack": "organization/test/dev" } }',
+};
+
 /** A stack with a file backend and a Pulumi home of its own. A method that takes a program keeps it for later calls. */
 export class Stack {
   readonly dir = scratchFolder();
   readonly home = join(this.dir, "home");
   readonly env: Record<string, string | undefined>;
   #program: Program | undefined;
-  #created = false;
 
   constructor(
     readonly cli: string,
     env: Readonly<Record<string, string | undefined>> = {},
   ) {
     mkdirSync(this.home);
-    writeFileSync(join(this.dir, "Pulumi.yaml"), "name: test\nruntime: nodejs\n");
+    writeFiles(this.dir, NEW_STACK);
     this.env = {
       ...cleanEnv(),
       PULUMI_HOME: this.home,
@@ -89,19 +96,26 @@ export class Stack {
 
   /** Any command that must succeed; gives its standard output. */
   async command(...args: string[]) {
-    await this.#create();
-    return succeed(this.cli, [...args, "--non-interactive"], { cwd: this.dir, env: this.env });
+    const stack = args[0] === "package" ? [] : ["--stack=dev"];
+    return succeed(this.cli, [...args, ...stack, "--non-interactive"], { cwd: this.dir, env: this.env });
   }
 
   /** Runs preview, up, refresh or destroy, whatever comes of it. `during` may interrupt it. */
   async run(args: readonly string[], program?: Program, during?: (interrupt: () => void) => unknown): Promise<Run> {
-    await this.#create();
     this.#program = program ?? this.#program;
     const log = join(this.dir, "events.json");
     rmSync(log, { force: true });
     const confirm = args[0] === "preview" ? [] : ["--yes", "--skip-preview"];
     const engine = async (client: string[]) => {
-      const all = [...args, ...confirm, ...client, "--non-interactive", "--color=never", `--event-log=${log}`];
+      const all = [
+        ...args,
+        ...confirm,
+        ...client,
+        "--stack=dev",
+        "--non-interactive",
+        "--color=never",
+        `--event-log=${log}`,
+      ];
       const running = start(this.cli, all, { cwd: this.dir, env: this.env });
       await during?.(running.interrupt);
       return running.exit;
@@ -170,12 +184,6 @@ export class Stack {
     // The backend keeps a checksum beside each file.
     for (const name of readdirSync(dirname(this.#file)))
       if (name.endsWith(".attrs")) rmSync(join(dirname(this.#file), name));
-  }
-
-  async #create() {
-    if (this.#created) return;
-    this.#created = true;
-    await this.command("stack", "init", "dev");
   }
 }
 

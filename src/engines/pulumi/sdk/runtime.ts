@@ -6,6 +6,7 @@ import type { FunctionRow, ResourceRow, SdkTable } from "./table.ts";
 
 type Exports = Record<string, unknown>;
 type Options = pulumi.CustomResourceOptions;
+type Aliases = NonNullable<Options["aliases"]>;
 type ResourceClass = new (name: string, args?: pulumi.Inputs, opts?: Options) => pulumi.CustomResource;
 type ProviderClass = new (name: string, args?: pulumi.Inputs, opts?: pulumi.ResourceOptions) => pulumi.ProviderResource;
 
@@ -96,7 +97,7 @@ function providerClass(sdk: Sdk): ProviderClass {
       sdk.begin();
       const props = { ...blank(row.inputs), ...args };
       for (const key of row.json) if (props[key] != null) props[key] = pulumi.output(props[key]).apply(asText);
-      super(pkg, name, markSecrets(props, row.secrets), { version, ...opts, aliases: aliasesOf(former, opts) });
+      super(pkg, name, markSecrets(props, row.secrets), { version, ...opts, aliases: aliasesOf(former, name, opts) });
     }
   };
 }
@@ -120,11 +121,23 @@ function resourceClass(sdk: Sdk, row: ResourceRow): ResourceClass {
       const props = { ...blank(row.properties), ...args };
       const dropped = row.lenient ? Object.keys(args).filter((key) => !row.properties.includes(key)) : [];
       for (const key of dropped) delete props[key];
-      super(token, name, markSecrets(props, row.secrets), {
+      const options = {
         ...sdk.options(token, opts),
-        aliases: aliasesOf(row.aliases, opts),
+        aliases: aliasesOf(row.aliases, name, opts),
         additionalSecretOutputs: [...(opts.additionalSecretOutputs ?? []), ...row.secrets],
-      });
+      };
+      // Pulumi takes four stack traces for each property, for its report of leaked promises. They were most of the
+      // time of a preview. It lifts this limit itself for the one that locates the resource in the program.
+      const limit = Error.stackTraceLimit;
+      if (!process.env.PULUMI_DEBUG_PROMISE_LEAKS) Error.stackTraceLimit = 0;
+      try {
+        super(token, name, markSecrets(props, row.secrets), options);
+      } catch (error) {
+        Error.stackTraceLimit = limit;
+        if (error instanceof Error) Error.captureStackTrace(error);
+        throw error;
+      }
+      Error.stackTraceLimit = limit;
       const ignored = dropped.filter((key) => args[key] !== undefined);
       if (ignored.length > 0) pulumi.log.warn(`There is no property ${ignored.join(", ")}, so it is ignored.`, this);
     }
@@ -133,12 +146,17 @@ function resourceClass(sdk: Sdk, row: ResourceRow): ResourceClass {
 }
 
 /** The program's own aliases stand for the resource under its former tokens too. */
-function aliasesOf(tokens: readonly string[], { aliases = [] }: Options): pulumi.Input<pulumi.URN | pulumi.Alias>[] {
+function aliasesOf(tokens: readonly string[], name: string, { aliases = [], parent }: Options): Aliases {
   const own = aliases.filter(
     (alias) => typeof alias === "object" && !pulumi.Output.isInstance(alias) && !("then" in alias || "type" in alias),
   );
-  const former = [{}, ...own].flatMap((alias) => tokens.map((type) => ({ ...(alias as pulumi.Alias), type })));
-  return [...aliases, ...former];
+  // A URN costs Pulumi a third of what an alias by parts does, and without a parent it is known at once.
+  const urn = (type: string): string => `urn:pulumi:${pulumi.getStack()}::${pulumi.getProject()}::${type}::${name}`;
+  return [
+    ...aliases,
+    ...tokens.map((type) => (parent ? { type } : urn(type))),
+    ...own.flatMap((alias) => tokens.map((type) => ({ ...(alias as pulumi.Alias), type }))),
+  ];
 }
 
 type Invoke = (token: string, args: pulumi.Inputs, opts: pulumi.InvokeOptions) => unknown;
