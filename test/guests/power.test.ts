@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { driver } from "../support/driver.ts";
-import { onServer, powerCalls } from "../support/guests.ts";
+import { ARCHIVE, onServer, powerCalls } from "../support/guests.ts";
 
 const CLONE = { name: "web", node: "pve", clone: { name: "debian" } };
 
@@ -16,6 +16,18 @@ describe("restarts", () => {
     await vm.apply({ ...CLONE, cpu: { cores: 3 }, memory: "3G", disks: { sata1: { size: "1G" } } });
     expect([powerCalls(cluster.sim), await server.pending()]).toEqual([["reboot"], []]);
     await vm.expectEmptyPlan();
+  });
+
+  it("withdraws a container's pending value when its attribute is removed", async () => {
+    const cluster = await driver();
+    const config = { image: ARCHIVE, node: "pve", restart: "never" };
+    const ct = await cluster.create("proxmox_container", config);
+    const server = onServer(cluster.sim, 100);
+    await ct.apply({ ...config, dns_servers: ["192.0.2.53"] });
+    expect(await server.pending()).toEqual(["nameserver"]);
+    await ct.apply(config);
+    expect([await server.pending(), (await server.config()).nameserver]).toEqual([[], undefined]);
+    await ct.expectEmptyPlan();
   });
 
   it("stops and starts a guest that ignores the request, and says so", async () => {

@@ -30,6 +30,12 @@ export async function writeConfig(
   { set = {}, unset = [], force, keepBoot }: Write,
 ): Promise<Guest> {
   const { api } = job;
+  // A container's pending value survives the deletion of its key, and one call cannot both revert and delete a key.
+  const staged = guest.kind === "lxc" ? unset.filter((key) => key in guest.pending && key in guest.config) : [];
+  if (staged.length > 0) {
+    await api.write("PUT", guestPath(guest, "/config"), { revert: staged.join(","), digest: guest.digest });
+    return writeConfig(job, await reread(api, guest), { set, unset, force, keepBoot });
+  }
   const params = { ...set, delete: unset.join(",") || undefined, force: force || undefined, digest: guest.digest };
   try {
     await send(api, guest, [...Object.keys(set), ...unset], params);
