@@ -141,3 +141,13 @@ describe('unlisted_devices = "remove"', () => {
     await vm.expectEmptyPlan();
   });
 });
+
+it("refuses at plan to grow a vmdk, and grows it once it is converted", async () => {
+  const cluster = await driver();
+  const config = (size: string, format: string) => ({ disks: { scsi0: { storage: "shared1", size, format } } });
+  const vm = await cluster.create("proxmox_vm", config("1G", "vmdk"));
+  expect((await vm.planFailing(config("2G", "vmdk"))).text).toMatch(/scsi0 cannot grow\n.*qcow2 or raw/);
+  await vm.apply(config("2G", "qcow2"));
+  expect((await onServer(cluster.sim, 100).config()).scsi0).toMatch(/\.qcow2,.*size=2G/);
+  await vm.expectEmptyPlan();
+});

@@ -103,7 +103,7 @@ const vmSamples: Samples = {
   replicate: two(true, false, { absent: "1", unset: "0" }),
   serial: two("A1", "B2"),
   wwn: two("0x5000000000000001", "0x5000000000000002"),
-  format: two("qcow2", "vmdk", { at: ".@format", apart: true, stays: true }),
+  format: two("vmdk", "qcow2", { at: ".@format", apart: true, stays: true }),
   iso: isos,
   passthrough: two(true, false, { at: ".file", held: ["cdrom", "none"], unset: "none" }),
   file: hostDisks,

@@ -162,6 +162,11 @@ function resize({ guest, fresh }: Situation, draft: Draft, key: string, wish: Op
   const size = wishedText(wish, "@size");
   if (size === undefined || drive.bytes === undefined || holdsSize(Number(size), drive.bytes)) return;
   if (satisfied({ value: size, ...wish.options["@size"] }, String(drive.bytes))) return;
+  const moves = draft.volumes.some((step) => step.type === "move" && step.key === key);
+  if (Number(size) > drive.bytes && drive.format === "vmdk" && !moves && !fresh) {
+    const remedy = "Proxmox cannot resize a vmdk image. Convert it first, by setting its format to qcow2 or raw.";
+    return void draft.refuse(`${key} cannot grow`, remedy, wish.options["@size"]?.path ?? wish.path);
+  }
   if (Number(size) > drive.bytes) return void draft.volumes.push({ type: "resize", key, bytes: Number(size) });
   const [has, wants] = [formatSize(drive.bytes), formatSize(Number(size))];
   const holder = fresh ? `The source of ${key}` : `${key} of ${label(guest)}`;
