@@ -6,7 +6,7 @@ import { allowedNodes, defaultStorage } from "./cluster/placement.ts";
 import { type Lack, lacking } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
 import { diff } from "./diff/differ.ts";
-import type { Difference, Notice, Situation } from "./diff/steps.ts";
+import { type Difference, NEWBORN, type Notice, type Situation } from "./diff/steps.ts";
 import { cardsOf, driveAt, drivesOf, emptyGuest, type Guest, isForeign, label, optionsOf } from "./guest.ts";
 import { type Intent, wishedText } from "./intent.ts";
 import type { Job } from "./job.ts";
@@ -94,15 +94,7 @@ export async function assessCreation(job: Job, intent: Intent): Promise<Prospect
   const onNode = async (node: string): Promise<Prospect> => {
     const from = source.type === "clone" ? await nearest(job.api, copies, node, source) : undefined;
     const guest = from ? asCloned(from, node, vmId) : emptyGuest({ kind, vmId, node });
-    const base = {
-      intent: { ...intent, nodes: undefined },
-      guest,
-      owned: {},
-      memory: {},
-      fresh: true,
-      spellOut: true,
-      newPassword: true,
-    };
+    const base = { ...NEWBORN, intent: { ...intent, nodes: undefined }, guest };
     const prospect = await assess(job, base, node, true);
     const stuck = from && (await cloneRefusal(job, intent, from, node));
     // A clone for another node may have to migrate there, after its removals unless it changes storage on the way.

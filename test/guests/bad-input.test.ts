@@ -58,7 +58,7 @@ const VM_AT_PLAN: Case[] = [
   ["networks.net0.mac", card({ mac: "01:00:00:00:00:01" }), /multicast/],
   ["networks.net0.gateway4", card({ ipv4: "dhcp", gateway4: "192.0.2.1" }), /static ipv4/],
   ["cloud_init.ssh_keys", init({ ssh_keys: ["~/.ssh/id_ed25519.pub"] }), /use file\(\)/],
-  ["cloud_init.user_data", init({ user_data: "#cloud-config\nusers:\n  - a\n b: [\n" }), /Line \d is not valid YAML/],
+  ["cloud_init.user_data", init({ user_data: "\n#cloud-config\nusers:\n  - a\n b: [\n" }), /Line 5 is not valid YAML/],
   ["cloud_init.user_data", init({ user_data: `#!/bin/sh\n${"#".repeat(2 ** 20)}` }), /larger than 1 MiB/],
   ["wait_for.timeout", { wait_for: { timeout: "soon" } }, /"soon".*"5m"/],
   ["wait_for.networks", { clone: { name: "debian" }, wait_for: { networks: ["net3"] } }, /no net3/],

@@ -117,6 +117,19 @@ describe("inline data", () => {
     await vm.expectEmptyPlan();
   });
 
+  it("is taken as people type it", async () => {
+    const cluster = await driver();
+    const vm = cluster.resource("proxmox_vm");
+    for (const [user_data, onIso] of [
+      ["\n  #Cloud-Config\n  timezone: UTC\n", "  #Cloud-Config\n  timezone: UTC\n"],
+      ["\r\n#!/bin/sh\r\necho one\r\n", "#!/bin/sh\necho one\n"],
+      ["#cloud-config\rlocale: C\r", "#cloud-config\nlocale: C\n"],
+    ]) {
+      expect((await vm.apply({ ...CLONE, power: "stopped", cloud_init: { user_data } })).warnings).toEqual([]);
+      expect((await cidata(cluster.sim)).bytes.toString()).toContain(`\0${onIso}\0`);
+    }
+  });
+
   it("follows its VM to another node, and comes back if it is taken out", async () => {
     const cluster = await driver();
     const { sim } = cluster;

@@ -49,6 +49,9 @@ export interface Situation {
   readonly defaultStorage: string;
 }
 
+/** The situation of a guest that has no past. */
+export const NEWBORN = { owned: {}, memory: {}, fresh: true, spellOut: true, newPassword: true } as const;
+
 export interface Difference {
   readonly steps: readonly Step[];
   /** The keys that the steps change. */

@@ -68,7 +68,10 @@ export function seedFileName(guest: Guest, seed: Seed, memory: Memory): string {
   return `drover-${guest.vmId}-cidata-${seedFingerprint(guest, seed, memory)}.iso`;
 }
 
-/** Text as cloud-init needs it: a byte-order mark hides `#cloud-config`, and a carriage return breaks `#!/bin/sh`. */
+/** Text as cloud-init needs it: a byte-order mark hides `#cloud-config`; a carriage return or blank line breaks `#!/bin/sh`. */
 export function mendText(text: string): string {
-  return text.replace(/^\uFEFF/, "").replace(/\r\n/g, "\n");
+  return text
+    .replace(/^\uFEFF/, "")
+    .replace(text.includes("\n") ? /\r\n/g : /\r/g, "\n")
+    .replace(/^\s*\n(?= *#)/, "");
 }

@@ -6,7 +6,7 @@ import { allowedNodes } from "../../guest/cluster/placement.ts";
 import { isReserved } from "../../guest/cluster/vm-ids.ts";
 import { rootOnly } from "../../guest/diff/access.ts";
 import { diff } from "../../guest/diff/differ.ts";
-import { LATER, type Notice, type Situation } from "../../guest/diff/steps.ts";
+import { LATER, NEWBORN, type Notice, type Situation } from "../../guest/diff/steps.ts";
 import { emptyGuest, isTemplate, label, noun } from "../../guest/guest.ts";
 import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
@@ -84,16 +84,7 @@ async function planCreate(dialect: GuestDialect, change: Change, op: Planning): 
 async function checkWithoutSource(job: Job, intent: Intent): Promise<void> {
   await allowedNodes(job, intent, intent.birthNodes ?? intent.nodes);
   const guest = emptyGuest({ kind: intent.kind, vmId: 0, node: "" });
-  const { steps } = diff({
-    intent,
-    guest,
-    owned: {},
-    memory: {},
-    fresh: true,
-    spellOut: true,
-    newPassword: true,
-    defaultStorage: LATER,
-  });
+  const { steps } = diff({ ...NEWBORN, intent, guest, defaultStorage: LATER });
   refuse(job, rootOnly(intent, guest, steps, job.api.user));
 }
 

@@ -144,16 +144,12 @@ export async function prepareCloudInit(change: Change, adopted: boolean, report:
     const given = textAt(planned, ...path);
     if (given === undefined || given === textAt(prior, ...path)) continue;
     const data = mendText(given);
-    if (name !== "network_config" && /^\s+#cloud-config\b/.test(data)) {
-      report.error(
-        `Invalid ${formatPath(path)}`,
-        "#cloud-config must be its very first text. With an indented heredoc, write <<-EOT.",
-        path,
-      );
-    } else if (name === "network_config" || /^#cloud-config\s*$/m.test(data.split("\n", 1)[0] ?? "")) {
-      const fault = (await import("../../guest/seed/files.ts")).yamlFault(data);
+    // cloud-init tells the kind from the first text, whatever its indentation and letter case.
+    if (name === "network_config" || /^\s*#cloud-config[ \t]*(?:\n|$)/i.test(data)) {
+      const dropped = "\n".repeat(Math.max(given.split("\n").length - data.split("\n").length, 0));
+      const fault = (await import("../../guest/seed/files.ts")).yamlFault(dropped + data);
       if (fault) report.error(`Invalid ${formatPath(path)}`, fault, path);
-    } else if (!/^(?:#|Content-Type:|MIME-Version:|\s*$)/i.test(data)) {
+    } else if (!/^\s*(?:#|Content-Type:|MIME-Version:|$)/i.test(data)) {
       report.warn(
         `cloud-init will ignore ${formatPath(path)}`,
         "Its first line must say what it is, such as #cloud-config or #!/bin/sh.",
