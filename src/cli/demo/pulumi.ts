@@ -7,7 +7,7 @@ import { onStage, type Stage, showVms } from "./stage.ts";
 
 /** The lines of Pulumi's output that tell the story. */
 const NEWS =
-  /^ [+~-] +drover:\S+ \S+ (created|updated|deleted)|^ +([+~-] )?\d+ (created|updated|deleted|unchanged)|^ +warning: /;
+  /^ [+~-] +drover:\S+ \S+ (created|updated|deleted)|^ +([+~-] )?\d+ (created|updated|deleted|unchanged)|^ +warning: (?!using pulumi-language)/;
 
 export async function pulumiDemo(): Promise<void> {
   // Where the executable is a clone's dist/drover, Go can build what is missing.

@@ -38,6 +38,8 @@ function nameWithin(shape: Shape, key: string): string | undefined {
 
 /** Tells the user about one call, in Pulumi's names and without the program's secrets. */
 export class Report {
+  #showsProgress = false;
+
   constructor(
     private readonly log: Log,
     private readonly shape: Shape,
@@ -47,7 +49,10 @@ export class Report {
     private readonly given: Set<string>,
   ) {}
 
-  readonly progress = (text: string): void => this.log.write("progress", this.#clean(text), this.urn);
+  readonly progress = (text: string): void => {
+    this.#showsProgress = true;
+    this.log.write("progress", this.#clean(text), this.urn);
+  };
 
   /** Shows the warnings, and throws the errors. */
   async settle(diagnostics: readonly Diagnostic[]): Promise<void> {
@@ -81,6 +86,9 @@ export class Report {
   }
 
   async #warn(diagnostics: readonly Diagnostic[]): Promise<void> {
+    // The engine would keep the last progress line beside "created".
+    if (this.#showsProgress) this.log.write("progress", "", this.urn);
+    this.#showsProgress = false;
     const warnings = diagnostics.filter(({ severity }) => severity === "warning");
     for (const text of warnings.map((each) => this.#located(each))) {
       if (!this.given.has(`${this.urn}\n${text}`)) this.log.write("warning", text, this.urn);
