@@ -3,7 +3,7 @@ import type { ClusterDescription } from "../../src/simulator/index.ts";
 
 export type Dialect = "native" | "bpg" | "telmate";
 
-const FIRST_VMID = 1000;
+export const FIRST_VMID = 1000;
 export const TYPES = { native: "proxmox_vm", bpg: "proxmox_virtual_environment_vm", telmate: "proxmox_vm_qemu" };
 
 const VMID = `${FIRST_VMID} + count.index`;
@@ -80,13 +80,6 @@ export function names(count: number): string[] {
 export function onServer(count: number): NonNullable<ClusterDescription["guests"]>[number] {
   const hardware = { cores: 2, memory: 256, agent: 0, scsi0: "local-lvm:1", net0: "virtio,bridge=vmbr0" };
   return { vmid: FIRST_VMID, count, config: { name: "web-{vmid}", ...hardware } };
-}
-
-/** Takes that fleet into the state, as native VMs. */
-export function imports(count: number): string {
-  const block = (_: unknown, index: number): string =>
-    `import {\n to = ${TYPES.native}.web[${index}]\n id = "${FIRST_VMID + index}"\n}\n`;
-  return Array.from({ length: count }, block).join("");
 }
 
 /** Full clones with automatic VMIDs, each given cloud-init settings and a larger disk, and started until it has an address. */

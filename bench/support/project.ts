@@ -56,7 +56,7 @@ function cpuSeconds(times: string): number {
   return parts.reduce((sum, [, minutes, seconds]) => sum + Number(minutes) * 60 + Number(seconds), 0);
 }
 
-function loginFor(dialect: Dialect, { endpoint, token }: Cluster): Record<string, string | undefined> {
+export function loginFor(dialect: Dialect, { endpoint, token }: Cluster): Record<string, string | undefined> {
   const [id, secret] = token.split("=");
   return dialect === "telmate"
     ? { PM_API_URL: `${endpoint}api2/json`, PM_API_TOKEN_ID: id, PM_API_TOKEN_SECRET: secret, PM_TLS_INSECURE: "true" }
@@ -85,12 +85,6 @@ export class Project {
 
   apply(...args: string[]): Promise<Sample> {
     return this.#measure(["apply", "-auto-approve", ...args]);
-  }
-
-  async import(blocks: string): Promise<void> {
-    writeFileSync(this.#at("imports.tf"), blocks);
-    await this.apply();
-    rmSync(this.#at("imports.tf"));
   }
 
   /** Fails unless the plan is empty. */
