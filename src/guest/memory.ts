@@ -74,3 +74,8 @@ export function mergeOwnership(a: Ownership, b: Ownership): Ownership {
   const keys = Object.keys({ ...a, ...b });
   return Object.fromEntries(keys.map((key) => [key, [...new Set([...(a[key] ?? []), ...(b[key] ?? [])])]]));
 }
+
+export function commonOwnership(a: Ownership, b: Ownership): Ownership {
+  const shared = Object.entries(a).filter(([key]) => key in b);
+  return Object.fromEntries(shared.map(([key, options]) => [key, options.filter((name) => b[key]?.includes(name))]));
+}

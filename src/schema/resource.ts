@@ -36,7 +36,10 @@ export interface Application<S = Values> {
   readonly wanted: S;
   /** The plan as it was shown. */
   readonly planned: Values;
+  /** The configuration that the plan was made from, which holds the prior value of whatever is ignored. */
   readonly config: Values;
+  /** The same as the user wrote it, without regard to `ignore_changes`. */
+  readonly written?: Values;
 }
 
 /** A state of another resource type, from a `moved` block. */

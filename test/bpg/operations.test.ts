@@ -112,10 +112,11 @@ describe("inside the guest", () => {
     const guest = await vm(STOPPED);
     expect(powerCalls(sim)).toEqual([]);
     await on(guest).call("POST", "/status/start");
-    // What the engine hands on under `ignore_changes = [started]`.
-    await edit(guest, { started: true, description: "edited" });
+    guest.ignored = ["started"];
+    await edit(guest, { description: "edited" });
     expect(powerCalls(sim)).toEqual([]);
-    await edit(guest, { started: false });
+    guest.ignored = [];
+    await edit(guest, {});
     expect(await on(guest).status()).toBe("stopped");
   });
 });

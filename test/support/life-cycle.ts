@@ -136,6 +136,8 @@ export class Instance {
   /** Its creation failed after it came to exist, so the next apply replaces it. */
   tainted = false;
   config: Values = {};
+  /** `ignore_changes`, as paths such as `disk.0.size`. As in the engines, only plans see its effect. */
+  ignored: readonly string[] = [];
   #runtime: Runtime | undefined;
 
   constructor(
@@ -271,10 +273,11 @@ export class Instance {
     runtime: Runtime,
     report: Report,
     prior: Values | null,
-    config: Values | null,
+    written: Values | null,
     data: Values,
   ): Promise<Step> {
     const { attributes, legacy } = await runtime.resource(this.type);
+    const config = prior && written ? ignoring(this.ignored, prior, written) : written;
     const outcome = await runtime.plan(this.type, prior, config, { private: stored(data) });
     report.add(outcome.diagnostics);
     const planned = outcome.state && asEngineValues(attributes, outcome.state);
@@ -287,7 +290,7 @@ export class Instance {
     if (!prior) return { ...step, action: planned ? "create" : "none" };
     if (!planned) return { ...step, action: "delete" };
     if (replace.length === 0) return { ...step, action: changed.length > 0 ? "update" : "none" };
-    const anew = await this.#step(runtime, report, null, config, outcome.private);
+    const anew = await this.#step(runtime, report, null, written, outcome.private);
     return { ...step, action: "replace", planned: anew.planned, private: anew.private };
   }
 
@@ -311,6 +314,17 @@ export class Instance {
     const names = new Set(changed.map((path) => path.split(".")[0] ?? ""));
     return [...names].map((name) => `${name}: ${show(prior[name])} -> ${show(planned[name])}`).join("\n");
   }
+}
+
+function ignoring(paths: readonly string[], prior: Values, config: Values): Values {
+  const lay = ([step, ...rest]: string[], old: Json, value: Json): Json => {
+    if (step === undefined) return old;
+    if (old?.[step] === undefined || value?.[step] === undefined) return value;
+    return Object.assign(Array.isArray(value) ? [...value] : { ...value }, {
+      [step]: lay(rest, old[step], value[step]),
+    });
+  };
+  return paths.reduce((values, path) => lay(path.split("."), prior, values), config);
 }
 
 /** What survives a state file. */

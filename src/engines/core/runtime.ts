@@ -11,6 +11,7 @@ import type {
 } from "../../schema/resource.ts";
 import { isKnown, type Path, unknownAsNull, type Values } from "../../schema/values.ts";
 import { planChange } from "./plan.ts";
+import { keepPlannedConfig, takePlannedConfig } from "./planned-config.ts";
 import { redact, secretsOf } from "./secrets.ts";
 import { conform, refresh, resolve, withWriteOnly } from "./state.ts";
 import { validateValues } from "./validate.ts";
@@ -22,6 +23,8 @@ export interface Call {
   readonly progress?: (text: string) => void;
   /** What this engine does with a half-made resource. It ends the error of a create that leaves one. */
   readonly halfMade?: string;
+  /** This engine gives apply the very configuration that it gave the plan. */
+  readonly sameConfig?: boolean;
   /** Aborts this call alone. */
   readonly signal?: AbortSignal;
 }
@@ -133,6 +136,7 @@ export class Runtime<P = unknown> {
       const type = await this.resource(name);
       work.hide(type.attributes, prior, config);
       const op = withProvider(work.op, this.#configured);
+      takePlannedConfig(op);
       if (config === null) {
         if (prior) await type.planDelete?.(prior, op);
         return null;
@@ -140,24 +144,27 @@ export class Runtime<P = unknown> {
       const change = planChange(type.attributes, type.legacy ?? false, prior, config);
       await type.plan?.(change, op);
       replace = change.replace;
+      if (prior && !call.sameConfig) keepPlannedConfig(op, type.attributes, change);
       return change.planned;
     });
     return { ...outcome, replace };
   }
 
   /** Creates when `prior` is null, and updates otherwise. */
-  async apply(name: string, prior: Values | null, planned: Values, config: Values, call: Call = {}): Promise<Outcome> {
+  async apply(name: string, prior: Values | null, planned: Values, written: Values, call: Call = {}): Promise<Outcome> {
     const outcome = await this.#run(call, prior, async (work) => {
+      const kept = takePlannedConfig(work.op);
       const type = await this.resource(name);
       const { attributes } = type;
-      work.hide(attributes, prior, config);
+      const config = prior && kept ? withWriteOnly(attributes, kept, written) : written;
+      work.hide(attributes, prior, written);
       const op = this.#connected(work.op);
       op.record = (state) => {
         work.state = prior
           ? refresh(attributes, type.legacy ?? false, prior, state)
           : resolve(attributes, planned, state);
       };
-      const change = { wanted: unknownAsNull(withWriteOnly(attributes, planned, config)), planned, config };
+      const change = { wanted: unknownAsNull(withWriteOnly(attributes, planned, config)), planned, config, written };
       const result = prior ? await type.update?.({ ...change, prior }, op) : await type.create(change, op);
       return resolve(attributes, planned, { ...prior, ...result });
     });

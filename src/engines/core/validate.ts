@@ -82,7 +82,7 @@ function validateType(attribute: Attribute, type: Type, value: Value, report: Re
     case "list":
     case "set":
       if (!isList(value)) return refuse(report, path, "It must be a list.");
-      if (value.includes(null))
+      if (value.includes(null) && !attribute.sparse)
         return refuse(report, path, "It holds a null. Remove that item, with compact() if need be.");
       return each(type.element, value.entries());
     default: {

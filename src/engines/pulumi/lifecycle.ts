@@ -200,7 +200,7 @@ export class Lifecycle {
       target,
       name: target.member.type,
       report,
-      call: (held) => ({ private: held, progress: report.progress, signal, halfMade: HALF_MADE }),
+      call: (held) => ({ private: held, progress: report.progress, signal, halfMade: HALF_MADE, sameConfig: true }),
     };
   }
 

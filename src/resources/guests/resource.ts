@@ -5,12 +5,12 @@ import { destroyGuest, protectedProblem } from "../../guest/destroy.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { type Job, warnOnce } from "../../guest/job.ts";
 import { createGuest, noteGuest, recycleGuest, updateGuest } from "../../guest/lifecycle.ts";
-import { recall } from "../../guest/memory.ts";
+import { commonOwnership, mergeOwnership, ownershipOf, recall } from "../../guest/memory.ts";
 import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
-import type { Values } from "../../schema/values.ts";
+import { equal, type Values } from "../../schema/values.ts";
 import type { Connection, Resource } from "../connection.ts";
 import { addressOf, hasNewPassword, jobOf, ownedBy, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
@@ -135,16 +135,24 @@ function answers({ api }: Job): Promise<boolean> {
 
 async function update(
   dialect: GuestDialect,
-  { prior, wanted, config }: Application & { prior: Values },
+  { prior, wanted, config, written = config }: Application & { prior: Values },
   op: Op,
 ): Promise<Values> {
   const memory = recall(op.private);
-  const intent = dialect.intent(wanted, { config, prior, memory, version: await versionFor(dialect, op) });
+  const context = { prior, memory, version: await versionFor(dialect, op) };
+  const intent = dialect.intent(wanted, { ...context, config });
+  const owned = ownedBy(dialect, prior, memory, config);
   const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
   const newPassword = hasNewPassword(dialect.intent(prior, { prior, memory }), intent, memory);
   const address = addressOf(dialect, prior);
   try {
-    const sighting = await updateGuest(job, intent, address, ownedBy(dialect, prior, memory, config), newPassword);
+    const sighting = await updateGuest(job, intent, address, owned, newPassword);
+    if (!equal(config, written)) {
+      // What the configuration holds only through `ignore_changes` was never declared, and does not become ours.
+      const declared = ownershipOf(dialect.intent(wanted, { ...context, config: written }));
+      const ours = mergeOwnership(ownedBy(dialect, prior, memory, written), declared);
+      job.remember({ owned: commonOwnership(job.memory().owned ?? {}, ours) });
+    }
     job.remember({ home: intent.birthNodes?.[0] });
     return dialect.read(sighting, { ...wanted, ...outputsOf(dialect, prior) }, job.memory());
   } catch (error) {
