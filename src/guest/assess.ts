@@ -94,12 +94,13 @@ export async function assessCreation(job: Job, intent: Intent): Promise<Prospect
   const onNode = async (node: string): Promise<Prospect> => {
     const from = source.type === "clone" ? await nearest(job.api, copies, node, source) : undefined;
     const guest = from ? asCloned(from, node, vmId) : emptyGuest({ kind, vmId, node });
-    const base = { ...NEWBORN, intent: { ...intent, nodes: undefined }, guest };
+    const fitted = from && intent.keysBeside ? { ...intent, keys: intent.keysBeside(guest) } : intent;
+    const base = { ...NEWBORN, intent: { ...fitted, nodes: undefined }, guest };
     const prospect = await assess(job, base, node, true);
     const stuck = from && (await cloneRefusal(job, intent, from, node));
     // A clone for another node may have to migrate there, after its removals unless it changes storage on the way.
     const going = source.type === "clone" && source.storage ? [] : removals(prospect.difference);
-    const held = from && from.node !== node ? await anchors(job, intent, { ...guest, node: from.node }, going) : [];
+    const held = from && from.node !== node ? await anchors(job, fitted, { ...guest, node: from.node }, going) : [];
     return { ...prospect, source: from, refusals: [...(stuck ? [stuck] : held), ...prospect.refusals] };
   };
   return Promise.all(nodes.map(onNode));
@@ -135,7 +136,7 @@ export async function assessUpdate(job: Job, base: Omit<Situation, "defaultStora
   if (stays) return [await assess(job, base, guest.node, false)];
   const onNode = async (node: string): Promise<Prospect> => {
     const prospect = await assess(job, base, node, false);
-    const going = removals(prospect.difference);
+    const going = [...removals(prospect.difference), ...ejections(prospect.difference)];
     const carried = await carriedNeeds(job, intent, guest, node, going);
     const refusals = [...prospect.refusals, ...(await anchors(job, intent, guest, going))];
     return { ...prospect, refusals, lacks: [...prospect.lacks, ...carried] };
@@ -145,6 +146,18 @@ export async function assessUpdate(job: Job, base: Omit<Situation, "defaultStora
 
 function removals({ steps }: Difference): string[] {
   return steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
+}
+
+/** The drives that are emptied before the guest migrates. */
+function ejections({ steps }: Difference): string[] {
+  const before = steps.slice(
+    0,
+    Math.max(
+      0,
+      steps.findIndex(({ type }) => type === "migrate"),
+    ),
+  );
+  return before.flatMap((step) => (step.type === "write" ? Object.keys(step.set) : []));
 }
 
 /** What keeps a guest on its node: a local volume that is not its own, a host path, or a local ISO. */

@@ -1,6 +1,7 @@
 import type { GuestKind } from "../pve/formats/guest-config.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
 import type { Path, Unknown } from "../schema/values.ts";
+import type { Guest } from "./guest.ts";
 
 /** What one key or sub-option must be. */
 export interface Setting {
@@ -131,6 +132,8 @@ export interface Intent {
   /** A guest that already has the VMID is taken over and brought to the intent, where otherwise it is an error. */
   readonly recycle?: boolean;
   readonly keys: Readonly<Record<string, Wish>>;
+  /** The keys of a new clone, for a dialect whose slots depend on what the clone inherits. */
+  keysBeside?(inherited: Guest): Intent["keys"];
   /** The nodes that it may be on; any if omitted. */
   readonly nodes?: readonly string[] | Unknown;
   /** The nodes that it may be created on, if it may afterwards be elsewhere. */

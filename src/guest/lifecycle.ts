@@ -55,8 +55,9 @@ async function choose(job: Job, intent: Intent, prospects: readonly Prospect[], 
 }
 
 /** Obtains a guest and finishes it before its first boot. `exists` is called as soon as there is one to keep in the state. */
-export async function createGuest(job: Job, intent: Intent, exists: (at: Location) => void): Promise<Sighting> {
-  const prospect = await choose(job, intent, await assessCreation(job, intent));
+export async function createGuest(job: Job, given: Intent, exists: (at: Location) => void): Promise<Sighting> {
+  const prospect = await choose(job, given, await assessCreation(job, given));
+  const intent = { ...given, keys: prospect.situation.intent.keys };
   const { addsCloudInit, cloudInitSlot } = prospect.difference;
   const at = await obtain(job, intent, prospect, (location) => {
     job.run.managed.add(location.vmId);

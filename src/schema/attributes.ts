@@ -43,6 +43,8 @@ export interface Options<T = Value> {
   readonly like?: string;
   readonly minItems?: number;
   readonly maxItems?: number;
+  /** The list may hold nulls, which its codec and check skip. */
+  readonly sparse?: boolean;
 
   /** These three hold a scalar, or each element of a collection of scalars. */
   readonly oneOf?: readonly (string | number)[];

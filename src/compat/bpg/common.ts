@@ -15,6 +15,7 @@ import { sameMeaning } from "../../schema/meaning.ts";
 import { isKnown, isUnknown, textAt, type Values } from "../../schema/values.ts";
 import {
   fixed,
+  inherited,
   isFilled,
   isUnset,
   type Layout,
@@ -136,11 +137,12 @@ export function dns(serverIsDeprecated: string): Section {
     "Name resolution. The node's settings serve by default.",
     { implied: "created" },
     {
-      domain: word("The search domain.", { api: "searchdomain", default: "" }),
+      domain: inherited(word("The search domain.", { api: "searchdomain", default: "" })),
       servers: leaf(
         textList("The name servers.", { api: "nameserver", codec: listCodec(" "), check: nameserversFault }),
         {
           when: (block) => !usesOne(block),
+          inherited: true,
         },
       ),
       server: leaf(

@@ -106,7 +106,7 @@ function diffSeed(situation: Situation, draft: Draft, slot: string, { seed }: Cl
   if (!drive?.volume.endsWith(`/${name}`) || !placed) draft.late.push({ type: "seed", key: slot });
 }
 
-/** A running VM frees its cloud-init volume only when the medium becomes `none`. */
-function eject(slot: string): Draft["early"][number] {
+/** Empties a drive. A running VM frees its cloud-init volume only when the medium becomes `none`. */
+export function eject(slot: string): Draft["early"][number] {
   return { type: "write", set: { [slot]: "none,media=cdrom" }, keepBoot: true };
 }

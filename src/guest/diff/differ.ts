@@ -1,10 +1,10 @@
-import { bySlot, family, isDrive } from "../../pve/formats/guest-config.ts";
+import { bySlot, family, isDrive, parseDrive } from "../../pve/formats/guest-config.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
-import { driveAt, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
+import { driveAt, drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
 import { HA, IDMAP, POOL } from "../memory.ts";
-import { diffCloudInit, isCloudInitKey } from "./cloud-init.ts";
+import { diffCloudInit, eject, isCloudInitKey } from "./cloud-init.ts";
 import { diffDrive } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
@@ -131,7 +131,12 @@ function migration({ intent: { nodes }, guest }: Situation, draft: Draft): Step[
   const bound = Object.keys(guest.config).filter((key) => isHostBound(guest, key));
   if (guest.kind === "lxc") draft.offline.push("moving a container to another node");
   else if (bound.length > 0) draft.offline.push(`moving ${bound.join(", ")} to another node`);
-  return [{ type: "migrate" }];
+  // A local medium would hold the guest back, so one that is to be changed anyway comes out first.
+  const changed = drivesOf(guest).filter(([key, { media, volume }]) => {
+    const next = draft.set[key];
+    return media === "cdrom" && volume !== "none" && next && parseDrive(guest.kind, key, next).volume !== volume;
+  });
+  return [...changed.map(([key]) => eject(key)), { type: "migrate" }];
 }
 
 function isHostBound(guest: Guest, key: string): boolean {

@@ -54,8 +54,8 @@ export function nameserversFault(servers: readonly string[]): string | undefined
   return bad && `${quote(bad)} is not an IP address, such as "192.0.2.53".`;
 }
 
-export function sshKeysFault(keys: readonly string[]): string | undefined {
-  if (keys.some((key) => key.includes("PRIVATE KEY")))
+export function sshKeysFault(keys: readonly (string | null)[]): string | undefined {
+  if (keys.some((key) => key?.includes("PRIVATE KEY")))
     return "This is a private key. Give the public one, from the .pub file.";
   const isKey = (line: string): boolean => /(?:^|\s)(?:ssh|ecdsa|sk)-\S+\s+AAAA[A-Za-z0-9+/]+=*(?:\s|$)/.test(line);
   const bad = sshKeyLines(keys).find((line) => !isKey(line));

@@ -35,8 +35,8 @@ export const memoryCodec: Codec<string> = {
 };
 
 /** The keys in a text as people paste or save it: one a line, with any line ends, blank lines and comments. */
-export function sshKeyLines(texts: readonly string[]): string[] {
-  const lines = texts.flatMap((text) => text.split(/[\r\n]+/)).map((line) => line.trim());
+export function sshKeyLines(texts: readonly (string | null)[]): string[] {
+  const lines = texts.flatMap((text) => text?.split(/[\r\n]+/) ?? []).map((line) => line.trim());
   return lines.filter((line) => line !== "" && !line.startsWith("#"));
 }
 

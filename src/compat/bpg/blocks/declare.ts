@@ -34,6 +34,10 @@ export function leaf(attribute: Attribute, traits: Traits): Leaf {
   return { ...attribute, ...traits };
 }
 
+export function inherited(attribute: Attribute): Leaf {
+  return leaf(attribute, { inherited: true });
+}
+
 /** Whether the server supplies the value when the configuration does not. */
 export function isFilled({ computed, output, sticky }: Leaf): boolean {
   return Boolean(computed || output || sticky === "shown");
@@ -45,6 +49,8 @@ export interface Surroundings {
   /** Undefined for a guest that is yet to be made. */
   readonly guest?: Guest;
   readonly owned: Ownership;
+  /** The values are a state, in which a computed value does not show that anyone asked for it. */
+  readonly stated?: boolean;
 }
 
 /** A block of the configuration, with the one in the state that it continues. */

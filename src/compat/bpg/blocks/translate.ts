@@ -30,8 +30,6 @@ import {
 export interface Stance extends Surroundings {
   /** A clone keeps the arguments and blocks that are omitted. An imported guest also keeps the fields inside blocks. */
   readonly origin: "created" | "cloned" | "imported";
-  /** The values are a state, in which a computed value does not show that anyone asked for it. */
-  readonly stated?: boolean;
 }
 
 export interface Translation {
@@ -111,7 +109,9 @@ class Translator {
       if (topLevel && unsaid && (origin === "imported" || !field.always))
         return before === undefined ? fallback : before;
       if (written === null && origin === "imported" && before !== undefined) return before;
-      if (written === null && field.inherited) return before === undefined ? asNew() : before;
+      // bpg's state of a clone shows the template's value as if someone had written it.
+      if (field.inherited && stated) return written;
+      if (field.inherited && blank) return before === undefined ? asNew() : before;
     }
     const value = written ?? fallback;
     wish(value);

@@ -189,7 +189,7 @@ export const attributes: Attributes = {
             sensitive: true,
             check: (password) => (password && password.length < 5 ? "Proxmox wants at least 5 characters." : undefined),
           }),
-          keys: textList("The public SSH keys.", { check: sshKeysFault }),
+          keys: textList("The public SSH keys.", { check: sshKeysFault, sparse: true }),
         },
       ),
     },

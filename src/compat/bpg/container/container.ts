@@ -3,7 +3,8 @@ import type { Wishes } from "../../../guest/fields.ts";
 import { drivesOf } from "../../../guest/guest.ts";
 import type { Intent, Source } from "../../../guest/intent.ts";
 import type { Sighting } from "../../../guest/lifecycle.ts";
-import { IDMAP } from "../../../guest/memory.ts";
+import { IDMAP, type Ownership } from "../../../guest/memory.ts";
+import { family as familyOf } from "../../../pve/formats/guest-config.ts";
 import { sshKeyLines } from "../../../resources/guests/codecs.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
@@ -23,6 +24,7 @@ import type { Stance } from "../blocks/translate.ts";
 import { bpgDialect, deadline, type Translated } from "../dialect.ts";
 import { type BirthInput, forget, renamesVolume } from "../plan.ts";
 import { attributes } from "./attributes.ts";
+import { besideInherited } from "./volumes.ts";
 
 const ARCHIVE = ["operating_system", 0, "template_file_id"] as const;
 const ACCOUNT = ["initialization", 0, "user_account", 0] as const;
@@ -60,6 +62,7 @@ function refine(intent: Intent, translated: Translated): Intent {
   return {
     ...intent,
     keys,
+    keysBeside: (guest) => besideInherited(keys, itemsOf(planned.mount_point), guest),
     source: intent.source.type === "blank" ? archiveOf(planned) : intent.source,
     idmap: idmapOf(translated),
     wait: {
@@ -103,6 +106,11 @@ function finish(
     ipv4: known("ipv4"),
     ipv6: known("ipv6"),
   };
+}
+
+/** bpg's state shows the name that the server gave, and a clone's inherited mount points, as if someone had written them. */
+function inherit({ hostname: _named, ...owned }: Ownership, prior: Values): Ownership {
+  return Object.fromEntries(Object.entries(owned).filter(([key]) => isUnset(prior.clone) || familyOf(key) !== "mp"));
 }
 
 function birthInputs(planned: Values, prior: Values): BirthInput[] {
@@ -195,7 +203,5 @@ export const bpgContainer = bpgDialect({
   description:
     "An LXC container, with the attributes and defaults of bpg/proxmox. New configurations are better served by `proxmox_container`.",
   addresses: ["ipv4", "ipv6"],
-  // The server names a container that has no name, and bpg's state shows that name as if someone had written it.
-  inherit: ({ hostname: _named, ...owned }) => owned,
-  ...{ attributes, validate, refine, finish, birthInputs, prepare, forecast },
+  ...{ attributes, validate, refine, inherit, finish, birthInputs, prepare, forecast },
 });

@@ -1,7 +1,8 @@
 import { holdsSize } from "../../../guest/diff/drives.ts";
+import type { Wishes } from "../../../guest/fields.ts";
 import { driveAt, type Guest, isForeign, optionsOf } from "../../../guest/guest.ts";
 import type { OptionsWish, Setting } from "../../../guest/intent.ts";
-import { parseDrive } from "../../../pve/formats/guest-config.ts";
+import { family, parseDrive } from "../../../pve/formats/guest-config.ts";
 import { formatSize, parseSize, sizeFault } from "../../../pve/formats/size.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
 import { type Attributes, type Codec, flag, integer, text, textList } from "../../../schema/attributes.ts";
@@ -75,6 +76,16 @@ function slots(pairs: readonly Pair[], { guest }: Surroundings): string[] {
     (slot) => !held.includes(slot) && !(slot in guest.pending),
   );
   return found.map((slot) => slot ?? vacant.shift() ?? "mp255");
+}
+
+/** Gives a new clone's mount points their slots: the inherited one at the same path, or else a vacant one. */
+export function besideInherited(keys: Wishes, mountPoints: readonly Values[], guest: Guest): Wishes {
+  const pairs = mountPoints.map((item) => ({ item }));
+  const moved = slots(pairs, { root: {}, owned: {}, guest }).flatMap((slot, index) => {
+    const wish = keys[`mp${index}`];
+    return wish ? [[slot, wish] as const] : [];
+  });
+  return Object.fromEntries([...Object.entries(keys).filter(([key]) => family(key) !== "mp"), ...moved]);
 }
 
 function refine(

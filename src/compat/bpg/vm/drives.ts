@@ -8,7 +8,7 @@ import { slotNames, word } from "../../../resources/guests/native/declare.ts";
 import { BUSES } from "../../../resources/vm/disks.ts";
 import { type Attribute, type Attributes, flag, integer, text } from "../../../schema/attributes.ts";
 import { isUnknown, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
-import { fixed, isUnset, type Layout, leaf, named, section, single } from "../blocks/declare.ts";
+import { fixed, inherited, isUnset, type Layout, leaf, named, section, single } from "../blocks/declare.ts";
 import { gibibytesCodec, lowerCaseCodec, unlessEmpty, usually, zeroIsNone } from "../codecs.ts";
 
 const SLOTS = slotNames({ ide: 4, sata: 6, scsi: 31, virtio: 16 });
@@ -63,14 +63,14 @@ function attachedVolume(item: Values, before: Values | undefined, vmId: number |
 const disks: Layout = {
   ...named("interface", holding("disk")),
   device: { media: "disk" },
-  refine: (wish, { item, before, written }, { root, guest }): OptionsWish => {
+  refine: (wish, { item, before, written }, { root, guest, stated }): OptionsWish => {
     const at = (name: string) => [...(wish.path ?? []), name];
     const size = wish.options["@size"];
     const rest = Object.fromEntries(Object.entries(wish.options).filter(([name]) => !name.startsWith("@")));
     const vmId = guest?.vmId ?? Number(root.id);
     const volume = isUnknown(written.path_in_datastore)
       ? UNKNOWN
-      : attachedVolume(item, before ?? (root.id ? item : undefined), vmId);
+      : attachedVolume(item, before ?? (stated ? item : undefined), vmId);
     if (volume) return { ...wish, options: { ...rest, "@volume": { value: volume, path: at("path_in_datastore") } } };
     const source = ["import_from", "file_id"].find((name) => !isUnset(item[name]));
     const image = source && { "@image": { value: textAt(item, source)?.trim() ?? UNKNOWN, path: at(source) } };
@@ -113,8 +113,6 @@ const cdrom: Layout = {
   },
   reread: ({ item, before }) => (before && isUnset(before.file_id) ? before : item),
 };
-
-const inherited = (attribute: Attribute): Attribute => leaf(attribute, { inherited: true });
 
 export const drives: Attributes = {
   disk: section(

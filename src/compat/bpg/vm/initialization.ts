@@ -6,7 +6,7 @@ import { sshKeysCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
 import { type Attribute, flag, text, textList } from "../../../schema/attributes.ts";
 import { isUnknown, textAt, type Values, valueAt } from "../../../schema/values.ts";
-import { blockOf, fixed, indexed, isUnset, type Layout, leaf, single } from "../blocks/declare.ts";
+import { blockOf, fixed, indexed, inherited, isUnset, type Layout, leaf, single } from "../blocks/declare.ts";
 import { lowerCaseCodec, unlessEmpty } from "../codecs.ts";
 import { dns, ipConfig } from "../common.ts";
 import { FORMATS, mediumSlotFault } from "./drives.ts";
@@ -74,9 +74,11 @@ export const initialization = single(
       "The account that cloud-init sets up.",
       { implied: "created" },
       {
-        username: word("Its name; the image's own by default.", { api: "ciuser" }),
+        username: inherited(word("Its name; the image's own by default.", { api: "ciuser" })),
         password: text("Its password.", { default: "", sensitive: true }),
-        keys: textList("Its public SSH keys.", { api: "sshkeys", codec: sshKeysCodec, check: sshKeysFault }),
+        keys: inherited(
+          textList("Its public SSH keys.", { api: "sshkeys", codec: sshKeysCodec, check: sshKeysFault, sparse: true }),
+        ),
       },
     ),
   },
