@@ -96,3 +96,24 @@ it("starts on a VNet that was just made, and leaves its pool to a stand-alone me
     expect([(await on(guest).row()).pool, await on(guest).status()]).toEqual(["web", "running"]);
   }
 });
+
+it("finds a mount point's slot in a state of bpg's that is not refreshed", async () => {
+  const { cluster, container, on, edit } = await lab();
+  const guest = await container({ ...STOPPED, mount_point: [mount("/a", "1G"), mount("/b", "2G")] });
+  await edit(guest, { mount_point: [mount("/b", "2G")] });
+  const taken = cluster.seed(CONTAINER, guest.state);
+  await taken.apply({ ...guest.config, mount_point: [mount("/b", "3G")] }, { refresh: false });
+  const config = await on(guest).config();
+  expect([keysLike(config, /^mp/), parts(config.mp1).size]).toEqual([["mp1"], "3G"]);
+  await taken.expectEmptyPlan();
+});
+
+it("says that an image comes too late for a disk, and that a detached disk leaves the boot order", async () => {
+  const { vm, on, edit } = await lab();
+  // The token may not write `arch`, and need not.
+  const guest = await vm({ ...STOPPED, cpu: [{ architecture: "x86_64" }], disk: [disk("scsi0", 1)] });
+  const filled = await edit(guest, { disk: [disk("scsi0", 1, { import_from: "local:import/tiny.qcow2" })] });
+  expect(filled.text).toContain("disk[0].import_from has no effect");
+  expect((await edit(guest, { disk: [disk("virtio0", 1)] })).text).toContain("takes scsi0 out of the boot order");
+  expect((await on(guest).config()).boot).not.toMatch(/scsi|virtio/);
+});

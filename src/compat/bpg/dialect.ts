@@ -47,7 +47,7 @@ export interface BpgGuest extends Pick<GuestDialect, "description" | "attributes
   /** Corrects what a state of bpg's is taken to own. */
   inherit(owned: Ownership, prior: Values, config: Values): Ownership;
   /** The inputs that Proxmox takes only when the guest is made. */
-  birthInputs(planned: Values, prior: Values): BirthInput[];
+  birthInputs(planned: Values, prior: Values, memory: Memory): BirthInput[];
   prepare?(change: Change, translated: Translated, report: Reporter): void;
   /** Makes unknown what the update changes on its own account. */
   forecast(planned: Values, config: Values, forecast: Forecast): Values;
@@ -128,7 +128,7 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
       if (prior)
         judgeBirthInputs(
           change,
-          [...cloneInputs(change.planned, prior), ...bpg.birthInputs(change.planned, prior)],
+          [...cloneInputs(change.planned, prior), ...bpg.birthInputs(change.planned, prior, memory)],
           kind,
           report,
         );

@@ -26,6 +26,8 @@ export interface BirthInput {
   readonly after: Value | undefined;
   /** Naming another source rebuilds the guest, as it does with bpg. */
   readonly replaces?: boolean;
+  /** It is known to have been made without one, so that naming one now is a change too. */
+  readonly wasNone?: boolean;
 }
 
 /** An input that the state lacks, as after an import, is adopted in silence, and one that is deleted is forgotten. */
@@ -39,7 +41,8 @@ export function judgeBirthInputs(
   const changed = inputs.filter(({ before, after }) => !isNone(before) && !isNone(after) && !equal(before, after));
   change.replace = [...change.replace, ...changed.filter(({ replaces }) => replaces).map(({ path }) => path)];
   if (change.replace.length > 0) return;
-  for (const { path } of changed.filter(({ after }) => isKnown(after))) {
+  const late = inputs.filter(({ wasNone, after }) => wasNone && !isNone(after));
+  for (const { path } of [...changed, ...late].filter(({ after }) => isKnown(after))) {
     const detail = `Proxmox uses it only at creation, so the ${noun(kind)} stays as it is. To rebuild it, use -replace or replace_triggered_by.`;
     report.warn(`Changing ${formatPath(path)} has no effect`, detail, path);
   }

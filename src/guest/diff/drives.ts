@@ -1,4 +1,4 @@
-import { type Drive, family, printOptions } from "../../pve/formats/guest-config.ts";
+import { bootOrder, type Drive, family, printOptions } from "../../pve/formats/guest-config.ts";
 import { formatSize, UNITS } from "../../pve/formats/size.ts";
 import { isUnknown } from "../../schema/values.ts";
 import { driveAt, isForeign, label, optionsOf } from "../guest.ts";
@@ -46,7 +46,7 @@ function mayDestroy({ intent, guest, owned }: Situation, key: string, drive: Dri
 }
 
 export function removeDrive(
-  { guest, fresh }: Situation,
+  { intent, guest, fresh }: Situation,
   draft: Draft,
   key: string,
   drive: Drive,
@@ -56,10 +56,13 @@ export function removeDrive(
   (destroy && drive.media === "disk" ? draft.destroy : draft.detach).push(key);
   if (drive.media !== "disk" || fresh) return;
   const disk = `${key} (${drive.volume}${drive.bytes ? `, ${formatSize(drive.bytes)}` : ""})`;
-  if (destroy) draft.warn(`${key} of ${label(guest)} will be deleted`, `The data on ${disk} will be lost.`, path);
+  const unlisted = !intent.keys.boot && bootOrder(guest.config).includes(key);
+  const boot = unlisted ? ` Proxmox takes ${key} out of the boot order, and does not put it back.` : "";
+  if (destroy)
+    draft.warn(`${key} of ${label(guest)} will be deleted`, `The data on ${disk} will be lost.${boot}`, path);
   else {
     const where = drive.owner === guest.vmId ? " as an unused disk, until you delete it or the guest" : "";
-    draft.warn(`${key} of ${label(guest)} will be detached`, `${disk} is kept${where}.`, path);
+    draft.warn(`${key} of ${label(guest)} will be detached`, `${disk} is kept${where}.${boot}`, path);
   }
 }
 

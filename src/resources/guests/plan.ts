@@ -26,6 +26,7 @@ import type { Forecast, GuestDialect } from "./dialect.ts";
 type Planning = Operation<Connection | undefined>;
 
 export async function planGuest(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
+  if (change.prior) await ensureSeen(dialect, change.prior, op);
   const memory = change.prior ? recall(op.private) : {};
   await dialect.prepare?.(change, memory, op);
   if (change.replace.length > 0) return;
@@ -36,6 +37,14 @@ export async function planGuest(dialect: GuestDialect, change: Change, op: Plann
     if (!hasCode(error, "unreachable") || !change.prior) throw error;
     op.warn("The plan could not be checked against the server", error.message);
   }
+}
+
+/** A peer's state under `-refresh=false` comes with no reading, and a dialect may need one to find its slots. */
+async function ensureSeen(dialect: GuestDialect, prior: Values, op: Planning): Promise<void> {
+  if (!op.provider || recall(op.private).seen) return;
+  const job = jobOf(op, op.provider);
+  const guest = await unless(observe(job.api, addressOf(dialect, prior), "refresh"), "unreachable");
+  if (guest) job.remember({ seen: { ...guest, digest: "" } });
 }
 
 function warn(report: Reporter, notices: readonly Notice[]): void {
@@ -137,8 +146,7 @@ async function warnOfPins(job: Job, intent: Intent, ha: boolean, keys = Object.k
 async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, op: Planning): Promise<void> {
   const memory = recall(op.private);
   const job = op.provider && jobOf(op, op.provider);
-  const guest =
-    memory.seen ?? (job && (await unless(observe(job.api, addressOf(dialect, prior), "refresh"), "unreachable")));
+  const guest = memory.seen;
   if (!guest) return;
   const version = await versionFor(dialect, op);
   const intent = dialect.intent(change.planned, { config: change.config, prior, memory, version });

@@ -2,7 +2,7 @@ import type { Wishes } from "../../../guest/fields.ts";
 import { cardsOf, reportsAddresses } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type Setting, type Wait, wishedText } from "../../../guest/intent.ts";
 import type { Sighting } from "../../../guest/lifecycle.ts";
-import type { Ownership } from "../../../guest/memory.ts";
+import type { Memory, Ownership } from "../../../guest/memory.ts";
 import { isDrive } from "../../../pve/formats/guest-config.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
@@ -97,6 +97,9 @@ function firstBootOrder(keys: Intent["keys"]): Setting {
 function refine(intent: Intent, { planned, prior, stance, vague }: Translated): Intent {
   const { [DRIVE]: drive, ...keys }: Wishes = intent.keys;
   if (!prior && stance.origin === "created") keys.boot = firstBootOrder(keys);
+  // Only root@pam may write the key, and older configurations spell out what holds without it.
+  if (wishedText(keys.arch) === "x86_64")
+    keys.arch = { ...keys.arch, value: "x86_64", tentative: true, tolerates: () => false };
   const [shared, vmId] = [wishedText(keys.ivshmem), intent.vmId ?? stance.guest?.vmId];
   if (shared && vmId) keys.ivshmem = { ...keys.ivshmem, value: `${shared},name=vm-${vmId}-ivshmem` };
   const removed = !vague && stance.origin === "created" && !isUnset(prior?.initialization);
@@ -148,7 +151,7 @@ function inherit(owned: Ownership, prior: Values, config: Values): Ownership {
   return { ...owned, ...Object.fromEntries(cards) };
 }
 
-function birthInputs(planned: Values, prior: Values): BirthInput[] {
+function birthInputs(planned: Values, prior: Values, { created }: Memory): BirthInput[] {
   return itemsOf(planned.disk).flatMap((disk, index) => {
     const before = itemsOf(prior.disk).find((old) => old.interface === disk.interface);
     const input = (name: string): BirthInput => ({
@@ -156,6 +159,7 @@ function birthInputs(planned: Values, prior: Values): BirthInput[] {
       before: before?.[name],
       after: disk[name],
       replaces: name === "file_id",
+      wasNone: created && before && isUnset(before.file_id) && isUnset(before.import_from),
     });
     return [input("file_id"), input("import_from")];
   });
