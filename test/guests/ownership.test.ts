@@ -63,7 +63,7 @@ it("manages a VM with rights on its pool and its template alone", async () => {
   await vm.destroy();
 });
 
-it("takes over a cloud-init volume that was left on the storage", async () => {
+it("takes over or avoids a cloud-init volume that was left on the storage", async () => {
   const cluster = await driver();
   const vm = await cluster.create("proxmox_vm", { node: "pve", power: "stopped" });
   const leftover = { vmid: 100, filename: "vm-100-cloudinit", size: "4M" };
@@ -71,4 +71,12 @@ it("takes over a cloud-init volume that was left on the storage", async () => {
   await vm.apply({ ...vm.config, cloud_init: { user: "ops" } });
   expect((await onServer(cluster.sim, 100).config()).ide2).toMatch(/^local-lvm:vm-100-cloudinit,media=cdrom/);
   await vm.expectEmptyPlan();
+
+  await cluster.sim.call("POST", "/nodes/pve/storage/local-lvm/content", {
+    ...leftover,
+    vmid: 101,
+    filename: "vm-101-cloudinit",
+  });
+  const clone = await cluster.create("proxmox_vm", { ...CLONE, clone: { name: "debian", storage: "local-lvm" } });
+  expect(clone.state.vm_id).toBe(102);
 });

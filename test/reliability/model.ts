@@ -58,6 +58,9 @@ const FOREIGN = "shared1:9999/vm-9999-disk-0.raw";
 /** A disk's identity is the part of its size below 1 GiB, which survives moves, renames and growth. */
 const markOf = (bytes: number) => (bytes / MIB) % 1024;
 
+/** A missing worker can leave a container with a lock that no API call breaks. The life ends with the error that says so. */
+class StaleLock extends Error {}
+
 class World {
   /** What each slot holds, by the configuration. */
   readonly slots: Record<string, { mark: number; gib: number }> = {};
@@ -152,6 +155,7 @@ class World {
     const reports = [await guest.apply(config).catch(reportOf)];
     delete log.push;
     sim.faults.clear();
+    if (trouble === "no-worker" && /run `pct unlock \d+`/.test(reports[0].text)) throw new StaleLock();
     for (let again = 0; ; again++) {
       await sim.settle();
       if (guest.tainted) this.precious.clear();
@@ -244,6 +248,7 @@ export async function play(story) {
     await world.converge(null, story.end);
     await world.expectNothingLostOrOrphaned();
   } catch (error) {
+    if (error instanceof StaleLock) return;
     const telling = sim.requests.filter(({ method, status }) => method !== "GET" || status !== 200);
     const calls = telling.map(
       ({ method, path, params, status }) => `${status} ${method} ${path} ${JSON.stringify(params)}`,

@@ -14,6 +14,7 @@ import { type CloneSource, type Intent, nameKey, wishedText } from "../intent.ts
 import type { Job } from "../job.ts";
 import { blame } from "./converge.ts";
 import { isoImageOf } from "./over-ssh.ts";
+import { isLeftoverCloudInit } from "./write.ts";
 
 /** The one call that makes a guest. */
 interface Birth {
@@ -109,6 +110,7 @@ export async function obtain(
         await claim(job, intent, birth, at, exists);
         return at;
       } catch (error) {
+        if (intent.vmId === undefined && isLeftoverCloudInit(error)) continue;
         if (!isCollision(error)) throw blame(intent, error);
         if (intent.vmId !== undefined) throw taken(intent, error);
       }

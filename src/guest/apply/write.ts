@@ -1,5 +1,5 @@
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
-import { hasCode, isAmbiguous, type PveError } from "../../pve/errors.ts";
+import { hasCode, isAmbiguous } from "../../pve/errors.ts";
 import { bootOrder, isDevice, isDrive, storageOf } from "../../pve/formats/guest-config.ts";
 import { readConfig, reread } from "../cluster/observe.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
@@ -41,7 +41,7 @@ export async function writeConfig(
     await send(api, guest, [...Object.keys(set), ...unset], params);
   } catch (error) {
     if (!isAmbiguous(error) && unset.length > 0) await withdrawDeletes(job, guest, unset);
-    const reused = hasCode(error, "conflict") && (await leftoverCloudInit(api, guest, set, error));
+    const reused = isLeftoverCloudInit(error) && (await leftoverCloudInit(api, guest, set));
     if (reused) return writeConfig(job, await reread(api, guest), { set: { ...set, ...reused }, unset, keepBoot });
     throw error;
   }
@@ -55,15 +55,19 @@ export async function writeConfig(
   return writeConfig(job, now, { set: { boot: order ? `order=${order.join(";")}` : boot } });
 }
 
-/** A cloud-init volume that the server once failed to free blocks a new one. It is rebuilt at each start, so it will do. */
+/** A cloud-init volume has a fixed name, so one that the server once failed to free blocks a new one. */
+export function isLeftoverCloudInit(error: unknown): boolean {
+  return hasCode(error, "conflict") && /cloudinit.* (?:already exists|File exists)/.test(error.message);
+}
+
+/** The leftover in place of the new drive. It is rebuilt at each start, so it will do. */
 async function leftoverCloudInit(
   api: Api,
   { node, vmId }: Guest,
   set: Readonly<Record<string, string>>,
-  { message }: PveError,
 ): Promise<Record<string, string> | undefined> {
   const [key, text = ""] = Object.entries(set).find(([, value]) => /^[^:]+:cloudinit\b/.test(value)) ?? [];
-  if (!key || !/cloudinit.* (?:already exists|File exists)/.test(message)) return undefined;
+  if (!key) return undefined;
   const path = apiPath`/nodes/${node}/storage/${storageOf(text) ?? ""}/content`;
   const volumes = await api.get<{ volid: string }[]>(path, { vmid: vmId });
   const found = volumes.find(({ volid }) => volid.includes(`vm-${vmId}-cloudinit`));
