@@ -56,7 +56,7 @@ async function move(cluster: Cluster, guest: Guest, resource: HaResource, target
   resource.state = "migrate";
   const isVm = guest.kind.type === "qemu";
   await act(cluster, guest, isVm ? "qmigrate" : "vzmigrate", (task) =>
-    migrateGuest(task, guest, { target, restart: !isVm }),
+    migrateGuest(task, guest, { target, restart: !isVm, withLocalDisks: true }),
   );
 }
 
