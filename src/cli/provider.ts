@@ -50,6 +50,7 @@ export const provider: ProviderType<Connection> = {
   description: "Manages Proxmox VE clusters through their API.",
   version: manifest.version,
   attributes: providerAttributes,
+  prompts: (env) => (env.PM_OTP_PROMPT?.trim() === "1" && !env.PM_OTP?.trim() ? ["pm_otp"] : []),
   resources: Object.fromEntries(families.flatMap(({ resources = {} }) => Object.entries(resources))),
   dataSources: Object.fromEntries(families.flatMap(({ dataSources = {} }) => Object.entries(dataSources))),
   configure: async (...given) => (await import("../compat/provider/configure.ts")).configure(...given),

@@ -118,6 +118,8 @@ export interface ProviderType<P> {
   readonly attributes: Attributes;
   readonly resources: Catalog<ResourceType<P>>;
   readonly dataSources: Catalog<DataSourceType<P>>;
+  /** The arguments that Terraform is to ask the user for, which it does for those that a schema calls required. */
+  prompts?(env: Host["env"]): readonly string[];
   validate?(config: Values, report: Reporter): void;
   /** Called with wholly known arguments. It sends nothing: the first request logs in. */
   configure(config: Values, host: Host, report: Reporter): Promise<P> | P;

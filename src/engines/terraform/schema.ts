@@ -21,11 +21,14 @@ export interface Schemas {
   readonly identities: Uint8Array;
 }
 
-export async function encodeSchemas<P>(provider: ProviderType<P>): Promise<Schemas> {
+export async function encodeSchemas<P>(provider: ProviderType<P>, prompts: readonly string[] = []): Promise<Schemas> {
+  const attributes = mapValues(provider.attributes, (each, name) =>
+    prompts.includes(name) ? { ...each, required: true } : each,
+  );
   const [resources, dataSources] = await Promise.all([loadAll(provider.resources), loadAll(provider.dataSources)]);
   const schema = create(ProviderSchemaSchema, {
     // A provider block has no plan, so nothing in it is computed.
-    provider: schemaOf({ description: provider.description, attributes: provider.attributes, legacy: true }),
+    provider: schemaOf({ description: provider.description, attributes, legacy: true }),
     resources: mapValues(resources, schemaOf),
     dataSources: mapValues(dataSources, schemaOf),
     capabilities: CAPABILITIES,

@@ -19,11 +19,14 @@ const LONGEST_SOCKET_FOLDER = 80;
 export async function serveTerraform<P>(provider: ProviderType<P>, encoded?: () => Schemas | undefined): Promise<void> {
   const { env } = process;
   const runtime = new Runtime(provider, { env, log: logger(env) });
+  const prompts = provider.prompts?.(env) ?? [];
+  const encode = async (): Promise<Schemas> =>
+    (prompts.length === 0 && encoded?.()) || encodeSchemas(provider, prompts);
   let schemas: Schemas | undefined;
   const routes = {
     ...routesOf(
       Provider,
-      providerService(runtime, async () => (schemas ??= encoded?.() ?? (await encodeSchemas(provider)))),
+      providerService(runtime, async () => (schemas ??= await encode())),
     ),
     ...routesOf(GRPCController, { shutdown: () => process.exit(0) }),
   };
