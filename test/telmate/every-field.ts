@@ -46,7 +46,6 @@ export interface Subject {
 }
 
 interface Leaf extends Sample {
-  readonly name: string;
   readonly path: (string | number)[];
   readonly key: string;
   readonly option?: string;
@@ -82,7 +81,7 @@ export function leavesOf(subject: Subject, scenario: Scenario, clientSide: reado
     if (!values) throw new Error(`${subject.type} ${scenario.block} ${name} needs sample values`);
     const absent = sample.absent ?? (typeof values[0] === "boolean" && !sample.held ? "0" : "");
     const path = [...steps.flatMap((step) => [step, 0]), name];
-    return { ...sample, name, path, key: key || (scenario.key ?? ""), option, values, absent };
+    return { ...sample, path, key: key || (scenario.key ?? ""), option, values, absent };
   });
 }
 
@@ -98,6 +97,38 @@ export function roundsOf(leaves: readonly Leaf[]): Leaf[][] {
     else rounds.push([leaf]);
   }
   return rounds;
+}
+
+/** Some arguments of one block. */
+export interface Round {
+  readonly scenario: Scenario;
+  readonly leaves: Leaf[];
+}
+
+/** What two rounds cannot share on one guest: keys, a list, and its one cloud-init drive. */
+function claims({ scenario, leaves }: Round): string[] {
+  const steps = scenario.block.split(".");
+  return [
+    ...leaves.map(({ key }) => key),
+    steps[0] === "disks" ? steps[2] : steps[0],
+    ...steps.filter((step) => step === "cloudinit"),
+  ];
+}
+
+/** Rounds that have nothing in common share a guest, since most of the cost is in the runs. */
+export function batchesOf(rounds: readonly Round[]): Round[][] {
+  const batches: Round[][] = [];
+  const isAlone = ({ scenario }: Round) => scenario.block === "" || scenario.beside !== undefined;
+  for (const round of rounds) {
+    const clashes = (other: Round) =>
+      isAlone(other) ||
+      other.leaves[0].apart !== round.leaves[0].apart ||
+      claims(other).some((each) => claims(round).includes(each));
+    const batch = isAlone(round) ? undefined : batches.find((each) => !each.some(clashes));
+    if (batch) batch.push(round);
+    else batches.push([round]);
+  }
+  return batches;
 }
 
 function put(outer, [step, ...rest]: (string | number)[], value: unknown) {
@@ -141,29 +172,28 @@ export function asConfiguration(attributes: Attributes, state) {
   );
 }
 
-export async function tryRound(
-  cluster: Driver & { sim: Simulator },
-  subject: Subject,
-  scenario: Scenario,
-  leaves: Leaf[],
-  more = {},
-) {
+export async function tryBatch(cluster: Driver & { sim: Simulator }, subject: Subject, batch: Round[], more = {}) {
   const { type, attributes } = subject;
-  const block = leaves[0].path.slice(0, -1);
+  const [{ scenario }] = batch;
+  const leaves = batch.flatMap((round) => round.leaves);
+  const blocks = batch
+    .map((round) => ({ ...round.scenario, path: round.leaves[0].path.slice(0, -1) }))
+    .filter(({ path }) => path.length > 0);
   const outer = { ...subject.base, ...scenario.beside, ...more };
-  const bare = block.length > 0 ? put(outer, block, { ...scenario.own }) : outer;
+  const bare = blocks.reduce((all, { path, own }) => put(all, path, { ...own }), outer);
   const config = (index: number) => leaves.reduce((all, leaf) => put(all, leaf.path, leaf.values[index]), bare);
   const guest = await cluster.create(type, config(0));
   const id = guest.state.container ?? guest.state.id;
   const server = onServer(cluster.sim, id.split("/").at(-1));
   const read = async () => {
     const now = await server.config();
-    return Object.fromEntries(leaves.map((leaf) => [leaf.name, held(now, leaf)]));
+    return Object.fromEntries(leaves.map((leaf) => [formatPath(leaf.path), held(now, leaf)]));
   };
   const spell = (leaf: Leaf, index: number) =>
     leaf.held?.[index] ??
     String(typeof leaf.values[index] === "boolean" ? Number(leaf.values[index]) : leaf.values[index]);
-  const expected = (text: (leaf: Leaf) => string) => Object.fromEntries(leaves.map((leaf) => [leaf.name, text(leaf)]));
+  const expected = (text: (leaf: Leaf) => string) =>
+    Object.fromEntries(leaves.map((leaf) => [formatPath(leaf.path), text(leaf)]));
 
   expect(await read(), "set").toEqual(expected((leaf) => spell(leaf, 0)));
   await guest.expectEmptyPlan();
@@ -199,9 +229,14 @@ export async function tryRound(
   );
   await guest.expectEmptyPlan();
 
-  if (scenario.key && block.length > 0 && scenario.key !== "rootfs" && !guest.state.container) {
-    await guest.apply({ ...outer, [block[0]]: [] });
-    expect(Object.keys(await server.config()), "removed").not.toContain(scenario.key);
+  const devices = guest.state.container ? [] : blocks.filter(({ key }) => key && key !== "rootfs");
+  if (devices.length > 0) {
+    await guest.apply({ ...guest.config, ...Object.fromEntries(devices.map(({ path }) => [path[0], []])) });
+    const left = await server.config();
+    expect(
+      devices.filter(({ key = "" }) => key in left),
+      "removed",
+    ).toEqual([]);
     await guest.expectEmptyPlan();
   }
 }

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { beforeAll, describe, expect, it } from "vitest";
 import { driver } from "../support/driver.ts";
 import { ARCHIVE, asRoot } from "../support/guests.ts";
-import { leavesOf, roundsOf, settable, tryRound } from "./every-field.ts";
+import { batchesOf, leavesOf, roundsOf, settable, tryBatch } from "./every-field.ts";
 import { SUBJECTS, TRIED_BY_HAND } from "./field-samples.ts";
 
 const page = readFileSync(new URL("../../docs/migrate-from-telmate.md", import.meta.url), "utf8");
@@ -46,26 +46,22 @@ describe.each(SUBJECTS)("every argument of $type", (subject) => {
   const local = clientSide(subject.type, all);
   const exempt = [...local, ...all.filter((name) => TRIED_BY_HAND[subject.type].test(name))];
   const rounds = subject.scenarios.flatMap((scenario) =>
-    roundsOf(leavesOf(subject, scenario, exempt)).map((leaves) => {
-      const names = leaves.map(({ path }) => path.filter((step) => step !== 0).join("."));
-      return {
-        scenario,
-        leaves,
-        names,
-        title: `${names[0]}${names.length > 1 ? ` and ${names.length - 1} more` : ""}`,
-      };
-    }),
+    roundsOf(leavesOf(subject, scenario, exempt)).map((leaves) => ({ scenario, leaves })),
   );
+  const batches = batchesOf(rounds).map((batch) => {
+    const names = batch.flatMap(({ leaves }) => leaves.map(({ path }) => path.filter((step) => step !== 0).join(".")));
+    return { batch, names, title: `${names[0]}${names.length > 1 ? ` and ${names.length - 1} more` : ""}` };
+  });
 
   it("reaches the server, or is listed on the migration page", () => {
-    const tried = rounds.flatMap(({ names }) => names);
+    const tried = batches.flatMap(({ names }) => names);
     expect(all.filter((name) => !tried.includes(name) && !exempt.includes(name))).toEqual([]);
   });
 
-  it.each(rounds)("$title", async ({ scenario, leaves }) => {
+  it.each(batches)("$title", async ({ batch }) => {
     const host =
       subject.type === "proxmox_lxc_disk" &&
       (await cluster.create("proxmox_lxc", { target_node: "pve", ostemplate: ARCHIVE }));
-    await tryRound(cluster, subject, scenario, leaves, host ? { container: host.state.id } : {});
+    await tryBatch(cluster, subject, batch, host ? { container: host.state.id } : {});
   });
 });
