@@ -13,6 +13,8 @@ export interface Run {
   readonly files: Set<string>;
   /** Guests that this run read or made, which are therefore in some state. */
   readonly managed: Set<number>;
+  /** Guests that this run plans to update in place, without knowing yet on which node they will be. */
+  readonly roaming: Set<number>;
   /** The tasks that made them. */
   readonly tasks: Set<string>;
   /** Bytes promised to new guests: memory by node, and space by `node/storage`. */
@@ -31,6 +33,7 @@ export function runOf(client: Client): Run {
     owners: new Set(),
     files: new Set(),
     managed: new Set(),
+    roaming: new Set(),
     tasks: new Set(),
     promised: new Map(),
     agentLoss: new Map(),

@@ -4,7 +4,7 @@ import { family, isDrive, parseOptions, storageOf } from "../../pve/formats/gues
 import type { Path } from "../../schema/values.ts";
 import { LATER, type Notice, type Step } from "../diff/steps.ts";
 import { type Guest, optionsOf } from "../guest.ts";
-import { hasOptions, type Intent } from "../intent.ts";
+import { hasOptions, type Intent, wishedText } from "../intent.ts";
 import { seedStorage } from "../seed/volumes.ts";
 import { bridgesOn, diskContent, storagesOn } from "./inventory.ts";
 
@@ -18,11 +18,21 @@ export interface Lack extends Notice {
 
 type Need =
   | { readonly type: "storage"; readonly id: string; readonly content: string; readonly path?: Path }
+  | { readonly type: "format"; readonly id: string; readonly format: string; readonly path?: Path }
   | { readonly type: "bridge" | "pool" | "file" | "volume"; readonly id: string; readonly path?: Path };
 
 function pathOf(intent: Intent, key: string, option: string): Path | undefined {
   const wish = intent.keys[key];
   return (hasOptions(wish) ? wish.options[option]?.path : undefined) ?? wish?.path ?? intent.cloudInit?.path;
+}
+
+/** The kinds of storage whose volumes are always raw. A clone or a move to one drops another format in silence. */
+const RAW_ONLY = ["lvmthin", "zfspool", "zfs", "rbd"];
+
+function formatNeeds(intent: Intent, key: string, id: string): Need[] {
+  const wish = intent.keys[key];
+  const format = hasOptions(wish) && !wish.formatIfPossible ? wishedText(wish, "@format") : undefined;
+  return format && format !== "raw" ? [{ type: "format", id, format, path: pathOf(intent, key, "@format") }] : [];
 }
 
 function needsOfKey(intent: Intent, guest: Guest, key: string, text: string): Need[] {
@@ -35,7 +45,8 @@ function needsOfKey(intent: Intent, guest: Guest, key: string, text: string): Ne
   if (storage === undefined || file === before.file) return [];
   if (/:(?:[\d.]+|cloudinit)$/.test(file)) {
     const space: Need = { type: "storage", id: storage, content: diskContent(guest.kind), path: at("@storage") };
-    return image && storageOf(image) ? [space, { type: "file", id: image, path: at("@image") }] : [space];
+    const source: Need[] = image && storageOf(image) ? [{ type: "file", id: image, path: at("@image") }] : [];
+    return [space, ...source, ...formatNeeds(intent, key, storage)];
   }
   return [{ type: media === "cdrom" ? "file" : "volume", id: file, path: at(media === "cdrom" ? "file" : "@volume") }];
 }
@@ -52,6 +63,7 @@ async function needsOf(api: Api, intent: Intent, guest: Guest, node: string, ste
           content: diskContent(guest.kind),
           path: pathOf(intent, step.key, "@storage"),
         },
+        ...formatNeeds(intent, step.key, step.storage),
       ];
     case "seed": {
       const id = seedStorage(await storagesOn(api, node), intent) ?? "local";
@@ -96,6 +108,12 @@ async function check(api: Api, node: string, need: Need): Promise<Lack | undefin
   switch (need.type) {
     case "storage":
       return checkStorage(api, node, id, need.content, path);
+    case "format": {
+      const type = (await storagesOn(api, node)).find((each) => each.id === id)?.type ?? "";
+      if (!RAW_ONLY.includes(type)) return undefined;
+      const detail = `A storage of type ${type} holds only raw volumes. Use the format raw, or a storage of files.`;
+      return { summary: `Storage ${JSON.stringify(id)} does not take ${need.format}`, detail, path, unfit: true };
+    }
     case "bridge": {
       const bridges = await bridgesOn(api, node);
       if (bridges.length === 0 || bridges.includes(id)) return undefined;

@@ -53,6 +53,7 @@ export function diffCloudInit(situation: Situation, draft: Draft): void {
     return;
   }
   if (!kept && volumes.length > 0) draft.offline.push("moving the cloud-init drive");
+  else if (!kept && driveAt(guest, slot)?.media === "disk") draft.offline.push(`replacing ${slot}`);
   draft.cloudInitSlot = slot;
   draft.addsCloudInit = volumes.length === 0 && memory.cloudInitSlot === undefined;
   if (wanted.seed) diffSeed(situation, draft, slot, wanted);

@@ -62,7 +62,9 @@ export function removeDrive(
     draft.warn(`${key} of ${label(guest)} will be deleted`, `The data on ${disk} will be lost.${boot}`, path);
   else {
     const where = drive.owner === guest.vmId ? " as an unused disk, until you delete it or the guest" : "";
-    draft.warn(`${key} of ${label(guest)} will be detached`, `${disk} is kept${where}.${boot}`, path);
+    const next = Object.keys(intent.keys).find((slot) => wishedText(intent.keys[slot], "@volume") === drive.volume);
+    if (next) draft.warn(`${key} of ${label(guest)} will move to ${next}`, `${disk} keeps its data.${boot}`, path);
+    else draft.warn(`${key} of ${label(guest)} will be detached`, `${disk} is kept${where}.${boot}`, path);
   }
 }
 

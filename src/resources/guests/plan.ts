@@ -7,7 +7,7 @@ import { isReserved } from "../../guest/cluster/vm-ids.ts";
 import { rootOnly } from "../../guest/diff/access.ts";
 import { diff } from "../../guest/diff/differ.ts";
 import { LATER, NEWBORN, type Notice, type Situation } from "../../guest/diff/steps.ts";
-import { emptyGuest, isTemplate, label, noun } from "../../guest/guest.ts";
+import { drivesOf, emptyGuest, isTemplate, label, noun } from "../../guest/guest.ts";
 import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { policyRefusals } from "../../guest/lifecycle.ts";
@@ -165,6 +165,7 @@ async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, 
   const forecast = forecastOf(situation, previous);
   dialect.forecast(change, forecast, op);
   if (change.replace.length > 0 || equal(change.planned, prior)) return;
+  if (isUnknown(intent.nodes)) job?.run.roaming.add(guest.vmId);
   const { difference } = forecast;
   const refusals = [...difference.refusals, ...policyRefusals(situation, difference)];
   for (const { summary, detail, path } of refusals) op.error(summary, detail, path);
@@ -172,7 +173,9 @@ async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, 
   warn(op, [...difference.warnings, ...announcements(situation, forecast)]);
   if (!job || difference.steps.length === 0) return;
   reportProspects(job, await assessUpdate(job, base));
-  await warnOfPins(job, intent, guest.ha, [...difference.keys]);
+  const own = drivesOf(guest).flatMap(([, { owner, volume }]) => (owner === guest.vmId ? [volume] : []));
+  const borrowing = difference.keys.filter((key) => !own.includes(wishedText(intent.keys[key], "@volume") ?? ""));
+  await warnOfPins(job, intent, guest.ha, borrowing);
 }
 
 function forecastOf(situation: Situation, previous: Intent): Forecast {

@@ -15,6 +15,8 @@ export interface DeviceSpec {
   readonly media?: "disk" | "cdrom" | "cloudinit" | "ignored";
   /** The attributes that mean nothing for this kind of device. */
   readonly idle?: readonly string[];
+  /** Telmate demanded those all the same, so writing them gives no warning. */
+  readonly demanded?: boolean;
   readonly initial?: Properties;
   readonly whenNew?: Properties;
   /** The last word on what is asked of the server. */
@@ -80,6 +82,10 @@ export function fraction(description: string, extras: Extras<number> = {}): Fiel
   return { ...amount(description, extras), type: { kind: "number", integer: false } };
 }
 
+export function volumeSizeFault(value: string): string | undefined {
+  return sizeFault(value, "G") ?? ((parseSize(value, "G") ?? 0) < UNITS.K ? "It must be at least 1K." : undefined);
+}
+
 export function size(extras: Extras<string> = {}): Field {
   return word("Its size, which can grow but not shrink. A bare number means GiB.", {
     option: "@size",
@@ -88,8 +94,7 @@ export function size(extras: Extras<string> = {}): Field {
       encode: (value) => value.trim() && diskSizeCodec.encode(value),
       decode: (bytes) => bytes && diskSizeCodec.decode(bytes),
     },
-    check: (value) =>
-      sizeFault(value, "G") ?? ((parseSize(value, "G") ?? 0) < UNITS.K ? "It must be at least 1K." : undefined),
+    check: volumeSizeFault,
     ...extras,
   });
 }

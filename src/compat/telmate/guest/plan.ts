@@ -4,7 +4,7 @@ import { label } from "../../../guest/guest.ts";
 import { hasOptions, type Setting } from "../../../guest/intent.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
-import { isZero } from "../../../schema/meaning.ts";
+import { isZero, sameMeaning } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
 import { equal, formatPath, isKnown, isUnknown, UNKNOWN, type Value, valueAt } from "../../../schema/values.ts";
 import type { Fields } from "./declare.ts";
@@ -79,8 +79,10 @@ export function planUpdate(fields: Fields, change: Change, forecast: Forecast, w
     const setting = settingOfMember(wishes, member);
     const held = key && heldBy(forecast.guest, { key, option: field.option });
     const met = setting !== undefined && satisfied(setting, held);
-    if (isWritten(member, config) || (!key && valueAt(config, ...member.path) !== null)) {
-      return met && before !== undefined && isInUse({ field, value: before }) ? before : value;
+    const reported = field.derive && !key;
+    if (!reported && (isWritten(member, config) || (!key && valueAt(config, ...member.path) !== null))) {
+      const stands = met && before !== undefined && isInUse({ field, value: before });
+      return stands && (!field.same || sameMeaning(field, before, value)) ? before : value;
     }
     if (field.derive) return before === undefined || renews(forecast, device?.slot ?? "") ? UNKNOWN : before;
     if (device && !device.slot) return field.computed || key === undefined ? UNKNOWN : value;

@@ -2,7 +2,7 @@ import { family } from "../../../pve/formats/guest-config.ts";
 import { type Attributes, nestedAttributes } from "../../../schema/attributes.ts";
 import { sameMeaning } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { isKnown, isValues, UNKNOWN, type Value, valueAt } from "../../../schema/values.ts";
+import { equal, isKnown, isValues, UNKNOWN, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import type { Field } from "./declare.ts";
 import { itemsAt, withValue } from "./survey.ts";
 
@@ -15,13 +15,22 @@ export interface Positional {
   bus(item: Value): string | undefined;
   /** An attribute that tells the blocks apart, if they have one. */
   readonly name?: string;
+  /** The attributes by which a block is still recognised when its others change too. */
+  readonly marks?: readonly string[];
+  /** The prefix of the arguments that go with a slot by its number. A block whose slot's one changes goes by position. */
+  readonly companion?: string;
+  /** Whether the device of one block can be changed into that of another. */
+  canBecome?(old: Value, item: Value): boolean;
+  /** The slots of such devices in a state that has them in another form, as after an import. */
+  known?(prior: Values, item: Value): readonly string[];
 }
 
 /**
  * Numbers the blocks that name no slot. Telmate goes by position alone, so that removing one block hands its disk or
  * MAC address to the next. Here a block first keeps the slot of the one that it is like.
  */
-export function assignSlots(field: Field, { list, attribute, bus, name }: Positional, change: Change): void {
+export function assignSlots(field: Field, positional: Positional, change: Change): void {
+  const { list, attribute, bus, name, marks, companion, canBecome, known } = positional;
   const [written, before] = [itemsAt(change.config, list), itemsAt(change.prior, list)];
   const slotOf = (item: Value): string | undefined => field.device?.(item, [])?.slot;
   const open = written.flatMap((item, index) => ([null, ""].includes(valueAt(item, attribute) as null) ? [index] : []));
@@ -36,16 +45,39 @@ export function assignSlots(field: Field, { list, attribute, bus, name }: Positi
     }
   };
   const attributes = nestedAttributes(field.type) ?? {};
-  const twins = (item: Value, among: readonly Value[]) => among.filter((old) => isLike(attributes, item, old, name));
+  const companions = (slot = ""): Value[] =>
+    [change.prior, change.config].map((each) => (companion && valueAt(each, slot.replace(/^\D+/, companion))) || null);
+  const twins = (item: Value, among: readonly Value[], by?: readonly string[]) =>
+    among.filter((old) => isLike(attributes, item, old, by)).map(slotOf);
+  const strays = (item: Value, by?: readonly string[]) =>
+    twins(item, before, by).filter((slot) => companions(slot).every((each, _, [first]) => equal(each, first)));
   const resized = written.length !== before.length;
-  offer((item, index) => twins(item, before.slice(index, index + 1)).map(slotOf));
-  if (name || resized) offer((item) => twins(item, before).map(slotOf));
+  // Blocks that are only added at the end leave the others where they are, whatever else changes in those.
+  const appended =
+    canBecome &&
+    before.every((old, index) => {
+      const item = written[index];
+      return item !== undefined && bus(item) === family(slotOf(old) ?? "") && canBecome(old, item);
+    });
+  offer((item, index) => twins(item, before.slice(index, index + 1), name ? [name] : undefined));
+  if (name) offer((item) => strays(item, [name]));
+  else if (resized && !appended) for (const by of [undefined, marks]) offer((item) => strays(item, by));
+  if (known && before.length === 0) {
+    const held = (item: Value) => known(change.prior ?? {}, item);
+    // Blocks that Telmate numbered stand at their own index. Others follow the order of their bus.
+    const numbered = open.every((index) =>
+      held(written[index] ?? null).includes(`${bus(written[index] ?? null)}${index}`),
+    );
+    if (!numbered) offer(held);
+  }
   offer((_, index) => before.slice(index, resized ? undefined : index + 1).map(slotOf));
   offer((item, index) => Array.from({ length: 256 }, (_, step) => `${bus(item)}${index + step}`));
   // What is learnt at apply could change which block is like which.
   const settled =
     before.length === 0 ||
-    (name ? written.every((item) => isKnown(valueAt(item, name))) : !resized || isKnown(written));
+    (name
+      ? written.every((item) => isKnown(valueAt(item, name)))
+      : !resized || isKnown([written, before.map((old) => companions(slotOf(old)))]));
   for (const index of open) {
     const number = slots.get(index)?.replace(/^\D+/, "");
     const value = attributes[attribute]?.type.kind === "number" ? Number(number) : number;
@@ -53,7 +85,9 @@ export function assignSlots(field: Field, { list, attribute, bus, name }: Positi
   }
 }
 
-function isLike(attributes: Attributes, item: Value, old: Value, name: string | undefined): boolean {
-  const given = Object.entries(isValues(item) ? item : {}).filter(([each, value]) => (name ? each === name : value));
+function isLike(attributes: Attributes, item: Value, old: Value, by: readonly string[] | undefined): boolean {
+  const given = Object.entries(isValues(item) ? item : {}).filter(
+    ([each, value]) => value && (by?.includes(each) ?? true),
+  );
   return given.every(([each, value]) => attributes[each] && sameMeaning(attributes[each], value, valueAt(old, each)));
 }

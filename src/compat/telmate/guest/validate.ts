@@ -1,3 +1,4 @@
+import { storageOf } from "../../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { formatPath, isKnown, numberAt, type Path, textAt, type Values, valueAt } from "../../../schema/values.ts";
 import type { Fields } from "./declare.ts";
@@ -28,7 +29,14 @@ export function validateGuest(fields: Fields, config: Values, report: Reporter):
   }
   for (const member of members.filter(({ device, path }) => device?.idle?.includes(String(path.at(-1))))) {
     const { field, value, path, device } = member;
-    if (!isInUse(member) || field.alias || field.required || /^(?:0|ignore|)$/.test(textOf(field, value))) continue;
+    if (
+      device?.demanded ||
+      !isInUse(member) ||
+      field.alias ||
+      field.required ||
+      /^(?:0|ignore|)$/.test(textOf(field, value))
+    )
+      continue;
     report.warn(
       `${formatPath(path)} has no effect`,
       `It does not apply to what ${device?.slot ?? "that slot"} holds. Remove it.`,
@@ -40,7 +48,16 @@ export function validateGuest(fields: Fields, config: Values, report: Reporter):
       groups.find((each) => each.key === key && each.option === option?.replace("gw", "ip"))?.members ?? [];
     const gateway = gateways.find(isInUse);
     if (!gateway || addresses.some(({ value }) => !isKnown(value) || String(value).includes("/"))) continue;
-    invalid(report, gateway.path, "A gateway goes only with a static address. Give one, or remove the gateway.");
+    const detail = "A gateway goes only with a static address. Give one, or remove the gateway.";
+    report.warn(`${formatPath(gateway.path)} has no address to go with`, detail, gateway.path);
+  }
+  for (const device of devices) {
+    const given = (option: string) =>
+      members.find((each) => each.device === device && each.key && each.field.option === option && isInUse(each));
+    const [volume, storage] = [given("@volume"), given("@storage")];
+    const holder = volume && storageOf(textOf(volume.field, volume.value));
+    if (!holder || !storage || holder === textOf(storage.field, storage.value)) continue;
+    invalid(report, storage.path, `The volume is on ${holder}. To move it, remove ${formatPath(volume.path)}.`);
   }
   if (textAt(config, "target_node") && isInUseAt(config, "target_nodes")) {
     invalid(report, ["target_nodes"], "It cannot be set together with target_node. Remove one of the two.");

@@ -1,6 +1,7 @@
 import { observe } from "../../../guest/cluster/observe.ts";
 import { driveAt, type Guest, label } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type OptionsWish } from "../../../guest/intent.ts";
+import { runOf } from "../../../guest/job.ts";
 import { updateGuest } from "../../../guest/lifecycle.ts";
 import { type Memory, recall } from "../../../guest/memory.ts";
 import type { Connection, Resource } from "../../../resources/connection.ts";
@@ -10,7 +11,17 @@ import { guestResource } from "../../../resources/guests/resource.ts";
 import { text } from "../../../schema/attributes.ts";
 import { Problem } from "../../../schema/diagnostics.ts";
 import type { Operation } from "../../../schema/resource.ts";
-import { equal, isKnown, mapValues, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
+import {
+  equal,
+  isKnown,
+  isUnknown,
+  mapValues,
+  numberAt,
+  textAt,
+  UNKNOWN,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
 import { switchFault, wordCodec } from "../guest/codecs.ts";
 import { numberOf, slotsOf } from "../guest/common.ts";
 import { block, type Fields, word } from "../guest/declare.ts";
@@ -21,7 +32,7 @@ import { survey } from "../guest/survey.ts";
 import { ownedInState, wishesOf } from "../guest/wishes.ts";
 import { timeoutOf, timeouts } from "../timeouts.ts";
 import { mountOption, volumeOf } from "./common.ts";
-import { asMounted, idleOnBind, mountPointFields } from "./mount-point.ts";
+import { asMounted, idleOnBind, mountPointFields, validateMountSize } from "./mount-point.ts";
 
 const vmIdOf = (container: string): number => parseGuestId("lxc", container).vmId;
 
@@ -112,6 +123,7 @@ const dialect: GuestDialect = {
   describe: () => ({}),
   wantsAddresses: () => false,
   read: ({ guest }, prior, { owned = {} }) => stateOf(guest, readTracked(boundTo(prior), prior, guest, owned)),
+  validate: (config, report) => validateMountSize(config, [], report),
   prepare: (change) => {
     restoreWritten(boundTo(change.planned), change);
     const volume = change.config.volume ?? change.prior?.volume ?? UNKNOWN;
@@ -123,9 +135,10 @@ const dialect: GuestDialect = {
     if (slotOf(change.planned) === slotOf(prior ?? {}))
       planUpdate(boundTo(change.planned), change, forecast, forecast.intent.keys);
     else if (slotOf(change.planned) in forecast.guest.config) throw taken(forecast.guest, slotOf(change.planned));
-    const stays = ["storage", "volume"].every(
-      (name) => config[name] === null || equal(change.planned[name], prior?.[name]),
-    );
+    // A migration can rename the volume.
+    const stays =
+      isKnown(config.container) &&
+      ["storage", "volume"].every((name) => config[name] === null || equal(change.planned[name], prior?.[name]));
     const volume = stays ? valueAt(prior, "volume") : UNKNOWN;
     const stuck = forecast.acts && equal({ ...change.planned, volume }, prior);
     change.planned = { ...change.planned, volume: config.volume ?? volume, id: stuck ? UNKNOWN : volume };
@@ -156,7 +169,15 @@ const whole = guestResource(dialect);
 
 export const lxcDisk: Resource = {
   ...whole,
-  plan: (planning, op) => (planning.prior ? whole.plan?.(planning, op) : dialect.prepare?.(planning, {}, op)),
+  plan: (planning, op) => {
+    if (!planning.prior) return dialect.prepare?.(planning, {}, op);
+    // A container's ID holds its node, so it is unknown while that is. It is still the same container.
+    const { vmId } = addressOf(dialect, planning.prior);
+    if (isUnknown(planning.config.container) && op.provider && runOf(op.provider.client).roaming.has(vmId)) {
+      planning.replace = planning.replace.filter(([name]) => name !== "container");
+    }
+    return whole.plan?.(planning, op);
+  },
   planDelete: undefined,
   create: async ({ wanted, config }, op) => {
     const before = await find(op, wanted);

@@ -12,6 +12,7 @@ import {
   isKnown,
   isUnknown,
   isValues,
+  mapValues,
   numberAt,
   textAt,
   UNKNOWN,
@@ -38,7 +39,14 @@ import { telmateDialect } from "../guest/dialect.ts";
 import { itemsAt } from "../guest/survey.ts";
 import { byId, vlanCodec } from "../vm/devices.ts";
 import { card, credentials, credentialsOf, feature, storage, volumeOf, warnOfCredentialsOnClone } from "./common.ts";
-import { asMounted, idleOnBind, mountPointFields, volumeFlags } from "./mount-point.ts";
+import {
+  asMounted,
+  carriedVolumes,
+  idleOnBind,
+  mountPointFields,
+  validateMountSize,
+  volumeFlags,
+} from "./mount-point.ts";
 
 const atCreation = (description: string) => flag(`${description} It is used only at creation.`, { api: false });
 
@@ -69,6 +77,7 @@ const devices: Fields = {
         slot: numberAt(item, "slot") === undefined ? undefined : `mp${numberAt(item, "slot")}`,
         media: "disk",
         idle: idleOnBind(item),
+        demanded: true,
         refine: (wish) => asMounted(wish, item),
       }),
     },
@@ -221,6 +230,16 @@ function powerOf({ start }: Values, { prior, config, memory }: IntentContext): I
   return memory.imported && memory.owned === undefined && config?.start === null ? "unmanaged" : "stopped";
 }
 
+function withCarriedVolumes(intent: Intent, values: Values, { prior }: IntentContext): Intent {
+  const carried = carriedVolumes(itemsAt(prior, "mountpoint"), itemsAt(values, "mountpoint"));
+  const keys = mapValues(intent.keys, (wish, slot) => {
+    const value = carried.get(slot);
+    if (!value || !hasOptions(wish) || wish.options["@volume"]?.value) return wish;
+    return { ...wish, options: { ...wish.options, "@volume": { value, path: wish.path } } };
+  });
+  return { ...intent, keys, restart: carried.size > 0 ? "if_needed" : intent.restart };
+}
+
 /** This form cannot forbid restarts, and Telmate makes none. So only a move, which needs a stop, gets one. */
 function mustStop({ nodes, keys }: Intent, { seen }: Memory): boolean {
   if (!seen) return false;
@@ -288,15 +307,25 @@ export const lxcDialect = telmateDialect({
       isValues(each) ? { ...each, id: each.id ?? index } : each,
     ),
   }),
-  refine: (intent, values, context) => ({
-    ...intent,
-    template:
-      values.template === true || (context.prior?.template === true && values.template === false ? false : undefined),
-    power: powerOf(values, context),
-    startOnCreate: values.start === true,
-    restart: mustStop(intent, context.memory) ? "if_needed" : "never",
-    paths: { ...intent.paths, template: ["template"] },
-  }),
+  validate: (config, report) => {
+    for (const [index, item] of itemsAt(config, "mountpoint").entries())
+      validateMountSize(item, ["mountpoint", index], report);
+  },
+  refine: (intent, values, context) =>
+    withCarriedVolumes(
+      {
+        ...intent,
+        template:
+          values.template === true ||
+          (context.prior?.template === true && values.template === false ? false : undefined),
+        power: powerOf(values, context),
+        startOnCreate: values.start === true,
+        restart: mustStop(intent, context.memory) ? "if_needed" : "never",
+        paths: { ...intent.paths, template: ["template"] },
+      },
+      values,
+      context,
+    ),
   outputs: ({ guest }, values) => ({
     unused: shared.slotsOf(guest, "unused").map((slot) => guest.config[slot] ?? ""),
     template: values.template === null ? null : isTemplate(guest),

@@ -1,8 +1,10 @@
 import type { OptionsWish } from "../../../guest/intent.ts";
 import { volumeFault } from "../../../resources/guests/checks.ts";
 import { presenceCodec } from "../../../resources/guests/codecs.ts";
-import { textAt, type Value } from "../../../schema/values.ts";
-import { count, type Fields, size, toggle, word } from "../guest/declare.ts";
+import type { Reporter } from "../../../schema/diagnostics.ts";
+import { equal, isKnown, numberAt, type Path, textAt, type Value, valueAt } from "../../../schema/values.ts";
+import { count, type Fields, size, toggle, volumeSizeFault, word } from "../guest/declare.ts";
+import { invalid } from "../guest/validate.ts";
 import { mountPath, quota, storage, volumeOf } from "./common.ts";
 
 /** What a root disk and a mount point of `proxmox_lxc` both have. Telmate sends none of these flags when it is false. */
@@ -25,7 +27,7 @@ export const mountPointFields = {
     description: `${storage.description} A path on the host makes it a bind mount.`,
     sticky: true,
   },
-  size: size({ sticky: true }),
+  size: size({ sticky: true, check: undefined }),
   volume: word("Its volume. Set it to attach an existing one, or a path on the host.", {
     option: "@volume",
     computed: true,
@@ -39,6 +41,28 @@ export const mountPointFields = {
 /** A bind mount has neither storage nor size, though Telmate long demanded both. */
 export function idleOnBind(item: Value): string[] {
   return ["storage", "volume"].some((name) => textAt(item, name)?.trim().startsWith("/")) ? ["storage", "size"] : [];
+}
+
+/** A bind mount's size is a placeholder, and often 0. */
+export function validateMountSize(item: Value, path: Path, report: Reporter): void {
+  const given = textAt(item, "size")?.trim();
+  const allocates = isKnown(["storage", "volume"].map((name) => valueAt(item, name))) && idleOnBind(item).length === 0;
+  const fault = given && allocates && volumeSizeFault(given);
+  if (fault) invalid(report, [...path, "size"], fault);
+}
+
+/** The volumes that change slots, by new slot. When blocks are renumbered, each path keeps its data. */
+export function carriedVolumes(before: readonly Value[], after: readonly Value[]): Map<string, string> {
+  const slots = (items: readonly Value[]) => items.map((item) => numberAt(item, "slot") ?? null).sort();
+  if (equal(slots(before), slots(after))) return new Map();
+  return new Map(
+    after.flatMap((item) => {
+      const old = before.find((each) => equal(valueAt(each, "mp"), valueAt(item, "mp")));
+      const [slot, volume] = [numberAt(item, "slot"), textAt(old, "volume")];
+      const moves = slot !== undefined && slot !== numberAt(old, "slot");
+      return moves && volume && !volume.startsWith("/") ? [[`mp${slot}`, volume]] : [];
+    }),
+  );
 }
 
 /** Attaches the named volume or host path as it is. */

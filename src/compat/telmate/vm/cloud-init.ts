@@ -136,6 +136,8 @@ export function cloudInitIntent(
   if (drive) return { password, cloudInit: { ...drive, format, restart } };
   if (plan.vague.length > 0 && hasDrive) return { password, cloudInit: {} };
   const ours = memory.owned !== undefined || !(memory.imported || isSet(prior?.clone) || isSet(prior?.clone_id));
-  const dropped = prior && ours && declaredDrive(survey(diskFields, prior), prior);
+  // `cloudinit_cdrom_storage` says only where the drive is. Dropping it, as Telmate 3 demands, is no wish to lose that.
+  const had = prior ? survey(diskFields, prior).devices.some(({ media }) => media === "cloudinit") : false;
+  const dropped = ours && had;
   return { password, cloudInit: dropped ? null : undefined };
 }

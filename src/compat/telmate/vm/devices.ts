@@ -70,7 +70,13 @@ const network = list(
   { maxItems: 32, device: byId("net") },
 );
 
-export const positionalCards: Positional = { list: "network", attribute: "id", bus: () => "net" };
+export const positionalCards: Positional = {
+  list: "network",
+  attribute: "id",
+  bus: () => "net",
+  marks: ["bridge", "tag"],
+  companion: "ipconfig",
+};
 
 const pciId = (what: string, option: string): Field =>
   word(`The ${what} ID that the guest sees.`, {

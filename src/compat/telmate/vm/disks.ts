@@ -1,6 +1,7 @@
 import { driveAt, drivesOf, type Guest } from "../../../guest/guest.ts";
 import type { OptionsWish } from "../../../guest/intent.ts";
-import { family } from "../../../pve/formats/guest-config.ts";
+import { bySlot, family } from "../../../pve/formats/guest-config.ts";
+import { parseSize } from "../../../pve/formats/size.ts";
 import { matching, volumeFault } from "../../../resources/guests/checks.ts";
 import { discardCodec, urlEncodedCodec } from "../../../resources/guests/codecs.ts";
 import { slotNames } from "../../../resources/guests/native/declare.ts";
@@ -27,7 +28,7 @@ import {
   word,
 } from "../guest/declare.ts";
 import type { Positional } from "../guest/slots.ts";
-import { withValue } from "../guest/survey.ts";
+import { survey, withValue } from "../guest/survey.ts";
 
 const SLOT_COUNTS: Readonly<Record<string, number>> = { ide: 4, sata: 6, scsi: 31, virtio: 16 };
 const SLOTS = slotNames(SLOT_COUNTS);
@@ -115,7 +116,7 @@ function withMedium(wish: OptionsWish): OptionsWish {
 /** A named volume is attached as it is. */
 export function asAttached(wish: OptionsWish): OptionsWish {
   const { "@storage": _storage, "@format": _format, ...rest } = wish.options;
-  return wish.options["@volume"]?.value ? { ...wish, options: rest } : wish;
+  return wish.options["@volume"]?.value ? { ...wish, options: rest, whenNew: undefined } : wish;
 }
 
 const KINDS = {
@@ -227,11 +228,14 @@ const flat = {
 const busOf = (item: Value): string | undefined =>
   Object.keys(SLOT_COUNTS).find((bus) => bus === textAt(item, "type")?.trim());
 
+/** 2.9 passes a host's disk through as a volume. */
+const isHostPath = (item: Value): boolean => textAt(item, "volume")?.trim().startsWith("/") ?? false;
+
 function flatKind(item: Value): keyof typeof KINDS {
   const type = textAt(item, "type")?.trim() ?? "disk";
   if (type === "cdrom" || type === "cloudinit" || type === "ignore") return type;
   if (valueAt(item, "media") === "cdrom") return /cloudinit/.test(textAt(item, "volume") ?? "") ? "cloudinit" : "cdrom";
-  return valueAt(item, "passthrough") === true ? "passthrough" : "disk";
+  return valueAt(item, "passthrough") === true || isHostPath(item) ? "passthrough" : "disk";
 }
 
 /** The attributes of a `disk` block that count for each kind. */
@@ -303,7 +307,19 @@ export const diskFields: Fields = {
   ),
 };
 
-export const positionalDisks: Positional = { list: "disk", attribute: "slot", bus: busOf };
+const bytesOf = (item: Value): number | undefined => parseSize(textAt(item, "size") ?? "", "G");
+
+export const positionalDisks: Positional = {
+  list: "disk",
+  attribute: "slot",
+  bus: busOf,
+  marks: ["storage", "size"],
+  canBecome: (old, item) => (bytesOf(old) ?? 0) <= (bytesOf(item) ?? Number.POSITIVE_INFINITY),
+  known: (prior, item) =>
+    survey(diskFields, prior)
+      .devices.flatMap(({ slot, media }) => (slot && media === KINDS[flatKind(item)].media ? [slot] : []))
+      .sort(bySlot),
+};
 
 /** Whether a `disk` block is written as in 2.9. */
 export function isOldDisk(item: Value): boolean {
@@ -319,7 +335,7 @@ export function flatDiskFault(item: Value): [attribute: string, detail: string] 
   if (slot && isOldDisk(item) && family(slot) !== busOf(item))
     return ["slot", `${given} is not on the bus that type names.`];
   const kind = flatKind(item);
-  if (kind === "passthrough" && valueAt(item, "disk_file") === null)
+  if (kind === "passthrough" && !isHostPath(item) && valueAt(item, "disk_file") === null)
     return ["disk_file", "A passthrough disk needs it."];
   return undefined;
 }

@@ -46,7 +46,14 @@ function hostCores(affinity: string): string {
 const cpu = {
   cores: amount("Cores in each socket.", { api: "cores", default: 1, serverDefault: 1 }),
   sockets: amount("Sockets.", { api: "sockets", default: 1, serverDefault: 1 }),
-  type: word("The model.", { api: "cpu", option: "cputype", default: "host", serverDefault: "kvm64" }),
+  type: word("The model. Options may follow it, as in `host,hidden=1`.", {
+    api: "cpu",
+    option: "cputype",
+    default: "host",
+    serverDefault: "kvm64",
+    same: (a, b) => optionsCodec.encode(a) === optionsCodec.encode(b),
+    codec: { ...optionsCodec, normalize: (text) => parseOptions("qemu", "cpu", text).cputype ?? "" },
+  }),
   numa: toggle("Shows the guest a NUMA topology.", { api: "numa", default: false }),
   vcores: amount("How many of the cores are plugged in; 0 is all.", { api: "vcpus", default: 0 }),
   limit: fraction("The most host CPU time that it gets, in cores; 0 is no limit.", {

@@ -18,11 +18,12 @@ import {
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
+import { filledOptions } from "../guest/codecs.ts";
 import * as shared from "../guest/common.ts";
 import { choice, count, type Field, type Fields, retired, word } from "../guest/declare.ts";
 import { telmateDialect } from "../guest/dialect.ts";
 import { hasUnknownBlocks } from "../guest/plan.ts";
-import { itemsAt, survey } from "../guest/survey.ts";
+import { itemsAt, type Survey, survey } from "../guest/survey.ts";
 import { invalid } from "../guest/validate.ts";
 import { cloudInitFields, cloudInitIntent } from "./cloud-init.ts";
 import { connectionFields, connectionForecast, connectionOutputs, waitOf, wantsAddresses } from "./connection.ts";
@@ -162,6 +163,50 @@ function withRepeatableMac(wish: Wish, slot: string, vmId: number | undefined): 
   return { ...wish, options: { ...wish.options, macaddr: { ...wish.options.macaddr, value } } };
 }
 
+/** 2.9 sent the model as it was written, so people put options after it, as in `host,hidden=1`. */
+function withCpuOptions({ keys: { cpu } }: Intent): Intent["keys"] {
+  const text = wishedText(cpu, "cputype");
+  if (!hasOptions(cpu) || !text?.includes(",")) return {};
+  const { cputype } = cpu.options;
+  const options = filledOptions(text).map(([name, value]) => [name || "cputype", { value, path: cputype?.path }]);
+  return { cpu: { ...cpu, options: { ...cpu.options, ...Object.fromEntries(options) } } };
+}
+
+/** 2.9's users named the volume that a clone was going to get, which cannot be attached before it exists. */
+function withoutOwnVolume(wish: Wish, slot: string, vmId: number | undefined): Wish {
+  const volume = wishedText(wish, "@volume");
+  const drive = volume === undefined ? undefined : parseDrive("qemu", slot, volume);
+  if (!hasOptions(wish) || !drive?.storage || !vmId || drive.owner !== vmId) return wish;
+  const { "@volume": named, ...options } = wish.options;
+  return { ...wish, options: { ...options, "@storage": { value: drive.storage, path: named?.path } } };
+}
+
+/** The HA manager starts what it is told to keep started, so a VM that is to be off is stopped there too. */
+function agreeOnPower(intent: Intent, { config, prior }: IntentContext): Intent {
+  const { ha, power } = intent;
+  if (ha?.state.value === "started" && (power === "stopped" || (!prior && config?.oncreate === false))) {
+    return { ...intent, ha: { ...ha, state: { ...ha.state, value: "stopped" } } };
+  }
+  return intent;
+}
+
+function refine(intent: Intent, values: Values, context: IntentContext & { plan: Survey }): Intent {
+  const { vmId, source } = intent;
+  const cloning = !context.prior && source.type === "clone";
+  const keys = mapValues(intent.keys, (wish, slot) =>
+    withRepeatableMac(cloning ? withoutOwnVolume(wish, slot, vmId) : wish, slot, vmId),
+  );
+  const refined: Intent = {
+    ...intent,
+    ...powerOf(values, context),
+    ...cloudInitIntent(values, context),
+    keys: { ...keys, ...fittingBalloon(intent), ...withCpuOptions(intent) },
+    recycle: values.force_create === true,
+    wait: waitOf(values),
+  };
+  return agreeOnPower(refined, context);
+}
+
 /** An inherited balloon stays unless it is more than the memory that is asked for, which the server would refuse. */
 function fittingBalloon({ keys }: Intent): Intent["keys"] {
   const { balloon = { value: "0", fallback: "0", tentative: true }, memory } = keys;
@@ -224,6 +269,14 @@ function validate(config: Values, report: Reporter): void {
     if (one && other && isKnown([one, other]) && one !== other) {
       invalid(report, [name], `It cannot be set together with ${rival}. Remove one of the two.`);
     }
+  }
+  const runs = ["power_state", "vm_state"].find((name) => config[name] === "running");
+  if (runs && (config.hastate === "stopped" || config.hastate === "disabled")) {
+    invalid(
+      report,
+      [runs],
+      `With hastate "${config.hastate}", the HA manager stops the VM again. Change one of the two.`,
+    );
   }
   for (const name of ["vga", "smbios"].filter((each) => itemsAt(config, each).length > 1)) {
     invalid(report, [name], "A VM has only one. Merge the blocks.");
@@ -291,17 +344,7 @@ export const vmDialect = telmateDialect({
   inherits: ({ path }, prior) =>
     path[0] !== "disk" ||
     itemsAt(prior, "disk").every((disk, index) => !isOldDisk(disk) || textAt(disk, "slot") === String(index)),
-  refine: (intent, values, context) => ({
-    ...intent,
-    ...powerOf(values, context),
-    ...cloudInitIntent(values, context),
-    keys: {
-      ...mapValues(intent.keys, (wish, slot) => withRepeatableMac(wish, slot, intent.vmId)),
-      ...fittingBalloon(intent),
-    },
-    recycle: values.force_create === true,
-    wait: waitOf(values),
-  }),
+  refine,
   prepare: (change) => {
     const { prior, config, planned } = change;
     const silent = (isUnknown(config.power_state) || !config.power_state) && !config.vm_state;
