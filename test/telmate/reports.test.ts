@@ -112,6 +112,12 @@ describe("a container's mount points", () => {
     expect(text).not.toMatch(/no effect|pins/);
   });
 
+  it("change their slot and their storage in one apply", async () => {
+    const edits = [mount(0, "/a"), mount(2, "/a", { storage: "shared1" })].map((each) => ({ mountpoint: [each] }));
+    const { config } = await after(LXC, container, ...edits);
+    expect([keysLike(config, /^(mp|unused)/), config.mp2]).toEqual([["mp2"], expect.stringMatching(/^shared1:/)]);
+  });
+
   it("are replaced for an unknown container, unless only its node is unknown", async () => {
     const own = await lab();
     const ct = await own.create(LXC, container);

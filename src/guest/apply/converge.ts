@@ -1,13 +1,13 @@
 import { hasCode, isAmbiguous, PveError } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { formatPath } from "../../schema/values.ts";
+import { formatPath, mapValues } from "../../schema/values.ts";
 import { refuse } from "../assess.ts";
 import { bearsMark, birthMark, strangerProblem } from "../birth-mark.ts";
 import { readStatus, reread, unlocked } from "../cluster/observe.ts";
 import { diff } from "../diff/differ.ts";
 import type { Situation, Step } from "../diff/steps.ts";
-import { type Guest, label } from "../guest.ts";
-import type { Intent } from "../intent.ts";
+import { driveAt, type Guest, label } from "../guest.ts";
+import { hasOptions, type Intent, wishedText } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { isoImageOf } from "./over-ssh.ts";
 import { perform } from "./perform.ts";
@@ -46,8 +46,20 @@ export async function converge(job: Job, start: Situation, node: string): Promis
       now = await recover(job, guest, step);
     }
     job.remember({ mark: birthMark(now, job.memory().mark) });
-    situation = { ...situation, guest: now };
+    const renames = step.type === "move" || step.type === "migrate" || step.type === "template";
+    situation = { ...situation, guest: now, intent: renames ? followVolumes(intent, guest, now) : intent };
   }
+}
+
+/** A named volume that a step has renamed is still the one that is meant, and must not make way for its old name. */
+function followVolumes(intent: Intent, before: Guest, now: Guest): Intent {
+  const keys = mapValues(intent.keys, (wish, key) => {
+    const named = wishedText(wish, "@volume");
+    if (!named || !hasOptions(wish) || named !== driveAt(before, key)?.volume) return wish;
+    const volume = { ...wish.options["@volume"], value: driveAt(now, key)?.volume ?? named };
+    return { ...wish, options: { ...wish.options, "@volume": volume } };
+  });
+  return { ...intent, keys };
 }
 
 function after(job: Job, situation: Situation, step: Step): Situation {
