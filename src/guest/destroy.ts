@@ -32,6 +32,8 @@ export async function destroyGuest(job: Job, intent: Intent, address: Address): 
   } catch (error) {
     if (!job.memory().seeds?.length || !(await wentAnyway(deaf(), address, upid))) throw error;
   }
+  // With the same VMID a successor would look unchanged to the engine, which would not restore its firewall or HA entry.
+  job.run.vmIds.add(address.vmId);
   const last = guest ?? job.memory().seen;
   if (last) await sweepSeeds(deaf(), last, true);
 }

@@ -5,7 +5,7 @@ import type { Memory } from "./memory.ts";
 
 /** What the guests of one run must know of each other. */
 export interface Run {
-  /** VMIDs that are being claimed, or were lost to someone else. */
+  /** VMIDs that are being claimed, were lost to someone else, or were freed by this run. */
   readonly vmIds: Set<number>;
   /** VMIDs that own a `proxmox_volume`, which a guest with that VMID would take with it when destroyed. */
   readonly owners: Set<number>;

@@ -5,11 +5,11 @@ import { tofu } from "../support/engine.ts";
 import { ROOT } from "../support/programs.ts";
 
 function examples(types: RegExp) {
-  const of = (folder: string, file: string) =>
-    readdirSync(join(ROOT, "examples", folder))
-      .filter((type) => types.test(type))
-      .map((type) => readFileSync(join(ROOT, "examples", folder, type, file), "utf8"));
-  return [...of("resources", "resource.tf"), ...of("data-sources", "data-source.tf")].join("\n");
+  const folder = join(ROOT, "examples", "resources");
+  return readdirSync(folder)
+    .filter((type) => types.test(type))
+    .map((type) => readFileSync(join(folder, type, "resource.tf"), "utf8"))
+    .join("\n");
 }
 
 it("applies the examples, and gives a rebuilt VM its rules back", async () => {
@@ -28,8 +28,6 @@ it("applies the examples, and gives a rebuilt VM its rules back", async () => {
     undefined,
     ...["bastion", "wiki", "mail", "ledger", "resolver[0]"].map((name) => `-replace=proxmox_vm.${name}`),
   );
-  // Where a VM got its old VMID again, the engine saw no change left to apply.
-  await work.apply();
   expect(await rules()).toEqual(before);
   await work.expectEmptyPlan();
   await work.destroy();
