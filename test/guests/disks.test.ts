@@ -95,6 +95,14 @@ describe("a VM's disks", () => {
     await vm.expectEmptyPlan();
   });
 
+  it("warns that a disk which someone detached comes back empty", async () => {
+    const { vm, server } = await vmWith({ disks: ROOT, power: "stopped" });
+    await server.set({ delete: "scsi0" });
+    expect((await vm.plan()).text).toMatch(/scsi0 of VM 200 will be a new disk\n.*local-lvm:vm-200-disk-0/);
+    await server.set({ scsi0: "local-lvm:vm-200-disk-0" });
+    await vm.expectEmptyPlan();
+  });
+
   it("adds one whose size is known only at apply", async () => {
     const { vm, server, change } = await vmWith({ disks: ROOT });
     const disks = (size: unknown) => change({ disks: { ...ROOT, scsi1: { size } } });

@@ -26,14 +26,25 @@ export const DEFAULT_ROOT_GIB = 4;
 export function diffDrive(situation: Situation, draft: Draft, key: string, wish: Wish | undefined): void {
   const drive = driveAt(situation.guest, key);
   if (hasOptions(wish)) {
-    if (!drive) add(situation, draft, key, wish);
-    else if (mustMakeWay(situation, key, wish, drive)) replace(situation, draft, key, wish, drive);
+    if (!drive) {
+      warnOfLoss(situation, draft, key, wish);
+      add(situation, draft, key, wish);
+    } else if (mustMakeWay(situation, key, wish, drive)) replace(situation, draft, key, wish, drive);
     else adjust(situation, draft, key, wish, drive);
   } else if (isUnknown(wish?.value)) draft.set[key] = LATER;
   else if (drive && key !== "rootfs" && (wish || drive.media !== "cloudinit")) {
     const destroy = situation.intent.onDiskRemoval === "delete" && mayDestroy(situation, key, drive);
     removeDrive(situation, draft, key, drive, destroy, wish?.path);
   }
+}
+
+/** A disk that we made, and that someone else took out, comes back without its data. */
+function warnOfLoss({ guest, owned, fresh }: Situation, draft: Draft, key: string, wish: OptionsWish): void {
+  if (fresh || !owned[key] || wish.media === "cdrom" || wish.options["@volume"]?.value) return;
+  const unused = Object.keys(guest.config).filter((each) => family(each) === "unused");
+  const kept = unused.map((each) => guest.config[each]).join(", ");
+  const remedy = kept && ` If its data is on an unused disk (${kept}), attach that to ${key} again before you apply.`;
+  draft.warn(`${key} of ${label(guest)} will be a new disk`, `The slot is empty on the server.${remedy}`, wish.path);
 }
 
 /** Only the guest's own volumes are ever freed, and none that is wanted in another slot. */
