@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { PulumiLast } from "./test/support/pulumi-setup.ts";
 
@@ -8,6 +9,8 @@ export default defineConfig({
     setupFiles: "test/support/cleanup.ts",
     reporters: ["default", "./test/support/totals-reporter.ts"],
     sequence: { sequencer: PulumiLast },
+    // The default keeps one core free, which on two halves the speed. Tests also wait for engines and tasks.
+    maxWorkers: availableParallelism() + 1,
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },
