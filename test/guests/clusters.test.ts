@@ -42,6 +42,18 @@ describe("placement", () => {
     await vm.expectEmptyPlan();
   });
 
+  it("leaves a disk on its storage when another changes storage on the way", async () => {
+    const cluster = await driver();
+    const config = (node: string, storage: string) => ({
+      node,
+      disks: { scsi0: { size: "1G" }, scsi1: { storage, size: "2G" } },
+    });
+    const vm = await cluster.create("proxmox_vm", config("pve", "local-lvm"));
+    await vm.apply(config("pve2", "shared1"));
+    expect(await volumes(cluster.sim)).toEqual(["pve2 local-lvm:vm-100-disk-0", "pve shared1:100/vm-100-disk-0.raw"]);
+    await vm.expectEmptyPlan();
+  });
+
   it("says at plan that a local volume pins its VM, and refuses the move", async () => {
     const cluster = await driver();
     const { state } = await cluster.create("proxmox_volume", { node: "pve2", storage: "local-lvm", size: "1G" });

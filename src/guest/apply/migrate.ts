@@ -1,5 +1,5 @@
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
-import { isShared, storagesOn } from "../cluster/inventory.ts";
+import { isShared, type Storage, storagesOn } from "../cluster/inventory.ts";
 import { observe, readStatus, reread } from "../cluster/observe.ts";
 import { drivesOf, type Guest, guestPath, label } from "../guest.ts";
 import { type Intent, wishedText } from "../intent.ts";
@@ -7,20 +7,25 @@ import type { Job } from "../job.ts";
 import { isSeed } from "../seed/seed.ts";
 import { writeConfig } from "./write.ts";
 
-/** Maps each local storage whose disks all want one other storage, so that they are copied only once. */
+/**
+ * Maps each local storage to another that its disks want, so that they are copied only once. One that holds a disk
+ * which is to stay is not mapped, unless the target lacks it.
+ */
 function storageMap(
   intent: Intent,
   guest: Guest,
   local: (storage?: string) => boolean,
+  there: readonly Storage[],
   fallback?: string,
 ): string | undefined {
   const targets = new Map<string, Set<string>>();
   for (const [key, { storage, media }] of drivesOf(guest)) {
     if (storage === undefined || media === "cdrom" || !local(storage)) continue;
-    const wanted = wishedText(intent.keys[key], "@storage") ?? fallback;
+    const stays = media === "disk" && there.some(({ id }) => id === storage) ? storage : undefined;
+    const wanted = wishedText(intent.keys[key], "@storage") ?? fallback ?? stays;
     targets.set(storage, new Set([...(targets.get(storage) ?? []), ...(wanted ? [wanted] : [])]));
   }
-  const pairs = [...targets].map(([from, to]) => [from, [...to][0] ?? from]);
+  const pairs = [...targets].map(([from, to]) => [from, to.has(from) ? from : ([...to][0] ?? from)]);
   return pairs.some(([from, to]) => from !== to) ? pairs.map((pair) => pair.join(":")).join(",") : undefined;
 }
 
@@ -36,7 +41,7 @@ export async function migrate(job: Job, intent: Intent, from: Guest, target: str
     job.remember({ cloudInitSlot: key });
     guest = await writeConfig(job, guest, { set: { [key]: "none,media=cdrom" }, keepBoot: true });
   }
-  const map = storageMap(intent, guest, local, storage);
+  const map = storageMap(intent, guest, local, await storagesOn(api, target), storage);
   const live = guest.running ? { online: true, "with-local-disks": true } : {};
   const params = guest.kind === "qemu" ? { target, targetstorage: map, ...live } : { target, "target-storage": map };
   api.caller.progress(`Migrating ${label(guest)} from ${guest.node} to ${target}`);
