@@ -23,6 +23,8 @@ const PROPERTY_STRING =
   /^([a-z]+\d+|agent|amd-sev|boot|cicustom|cpu|features|intel-tdx|ivshmem|machine|memory|rootfs|spice_enhancements|startup|vga|watchdog)$/;
 /** What the user writes in Proxmox's own syntax, options and all. */
 const RAW = /^(extra_config\..*|ipconfig\d+|cicustom|startup|boot|machine)$/;
+/** Telmate's users write `host,hidden=1` as the CPU type, having no other way to say it. */
+const RAW_IN_TELMATE = /^(cpu_type|cpu\W+0\W+type)$/;
 
 const SLOTS = ["scsi0", "net0", "ide0", "mp0", "hostpci0", "usb0", "numa0", "serial0", "virtiofs0", "dev0", "tablet"];
 
@@ -120,7 +122,8 @@ describe.each([...VMS, ...CONTAINERS, ...EXPERIMENTAL])("text in a $type", ({ ty
 
     await tenAtOnce(leaves, async ({ path, beside }, index) => {
       const mark = `zz${index}`;
-      if (RAW.test(formatPath(path))) raw.add(mark);
+      const name = formatPath(path);
+      if (RAW.test(name) || (type === "proxmox_vm_qemu" && RAW_IN_TELMATE.test(name))) raw.add(mark);
       const sound = beside.reduce<Value>(
         (config, [at, value]) => (valueAt(config, ...at) === null ? withValue(config, at, value) : config),
         blank({ name: `web-${index}`, node: "pve", running: false }),
