@@ -6,7 +6,9 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/global-setup.ts",
-    setupFiles: "test/support/cleanup.ts",
+    setupFiles: "test/support/setup.ts",
+    // Loading and warming up the provider and the simulator again for each file would cost minutes.
+    isolate: false,
     reporters: ["default", "./test/support/totals-reporter.ts"],
     sequence: { sequencer: PulumiLast },
     // The default keeps one core free, which on two halves the speed. Tests also wait for engines and tasks.

@@ -1,15 +1,15 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, onTestFinished, TestRunner } from "vitest";
+import { onTestFinished, TestRunner } from "vitest";
 
 export const SCRATCH = process.env.DROVER_TEST_SCRATCH ?? tmpdir();
 
 const afterFile: (() => unknown)[] = [];
 
-afterAll(async () => {
+export async function finishFile() {
   for (const undo of afterFile.splice(0).reverse()) await undo();
-});
+}
 
 /** Runs `undo` when the current test ends; from `beforeAll` or a concurrent test, when the file ends. */
 export function cleanUp(undo: () => unknown) {
