@@ -10,6 +10,8 @@ const PEERS = ["registry.terraform.io", "registry.opentofu.org"].flatMap((host) 
   `${host}/telmate/proxmox`,
 ]);
 const REQUIREMENT = `terraform {\n  required_providers {\n    proxmox = { source = "${SOURCE}" }\n  }\n}\n`;
+/** The engine and the provider live for a second, which repays neither collecting garbage nor compiling hot code. */
+const SHORT_LIVED = { GOGC: "800", BUN_JSC_useJIT: "0" };
 
 export interface Message {
   readonly summary: string;
@@ -65,8 +67,8 @@ export class Workspace {
     symlinkSync(provider, join(plugins, "terraform-provider-proxmox"));
     const overrides = [SOURCE, ...PEERS].map((source) => `    "${source}" = ${JSON.stringify(plugins)}\n`).join("");
     writeFiles(plugins, { "cli.tfrc": `provider_installation {\n  dev_overrides {\n${overrides}  }\n}\n` });
-    const engine = { TF_CLI_CONFIG_FILE: join(plugins, "cli.tfrc"), TF_IN_AUTOMATION: "1", TF_INPUT: "0", GOGC: "800" };
-    this.env = { ...cleanEnv(), ...engine, ...env };
+    const engine = { TF_CLI_CONFIG_FILE: join(plugins, "cli.tfrc"), TF_IN_AUTOMATION: "1", TF_INPUT: "0" };
+    this.env = { ...cleanEnv(), ...SHORT_LIVED, ...engine, ...env };
   }
 
   /** Writes `main.tf`, or the named files. `required_providers` is supplied unless a file has its own. */
