@@ -71,8 +71,17 @@ function valueFaults(name: string, value: unknown, property: Property): string[]
   return scalarFaults(name, typeof value === "boolean" ? String(Number(value)) : String(value), property);
 }
 
+const endpoints = { 8: new Map<string, string | undefined>(), 9: new Map<string, string | undefined>() };
+
+/** The schema's key for `METHOD path`. Most calls recur, and each would be held against hundreds of patterns. */
+function endpointOf(call: string, pve: 8 | 9): string | undefined {
+  if (!endpoints[pve].has(call))
+    endpoints[pve].set(call, templatesOf(pve).find(({ pattern }) => pattern.test(call))?.key);
+  return endpoints[pve].get(call);
+}
+
 function requestFaults({ method, path, params }: SentRequest, pve: 8 | 9): string[] {
-  const key = templatesOf(pve).find(({ pattern }) => pattern.test(`${method} ${path}`))?.key;
+  const key = endpointOf(`${method} ${path}`, pve);
   if (!key) return ["no such endpoint"];
   const properties = apiSchema(pve)[key]?.parameters?.properties ?? {};
   const missing = Object.entries(properties)

@@ -17,6 +17,12 @@ import { Workspace } from "./workspace.ts";
 
 export type { Message, Plan, PlannedChange, Run, Workspace } from "./workspace.ts";
 
+/**
+ * The engine's P-521 handshake with each start of the provider is a quarter of a command's cost.
+ * The tests of the protocol, the install, the package and the demo keep it. Requests to the simulator are HTTPS regardless.
+ */
+const PLAIN_SOCKET = { TF_DISABLE_PLUGIN_TLS: "1" };
+
 export interface Engine {
   readonly name: ToolName;
   /** An empty folder whose provider is the built executable, pointed at a simulator. */
@@ -28,7 +34,7 @@ export function engineOf(name: ToolName): Engine {
     name,
     async workspace(options = {}) {
       const [program, provider, { sim, env }] = await Promise.all([tool(name), executable(), clusterFor(options)]);
-      return Object.assign(new Workspace(program, provider, env), { sim });
+      return Object.assign(new Workspace(program, provider, { ...PLAIN_SOCKET, ...env }), { sim });
     },
   };
 }
