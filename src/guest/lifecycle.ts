@@ -128,18 +128,22 @@ export async function updateGuest(
   let guest = before;
   if (before.running && (pause || !keepsRunning(situation)))
     guest = await reread(job.api, await shutDown(job, intent, guest));
+  const failed = async (error: unknown): Promise<never> => {
+    await claimPending(job, before, touched, difference.keys);
+    throw error;
+  };
   try {
-    guest = await converge(job, { ...situation, guest }, node);
+    guest = await converge(job, { ...situation, guest }, node).catch(failed);
   } catch (error) {
     if (pause) await resume(job, guest);
     throw error;
   }
-  const ours = mergeOwnership(touched, Object.fromEntries(difference.keys.map((key) => [key, []])));
+  const ours = mergeOwnership(touched, wholeKeys(difference.keys));
   const stale = difference.cloudInit && guest.running;
   const settled = await settle(job, intent, guest, pause, [
     ...pendingOfOurs(guest, ours),
     ...(stale && intent.cloudInit?.restart ? ["its cloud-init data"] : []),
-  ]);
+  ]).catch(failed);
   guest = settled.guest;
   if (stale && !settled.booted) await regenerateCloudInit(job, intent, guest);
   const unfinished = Object.fromEntries(pendingOfOurs(guest, ours).map((key) => [key, ours[key] ?? []]));
@@ -152,6 +156,22 @@ export async function updateGuest(
   if (intent.wait && rewired && (intent.wait.required || guest.kind === "lxc"))
     return { guest, nics: await waitFor(job, guest, intent.wait) };
   return { guest, nics: guest.running && difference.keys.length === 0 ? undefined : await glanceAtNics(job, guest) };
+}
+
+function wholeKeys(keys: readonly string[]): Ownership {
+  return Object.fromEntries(keys.map((key) => [key, []]));
+}
+
+/**
+ * An update also changes keys that the configuration does not name, such as the cloud-init drive. Those that it leaves
+ * pending as it fails become ours, or the next run would take them for someone else's and never restart for them.
+ */
+async function claimPending(job: Job, before: Guest, owned: Ownership, changed: readonly string[]): Promise<void> {
+  const unnamed = changed.filter((key) => !(key in owned));
+  if (!before.running || unnamed.length === 0) return;
+  const now = await reread(job.api.aftermath(), before).catch(() => before);
+  const left = unnamed.filter((key) => key in now.pending && now.config[key] !== before.config[key]);
+  job.remember({ owned: mergeOwnership(owned, wholeKeys(left)) });
 }
 
 /** A guest that we stopped for a change that then failed should not stay down. */

@@ -63,6 +63,21 @@ describe("a VM's disks", () => {
   });
 
   it.each([
+    ["its cloud-init drive", "ide2", { cloud_init: null }],
+    ["an unlisted disk", "sata1", { unlisted_devices: "remove" }],
+  ])("restarts for the removal of %s that a failed update began", async (_, slot, edit) => {
+    const { sim, vm, server, change } = await vmWith({ disks: ROOT, cloud_init: { user: "ops" }, power: "stopped" });
+    await server.set({ sata1: "local-lvm:1" });
+    await vm.apply(change({ power: "running" }));
+    sim.faults.add({ kind: "error", path: "*/resize", message: "no space left" });
+    await vm.applyFailing(change({ ...edit, disks: { scsi0: { size: "3G" } }, power: "running" }));
+    expect(await server.pending()).toContain(slot);
+    expect((await vm.apply()).text).toMatch(new RegExp(`restart.*${slot}`, "s"));
+    expect([await server.pending(), (await server.config())[slot]]).toEqual([[], undefined]);
+    await vm.expectEmptyPlan();
+  });
+
+  it.each([
     ["running", "scsi1"],
     ["running", "sata1"],
     ["stopped", "scsi1"],
