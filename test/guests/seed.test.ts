@@ -145,6 +145,36 @@ describe("inline data", () => {
     expect(await seeds(sim, "local")).toEqual([]);
   });
 
+  it.each([
+    ["a CD-ROM", { cdroms: { ide2: { file: "local:iso/tiny.iso" } } }],
+    ["an empty CD-ROM", { cdroms: { ide2: {} } }],
+    ["a disk", { disks: { ide2: { size: "1G" } } }],
+  ])("may take the slot of %s that goes in the same apply", async (_, drive) => {
+    for (const power of ["stopped", "running"]) {
+      const cluster = await driver();
+      const blank = { vm_id: 200, node: "pve", power, wait_for: {} };
+      const vm = await cluster.create("proxmox_vm", { ...blank, ...drive });
+      await vm.apply({ ...blank, cloud_init: { user_data: USER_DATA } });
+      expect((await cidata(cluster.sim)).bytes.toString()).toContain("nginx");
+      expect(await onServer(cluster.sim, 200).pending()).toEqual([]);
+      await vm.expectEmptyPlan();
+    }
+  });
+
+  it("stays while its drive waits for a restart", async () => {
+    const cluster = await driver();
+    const blank = { vm_id: 200, node: "pve", power: "running", wait_for: {} };
+    const config = { ...blank, cloud_init: { user_data: USER_DATA } };
+    const server = onServer(cluster.sim, 200);
+    const vm = await cluster.create("proxmox_vm", blank);
+    await vm.apply({ ...config, restart: "never" });
+    expect(await server.pending()).toEqual(["ide2"]);
+    await vm.apply(config);
+    expect([await server.pending(), powerCalls(cluster.sim)]).toEqual([[], ["start", "reboot"]]);
+    expect((await cidata(cluster.sim)).bytes.toString()).toContain("nginx");
+    await vm.expectEmptyPlan();
+  });
+
   it("warns an HA guest of a local ISO", async () => {
     const cluster = await driver();
     const vm = await cluster.create("proxmox_vm", CLONE);

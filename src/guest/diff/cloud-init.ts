@@ -1,4 +1,4 @@
-import { printOptions } from "../../pve/formats/guest-config.ts";
+import { type Drive, printOptions } from "../../pve/formats/guest-config.ts";
 import { driveAt, drivesOf, label } from "../guest.ts";
 import type { CloudInit } from "../intent.ts";
 import { isSeed, seedFileName } from "../seed/seed.ts";
@@ -6,6 +6,11 @@ import { type Draft, LATER, type Situation } from "./steps.ts";
 
 export function isCloudInitKey(key: string): boolean {
   return /^(?:ci(?:user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/.test(key);
+}
+
+/** Whether a drive is left to {@link diffCloudInit}, even in a slot that is ours and that the configuration does not name. */
+export function carriesCloudInit({ memory }: Situation, key: string, { media, volume }: Drive): boolean {
+  return media === "cloudinit" || (key === memory.cloudInitSlot && (isSeed(volume) || volume === "none"));
 }
 
 const PC_SLOTS = ["ide2", "ide0", "ide3", "ide1", "sata5", "sata4", "sata3", "sata2", "sata1", "sata0"];

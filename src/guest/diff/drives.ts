@@ -3,6 +3,7 @@ import { formatSize, UNITS } from "../../pve/formats/size.ts";
 import { isUnknown } from "../../schema/values.ts";
 import { driveAt, isForeign, label, optionsOf } from "../guest.ts";
 import { hasOptions, type OptionsWish, type Wish, wishedText } from "../intent.ts";
+import { carriesCloudInit } from "./cloud-init.ts";
 import { checkLimits } from "./limits.ts";
 import { isComplete, mergeOptions, removableOptions, satisfied } from "./settings.ts";
 import { type Draft, LATER, type Situation } from "./steps.ts";
@@ -32,7 +33,7 @@ export function diffDrive(situation: Situation, draft: Draft, key: string, wish:
     } else if (mustMakeWay(situation, key, wish, drive)) replace(situation, draft, key, wish, drive);
     else adjust(situation, draft, key, wish, drive);
   } else if (isUnknown(wish?.value)) draft.set[key] = LATER;
-  else if (drive && key !== "rootfs" && (wish || drive.media !== "cloudinit")) {
+  else if (drive && key !== "rootfs" && (wish || !carriesCloudInit(situation, key, drive))) {
     const destroy = situation.intent.onDiskRemoval === "delete" && mayDestroy(situation, key, drive);
     removeDrive(situation, draft, key, drive, destroy, wish?.path);
   }
