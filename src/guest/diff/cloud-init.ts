@@ -9,8 +9,9 @@ export function isCloudInitKey(key: string): boolean {
 }
 
 /** Whether a drive is left to {@link diffCloudInit}, even in a slot that is ours and that the configuration does not name. */
-export function carriesCloudInit({ memory }: Situation, key: string, { media, volume }: Drive): boolean {
-  return media === "cloudinit" || (key === memory.cloudInitSlot && (isSeed(volume) || volume === "none"));
+export function carriesCloudInit({ intent, memory }: Situation, key: string, { media, volume }: Drive): boolean {
+  const ourSlot = key === memory.cloudInitSlot && !(key in intent.keys);
+  return media === "cloudinit" || (ourSlot && (isSeed(volume) || volume === "none"));
 }
 
 const PC_SLOTS = ["ide2", "ide0", "ide3", "ide1", "sata5", "sata4", "sata3", "sata2", "sata1", "sata0"];
@@ -39,10 +40,7 @@ function wantedVolume({ intent, guest, memory }: Situation, slot: string | undef
 export function diffCloudInit(situation: Situation, draft: Draft): void {
   const { intent, guest, memory } = situation;
   const volumes = drivesOf(guest).filter(
-    ([key, { media, volume }]) =>
-      media === "cloudinit" ||
-      isSeed(volume) ||
-      (volume === "none" && key === memory.cloudInitSlot && !(key in intent.keys)),
+    ([key, drive]) => isSeed(drive.volume) || carriesCloudInit(situation, key, drive),
   );
   const wanted = wantedVolume(situation, volumes[0]?.[0]);
   if (wanted === undefined || keepsImportedSeed(situation, draft, wanted, volumes[0]?.[1].volume)) return;
