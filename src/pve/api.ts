@@ -65,7 +65,8 @@ export function atLeast(version: Version, wanted: string): boolean {
 /**
  * Proxmox VE's API, for one operation and under its one deadline. Paths are below `/api2/json`, and failures are
  * `PveError`s. Reads are retried freely. A write is retried when it provably did nothing (no connection, 595, a lock
- * time-out, also one that ends its task); after any other break it is ambiguous, and its options decide.
+ * time-out, also one that ends its task), or failed in a way that passes (`client/passing.ts`). After any other break
+ * it is ambiguous, and its options decide.
  */
 export interface Api {
   readonly caller: Caller;

@@ -141,7 +141,7 @@ export class Operation implements Api {
   #read(message: Message, { once = false }: ReadOptions = {}): Promise<Envelope> {
     const session = this.#session;
     return this.#bounded(`GET ${message.path}`, async (signal) => {
-      for (const retries = new Retries(false); ; ) {
+      for (const retries = new Retries(message); ; ) {
         const outage = once ? undefined : session.outage(message.path);
         if (outage) throw outage;
         try {
@@ -197,19 +197,23 @@ export class Operation implements Api {
     const session = this.#session;
     const work = async (signal: AbortSignal): Promise<T | undefined> => {
       let doubted = false;
-      for (const retries = new Retries(true); ; ) {
+      const retries = new Retries(message);
+      for (let passing = false; ; ) {
         try {
           return await attempt(signal).finally(() => session.forget(path));
         } catch (error) {
-          if (doubted && method === "DELETE" && hasCode(error, "absent")) return undefined;
-          if (!(error instanceof Setback)) throw await this.#givenUp(message, error);
-          if (error.facts.ambiguous) {
+          if ((doubted || passing) && method === "DELETE" && hasCode(error, "absent")) return undefined;
+          if (!(error instanceof PveError)) throw error;
+          passing = !(error instanceof Setback);
+          if (!passing && error.facts.ambiguous) {
             doubted = true;
             if (await vouched(error, options)) return undefined;
           } else if (error.code === "locked" && options.retryLocks === false) throw error;
           const delay = retries.after(error, session.endpoints.proven);
+          if (delay === undefined && passing) throw await this.#givenUp(message, error);
           if (delay === undefined) throw doubted ? inDoubt(error) : error;
           if (error.code === "locked") this.caller.progress(`Waiting for a lock: ${error.facts.reason}`);
+          else if (passing) this.caller.progress(`Trying again after: ${error.facts.reason}`);
           await pause(delay, signal).catch((reason: unknown) => {
             throw reason instanceof Expired ? this.#outlasted(error) : reason;
           });

@@ -1,10 +1,7 @@
 import { type Obstacle, Setback } from "./classify.ts";
+import type { Message } from "./message.ts";
+import { type Patience, patienceWith } from "./passing.ts";
 import { backOff } from "./timing.ts";
-
-interface Patience {
-  readonly attempts: number;
-  readonly milliseconds: number;
-}
 
 const ENDLESS = Number.POSITIVE_INFINITY;
 const BRIEF: Patience = { attempts: 3, milliseconds: 3000 };
@@ -23,17 +20,22 @@ function patienceFor(obstacle: Obstacle, writes: boolean, proven: boolean): Pati
 
 /** Counts the setbacks of one call. Only a lock is waited for until the deadline: the rest fail in seconds. */
 export class Retries {
-  readonly #met = new Map<Obstacle, { count: number; readonly since: number }>();
+  readonly #met = new Map<Obstacle | "passing", { count: number; readonly since: number }>();
   #began = Date.now();
 
-  constructor(readonly writes: boolean) {}
+  constructor(readonly message: Message) {}
 
   /** The pause before the next attempt, or undefined if there is to be none. */
   after(error: unknown, proven: boolean): number | undefined {
-    if (!(error instanceof Setback)) return undefined;
-    const met = this.#met.get(error.obstacle) ?? { count: 0, since: this.#began };
-    this.#met.set(error.obstacle, met);
-    const { attempts, milliseconds } = patienceFor(error.obstacle, this.writes, proven);
+    const obstacle = error instanceof Setback ? error.obstacle : "passing";
+    const patience =
+      obstacle === "passing"
+        ? patienceWith(this.message, error)
+        : patienceFor(obstacle, this.message.method !== "GET", proven);
+    if (!patience) return undefined;
+    const met = this.#met.get(obstacle) ?? { count: 0, since: this.#began };
+    this.#met.set(obstacle, met);
+    const { attempts, milliseconds } = patience;
     this.#began = Date.now();
     // The first attempt may have spent its time in a queue, or in a long task.
     const spent = met.count > 0 || !proven ? Date.now() - met.since : 0;

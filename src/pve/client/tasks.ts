@@ -55,7 +55,7 @@ function exitOf(api: Api, what: string, path: string): Promise<string> {
       if (status === "stopped") return exitstatus ?? "unexpected status";
       heard = Date.now();
     } catch (error) {
-      const patience = error instanceof Setback ? SILENCE : hasCode(error, "absent", "failed") ? MISSING : 0;
+      const patience = error instanceof Setback ? SILENCE : hasCode(error, "absent", "failed", "invalid") ? MISSING : 0;
       if (Date.now() - heard >= patience) throw error;
     }
     if (heard - told >= PROGRESS_EVERY) {
