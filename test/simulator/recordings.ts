@@ -71,6 +71,11 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "sdn-lock": {},
   "sdn-staging": {},
   "cluster-start": {},
+  "destroy-purge": {},
+  "perm-filtered-lists": {},
+  "storage-disabled": {},
+  "storage-offline": {},
+  "template-foreign-volume": {},
 };
 
 /** Recordings that race the server's own timers, and so run at a scale at which a busy host cannot lose the race. */

@@ -68,6 +68,7 @@ const storage = record<StorageDescription>({
   nodes: wordsOf(nodeName),
   size,
   options: mapOf(scalar),
+  away: (value, keys) => (Array.isArray(value) ? listOf(nodeName)(value, keys) : flag(value, keys)),
   files: listOf(record<FileDescription>({ name: required(text), text, size, diskSize: size })),
 });
 

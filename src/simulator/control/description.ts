@@ -38,6 +38,8 @@ export interface StorageDescription {
   readonly options?: Readonly<Record<string, Scalar>>;
   /** Present on every node that has the storage. */
   readonly files?: readonly FileDescription[];
+  /** Out of reach once the guests are made: on every node, or on those listed. */
+  readonly away?: boolean | readonly string[];
 }
 
 export interface GuestDescription {

@@ -143,6 +143,12 @@ export class Faults {
     for (const hooks of this.#cluster.hooks) hooks.nodeChanged?.(this.#cluster, node);
   }
 
+  /** Takes a storage's directory, server or disks from some nodes (all unless given), or gives them back with all their data. */
+  setStorageAway(id: string, away: boolean, nodes: Iterable<string> = this.#cluster.nodes.keys()): void {
+    const { awayOn } = storageOf(this.#cluster, id);
+    for (const node of nodes) awayOn[away ? "add" : "delete"](this.#cluster.node(node).name);
+  }
+
   expireTickets(): void {
     this.#cluster.tickets.expireAll();
   }

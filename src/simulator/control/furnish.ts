@@ -142,5 +142,8 @@ export async function furnish(
   cluster.statistics.refresh();
 
   for (const { name, online = true } of description.nodes ?? []) faults.setOnline(name, online);
+  await each("storages", description.storages, ({ id, away = false }) =>
+    blaming("away", () => faults.setStorageAway(id, away !== false, typeof away === "object" ? away : undefined)),
+  );
   for (const fault of description.faults ?? []) faults.add(fault);
 }

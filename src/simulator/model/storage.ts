@@ -30,6 +30,10 @@ export class Storage {
   readonly options: Record<string, string>;
   /** Bytes, on each node. */
   capacity: number;
+  /** The nodes that cannot reach its directory, server or disks. */
+  readonly awayOn = new Set<string>();
+  /** A directory storage whose path nobody has made. */
+  lacksDirectory = false;
   readonly #volumes = new Map<string, Map<string, Volume>>();
   readonly #owned = new Map<string, Set<Volume>>();
 

@@ -1,7 +1,9 @@
 /** Operations on guests' disks. Those that change a storage take its lock, as Proxmox does. */
+
 import { fail, failAt } from "../core/errors.ts";
 import { MiB } from "../core/text.ts";
-import { enabledStorage, type Storage, storageOf, type Volume } from "./storage.ts";
+import { activeStorage, isAway } from "./activation.ts";
+import { type Storage, storageOf, type Volume } from "./storage.ts";
 import type { VolumeName } from "./storage-types.ts";
 import type { Job } from "./tasks.ts";
 
@@ -28,9 +30,14 @@ export function locate(
 
 /** The volume, or the error with which its storage reports it missing. */
 export function existingVolume(place: Place, volid: string): Volume {
+  activeStorage(place.cluster, locate(place, volid).storage.id, place.node.name);
+  return reachableVolume(place, volid);
+}
+
+/** The same without activating the storage, so a volume that is out of reach reads as missing. */
+export function reachableVolume(place: Place, volid: string): Volume {
   const { storage, volume, file } = locate(place, volid);
-  enabledStorage(place.cluster, storage.id, place.node.name);
-  if (volume) return volume;
+  if (volume && !isAway(storage, place.node.name)) return volume;
   if (storage.traits.noun === "lvm") fail(`no such logical volume ${storage.options.vgname}/${file}`);
   if (storage.traits.noun === "zfs")
     fail(`zfs error: cannot open '${storage.options.pool}/${file}': dataset does not exist`);
@@ -120,7 +127,8 @@ export interface Allocation {
 
 export function allocateVolume(job: Job, request: Allocation): Promise<Volume> {
   const node = job.node.name;
-  const storage = enabledStorage(job.cluster, request.storage, node);
+  const storage = activeStorage(job.cluster, request.storage, node);
+  if (isAway(storage, node)) fail(`no such volume group '${storage.options.vgname}'`);
   const format = request.format ?? defaultFormat(storage);
   return underLock(job, storage, () => {
     if (!storage.traits.formats.includes(format)) fail(`unsupported format '${format}'`);
@@ -148,12 +156,12 @@ export function hasLinkedClones(place: Place, volid: string): boolean {
 /** Deletes a volume. On a file storage a missing one is only remarked on. */
 export function freeVolume(job: Job, volid: string): Promise<void> {
   const { storage, name, file } = locate(job, volid);
-  enabledStorage(job.cluster, storage.id, job.node.name);
+  activeStorage(job.cluster, storage.id, job.node.name);
   return underLock(job, storage, () => {
     if (hasLinkedClones(job, volid)) fail(`base volume '${name}' is still in use by linked clones`);
     if (storage.find(job.node.name, name)?.protected)
       fail(`cannot remove protected volume '${name}' on '${storage.id}'`);
-    if (!storage.remove(job.node.name, name)) {
+    if (isAway(storage, job.node.name) || !storage.remove(job.node.name, name)) {
       if (storage.traits.files) job.log(`disk image '${storage.path(name)}' does not exist`);
       else if (storage.traits.noun === "lvm") {
         const volume = `${storage.options.vgname}/${file}`;

@@ -1,5 +1,7 @@
 /** Rows that `/cluster/resources`, `/nodes` and pools share. */
+
 import { bit, GiB } from "../../core/text.ts";
+import { isActive } from "../../model/activation.ts";
 import type { ClusterNode } from "../../model/cluster.ts";
 import type { Storage } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
@@ -48,7 +50,7 @@ export function storageRow(storage: Storage, node: ClusterNode): Record<string, 
     plugintype: storage.type,
     content: storage.content.join(","),
     shared: bit(storage.shared),
-    ...(node.online
+    ...(node.online && isActive(storage, node.name)
       ? { status: "available", disk: storage.used(node.name), maxdisk: storage.capacity }
       : { status: "unknown" }),
   };

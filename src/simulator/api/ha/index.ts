@@ -3,9 +3,10 @@ import { checked, configId, digest, listOf, nodeName } from "../../core/formats.
 import { flag, integer, oneOf, only, type Params, required, text, typed } from "../../core/params.ts";
 import { type Area, type Call, del, get, post, put } from "../../core/route.ts";
 import { bit, sha1, splitList } from "../../core/text.ts";
-import { configureHa, type HaResource, haResources, serviceId } from "../../guests/ha.ts";
+import { type HaResource, haResources, serviceId } from "../../guests/ha.ts";
 import { wakeManager } from "../../guests/ha-manager.ts";
 import { haGroups } from "../../guests/ha-placement.ts";
+import { configureHa } from "../../guests/ha-requests.ts";
 import type { Cluster } from "../../model/cluster.ts";
 import { groupRoutes } from "./groups.ts";
 import { purgeFromRules, ruleRoutes } from "./rules.ts";

@@ -5,7 +5,7 @@ import { anyUser, type Call, post } from "../../core/route.ts";
 import { truthy } from "../../core/text.ts";
 import { type GuestConfig, newConfig, type Settings } from "../../guests/config.ts";
 import { assertVmidFree, claimVmid, type Guest, joinPool, lockGuest } from "../../guests/guest.ts";
-import { configureHa } from "../../guests/ha.ts";
+import { configureHa } from "../../guests/ha-requests.ts";
 import { spawnStart } from "../../guests/power.ts";
 import { assertSshKeys } from "../../guests/ssh-keys.ts";
 import { enabledStorage, type Volume } from "../../model/storage.ts";

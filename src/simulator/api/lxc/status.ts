@@ -6,7 +6,8 @@ import { anyUser, type Call, get, needs, post, type Route } from "../../core/rou
 import { MiB, truthy } from "../../core/text.ts";
 import { cardAddresses } from "../../guests/addresses.ts";
 import { assertUnlocked, findGuest, type Guest, guestsOn, loadGuest, lockGuest, uptimeOf } from "../../guests/guest.ts";
-import { haStatus, isHaManaged, queueHaRequest } from "../../guests/ha.ts";
+import { haStatus, isHaManaged } from "../../guests/ha.ts";
+import { queueHaRequest } from "../../guests/ha-requests.ts";
 import { askToShutDown, overruleShutdowns } from "../../guests/power.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
 import { STATUS_COST_MS } from "../../guests/statistics.ts";

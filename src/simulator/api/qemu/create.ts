@@ -6,7 +6,7 @@ import { anyUser, type Call, post } from "../../core/route.ts";
 import { percentDecode } from "../../core/text.ts";
 import { newConfig, type Settings } from "../../guests/config.ts";
 import { claimVmid, type Guest, joinPool, lockGuest } from "../../guests/guest.ts";
-import { configureHa } from "../../guests/ha.ts";
+import { configureHa } from "../../guests/ha-requests.ts";
 import { spawnStart } from "../../guests/power.ts";
 import { checkTagChange, normalTags } from "../../guests/rules.ts";
 import { assertSshKeys } from "../../guests/ssh-keys.ts";

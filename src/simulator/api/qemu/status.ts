@@ -15,7 +15,8 @@ import {
   markStopped,
   uptimeOf,
 } from "../../guests/guest.ts";
-import { haStatus, isHaManaged, queueHaRequest } from "../../guests/ha.ts";
+import { haStatus, isHaManaged } from "../../guests/ha.ts";
+import { queueHaRequest } from "../../guests/ha-requests.ts";
 import { askToShutDown, overruleShutdowns, spawnStart } from "../../guests/power.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
 import { STATUS_COST_MS } from "../../guests/statistics.ts";

@@ -1,18 +1,20 @@
 /** The volumes of a storage, as one node sees them. */
+
 import { badParams, blameParam, fail } from "../../core/errors.ts";
 import { vmid } from "../../core/formats.ts";
 import { flag, integer, oneOf, required, text } from "../../core/params.ts";
 import { anyUser, type Call, del, get, needs, post, put, type Route } from "../../core/route.ts";
 import { bit, GiB, KiB, MiB } from "../../core/text.ts";
-import { enabledStorage, type Storage, storageOf, type Volume } from "../../model/storage.ts";
+import { activeStorage, isAway } from "../../model/activation.ts";
+import { type Storage, storageOf, type Volume } from "../../model/storage.ts";
 import { type Job, succeeded } from "../../model/tasks.ts";
 import {
   allocateVolume,
   checkVolumeAccess,
   defaultFormat,
-  existingVolume,
   freeVolume,
   locate,
+  reachableVolume,
   splitVolid,
 } from "../../model/volumes.ts";
 import { contentType, maySee } from "./options.ts";
@@ -75,7 +77,8 @@ const list = get(
   CONTENT,
   { allow: maySee, privileged: true, cost: listingCost, params: { content: contentType, vmid } },
   (call, input) => {
-    const storage = enabledStorage(call.cluster, input.storage, call.node.name);
+    const storage = activeStorage(call.cluster, input.storage, call.node.name);
+    if (isAway(storage, call.node.name)) return [];
     const wanted = storage.content.filter((content) => (input.content ?? content) === content);
     const ofGuest = ({ owner, content }: Volume): boolean =>
       input.vmid === undefined || owner === input.vmid || content === "snippets" || content === "import";
@@ -135,8 +138,9 @@ function volidIn({ storage, volume }: { storage: string; volume: string }): stri
 function accessibleVolume(call: Call, volid: string): { storage: Storage; volume: Volume } {
   checkVolumeAccess(call, undefined, volid);
   const { storage, volume } = locate(call, volid);
-  if (!volume && storage.traits.files) fail(`volume_size_info on '${volid}' failed - no format`);
-  return { storage, volume: existingVolume(call, volid) };
+  const missing = !volume || isAway(storage, call.node.name);
+  if (missing && storage.traits.files) fail(`volume_size_info on '${volid}' failed - no format`);
+  return { storage, volume: reachableVolume(call, volid) };
 }
 
 const info = get(VOLUME, { allow: anyUser, privileged: true }, (call, input) => {

@@ -1,4 +1,5 @@
 /** `/storage`: the entries of `storage.cfg`. */
+
 import { createHash, randomBytes } from "node:crypto";
 import { posix } from "node:path";
 import { ApiError, assertUnmodified, fail } from "../../core/errors.ts";
@@ -6,6 +7,7 @@ import { configId, digest, listOf, storageId } from "../../core/formats.ts";
 import { declared, required, typed } from "../../core/params.ts";
 import { anyUser, del, get, needs, post, put, type Route } from "../../core/route.ts";
 import { sha1, sortedEntries, splitList } from "../../core/text.ts";
+import { activate, makesDirectory } from "../../model/activation.ts";
 import { type Cluster, slice } from "../../model/cluster.ts";
 import { isUnreachable } from "../../model/outside.ts";
 import { Storage, storageOf } from "../../model/storage.ts";
@@ -129,6 +131,14 @@ function applyOptions(storage: Storage, options: Options): Record<string, unknow
   };
 }
 
+/** A node has the usual directories of Debian, those of storages that were defined before, and its disks' mount points. */
+function hasDirectory(cluster: Cluster, path: string): boolean {
+  const known = [...cluster.storages.values(), ...abandoned(cluster).values()].filter((each) => !each.lacksDirectory);
+  const paths = ["/home", "/media", "/mnt/pve", "/opt", "/srv", "/tmp", "/var/lib/vz", "/var/tmp"];
+  paths.push(...known.flatMap(({ options }) => options.path ?? []));
+  return /^\/mnt\/pve\/[^/]+$/.test(path) || paths.some((each) => `${each}/`.startsWith(`${path}/`));
+}
+
 function recoverVolumes(cluster: Cluster, storage: Storage): void {
   const former = abandoned(cluster).get(placeOf(storage));
   for (const node of cluster.nodes.keys()) {
@@ -147,6 +157,8 @@ const create = post(
       const storage = new Storage(id, type, {});
       const reply = applyOptions(storage, options);
       if (storage.isEnabledOn(node.name) && isUnreachable(options.server)) fail(`storage '${id}' is not online`);
+      storage.lacksDirectory = type === "dir" && !makesDirectory(storage) && !hasDirectory(cluster, options.path ?? "");
+      if (storage.isEnabledOn(node.name)) activate(storage, node.name);
       recoverVolumes(cluster, storage);
       cluster.storages.set(id, storage);
       return reply;
@@ -173,6 +185,7 @@ const update = put(
       const plugin = pluginOf(storage.type);
       const options = checkOptions(plugin, sent, false);
       for (const key of splitList(deleted)) checkDeletion(plugin, key, options);
+      if (makesDirectory(storage)) storage.lacksDirectory = false;
       const reply = applyOptions(storage, options);
       for (const key of splitList(deleted)) delete storage.options[key];
       storage.options.content ??= plugin.defaultContent;

@@ -1,9 +1,11 @@
 /** Getting files into a storage: upload, download from a URL, and pulling an OCI image. */
+
 import { randomBytes } from "node:crypto";
 import { badParams, fail, withPrefix } from "../../core/errors.ts";
 import { flag, oneOf, required, text } from "../../core/params.ts";
 import { allOf, type Call, either, get, needs, post, type Route } from "../../core/route.ts";
 import { MiB } from "../../core/text.ts";
+import { activate } from "../../model/activation.ts";
 import { isUnreachable } from "../../model/outside.ts";
 import { enabledStorage, type Storage } from "../../model/storage.ts";
 import type { Task } from "../../model/tasks.ts";
@@ -85,6 +87,7 @@ const upload = post(
     }
     if (!call.cluster.node(node).online)
       fail(`can't activate storage '${storage.id}' on node '${node}': No route to host`);
+    activate(storage, node);
     const spool = `/var/tmp/pveupload-${randomBytes(16).toString("hex")}`;
     return call.task("imgcopy", "", async (task) => {
       task.log(`starting file import from: ${spool}`);
@@ -102,6 +105,7 @@ function downloadTarget(call: Call, id: string, content: string): Storage {
   const storage = enabledStorage(call.cluster, id, call.node.name);
   if (!storage.traits.files) fail(`can't upload to storage type '${storage.type}', not a file based storage!`);
   if (!storage.content.includes(content)) fail(`storage '${id}' is not configured for content-type '${content}'`);
+  activate(storage, call.node.name);
   return storage;
 }
 

@@ -3,6 +3,7 @@ import { listOf, nodeName, storageId } from "../../core/formats.ts";
 import { flag } from "../../core/params.ts";
 import { type Area, anyUser, get } from "../../core/route.ts";
 import { bit, splitList } from "../../core/text.ts";
+import { isActive } from "../../model/activation.ts";
 import type { Storage } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import { defaultFormat } from "../../model/volumes.ts";
@@ -13,13 +14,14 @@ import { contentType, maySee } from "./options.ts";
 
 function statusOf({ node }: Job, storage: Storage): { total: number; used: number } & Record<string, unknown> {
   const enabled = storage.isEnabledOn(node.name);
-  const [total, used] = enabled ? [storage.capacity, storage.used(node.name)] : [0, 0];
+  const active = isActive(storage, node.name);
+  const [total, used] = active ? [storage.capacity, storage.used(node.name)] : [0, 0];
   return {
     type: storage.type,
     content: storage.content.join(","),
     shared: bit(storage.shared),
     enabled: bit(enabled),
-    active: bit(enabled),
+    active: bit(active),
     total,
     used,
     avail: total - used,
