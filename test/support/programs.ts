@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { TestContext } from "vitest";
+import { type TestContext, TestRunner } from "vitest";
 import { type Env, EXE } from "../../src/cli/files.ts";
 import { obtainTool, type ToolName } from "../../src/cli/tools.ts";
 import { cleanUp, SCRATCH } from "./cleanup.ts";
@@ -105,6 +105,7 @@ export async function drover(args: readonly string[], options: RunOptions = {}) 
 }
 
 export function tool(name: ToolName) {
+  if (process.env.DROVER_TEST_QUICK) TestRunner.getCurrentTest()?.context.skip("The quick run starts no engine");
   return once(name, () => obtainTool(name, console.error));
 }
 

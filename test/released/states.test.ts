@@ -1,0 +1,136 @@
+// Each resource that the release stored, with its private data, opens in today's code. README.md describes the fixtures.
+import { describe, expect, it } from "vitest";
+import { decodePrivate } from "../../src/engines/terraform/values.ts";
+import { driver } from "../support/driver.ts";
+import { keysLike, onServer, powerCalls, volumes, writes } from "../support/guests.ts";
+import { fixture, fixturePath } from "./fixtures.ts";
+
+const { resources } = fixture("terraform.tfstate");
+
+async function open(address: string) {
+  const [type, name] = address.split(".");
+  const cluster = await driver({ cluster: fixturePath("terraform-cluster.json") });
+  const [stored] = resources.find((each) => each.type === type && each.name === name).instances;
+  const { depends_on, ...config } = fixture("main.tf.json").resource[type][name];
+  const resource = Object.assign(cluster.seed(type, stored.attributes, stored.schema_version), {
+    private: decodePrivate(Buffer.from(stored.private ?? "", "base64")),
+    config,
+  });
+  return { sim: cluster.sim, resource, config };
+}
+
+const GUESTS = [
+  ["proxmox_vm.plain", 101],
+  ["proxmox_vm.clone", 102],
+  ["proxmox_vm.seeded", 103],
+  ["proxmox_vm.detached", 104],
+  ["proxmox_vm.ha", 105],
+  ["proxmox_container.cache", 106],
+  ["proxmox_virtual_environment_vm.bpg", 107],
+  ["proxmox_virtual_environment_container.bpg", 108],
+  ["proxmox_vm_qemu.telmate", 109],
+  ["proxmox_lxc.telmate", 110],
+] as const;
+
+const OBJECTS = [
+  ["proxmox_pool.prod", { comment: "Edited" }, "/pools?poolid=prod", "Edited"],
+  ["proxmox_virtual_environment_group.ops", { comment: "Edited" }, "/access/groups/ops", "Edited"],
+  ["proxmox_virtual_environment_user.ann", { comment: "Edited" }, "/access/users/ann@pve", "Edited"],
+  ["proxmox_virtual_environment_firewall_alias.office", { comment: "Edited" }, "/cluster/firewall/aliases", "Edited"],
+  [
+    "proxmox_virtual_environment_firewall_rules.ha",
+    { rule: [{ type: "in", action: "ACCEPT", proto: "tcp", dport: "2222" }] },
+    "/nodes/pve/qemu/105/firewall/rules",
+    '"dport":"2222"',
+  ],
+  ["proxmox_haresource.ha", { comment: "Edited" }, "/cluster/ha/resources/vm:105", "Edited"],
+] as const;
+
+describe("a state that release 0.1.0 wrote", () => {
+  it.each(resources.map(({ type, name }) => `${type}.${name}`))("plans no change to %s", async (address) => {
+    const { sim, resource, config } = await open(address);
+    expect((await resource.plan(config, { refresh: false })).changed).toEqual([]);
+    await resource.expectEmptyPlan();
+    await resource.refresh();
+    expect((await resource.plan(config, { refresh: false })).changed).toEqual([]);
+    expect(writes(sim).filter((call) => !call.includes("/agent/"))).toEqual([]);
+  });
+
+  describe.each([true, false])("with refresh = %s", (refresh) => {
+    it.each(GUESTS)("takes an edit of %s, and changes nothing else", async (address, vmid) => {
+      const { sim, resource, config } = await open(address);
+      const server = onServer(sim, vmid);
+      const { digest, description, ...before } = await server.config();
+      expect((await resource.apply({ ...config, description: "Edited" }, { refresh })).action).toBe("update");
+      expect(await server.config()).toEqual({
+        ...before,
+        description: expect.stringMatching(/^Edited\n?$/),
+        digest: expect.any(String),
+      });
+      expect(powerCalls(sim)).toEqual([]);
+      await resource.expectEmptyPlan();
+    });
+  });
+
+  it.each(OBJECTS)("takes an edit of %s", async (address, edit, path, text) => {
+    const { sim, resource, config } = await open(address);
+    expect((await resource.apply({ ...config, ...edit })).action).toBe("update");
+    expect(JSON.stringify(await sim.call("GET", path))).toContain(text);
+    await resource.expectEmptyPlan();
+  });
+
+  it("still knows which settings are Drover's to remove", async () => {
+    const { sim, resource, config } = await open("proxmox_vm.plain");
+    await onServer(sim, 101).set({ protection: 1 });
+    await resource.apply({ ...config, start_on_boot: null, tags: null });
+    expect(keysLike(await onServer(sim, 101).config(), /^(onboot|tags|protection)$/)).toEqual(["protection"]);
+    await resource.expectEmptyPlan();
+  });
+
+  it("still knows its cloud-init ISO, and deletes it when the data changes", async () => {
+    const { sim, resource, config } = await open("proxmox_vm.seeded");
+    const [iso] = (await volumes(sim, "shared1")).filter((name) => name.includes("cidata"));
+    expect(iso).toBeDefined();
+    await resource.apply({ ...config, cloud_init: { ...config.cloud_init, user_data: "#cloud-config\n" } });
+    expect(await volumes(sim, "shared1")).not.toContain(iso);
+    await resource.expectEmptyPlan();
+  });
+
+  it("keeps a disk that was detached", async () => {
+    const { sim, resource, config } = await open("proxmox_vm.detached");
+    await resource.apply({ ...config, memory: "1G" });
+    expect((await onServer(sim, 104).config()).unused0).toBe("local-lvm:vm-104-disk-1");
+  });
+
+  it.each([
+    ["proxmox_vm.plain", 101],
+    ["proxmox_virtual_environment_vm.bpg", 107],
+  ])("still tells %s from a stranger with its VMID", async (address, vmid) => {
+    const { sim, resource } = await open(address);
+    const server = onServer(sim, vmid);
+    await server.call("POST", "/status/stop");
+    await server.call("DELETE", "");
+    await sim.call("POST", "/nodes/pve/qemu", { vmid, name: "stranger" });
+    await sim.settle();
+    // Whether the run refuses or finds its guest gone, the stranger must stay.
+    await resource.destroy({ refresh: false }).catch(() => {});
+    expect((await server.config()).name).toBe("stranger");
+  });
+
+  it("grows its volume", async () => {
+    const { sim, resource, config } = await open("proxmox_volume.data");
+    expect((await resource.apply({ ...config, size: "3G" })).action).toBe("update");
+    const listed = await sim.call("GET", "/nodes/pve/storage/local-lvm/content");
+    expect(listed).toContainEqual(expect.objectContaining({ volid: resource.state.id, size: 3 * 2 ** 30 }));
+    await resource.expectEmptyPlan();
+  });
+
+  it("deletes its image", async () => {
+    const { sim, resource } = await open("proxmox_image.tiny");
+    const { id } = resource.state;
+    const listed = async () => JSON.stringify(await sim.call("GET", "/nodes/pve/storage/shared1/content"));
+    expect(await listed()).toContain(id);
+    await resource.destroy();
+    expect(await listed()).not.toContain(id);
+  });
+});
