@@ -19,6 +19,11 @@ export function withConnectionOptions(command: Command): Command {
 
 /** The provider's arguments that the options stand for. */
 export function argumentsOf({ endpoint, fingerprint, caFile, insecure }: ConnectionOptions): Values {
-  const all = Object.entries({ endpoint, fingerprint, ca_file: caFile, insecure });
+  const all = Object.entries({ endpoint: withoutQuery(endpoint), fingerprint, ca_file: caFile, insecure });
   return Object.fromEntries(all.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])));
+}
+
+/** The client ignores a query, which may hold a token, so it is neither printed nor written to a file. */
+function withoutQuery(endpoint: string | undefined): string | undefined {
+  return endpoint?.includes("@") ? endpoint : endpoint?.replace(/[?#].*/s, "");
 }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
@@ -40,6 +40,7 @@ describe("drover adopt", () => {
     expect(stderr).toMatch(/^(Read \d+ of 203\n){3,}$/);
     expect([code, stdout.split("\n")[0]]).toEqual([0, "Wrote 140 VMs, 60 containers, 3 pools to adopted.tf"]);
     expect(work.sim.requests.length, "one request each, and a few lists").toBeLessThan(203 + 15);
+    expect(statSync(join(work.dir, "adopted.tf")).mode & 0o077).toBe(0);
     expect(work.read("adopted.tf")).not.toMatch(/marker-secret|\*\*\*|null/);
     await work.command("fmt", "-check", "-diff");
 
@@ -120,6 +121,7 @@ describe("drover adopt", () => {
     expect(readFileSync(join(work.dir, "adopted.tf"), "utf8")).toBe("# mine");
     expect((await adopt(work, "--force")).code).toBe(0);
     expect(readFileSync(join(work.dir, "adopted.tf"), "utf8")).toContain("web_1");
+    expect(statSync(join(work.dir, "adopted.tf")).mode & 0o077).toBe(0);
   });
 
   it("writes the rest when a node is down, and says what is missing", async () => {

@@ -38,6 +38,7 @@ describe("the certificate", () => {
       { fingerprint: `${"0".repeat(64)}, ${sim.fingerprint.replaceAll(":", "")}` },
       { ca_file: file },
       { ca_file: sim.certificate },
+      { ca_file: sim.certificate.replace(/\r?\n/g, "\r") },
       { insecure: true },
     ];
     for (const way of ways) await connectTo(sim, { fingerprint: null, ...way }).api.get("/version");

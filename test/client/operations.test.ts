@@ -46,6 +46,19 @@ describe("errors", () => {
     expect(classify({ what: "It", reason, status, user: "a@pve", writes: false }).code).toBe(code);
   });
 
+  it.each([
+    [
+      "PUT /nodes/pve/qemu/1/config",
+      "unable to open file '/etc/pve/nodes/pve/1.conf.tmp.1' - Permission denied",
+      /quorum/,
+    ],
+    ["POST /nodes/pve/qemu", "Permission check failed", /VM\.Allocate/],
+    ["POST /access/users/a%40pve/token/b", "Permission check failed", /does not name\. Another user's tokens need/],
+    ["PUT /cluster/options", "Permission check failed", /does not name\. `drover doctor`/],
+  ])("of %s explain %s", (what, reason, remedy) => {
+    expect(classify({ what, reason, status: 500, user: "a@pve", writes: true }).message).toMatch(remedy);
+  });
+
   it("of a node that is down are found out once, and spare the others", async () => {
     const { sim, api } = await open();
     sim.faults.setOnline("pve2", false);

@@ -16,14 +16,16 @@ async function open(context: TestContext) {
     const { shell, api } = connectTo(sim, node.arguments(ssh), env);
     return (command: string[], options = {}) => shell.run(api, "pve", command, options);
   };
-  return { node, sim, as };
+  const confirm = () => node.write("known_hosts", `[127.0.0.1]:${node.port} ${node.read("host_ed25519.pub")}`);
+  return { node, sim, as, confirm };
 }
 
 const WHO = ["printenv", "USER"];
 
 describe("logging in", () => {
   it("takes a key as editors save it, a password, or the agent", async (context) => {
-    const { node, as } = await open(context);
+    const { node, as, confirm } = await open(context);
+    confirm();
     const mangled = `\uFEFF${node.privateKey.replaceAll("\n", "\r\n  ")}`;
 
     expect(await as({ private_key: mangled })(WHO)).toBe("root\n");
@@ -37,7 +39,8 @@ describe("logging in", () => {
   });
 
   it("goes on to the password when the key and the agent fail", async (context) => {
-    const { node, as } = await open(context);
+    const { node, as, confirm } = await open(context);
+    confirm();
     const ssh = { private_key: node.newKey("other"), agent: true, agent_socket: node.at("none") };
 
     expect(await as({ ...ssh, password: node.password })(WHO)).toBe("root\n");
@@ -82,6 +85,21 @@ describe("host keys", () => {
 
     await expect(as({ password: node.password })(WHO)).rejects.toThrow(/key has changed[\s\S]*line 1 .*ssh-keygen -f/);
     expect(node.read("log").match(/Accepted|Failed/g)).toHaveLength(1);
+  });
+
+  it("sends no password to a host that only Drover has seen, until its key is confirmed", async (context) => {
+    const { node, as } = await open(context);
+    const ssh = { private_key: null, password: node.password };
+    const withheld = /password was not sent[\s\S]*SHA256:.*delete the comment unconfirmed-by-drover from line 1/;
+
+    await expect(as(ssh, { PROXMOX_VE_INSECURE: "true" })(WHO)).rejects.toThrow(withheld);
+    expect(await as({ password: node.password })(WHO)).toBe("root\n");
+    await expect(as({ ...ssh, private_key: node.newKey("other") })(WHO)).rejects.toThrow(withheld);
+    expect(node.read("log")).not.toMatch(/(Accepted|Failed) (password|keyboard)/);
+
+    expect(await as({ ...ssh, insecure: true })(WHO)).toBe("root\n");
+    node.write("known_hosts", node.read("known_hosts").replace("unconfirmed-by-drover", ""));
+    expect(await as(ssh)(WHO)).toBe("root\n");
   });
 
   it("reads hashed names, other key types and revocations", async (context) => {
@@ -184,7 +202,7 @@ describe("snippets", () => {
     const ways = {
       key,
       sftp: key,
-      password: `password = "${node.password}"`,
+      password: `password = "${node.password}"\ninsecure = true`,
       agent: `agent = true\nagent_socket = "${await node.agent()}"`,
       socks: `${key}\nsocks5_server = "${proxy.address}"`,
     };

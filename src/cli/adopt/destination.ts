@@ -4,6 +4,9 @@ import { Problem } from "../../schema/diagnostics.ts";
 import { replaceFile } from "../files.ts";
 import { type Instance, readState } from "./state.ts";
 
+/** A container's environment, a description or a VM's `args` may hold a secret. */
+const PRIVATE = 0o600;
+
 /** What the configuration beside the new file has already. */
 export interface Neighbours {
   /** The addresses of its resource blocks. */
@@ -72,8 +75,8 @@ export class Destination {
       return [];
     }
     mkdirSync(dirname(file), { recursive: true });
-    if (this.force) await replaceFile(file, (draft) => writeFileSync(draft, text));
-    else writeFileSync(file, text, { flag: "wx" });
+    if (this.force) await replaceFile(file, (draft) => writeFileSync(draft, text, { mode: PRIVATE }));
+    else writeFileSync(file, text, { flag: "wx", mode: PRIVATE });
     const missing = Object.entries(companions)
       .map(([name, content]) => [join(dirname(file), name), content] as const)
       .filter(([path]) => !existsSync(path) && !existsSync(path.replace(/\.yaml$/, ".yml")));

@@ -1,6 +1,13 @@
 import { hasCode } from "../../pve/errors.ts";
 import { type Connection, defineResource, type Resource } from "../../resources/connection.ts";
 import { ALGORITHMS, parseChecksum } from "../../resources/files/checksum.ts";
+import {
+  DOWNLOADERS,
+  describeUrl,
+  explainDownload,
+  goesToNode,
+  warnOfLoggedUrl,
+} from "../../resources/files/download.ts";
 import { adoptSource, fileLife, observeSize, planId, replaceBecause, sizeDrift } from "../../resources/files/life.ts";
 import {
   baseName,
@@ -21,7 +28,6 @@ import {
   type Transfer,
   transferring,
   upload,
-  urlMetadata,
 } from "../../resources/files/transfer.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
@@ -49,6 +55,10 @@ const attributes = {
   decompression_algorithm: text(
     "How to unpack it. The node unpacks `iso` content, except from `xz`; anything else passes through this machine.",
     { replace: true, oneOf: ["gz", "lzo", "zst", "bz2", "xz"] },
+  ),
+  download_by: text(
+    "Drover's own. With `auto`, or if omitted, the node downloads `url` unless it holds credentials, which the node would log. This machine then does.",
+    { oneOf: DOWNLOADERS },
   ),
   verify: flag("Whether the certificate of the URL's server is checked.", { default: true }),
   overwrite: flag(
@@ -79,6 +89,7 @@ export const downloadFile: Resource = defineResource({
 
   async plan(change, op) {
     if (change.prior) return planUpdate(change, change.prior, op);
+    warnOfLoggedUrl(sourceOf(change.config), op);
     const name = nameOf(change.config);
     if (name) change.planned = { ...change.planned, file_name: name };
     await planId(change, op, bpg, textAt(change.config, "content_type"), name && serverName(name));
@@ -93,10 +104,10 @@ export const downloadFile: Resource = defineResource({
         nameOf(wanted) ?? (await askName(wanted, source, transfer)),
       );
       const { size } = await store(transfer, claim, () =>
-        serverCanUnpack(source, claim.id)
+        goesToNode(source) && serverCanUnpack(source, claim.id)
           ? serverDownload(transfer.api, claim, source)
           : withStaged(source, transfer, (staged) => upload(transfer.api, claim, payloadOf(staged))),
-      );
+      ).catch((error: unknown) => Promise.reject(explainDownload(source, error)));
       return { ...claim.state, size };
     }),
 
@@ -108,6 +119,7 @@ function sourceOf(values: Values): Source {
   return {
     location: textAt(values, "url") ?? "",
     at: ["url"],
+    downloadBy: textAt(values, "download_by"),
     checksum: parseChecksum(textAt(values, "checksum") ?? ""),
     compression: textAt(values, "decompression_algorithm") as Compression | undefined,
     trust: { insecure: flagAt(values, "verify") === false },
@@ -124,8 +136,8 @@ function nameOf(config: Values): string | undefined {
 }
 
 /** The web server may name the file where the URL does not. */
-async function askName(wanted: StateOf<typeof attributes>, source: Source, { api }: Transfer): Promise<string> {
-  const { filename = "" } = await urlMetadata(api, wanted.node_name.trim(), source);
+async function askName(wanted: StateOf<typeof attributes>, source: Source, transfer: Transfer): Promise<string> {
+  const { filename = "" } = await describeUrl(source, wanted.node_name.trim(), transfer.api, transfer);
   const name = source.compression ? unpackedName(filename) : filename;
   const fault = endingFault(wanted.content_type, name);
   if (!fault) return name;
@@ -146,18 +158,18 @@ async function planUpdate(change: Change, prior: Values, op: Operation<Connectio
   if (change.config.overwrite !== true || source.checksum || source.compression || !op.provider || !source.location)
     return;
   try {
-    const { size } = await urlMetadata(op.provider.client.api(op), textAt(prior, "node_name") ?? "", source);
+    const { provider, signal } = op;
+    const node = textAt(prior, "node_name") ?? "";
+    const { size } = await describeUrl(source, node, provider.client.api(op), { provider, signal });
     if (size === undefined || Number(size) === numberAt(prior, "size")) return;
     replaceBecause(
       change,
       op,
       "size",
-      `${shown(source.location)} now has ${size} bytes, and the stored file ${prior.size}. Without overwrite = true it would stay.`,
+      `${shown(source)} now has ${size} bytes, and the stored file ${prior.size}. Without overwrite = true it would stay.`,
     );
   } catch (error) {
-    if (!hasCode(error, "failed", "unreachable", "forbidden", "invalid")) throw error;
-    op.warn(`Cannot tell whether ${shown(source.location)} has changed`, `The stored file is kept. ${error.message}`, [
-      "url",
-    ]);
+    if (!(error instanceof Problem || hasCode(error, "failed", "unreachable", "forbidden", "invalid"))) throw error;
+    op.warn(`Cannot tell whether ${shown(source)} has changed`, `The stored file is kept. ${error.message}`, ["url"]);
   }
 }

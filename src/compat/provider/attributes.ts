@@ -29,6 +29,9 @@ const ssh = {
   ),
   password: text("Its password; the API password if omitted. Variable: `PROXMOX_VE_SSH_PASSWORD`.", secret),
   private_key: text("The text of a private key with no passphrase. Variable: `PROXMOX_VE_SSH_PRIVATE_KEY`.", secret),
+  insecure: flag(
+    "Whether the password may go to a host whose key is not known. If omitted, only with `insecure = true` in the provider block. Variable: `PROXMOX_VE_SSH_INSECURE`.",
+  ),
   agent: flag("Whether to use the SSH agent's keys. Variable: `PROXMOX_VE_SSH_AGENT`."),
   agent_socket: text("The agent's socket. Variables: `PROXMOX_VE_SSH_AUTH_SOCK`, `SSH_AUTH_SOCK`."),
   agent_forwarding: flag(

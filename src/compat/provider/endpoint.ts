@@ -1,4 +1,5 @@
 import { type Endpoint, parseEndpoint, urlOf } from "../../pve/client/settings.ts";
+import { hideCredentials } from "../../pve/formats/url.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { rank, refuse, type Setting, type Sources } from "./sources.ts";
@@ -30,7 +31,7 @@ export function targetsOf(sources: Sources): [Target, ...Target[]] {
   const urls = first.endpoints.map(urlOf);
   const rival = others.find(({ endpoints }) => !endpoints.some((each) => urls.includes(urlOf(each))));
   if (!rival) return [first, ...others];
-  const both = [first, rival].map(({ found }) => `${found.name} is ${found.text}`).join(", and ");
+  const both = [first, rival].map(({ found }) => `${found.name} is ${hideCredentials(found.text)}`).join(", and ");
   throw new Problem(
     "Two different endpoints",
     `${both}. Keep one; for two clusters, use provider aliases.`,
@@ -40,9 +41,14 @@ export function targetsOf(sources: Sources): [Target, ...Target[]] {
 
 function target(key: string, found: Setting): Target {
   const family = key === "pm_api_url" ? "telmate" : "bpg";
+  // A list is split at characters that a password may hold, so this comes first. `#v1:` starts the web interface's bookmark.
+  if (found.text.replace(/#v1:.*/, "").includes("@")) {
+    const remedy = "Write a node's address alone, and give the login in its own arguments.";
+    throw refuse(found, `Found ${JSON.stringify(hideCredentials(found.text))}. ${remedy}`);
+  }
   const endpoints = (key === "endpoints" ? splitList(found.text) : [found.text]).flatMap((text) => {
     const parsed = parseEndpoint(text);
-    const shown = JSON.stringify(text.replace(/[^/]*@/, "(hidden)@"));
+    const shown = JSON.stringify(hideCredentials(text));
     if (!parsed) throw refuse(found, `Found ${shown}. Write a node's address, such as https://pve.example.com:8006/.`);
     if (family === "telmate" || parsed[0]?.secure) return parsed;
     throw refuse(found, `Found ${shown}. Proxmox VE speaks only HTTPS: write https:// instead.`);

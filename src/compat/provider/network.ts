@@ -54,13 +54,16 @@ function authoritiesOf(found: Setting, file: string): string {
   }
   const certificates = text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   if (!certificates) throw refuse(found, `It holds no certificate. ${remedy}`);
-  return `${certificates.join("\n").replaceAll("\r", "")}\n`;
+  return `${certificates.join("\n").replace(/[ \t]*[\r\n]\s*/g, "\n")}\n`;
 }
 
 export function proxyOf(found: Setting): URL {
   const proxy = parseProxy(found.text);
   if (proxy) return proxy;
-  throw refuse(found, "Write http://host:port, https://host:port or socks5://host:port.");
+  throw refuse(
+    found,
+    "Write http://host:port, https://host:port or socks5://host:port, with any password percent-encoded.",
+  );
 }
 
 export function headersOf(found: Setting): Record<string, string> {

@@ -44,6 +44,8 @@ function sshSettings(sources: Sources, login: Login): SshSettings {
       port: numberAt(node, "port") ?? 22,
     })),
     knownHosts: knownHosts ? sources.file(knownHosts) : join(sources.home, ".ssh", "known_hosts"),
+    // PROXMOX_VE_INSECURE is often set once for a whole shell, and speaks only of the API's certificate.
+    insecure: get("insecure") ? sources.flag("ssh", 0, "insecure") : sources.config.insecure === true,
   };
 }
 

@@ -1,4 +1,5 @@
 import { type ErrorCode, type ErrorFacts, PveError } from "../errors.ts";
+import { hideCredentialsIn } from "../formats/url.ts";
 
 /** Why a failure may pass. */
 export type Obstacle =
@@ -36,10 +37,25 @@ const ROOT_ONLY =
   "Proxmox allows this only to root@pam logged in with a password; no API token passes, not even root's. " +
   "Log in that way, or leave the setting out. For a PCI or USB device or a directory, use a resource mapping instead.";
 
+const NO_QUORUM =
+  "No privilege is missing: the node has no quorum, so /etc/pve is read-only. " +
+  "Bring enough nodes back; `pvecm status` shows the votes.";
+
+/** What a request needs where the server's refusal does not say. */
+const UNNAMED_PRIVILEGES: readonly (readonly [RegExp, string])[] = [
+  [/^POST \/nodes\/[^/]+\/(qemu|lxc)$/, "Creating a guest needs VM.Allocate on /vms or on its pool."],
+  [/\/clone$/, "Cloning needs VM.Clone on the source, and VM.Allocate on /vms or on the clone's pool."],
+  [/\/access\/users\/[^/]+\/token/, "Another user's tokens need User.Modify on /access/groups."],
+  [/\/access\/users/, "Users need User.Modify on /access/groups, and new ones Realm.AllocateUser on their realm."],
+  [/\/(download-url|query-url-metadata)$/, "A download by the node needs Sys.AccessNetwork on that node."],
+];
+
 /** The first that matches holds. Proxmox answers nearly everything with 500 and prose. */
 const BY_TEXT: readonly (readonly [RegExp, Kind])[] = [
   [/got no worker upid/, { code: "failed", obstacle: "break", ambiguous: true }],
   [/no quorum/, { code: "unreachable", obstacle: "node", remedy: "Bring enough nodes back for a quorum." }],
+  // Without a quorum the cluster's file system is read-only, and the server passes on the system call's own words.
+  [/\/etc\/pve\/.*Permission denied/, { code: "unreachable", remedy: NO_QUORUM }],
   [/can't lock file .* got timeout|got lock request timeout/, { code: "locked", obstacle: "lock" }],
   // A container is locked in this way for as long as someone clones it.
   [/CT is locked \(disk\)/, { code: "locked", obstacle: "lock" }],
@@ -96,11 +112,12 @@ function kindOf(status: number | undefined, text: string): Kind {
   return known ?? { code: status === 403 ? "forbidden" : status === 400 ? "invalid" : "failed" };
 }
 
-function missingPrivilege(user: string, text: string): string {
+function missingPrivilege(user: string, what: string, text: string): string {
   const [, path, privileges = ""] = /Permission check failed \((\/[^,]*), ([\w.|]+)\)/.exec(text) ?? [];
+  const [, hint = "`drover doctor` lists what it may do."] = UNNAMED_PRIVILEGES.find(([call]) => call.test(what)) ?? [];
   const lack = path
     ? `${user} needs ${privileges.includes("|") ? `one of ${privileges.replaceAll("|", ", ")}` : privileges} on ${path}.`
-    : `${user} lacks a privilege that Proxmox does not name. Creating a guest needs VM.Allocate on /vms or on its pool.`;
+    : `${user} lacks a privilege that Proxmox does not name. ${hint}`;
   const token = " A token with privilege separation needs the grant itself, as well as its user.";
   return user.includes("!") ? lack + token : lack;
 }
@@ -117,13 +134,17 @@ export interface Refusal extends Pick<ErrorFacts, "status" | "fields" | "upid"> 
 
 /** The one place where the server's words, from a reply or a task, become an error code. */
 export function classify({ what, reason: raw, user, writes, log = [], ...given }: Refusal): PveError {
-  const reason = raw.replace(/ at \/\S+ line \d+\.?/g, "").trim();
-  const complaints = Object.entries(given.fields ?? {}).map(([name, text]) => `${name}: ${text.trim()}`);
+  const reason = hideCredentialsIn(raw)
+    .replace(/ at \/\S+ line \d+\.?/g, "")
+    .trim();
+  const complaints = Object.entries(given.fields ?? {}).map(
+    ([name, text]) => `${name}: ${hideCredentialsIn(text).trim()}`,
+  );
   const text = [reason, ...complaints].join("\n");
   const kind = kindOf(given.status, text);
   const denied = kind.code === "forbidden" && given.status !== 401;
-  const remedy = kind.remedy ?? (denied ? missingPrivilege(user, text) : undefined);
-  const tail = log.length > 0 ? ["The task's log ends:", ...log.map((line) => `  ${line}`)] : [];
+  const remedy = kind.remedy ?? (denied ? missingPrivilege(user, what, text) : undefined);
+  const tail = log.length > 0 ? ["The task's log ends:", ...log.map((line) => `  ${hideCredentialsIn(line)}`)] : [];
   const status = given.status !== undefined && given.status > 501 ? `${given.status} ` : "";
   const message = [`${what} failed: ${status}${text}`, ...tail, ...(remedy ? [remedy] : [])].join("\n");
   // A task takes this lock last, for pools and permissions, when the guest is already made or destroyed.

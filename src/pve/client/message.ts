@@ -1,5 +1,6 @@
 import type { Params } from "../api.ts";
 import { PveError } from "../errors.ts";
+import { holdsCredentials } from "../formats/url.ts";
 import type { Reply, Request } from "./transport.ts";
 
 const BODY_LIMIT = 512 * 1024;
@@ -89,7 +90,7 @@ export function describeMessage({ method, path, params }: Message): string {
 
 /** The values in a request that the server must not be able to echo into an error. */
 export function secretsIn({ params }: Message): string[] {
-  return pairsOf(params).flatMap(([name, value]) => (SECRET.test(name) ? [value] : []));
+  return pairsOf(params).flatMap(([name, value]) => (SECRET.test(name) || holdsCredentials(value) ? [value] : []));
 }
 
 export function scrub(text: string, secrets: readonly string[]): string {

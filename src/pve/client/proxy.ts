@@ -4,6 +4,8 @@ import type { Endpoint } from "./settings.ts";
 export function parseProxy(text: string): URL | undefined {
   const spelled = text.includes("://") ? text : `http://${text}`;
   const url = URL.canParse(spelled) ? new URL(spelled) : undefined;
+  // A password with a bare "/", "?" or "#" would make its first part the proxy's port, which messages show.
+  if (url && (url.pathname + url.search + url.hash).includes("@")) return undefined;
   return url?.hostname && /^(https?|socks5h?):$/.test(url.protocol) ? url : undefined;
 }
 

@@ -11,6 +11,8 @@ export const REPLY_LIMIT = 32 * 2 ** 20;
 const KEEP_ALIVE = 3000;
 /** The server gives up on its own forwards after 30 s. */
 const SILENCE = 45_000;
+/** A reply that brings less than this in that time counts as silence. Even a modem is ten times as fast. */
+const PROGRESS_BYTES = 16 * 1024;
 
 export interface Request {
   readonly method: string;
@@ -67,13 +69,15 @@ export class Transport {
     let timer: NodeJS.Timeout | undefined;
     const reply = new Promise<Reply>((resolve, reject) => {
       let answered = false;
-      timer = setTimeout(() => reject(new Error(`no answer in ${SILENCE / 1000} s`)), SILENCE);
+      const giveUp = (): void =>
+        reject(new Error(`${answered ? "the reply stalled for" : "no answer in"} ${SILENCE / 1000} s`));
+      timer = setTimeout(giveUp, SILENCE);
       forget = signal && onAbort(signal, () => reject(signal.reason));
       // The server may refuse an upload early and close: its answer says more than the broken pipe.
       outgoing.on("error", (error) => answered || reject(error));
       outgoing.on("response", (incoming) => {
         answered = true;
-        receive(incoming.on("data", () => timer?.refresh())).then(resolve, reject);
+        receive(incoming, () => timer?.refresh()).then(resolve, reject);
       });
       if (typeof body !== "function") outgoing.end(body);
       else pour(body(), outgoing, () => timer?.refresh()).catch((cause) => reject(new SourceFailed("", { cause })));
@@ -105,12 +109,13 @@ async function pour(source: AsyncIterable<Uint8Array>, outgoing: ClientRequest, 
   outgoing.end();
 }
 
-function receive(incoming: IncomingMessage): Promise<Reply> {
+function receive(incoming: IncomingMessage, moved: () => void): Promise<Reply> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let size = 0;
     if (Number(incoming.headers["content-length"]) > REPLY_LIMIT) reject(new TooLarge());
     incoming.on("data", (chunk: Buffer) => {
+      if ((size % PROGRESS_BYTES) + chunk.length >= PROGRESS_BYTES) moved();
       size += chunk.length;
       if (size > REPLY_LIMIT) reject(new TooLarge());
       else chunks.push(chunk);

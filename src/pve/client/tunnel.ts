@@ -1,5 +1,6 @@
 import { request } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
+import querystring from "node:querystring";
 import { authorityOf } from "./settings.ts";
 import { onAbort } from "./timing.ts";
 
@@ -14,7 +15,7 @@ export interface Destination {
 export async function dial({ host, port, proxy }: Destination, signal: AbortSignal): Promise<Socket> {
   if (!proxy) return reach(host, port, signal);
   const name = proxy.hostname.replace(/^\[|\]$/g, "");
-  const [user, password] = [decodeURIComponent(proxy.username), decodeURIComponent(proxy.password)];
+  const [user, password] = [querystring.unescape(proxy.username), querystring.unescape(proxy.password)];
   try {
     if (proxy.protocol.startsWith("socks")) {
       const via = { host: name, port: Number(proxy.port || 1080), type: 5 as const, userId: user, password };

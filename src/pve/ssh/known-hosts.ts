@@ -2,7 +2,11 @@ import { createHash, createHmac } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 
+/** The comment on a key that Drover recorded at first sight. Any impostor can get that far, so it earns no password. */
+const UNCONFIRMED = "unconfirmed-by-drover";
+
 interface Entry {
+  readonly confirmed: boolean;
   readonly revoked: boolean;
   readonly type: string;
   readonly key: string;
@@ -26,10 +30,24 @@ export class KnownHost {
     return this.#entries().flatMap(({ revoked, type }) => (revoked ? [] : [type]));
   }
 
+  /** Whether a person put this key in the file. */
+  isConfirmed(blob: Buffer): boolean {
+    return this.#entries().some(({ key, confirmed }) => confirmed && key === blob.toString("base64"));
+  }
+
+  /** What a person must do before the host gets a password. */
+  howToConfirm(blob: Buffer): string {
+    const entry = this.#entries().find(({ key }) => key === blob.toString("base64"));
+    return (
+      `Its key is ${fingerprintOf(blob)}. If \`ssh-keygen -lf\` shows that for one of the node's /etc/ssh/ssh_host_*_key.pub, ` +
+      `delete the comment ${UNCONFIRMED} from line ${entry?.line} of ${this.file}.`
+    );
+  }
+
   /** Why the key is refused, if it is. */
   fault(blob: Buffer): string | undefined {
     const [key, entries] = [blob.toString("base64"), this.#entries()];
-    const fingerprint = `SHA256:${createHash("sha256").update(blob).digest("base64").replace(/=+$/, "")}`;
+    const fingerprint = fingerprintOf(blob);
     const matches = entries.filter((entry) => entry.key === key);
     if (matches.some(({ revoked }) => revoked)) return `its host key ${fingerprint} is revoked in ${this.file}`;
     if (matches.length > 0) return undefined;
@@ -46,7 +64,9 @@ export class KnownHost {
     try {
       mkdirSync(dirname(this.file), { recursive: true, mode: 0o700 });
       const gap = /[^\n]$/.test(this.#text()) ? "\n" : "";
-      appendFileSync(this.file, `${gap}${this.#name} ${type} ${blob.toString("base64")}\n`, { mode: 0o600 });
+      appendFileSync(this.file, `${gap}${this.#name} ${type} ${blob.toString("base64")} ${UNCONFIRMED}\n`, {
+        mode: 0o600,
+      });
       return undefined;
     } catch {
       return `its host key is new, and ${this.file} cannot be written\nAdd the key there, or set known_hosts_file.`;
@@ -63,9 +83,9 @@ export class KnownHost {
       .flatMap((text, index) => {
         const words = text.trim().split(/\s+/);
         const marker = words[0]?.startsWith("@") ? words.shift() : undefined;
-        const [hosts = "", type = "", key] = words;
+        const [hosts = "", type = "", key, comment] = words;
         if (!key || hosts.startsWith("#") || marker === "@cert-authority" || !this.#named(hosts)) return [];
-        return [{ revoked: marker === "@revoked", type, key, line: index + 1 }];
+        return [{ confirmed: comment !== UNCONFIRMED, revoked: marker === "@revoked", type, key, line: index + 1 }];
       });
   }
 
@@ -82,4 +102,8 @@ export class KnownHost {
     });
     return matching.length > 0 && !matching.some((pattern) => pattern.startsWith("!"));
   }
+}
+
+function fingerprintOf(blob: Buffer): string {
+  return `SHA256:${createHash("sha256").update(blob).digest("base64").replace(/=+$/, "")}`;
 }

@@ -108,9 +108,17 @@ async function logIn(
   const known = new KnownHost(settings.knownHosts, host, port);
   const config = configOf(settings, known);
   let distrust: string | undefined;
+  /** The host's key, if it is one that gets no password. */
+  let unconfirmed: Buffer | undefined;
   const hostVerifier = (key: Buffer): boolean => {
     distrust = known.fault(key);
+    unconfirmed = settings.insecure || known.isConfirmed(key) ? undefined : key;
     return distrust === undefined;
+  };
+  const ways = waysOf(settings);
+  const authHandler = (): AuthenticationType | false => {
+    const way = ways.shift() ?? false;
+    return unconfirmed && way !== "publickey" && way !== "agent" ? false : way;
   };
   try {
     const sock = await abandonable(
@@ -122,13 +130,20 @@ async function logIn(
       // Without an agent, the library goes on to the next way of logging in.
       client.on("error", (error) => error.level === "agent" || reject(error));
       client.on("keyboard-interactive", (_name, _help, _language, prompts, answer) =>
-        answer(prompts.map(() => settings.password ?? "")),
+        answer(prompts.map(() => (unconfirmed ? "" : (settings.password ?? "")))),
       );
-      client.connect({ ...config, sock, hostVerifier });
+      client.connect({ ...config, sock, hostVerifier, authHandler });
     });
   } catch (error) {
     if (distrust) throw new PveError("forbidden", `Refusing SSH to ${where}: ${distrust}`);
     if (error instanceof Error && "level" in error && error.level === "client-authentication") {
+      if (unconfirmed && settings.password) {
+        throw new PveError(
+          "forbidden",
+          `The password was not sent to ${where}: its SSH host key is unknown\n${known.howToConfirm(unconfirmed)} ` +
+            "Or log in with a key that the node accepts, or set insecure = true in the provider's ssh block.",
+        );
+      }
       const tried = [settings.agent && "agent", settings.privateKey && "private_key", settings.password && "password"];
       throw new PveError(
         "forbidden",
@@ -140,6 +155,17 @@ async function logIn(
       `Cannot reach ${where} over SSH: ${describeFault(error)}\nA node block inside the provider's ssh block gives another address or port.`,
     );
   }
+}
+
+/** The ways to log in, with those that send the password last. */
+function waysOf({ privateKey, agent, password }: SshSettings): AuthenticationType[] {
+  const ways: (AuthenticationType | "" | undefined)[] = [
+    privateKey && "publickey",
+    agent && "agent",
+    password && "password",
+    password && "keyboard-interactive",
+  ];
+  return ways.filter((way) => !!way);
 }
 
 function configOf(
@@ -155,12 +181,6 @@ function configOf(
   }
   const types = known.keyTypes;
   const isKnown = (algorithm: string): number => Number(types.includes(algorithm.replace(/^rsa-.*/, "ssh-rsa")));
-  const ways: (AuthenticationType | "" | undefined)[] = [
-    privateKey && "publickey",
-    agent && "agent",
-    password && "password",
-    password && "keyboard-interactive",
-  ];
   return {
     username,
     password,
@@ -168,7 +188,6 @@ function configOf(
     agent,
     agentForward: agentForwarding && agent !== undefined,
     tryKeyboard: password !== undefined,
-    authHandler: ways.filter((way) => !!way),
     algorithms: { serverHostKey: KEY_ALGORITHMS.toSorted((a, b) => isKnown(b) - isKnown(a)) },
     readyTimeout: CONNECT_TIMEOUT,
     keepaliveInterval: 15_000,

@@ -32,4 +32,6 @@ export interface SshSettings {
   readonly addressSource: "api" | "dns";
   readonly nodes: readonly { readonly name: string; readonly address: string; readonly port: number }[];
   readonly knownHosts: string;
+  /** The password may go to a host whose key nobody has confirmed. */
+  readonly insecure: boolean;
 }

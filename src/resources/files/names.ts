@@ -1,3 +1,5 @@
+import { hideCredentials } from "../../pve/formats/url.ts";
+
 export type Compression = "gz" | "xz" | "zst" | "bz2" | "lzo";
 
 /** The kinds of content that the API takes, with the endings that it demands. */
@@ -14,16 +16,15 @@ export function isUrl(source: string): boolean {
 }
 
 export function urlFault(text: string): string | undefined {
-  return isUrl(text) && URL.canParse(text.trim())
-    ? undefined
-    : "It must be a URL that starts with https:// or http://.";
+  if (!isUrl(text)) return "It must be a URL that starts with https:// or http://.";
+  return URL.canParse(text.trim()) ? undefined : "It is not a valid URL. A password in it must be percent-encoded.";
 }
 
-/** A URL without the parts that may hold a secret. */
-export function shown(source: string): string {
-  if (!isUrl(source) || !URL.canParse(source)) return source;
-  const { origin, pathname } = new URL(source);
-  return origin + pathname;
+/** A source without the parts that may hold a secret. Of a write-only URL, that is all but the host and the file's name. */
+export function shown({ location, writeOnly }: { readonly location: string; readonly writeOnly?: boolean }): string {
+  if (!location.includes("://")) return location;
+  const bare = hideCredentials(location.trim()).replace(/\(hidden\)@|[?#]\(hidden\)$/g, "");
+  return writeOnly ? bare.replace(/(?<=\/\/[^/]+\/).*\//, "…/") : bare;
 }
 
 /** The last part of a URL's path or of a file's. */

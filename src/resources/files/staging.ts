@@ -21,6 +21,8 @@ const ATTEMPTS = 3;
 const HEAD = 40 * 1024;
 /** Enough of a packed file to give that: bzip2 yields nothing before a whole block. */
 const PACKED_HEAD = 2 ** 20;
+/** A plan does not wait longer for them. */
+const PEEK_MS = 60_000;
 const ZEROS = Buffer.alloc(2 ** 20);
 
 /** Where a file's bytes come from. */
@@ -29,6 +31,10 @@ export interface Source {
   readonly location: string;
   /** The attribute that holds it. */
   readonly at: Path;
+  /** That attribute is write-only, so any part of the URL may be secret. */
+  readonly writeOnly?: boolean;
+  /** Who downloads a URL: `node`, `client`, or else whichever can do so without a leak. */
+  readonly downloadBy?: string;
   /** Of the file as it is published, before any unpacking. */
   readonly checksum?: Checksum;
   readonly compression?: Compression;
@@ -56,7 +62,7 @@ export function withStaged<T>(source: Source, op: Context, use: (staged: Staged)
     await verify(source, fetched.file, op);
     const { compression } = source;
     if (!compression) return use(fetched);
-    const report = meter(op, `Unpacking ${shown(source.location)}`);
+    const report = meter(op, `Unpacking ${shown(source)}`);
     const file = join(folder, "unpacked");
     const size = await spool(file, op, (sink) =>
       unpack(compression, fetched.file, (chunk) => {
@@ -66,7 +72,7 @@ export function withStaged<T>(source: Source, op: Context, use: (staged: Staged)
     ).catch((error: unknown) => {
       if (error instanceof Problem) throw error;
       const detail = `It is not a whole ${compression} file that Drover can read: ${describeFault(error)}.`;
-      throw new Problem(`Cannot unpack ${shown(source.location)}`, detail, source.at);
+      throw new Problem(`Cannot unpack ${shown(source)}`, detail, source.at);
     });
     return use({ ...fetched, file, size });
   });
@@ -75,9 +81,10 @@ export function withStaged<T>(source: Source, op: Context, use: (staged: Staged)
 /** The first bytes of what would be stored, without fetching the rest; undefined if they cannot be had now. */
 export function headOf(source: Source, op: Context): Promise<Buffer | undefined> {
   const { compression } = source;
+  const hurried = { ...op, signal: AbortSignal.any([op.signal, AbortSignal.timeout(PEEK_MS)]) };
   const peek = async (folder: string): Promise<Buffer> => {
     const { file } = isUrl(source.location)
-      ? await download(source, folder, op, compression ? PACKED_HEAD : HEAD)
+      ? await download(source, folder, hurried, compression ? PACKED_HEAD : HEAD)
       : localFile(source);
     if (!compression) return firstBytes(file);
     let head = Buffer.alloc(0);
@@ -98,7 +105,8 @@ export async function firstBytes(file: string): Promise<Buffer> {
   return buffer.subarray(0, bytesRead);
 }
 
-function localFile({ location, at }: Source): Staged {
+function localFile(source: Source): Staged {
+  const { location, at } = source;
   const file = localPath(location);
   try {
     closeSync(openSync(file, "r"));
@@ -108,18 +116,19 @@ function localFile({ location, at }: Source): Staged {
     // Reported below.
   }
   throw new Problem(
-    `Cannot read ${location}`,
+    `Cannot read ${shown(source)}`,
     `It must be a readable file. A relative path starts at ${process.cwd()}.`,
     at,
   );
 }
 
-async function verify({ checksum, location, at, compression }: Source, file: string, op: Context): Promise<void> {
+async function verify(source: Source, file: string, op: Context): Promise<void> {
+  const { checksum, at, compression } = source;
   const found = checksum && (await digestOf(file, checksum.algorithm, op.signal));
   if (!checksum || found === checksum.value) return;
   const packed = compression ? " The checksum is that of the packed file, as vendors publish it." : "";
   const detail = `Its ${checksum.algorithm} is ${found}, and checksum says ${checksum.value}. Nothing was stored.${packed}`;
-  throw new Problem(`Checksum mismatch for ${shown(location)}`, detail, at);
+  throw new Problem(`Checksum mismatch for ${shown(source)}`, detail, at);
 }
 
 async function downloadWithRetries(source: Source, folder: string, op: Context): Promise<Staged> {
@@ -131,7 +140,7 @@ async function downloadWithRetries(source: Source, folder: string, op: Context):
       if (error instanceof Problem) throw error;
       if (attempt === ATTEMPTS || (error instanceof WebFault && error.lasting)) {
         throw new Problem(
-          `Cannot download ${shown(source.location)}`,
+          `Cannot download ${shown(source)}`,
           `This machine tried, and ${describeFault(error)}.`,
           source.at,
         );
@@ -148,11 +157,7 @@ async function download(
   limit = Number.POSITIVE_INFINITY,
 ): Promise<Staged> {
   const reply = await openUrl(source.location.trim(), { trust: source.trust, env: op.provider.env, signal: op.signal });
-  const report = meter(
-    op,
-    `Downloading ${shown(source.location)}`,
-    Number(reply.headers["content-length"]) || undefined,
-  );
+  const report = meter(op, `Downloading ${shown(source)}`, Number(reply.headers["content-length"]) || undefined);
   const file = join(folder, "download");
   const pour = async (sink: Sink): Promise<void> => {
     let count = 0;

@@ -1,4 +1,5 @@
 import { type IncomingMessage, request } from "node:http";
+import querystring from "node:querystring";
 import { proxyFromEnvironment } from "../../pve/client/proxy.ts";
 import { Dialer, Distrust } from "../../pve/client/secure.ts";
 import type { Trust } from "../../pve/client/settings.ts";
@@ -28,6 +29,7 @@ export class WebFault extends Error {
 
 /** Starts a download, through any redirects. The bytes come as they are stored: nothing is decoded. */
 export async function openUrl(address: string, options: WebOptions): Promise<IncomingMessage> {
+  if (!URL.canParse(address)) throw new WebFault("it is not a valid URL", true);
   let url = new URL(address);
   for (let hop = 0; hop <= REDIRECTS; hop++) {
     const reply = await ask(url, options).catch((error: unknown) => {
@@ -79,6 +81,6 @@ async function ask(url: URL, { trust, env, signal }: WebOptions): Promise<Incomi
 }
 
 function basicLogin(header: string, { username, password }: URL): Record<string, string> {
-  const credentials = Buffer.from(`${decodeURIComponent(username)}:${decodeURIComponent(password)}`);
-  return username ? { [header]: `Basic ${credentials.toString("base64")}` } : {};
+  const credentials = Buffer.from(`${querystring.unescape(username)}:${querystring.unescape(password)}`);
+  return username || password ? { [header]: `Basic ${credentials.toString("base64")}` } : {};
 }

@@ -1,6 +1,7 @@
 import { flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { durationFault } from "../../schema/duration.ts";
 import { checksumFault, parseChecksum } from "../files/checksum.ts";
+import { DOWNLOADERS } from "../files/download.ts";
 import { urlFault } from "../files/names.ts";
 
 export const attributes = {
@@ -37,8 +38,8 @@ export const attributes = {
     },
   ),
   download_by: text(
-    "Who downloads `url`. With `auto`, the node does if it can and may, and otherwise this machine, which then uploads.",
-    { default: "auto", oneOf: ["auto", "node", "client"] },
+    "Who downloads `url`. With `auto`, the node does if it can and may, and otherwise this machine, which then uploads. A URL with credentials is then not given to the node, which would log it.",
+    { default: "auto", oneOf: DOWNLOADERS },
   ),
   insecure: flag("Whether to accept any certificate from the server of `url`.", { default: false }),
   follow_source: flag(

@@ -4,6 +4,7 @@ import type { Change, MovedState, Operation } from "../../schema/resource.ts";
 import { equal, flagAt, isKnown, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { apiOf, type Connection, defineResource, type Resource } from "../connection.ts";
 import { locate, splitId } from "../files/content.ts";
+import { warnOfLoggedUrl } from "../files/download.ts";
 import { fileLife, importedFile, observeSize, planId, replaceBecause, sizeDrift } from "../files/life.ts";
 import { ENDINGS, formatOf, shown } from "../files/names.ts";
 import { headOf } from "../files/staging.ts";
@@ -69,6 +70,7 @@ async function planCreate(change: Change, op: Planning): Promise<void> {
   if (flagAt(change.planned, "follow_source") === false) change.planned = { ...change.planned, source_version: null };
   const source = sourceOf(config);
   if (!source && isKnown(config.url) && isKnown(config.path)) throw noSource();
+  if (source) warnOfLoggedUrl(source, op);
   if (!source || !NAMING.every((name) => isKnown(config[name]))) return;
   let target = targetOf(config, source);
   if (!target && op.provider) {
@@ -77,7 +79,7 @@ async function planCreate(change: Change, op: Planning): Promise<void> {
   }
   if (target) change.planned = { ...change.planned, content: target.content };
   if (target && config.url && config.download_by === "node" && !serverCanUnpack(source, `:${target.content}/`)) {
-    throw new Problem(`The node cannot unpack ${shown(source.location)}`, 'Set download_by = "auto".', ["download_by"]);
+    throw new Problem(`The node cannot unpack ${shown(source)}`, 'Set download_by = "auto".', ["download_by"]);
   }
   await planId(change, op, names, target?.content, target?.name);
 }
@@ -100,9 +102,8 @@ async function planUpdate(change: Change, prior: Values, op: Planning): Promise<
   });
   // Versions that were taken in different ways cannot be compared.
   if (now?.split(" ")[0] !== before.split(" ")[0])
-    op.warn(`Cannot tell whether ${shown(source.location)} has changed`, "The stored file is kept.");
-  else if (now !== before)
-    replaceBecause(change, op, "source_version", `There are new bytes behind ${shown(source.location)}.`);
+    op.warn(`Cannot tell whether ${shown(source)} has changed`, "The stored file is kept.");
+  else if (now !== before) replaceBecause(change, op, "source_version", `There are new bytes behind ${shown(source)}.`);
 }
 
 /** The attributes whose change makes it another file. A new mirror for the same checksum does not. */

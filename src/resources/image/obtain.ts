@@ -4,6 +4,7 @@ import { Problem } from "../../schema/diagnostics.ts";
 import type { Application } from "../../schema/resource.ts";
 import { digestOf } from "../files/checksum.ts";
 import { splitId } from "../files/content.ts";
+import { explainDownload, goesToNode } from "../files/download.ts";
 import { formatOf, isUrl, shown } from "../files/names.ts";
 import { type Context, firstBytes, headOf, localPath, type Source, withStaged } from "../files/staging.ts";
 import {
@@ -31,7 +32,7 @@ export async function obtain(
     const place = { node: wanted.node.trim(), id };
     const state = { id, content: splitId(id).folder };
     const remedy = `Import it with the ID ${place.node}/${id}, or set another file_name.`;
-    const write = (): Promise<void> => fetchTo(place, source, wanted.download_by, transfer);
+    const write = (): Promise<void> => fetchTo(place, source, transfer);
     return { ...state, size: (await store(transfer, { ...place, names, taken: { remedy }, state }, write)).size };
   };
   const guess = (format: Format): string => idFor(targetOf(config, source, format)) ?? "";
@@ -46,37 +47,30 @@ export async function obtain(
   });
 }
 
-async function fetchTo(
-  place: { node: string; id: string },
-  source: Source,
-  by: string,
-  transfer: Transfer,
-): Promise<void> {
+async function fetchTo(place: { node: string; id: string }, source: Source, transfer: Transfer): Promise<void> {
   const { api } = transfer;
   let refusal: PveError | undefined;
-  if (isUrl(source.location) && by !== "client" && serverCanUnpack(source, place.id)) {
+  if (goesToNode(source) && serverCanUnpack(source, place.id)) {
     try {
       return await serverDownload(api, place, source);
     } catch (error) {
-      if (by === "node" || !isNodesOwnTrouble(error)) throw error;
+      if (source.downloadBy === "node" || !isNodesOwnTrouble(error)) throw error;
       refusal = error;
-      transfer.progress(
-        `${place.node} cannot download ${shown(source.location)}, so this machine will: ${error.facts.reason}`,
-      );
+      transfer.progress(`${place.node} cannot download ${shown(source)}, so this machine will: ${error.facts.reason}`);
     }
   }
   await withStaged(source, transfer, async (staged) => {
     const [named, found] = [/\.(qcow2|raw|vmdk)$/.exec(place.id)?.[1], formatOf(await firstBytes(staged.file))];
     if (named === "raw" && (found === "qcow2" || found === "vmdk")) {
       throw new Problem(
-        `${shown(source.location)} is a ${found} image, and not raw`,
+        `${shown(source)} is a ${found} image, and not raw`,
         `Set file_name to a name that ends in .${found}.`,
         source.at,
       );
     }
     await upload(api, place, payloadOf(staged));
   }).catch((error: unknown) => {
-    if (!refusal || !(error instanceof Problem)) throw error;
+    if (!refusal || !(error instanceof Problem)) throw explainDownload(source, error);
     throw new Problem(error.summary, `${error.detail}\nThe node tried first. ${refusal.message}`, error.path);
   });
 }
@@ -105,6 +99,7 @@ export async function versionOf(source: Source, node: string, api: Api, op: Cont
     const { "last-modified": date, etag, "content-length": length } = reply.headers;
     return `web ${length ?? "?"} ${date ?? etag ?? ""}`.trim();
   } catch {
+    if (!goesToNode(source)) return undefined;
     const metadata = await urlMetadata(api, node, source).catch(() => undefined);
     return metadata?.size === undefined ? undefined : `node ${metadata.size}`;
   }

@@ -29,6 +29,7 @@ export function sourceOf(values: Values): Source | undefined {
   return {
     location,
     at: [key],
+    downloadBy: textAt(values, "download_by"),
     checksum: parseChecksum(textAt(values, "checksum") ?? ""),
     compression: textAt(values, "content") === "vztmpl" ? undefined : compressionOf(baseName(location)),
     trust: { insecure: flagAt(values, "insecure") },
