@@ -1,14 +1,17 @@
 import { encrypt } from "unixcrypt";
-import { parseDocument, stringify } from "yaml";
+import { stringify } from "yaml";
+import { multipart, singlePart } from "../../pve/cidata/mime.ts";
 import type { Guest } from "../guest.ts";
 import type { Seed } from "../intent.ts";
 import { type Settings, settingsOf } from "./seed.ts";
+
+export { yamlFault } from "../../pve/cidata/yaml/check.ts";
 
 /** cloud-init reads YAML 1.1, in which an unquoted MAC address can be a number and `no` a boolean. */
 const toYaml = (value: unknown): string => stringify(value, { version: "1.1", lineWidth: 0 });
 
 /**
- * The files of a NoCloud volume. The user's data goes in untouched. Our own settings travel as vendor data, which
+ * The files of a NoCloud volume. The user's data reaches cloud-init as it was written. Our own settings travel as vendor data, which
  * cloud-init merges below user data, so that the user's word wins.
  */
 export function seedFiles(guest: Guest, seed: Seed, instanceId: string, password?: string): Record<string, string> {
@@ -17,10 +20,11 @@ export function seedFiles(guest: Guest, seed: Seed, instanceId: string, password
     password === undefined || /^w/.test(guest.config.ostype ?? "") ? password : hashed(password, instanceId);
   const ours = `#cloud-config\n${toYaml(cloudConfig(settings, secret))}`;
   const network = seed.networkConfig ?? (settings.cards.length > 0 ? toYaml(networkConfig(settings)) : undefined);
+  const boundary = `drover-${instanceId}`;
   return {
     "meta-data": toYaml({ "instance-id": `drover-${instanceId}`, "local-hostname": settings.name }),
-    "user-data": seed.userData ?? "#cloud-config\n{}\n",
-    "vendor-data": seed.vendorData === undefined ? ours : multipart([ours, seed.vendorData], instanceId),
+    "user-data": singlePart(seed.userData ?? "#cloud-config\n{}\n", boundary),
+    "vendor-data": seed.vendorData === undefined ? ours : multipart([ours, seed.vendorData], boundary),
     ...(network === undefined ? {} : { "network-config": network }),
   };
 }
@@ -61,23 +65,4 @@ function networkConfig({ cards, nameservers, domains }: Settings): object {
   const dns =
     nameservers.length + domains.length > 0 ? [{ type: "nameserver", address: nameservers, search: domains }] : [];
   return { version: 1, config: [...physical, ...dns] };
-}
-
-/** cloud-init tells the kind of a `text/plain` part from its first line. */
-function multipart(parts: readonly string[], id: string): string {
-  const boundary = `drover-${id}`;
-  const head = (part: string): string =>
-    /^(?:Content-Type|MIME-Version):/i.test(part) ? "" : 'Content-Type: text/plain; charset="utf-8"\n\n';
-  const body = parts.map((part) => `--${boundary}\n${head(part)}${part}\n`).join("");
-  return `Content-Type: multipart/mixed; boundary="${boundary}"\nMIME-Version: 1.0\n\n${body}--${boundary}--\n`;
-}
-
-/** The first thing wrong with a YAML document, with its line. The text itself is left out, since it may be secret. */
-export function yamlFault(text: string): string | undefined {
-  const document = parseDocument(text, { version: "1.1", uniqueKeys: false, prettyErrors: false });
-  const [error] = document.errors;
-  if (error) return `Line ${text.slice(0, error.pos[0]).split("\n").length} is not valid YAML: ${error.message}.`;
-  const content: unknown = document.contents && document.toJS({ maxAliasCount: -1 });
-  const mapping = content === null || (typeof content === "object" && !Array.isArray(content));
-  return mapping ? undefined : "It must be a YAML mapping of keys to values.";
 }
