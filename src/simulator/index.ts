@@ -26,8 +26,6 @@ export interface SimulatorOptions extends Settings {
   readonly cluster?: string | ClusterDescription;
   /** Is told of each request once it is answered. `requests` then stays empty, so a long run does not grow. */
   readonly onRequest?: (request: LoggedRequest) => void;
-  /** The simulated milliseconds after which the HA manager acts on a change: 10,000 unless given, and never on `bare`. */
-  readonly haRoundMs?: number;
   /** A free one unless given. */
   readonly port?: number;
   /** 127.0.0.1 unless given. */
@@ -96,7 +94,7 @@ async function start(described: ClusterDescription, options: SimulatorOptions): 
   const cluster = new Cluster(pve, new Clock(Math.max(timeScale, 1e-6)), areas);
   cluster.certificate = identity.cert;
   cluster.fingerprint = identity.fingerprint;
-  cluster.haRoundMs = options.haRoundMs ?? cluster.haRoundMs;
+  cluster.haRoundMs = options.haRoundMs ?? described.haRoundMs ?? cluster.haRoundMs;
   const credentials = addRoot(cluster);
   const faults = new Faults(cluster);
   const call = localCall(cluster, router);

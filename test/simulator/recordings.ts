@@ -73,9 +73,19 @@ export const RECORDINGS: Record<string, Record<string, string>> = {
   "cluster-start": {},
   "destroy-purge": {},
   "perm-filtered-lists": {},
+  "snapshot-rollback": {},
   "storage-disabled": {},
   "storage-offline": {},
   "template-foreign-volume": {},
+};
+
+/** Those of `two-nodes/` that start from the joined cluster, in the same form. */
+export const TWO_NODE_RECORDINGS: Record<string, Record<string, string>> = {
+  "clone-across": {},
+  "ha-manager": { 6: "the manager had not yet heard that the VM runs, and called it starting" },
+  "migrate-ct": {},
+  "migrate-live": {},
+  "migrate-vm": {},
 };
 
 /** Recordings that race the server's own timers, and so run at a scale at which a busy host cannot lose the race. */

@@ -3,14 +3,17 @@ import { readdirSync } from "node:fs";
 import { Agent } from "node:https";
 import { setTimeout as delay } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
+import { startSimulator } from "../../src/simulator/index.ts";
 import { cleanUp } from "../support/cleanup.ts";
 import { cleanEnv, executable, start } from "../support/programs.ts";
 import { replay } from "../support/replay.ts";
-import { RECORDINGS, TIME_SCALES } from "./recordings.ts";
+import { RECORDINGS, TIME_SCALES, TWO_NODE_RECORDINGS } from "./recordings.ts";
 
 const TIME_SCALE = 0.002;
 /** Simulated time between two recordings, in which the job that follows a VM's stop gets done. */
 const PAUSE_MS = 3000;
+
+const SECOND_NODE = { name: "pve2", cpus: 2, memory: 25_273_532_416 };
 
 const simulators = new Map();
 
@@ -28,17 +31,15 @@ function excuses(selector: string, { index, request }) {
   return /^\d+$/.test(selector) ? Number(selector) === index : new RegExp(selector).test(request);
 }
 
-test("every recording is replayed", () => {
-  const files = readdirSync(new URL("../recordings", import.meta.url)).filter((file) => file.endsWith(".json"));
-  expect(Object.keys(RECORDINGS).sort()).toEqual(files.map((file) => file.replace(".json", "")).sort());
-});
+function recordedIn(folder: string) {
+  const files = readdirSync(new URL(`../recordings/${folder}`, import.meta.url));
+  return files
+    .filter((file) => file.endsWith(".json"))
+    .map((file) => file.replace(".json", ""))
+    .sort();
+}
 
-test.each(Object.entries(RECORDINGS))("%s is answered as recorded", async (name, exceptions) => {
-  const timeScale = TIME_SCALES[name] ?? TIME_SCALE;
-  await delay(PAUSE_MS * timeScale);
-
-  const differences = await replay(simulators.get(timeScale), name, { timeScale });
-
+function expectNone(differences, exceptions: Record<string, string>) {
   const unexcused = differences.filter((step) => !Object.keys(exceptions).some((selector) => excuses(selector, step)));
   const side = (answer: "actual" | "expected") =>
     unexcused.map((step) => ({
@@ -46,4 +47,24 @@ test.each(Object.entries(RECORDINGS))("%s is answered as recorded", async (name,
       ...step[answer],
     }));
   expect(side("actual")).toEqual(side("expected"));
+}
+
+test("every recording is replayed", () => {
+  expect(Object.keys(RECORDINGS).sort()).toEqual(recordedIn(""));
+  expect(Object.keys(TWO_NODE_RECORDINGS).sort()).toEqual(recordedIn("two-nodes"));
+});
+
+test.each(Object.entries(RECORDINGS))("%s is answered as recorded", async (name, exceptions) => {
+  const timeScale = TIME_SCALES[name] ?? TIME_SCALE;
+  await delay(PAUSE_MS * timeScale);
+
+  expectNone(await replay(simulators.get(timeScale), name, { timeScale }), exceptions);
+});
+
+test.each(Object.entries(TWO_NODE_RECORDINGS))("%s is answered as recorded on two nodes", async (name, exceptions) => {
+  const timeScale = name === "ha-manager" ? 0.03 : TIME_SCALE;
+  const sim = await startSimulator({ cluster: { extends: "bare", name: "home", nodes: [SECOND_NODE] }, timeScale });
+  cleanUp(() => sim.close());
+
+  expectNone(await replay(sim, `two-nodes/${name}`, { timeScale }), exceptions);
 });

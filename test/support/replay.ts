@@ -6,9 +6,12 @@ import { formOf, rawRequest } from "./sim-http.ts";
 
 const USAGE = "uptime cpu mem memhost disk diskread diskwrite netin netout";
 const VARYING_NUMBERS = new Set(
-  `${USAGE} pid pstart starttime endtime ctime snaptime next-run used avail total used_fraction swap`.split(" "),
+  `${USAGE} pid pstart starttime endtime timestamp ctime snaptime next-run used avail total used_fraction swap`.split(
+    " ",
+  ),
 );
 const LAGGING = `${USAGE} name status template maxcpu maxmem maxdisk`.split(" ");
+const FROM_QEMU = "blockstat diskread diskwrite proxmox-support running-machine running-qemu".split(" ");
 const VARYING_TEXT: [RegExp, string][] = [
   [/UPID:([^:]+):\w{8}:\w{8,9}:\w{8}:/g, "UPID:$1:<ids>:"],
   [/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, "<uuid>"],
@@ -22,6 +25,10 @@ const VARYING_TEXT: [RegExp, string][] = [
   [/\.tmp[._]\w+(\.\d+)?/g, ".tmp"],
   [/(<spool>|\/var\/tmp)\/pveupload-\w+/g, "<spooled file>"],
   [/\t\d{4}-\d\d-\d\d \d\d:.*/g, "\t<date>"],
+  [/\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}/g, "<time>"],
+  [/\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d/g, "<time of the backup>"],
+  [/vzdumptmp\d+/g, "vzdumptmp"],
+  [/PID \d+/g, "PID <pid>"],
 ];
 const SECRETS: Record<string, string> = { ticket: "<ticket>", CSRFPreventionToken: "<csrf-token>" };
 
@@ -44,6 +51,9 @@ function normal(value: unknown, path: string, key = ""): unknown {
   const row: Record<string, unknown> = { ...value };
   if (/^(qemu|lxc)\/\d+$/.test(String(row.id))) for (const name of LAGGING) delete row[name];
   if (/^(node|storage)\//.test(String(row.id)) && "maxdisk" in row) row.maxdisk = typeof row.maxdisk;
+  // Only the QEMU of some recordings reported on itself and its disks.
+  if ("vmid" in row && "cpus" in row) for (const name of FROM_QEMU) delete row[name];
+  if (row.content === "backup" || /\/dump\//.test(String(row.path))) row.size = typeof row.size;
   if ("full-tokenid" in row) row.value = typeof row.value;
   return Object.fromEntries(
     Object.keys(row)

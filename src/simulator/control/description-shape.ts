@@ -57,7 +57,9 @@ const node = record<NodeDescription>({
   address: matching(/^[\da-f.:]+$/i, "an IP address without a prefix length"),
   nics: wordsOf(text),
   bridges: wordsOf(text),
+  unlistedBridges: wordsOf(text),
   online: flag,
+  maintenance: flag,
 });
 
 const storage = record<StorageDescription>({
@@ -79,6 +81,7 @@ const guest = record<GuestDescription>({
   config: mapOf(scalar),
   template: flag,
   running: flag,
+  ha: flag,
   count: number(1, 100_000),
 });
 
@@ -159,10 +162,13 @@ export const cluster: Shape<ClusterDescription> = record<ClusterDescription>({
   extends: oneOf(["lab", "bare"]),
   name: text,
   ...settings,
+  haRoundMs: milliseconds,
+  quorum: flag,
   nodes: distinct("name", node),
   storages: distinct("id", storage),
   setup: listOf(call),
   guests: distinct("vmid", guest),
+  finish: listOf(call),
   behaviours: mapOf(behaviour),
   urls: listOf(url),
   directories: listOf(directory),

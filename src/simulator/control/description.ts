@@ -14,7 +14,11 @@ export interface NodeDescription {
   /** Network cards, of which the first bridge has the first. By default `eth0` alone. */
   readonly nics?: readonly string[];
   readonly bridges?: readonly string[];
+  /** Guests can use these bridges, but the API does not list them. */
+  readonly unlistedBridges?: readonly string[];
   readonly online?: boolean;
+  /** In the HA manager's maintenance mode. */
+  readonly maintenance?: boolean;
 }
 
 export interface FileDescription {
@@ -50,6 +54,8 @@ export interface GuestDescription {
   readonly config?: Readonly<Record<string, Scalar>>;
   readonly template?: boolean;
   readonly running?: boolean;
+  /** Makes it an HA resource. */
+  readonly ha?: boolean;
   /** Makes this many, with consecutive VMIDs. `{vmid}` in a value of `config` stands for each one's. */
   readonly count?: number;
 }
@@ -70,6 +76,8 @@ export interface Settings {
   readonly latency?: number;
   /** `real` has the daemon's three workers, its time for each call, and its closing of connections. */
   readonly profile?: "fast" | "real";
+  /** The simulated milliseconds after which the HA manager acts on a change: 10,000 unless given, and never on `bare`. */
+  readonly haRoundMs?: number;
 }
 
 export interface ClusterDescription extends Settings {
@@ -81,6 +89,10 @@ export interface ClusterDescription extends Settings {
   /** Calls made as root@pam before the guests are created: pools, users, ACLs and anything else. */
   readonly setup?: readonly CallDescription[];
   readonly guests?: readonly GuestDescription[];
+  /** Calls made once the guests exist: HA rules, replication jobs, snapshots, backups. */
+  readonly finish?: readonly CallDescription[];
+  /** With `false` the nodes answer, but the cluster has no quorum. */
+  readonly quorum?: boolean;
   /** By VMID, or by a name in which `*` stands for anything. */
   readonly behaviours?: Readonly<Record<string, Partial<Behaviour>>>;
   /** Pretended files on the web, for downloads. */

@@ -1,7 +1,7 @@
 import type { RawParams } from "../core/params.ts";
 import type { Behaviour, GuestSelector } from "../guests/behaviour.ts";
 import { guestLock } from "../guests/guest.ts";
-import type { Cluster } from "../model/cluster.ts";
+import type { Cluster, ClusterNode } from "../model/cluster.ts";
 import { clusterLock, type LockName } from "../model/locks.ts";
 import { storageOf } from "../model/storage.ts";
 import type { TaskFault } from "../model/tasks.ts";
@@ -140,7 +140,20 @@ export class Faults {
     if (node.online === online) return;
     node.online = online;
     node.since = this.#cluster.clock.now();
-    for (const hooks of this.#cluster.hooks) hooks.nodeChanged?.(this.#cluster, node);
+    this.#announce(node);
+  }
+
+  /** What `ha-manager crm-command node-maintenance` does in a shell: the node's HA guests leave it, and later return. */
+  setMaintenance(name: string, maintenance: boolean): void {
+    const node = this.#cluster.node(name);
+    node.maintenance = maintenance;
+    this.#announce(node);
+  }
+
+  /** Takes the quorum away while every node still answers, or gives it back. */
+  setQuorum(quorum: boolean): void {
+    this.#cluster.quorumLost = !quorum;
+    for (const node of this.#cluster.nodes.values()) this.#announce(node);
   }
 
   /** Takes a storage's directory, server or disks from some nodes (all unless given), or gives them back with all their data. */
@@ -172,6 +185,10 @@ export class Faults {
       return fault;
     }
     return undefined;
+  }
+
+  #announce(node: ClusterNode): void {
+    for (const hooks of this.#cluster.hooks) hooks.nodeChanged?.(this.#cluster, node);
   }
 
   #lockName(target: LockTarget): LockName {

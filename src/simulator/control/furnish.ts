@@ -2,6 +2,7 @@
 
 import { errorText } from "../core/errors.ts";
 import { parseSize } from "../core/text.ts";
+import { haResources } from "../guests/ha.ts";
 import type { Cluster } from "../model/cluster.ts";
 import { customCpuModels } from "../model/cpu-models.ts";
 import { outside } from "../model/outside.ts";
@@ -30,7 +31,15 @@ function blaming<T>(key: string, work: () => T): T {
 
 function addNode(
   cluster: Cluster,
-  { name, cpus = 16, memory = "64G", address, nics = ["eth0"], bridges = ["vmbr0", "vmbr1"] }: NodeDescription,
+  {
+    name,
+    cpus = 16,
+    memory = "64G",
+    address,
+    nics = ["eth0"],
+    bridges = ["vmbr0", "vmbr1"],
+    unlistedBridges,
+  }: NodeDescription,
 ): void {
   cluster.nodes.set(name, {
     name,
@@ -40,7 +49,9 @@ function addNode(
     nics,
     bridges: new Set(bridges),
     dns: { search: "example.test", dns1: "127.0.0.1" },
+    unlistedBridges: new Set(unlistedBridges),
     online: true,
+    maintenance: false,
     since: 0,
   });
 }
@@ -75,6 +86,13 @@ function addStorage(cluster: Cluster, description: StorageDescription): void {
   }
 }
 
+/** The manager has known the resource for a while. */
+async function addHaResource(cluster: Cluster, call: LocalCall, vmid: number, state: string): Promise<void> {
+  await call("POST", "/cluster/ha/resources", { sid: vmid, state });
+  const resource = haResources(cluster).get(vmid);
+  if (resource) resource.state = state;
+}
+
 async function addGuests(cluster: Cluster, call: LocalCall, description: GuestDescription): Promise<void> {
   const { type = "qemu", node = [...cluster.nodes.keys()][0] ?? "", config = {}, count = 1 } = description;
   const path = `/nodes/${blaming("node", () => cluster.node(node)).name}/${type}`;
@@ -86,6 +104,7 @@ async function addGuests(cluster: Cluster, call: LocalCall, description: GuestDe
     await call("POST", path, { ...Object.fromEntries(settings), vmid });
     if (description.template) await call("POST", `${path}/${vmid}/template`);
     if (description.running) await call("POST", `${path}/${vmid}/status/start`);
+    if (description.ha) await addHaResource(cluster, call, vmid, description.running ? "started" : "stopped");
     await cluster.tasks.idle();
   }
 }
@@ -137,11 +156,16 @@ export async function furnish(
   const inherited = base.guests?.filter(({ vmid }) => !description.guests?.some((guest) => guest.vmid === vmid));
   await each("extends", inherited, (guest) => addGuests(cluster, call, guest), "config");
   await each("guests", description.guests, (guest) => addGuests(cluster, call, guest), "config");
+  await each("finish", description.finish, ({ method, path, params }) => call(method, path, params), "params");
   cluster.clock.instant = false;
   cluster.tasks.byUpid.clear();
   cluster.statistics.refresh();
 
-  for (const { name, online = true } of description.nodes ?? []) faults.setOnline(name, online);
+  for (const { name, online = true, maintenance = false } of description.nodes ?? []) {
+    faults.setOnline(name, online);
+    if (maintenance) faults.setMaintenance(name, true);
+  }
+  cluster.quorumLost = description.quorum === false;
   await each("storages", description.storages, ({ id, away = false }) =>
     blaming("away", () => faults.setStorageAway(id, away !== false, typeof away === "object" ? away : undefined)),
   );

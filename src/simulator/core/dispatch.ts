@@ -2,7 +2,7 @@ import type { Caller } from "../model/caller.ts";
 import type { Cluster, ClusterNode } from "../model/cluster.ts";
 import type { TaskFault } from "../model/tasks.ts";
 import { ApiError, badParams, fail, forbidden } from "./errors.ts";
-import { checkParams, type RawParams } from "./params.ts";
+import { checkParams, declared, type RawParams } from "./params.ts";
 import type { Call, Route, Upload } from "./route.ts";
 import type { Match } from "./router.ts";
 
@@ -14,6 +14,8 @@ export interface ApiRequest {
   /** The node that was contacted. */
   readonly entry: ClusterNode;
   readonly upload?: Upload;
+  /** Of a JSON body: Perl's name for the type of each value that is no text, number or list. */
+  readonly references?: Readonly<Record<string, string>>;
   readonly taskFault?: TaskFault;
   /** Runs the handler in one of the daemon's workers, where those are limited. */
   readonly schedule?: (route: Route, call: Call, work: () => unknown) => Promise<unknown>;
@@ -59,6 +61,11 @@ export async function dispatch(
   const node = handlingNode(cluster, match, request.entry);
   const known = Object.entries(params).filter(([key]) => !route.open || Object.hasOwn(route.params, key));
   const errors = checkParams(route.params, Object.fromEntries(known), cluster.pve);
+  for (const [key, reference] of Object.entries(request.references ?? {})) {
+    const type = declared(route.params, key, cluster.pve)?.type;
+    if (type && (type !== "boolean" || reference === "HASH"))
+      errors[key] = `type check ('${type}') failed - got ${reference}`;
+  }
   if (Object.keys(errors).length > 0) badParams(errors);
   const call: Call = {
     cluster,

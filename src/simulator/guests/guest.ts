@@ -1,4 +1,5 @@
 /** What VMs and containers have in common: identity, locks and whether they run. */
+
 import { randomBytes } from "node:crypto";
 import { fail } from "../core/errors.ts";
 import type { Cluster, ClusterNode } from "../model/cluster.ts";
@@ -6,6 +7,7 @@ import { fileLock, type LockName, type LockOptions } from "../model/locks.ts";
 import type { Job } from "../model/tasks.ts";
 import type { Behaviour } from "./behaviour.ts";
 import { type GuestConfig, newConfig, type Settings } from "./config.ts";
+import type { Migration } from "./migration.ts";
 
 /** The figures that lists show of a guest. Sizes are bytes. */
 export interface Summary {
@@ -33,7 +35,11 @@ export interface GuestKind {
   /** Every volume in `settings`, unused ones included. */
   volumes(settings: Settings): VolumeUse[];
   /** The value of `key`, pointing at another volume. */
-  withVolume(key: string, value: string, volid: string): string;
+  withVolume(key: string, value: string, volid: string, details?: { size?: number; format?: string }): string;
+  /** Throws if something other than a volume ties the guest to its node. */
+  assertMovable(job: Job, guest: Guest, migration: Migration): void;
+  /** Throws if the running guest cannot be taken up on the target, which shows only once the migration is under way. */
+  assertStartsOn?(job: Job, guest: Guest, target: string): void;
   /** These two do what the power tasks do, and expect the guest's lock to be held. */
   start(job: Job, guest: Guest): Promise<void>;
   stop(job: Job, guest: Guest): Promise<void>;
@@ -107,6 +113,12 @@ export async function lockGuest<T>(
 /** Refuses a guest whose configuration has a `lock` key. */
 export function assertUnlocked({ kind, config }: Guest): void {
   if (config.values.lock) fail(`${kind.label} is locked (${config.values.lock})`);
+}
+
+/** Without a quorum the cluster file system is read-only. */
+export function assertWritable({ cluster }: Place, { kind, node, vmid }: Guest): void {
+  if (cluster.quorate) return;
+  fail(`unable to open file '/etc/pve/${configPath(kind, node, vmid)}.tmp.${cluster.nextPid()}' - Permission denied`);
 }
 
 export function assertVmidFree(cluster: Cluster, vmid: number): void {

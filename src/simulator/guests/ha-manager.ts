@@ -5,7 +5,7 @@ import { type Cluster, slice } from "../model/cluster.ts";
 import { succeeded, type Task } from "../model/tasks.ts";
 import { type Guest, lockGuest, markStopped } from "./guest.ts";
 import { type HaResource, haResources, serviceId } from "./ha.ts";
-import { chooseNode } from "./ha-placement.ts";
+import { affinitiesOf, blockersOn, chooseNode, takesGuests } from "./ha-placement.ts";
 import { migrateGuest } from "./migration.ts";
 
 /** The rounds for which a node must be silent before its guests are recovered elsewhere. */
@@ -39,7 +39,30 @@ async function act(
 }
 
 function placeFor(cluster: Cluster, guest: Guest, resource: HaResource): string | undefined {
-  return chooseNode(cluster, serviceId(guest.vmid, resource), resource.options, guest.node);
+  return chooseNode(cluster, serviceId(guest.vmid, resource), resource, guest.node);
+}
+
+/** Where the manager moves a guest unasked. It does so only to one that runs, and is meant to. */
+function betterPlace(cluster: Cluster, guest: Guest, resource: HaResource): string | undefined {
+  const isUp = guest.run && (resource.options.state ?? "started") === "started";
+  const place = isUp ? placeFor(cluster, guest, resource) : undefined;
+  return place === guest.node ? undefined : place;
+}
+
+/** The target of a request to migrate, unless the manager drops the request, which only its own log would tell. */
+function acceptMigration(cluster: Cluster, guest: Guest, resource: HaResource, target: string): string | undefined {
+  const sid = serviceId(guest.vmid, resource);
+  // Taking up a new resource wipes the requests of that same round.
+  if (resource.state === undefined || target === guest.node) return undefined;
+  if (!takesGuests(cluster.node(target)) || blockersOn(cluster, sid, target).length > 0) return undefined;
+  const { together } = affinitiesOf(cluster, sid);
+  for (const [vmid, other] of haResources(cluster)) {
+    if (!together.includes(serviceId(vmid, other)) || cluster.guests.get(vmid)?.node === target) continue;
+    other.command = { migrateTo: target };
+    other.target = target;
+    wakeManager(cluster, vmid);
+  }
+  return target;
 }
 
 function recover(cluster: Cluster, guest: Guest, resource: HaResource): void {
@@ -52,12 +75,17 @@ function recover(cluster: Cluster, guest: Guest, resource: HaResource): void {
   resource.state = "recovery";
 }
 
-async function move(cluster: Cluster, guest: Guest, resource: HaResource, target: string): Promise<void> {
+async function move(cluster: Cluster, guest: Guest, resource: HaResource, target: string): Promise<boolean> {
+  if (cluster.node(guest.node).maintenance) resource.maintenanceNode = guest.node;
   resource.state = "migrate";
+  resource.target = target;
   const isVm = guest.kind.type === "qemu";
-  await act(cluster, guest, isVm ? "qmigrate" : "vzmigrate", (task) =>
-    migrateGuest(task, guest, { target, restart: !isVm, withLocalDisks: true }),
+  const moved = await act(cluster, guest, isVm ? "qmigrate" : "vzmigrate", (task) =>
+    migrateGuest(task, guest, { target, restart: !isVm, withLocalDisks: true, force: true }),
   );
+  resource.target = undefined;
+  if (guest.node === resource.maintenanceNode && moved) resource.maintenanceNode = undefined;
+  return moved;
 }
 
 async function settlePower(cluster: Cluster, guest: Guest, resource: HaResource): Promise<void> {
@@ -81,6 +109,7 @@ async function round(cluster: Cluster, vmid: number): Promise<boolean> {
   if (!resource || !guest || !cluster.quorate) return false;
   const { command, options } = resource;
   resource.command = undefined;
+  resource.target = undefined;
   if (options.state === "ignored") resource.state = "ignored";
   if (options.state === "ignored" || (resource.state === "error" && options.state !== "disabled")) return false;
   if (command === "stop") options.state = "stopped";
@@ -89,11 +118,9 @@ async function round(cluster: Cluster, vmid: number): Promise<boolean> {
     recover(cluster, guest, resource);
     return true;
   }
-  // Only a guest that runs, and is meant to, is moved unasked.
-  const placed =
-    guest.run && (options.state ?? "started") === "started" ? placeFor(cluster, guest, resource) : undefined;
-  const target = typeof command === "object" ? command.migrateTo : placed;
-  if (target && target !== guest.node) await move(cluster, guest, resource, target);
+  const asked = typeof command === "object" ? acceptMigration(cluster, guest, resource, command.migrateTo) : undefined;
+  const target = asked ?? betterPlace(cluster, guest, resource);
+  const stuck = target !== undefined && !(await move(cluster, guest, resource, target));
   await settlePower(cluster, guest, resource);
-  return false;
+  return !stuck && betterPlace(cluster, guest, resource) !== undefined;
 }

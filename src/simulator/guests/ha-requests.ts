@@ -1,10 +1,13 @@
 /** What the API asks of the HA manager. */
+
 import { fail } from "../core/errors.ts";
 import type { Call } from "../core/route.ts";
 import type { Cluster } from "../model/cluster.ts";
+import type { Job } from "../model/tasks.ts";
 import type { Guest } from "./guest.ts";
-import { haResources, serviceId } from "./ha.ts";
+import { haResources, isHaManaged, serviceId } from "./ha.ts";
 import { wakeManager } from "./ha-manager.ts";
+import { affinitiesOf, blockersOn } from "./ha-placement.ts";
 
 /** Puts a guest under the manager, or takes the given keys into its entry. */
 export function configureHa(cluster: Cluster, guest: Guest, options: Record<string, string>): void {
@@ -37,5 +40,30 @@ export function queueHaRequest(
     if (request === "start") resource.options.state = "started";
     resource.command = request === "start" ? undefined : request;
     wakeManager(cluster, vmid);
+    if (typeof request === "object") reportAffinities(task, serviceId(vmid, resource), request.migrateTo);
   });
+}
+
+/** What `ha-manager migrate` prints, and how it fails, after it has queued the request. */
+function reportAffinities(job: Job, sid: string, target: string): void {
+  const blockers = blockersOn(job.cluster, sid, target);
+  if (blockers.length > 0) {
+    job.log(`cannot migrate resource '${sid}' to node '${target}':\n\n`);
+    for (const other of blockers)
+      job.log(`- resource '${other.sid}' on target node '${target}' in negative affinity with resource '${sid}'`);
+    fail(`command 'ha-manager migrate ${sid} ${target}' failed: exit code 2`);
+  }
+  for (const other of affinitiesOf(job.cluster, sid).together)
+    job.log(`also migrate resource '${other}' in positive affinity with resource '${sid}' to target node '${target}'`);
+}
+
+/** What the migration preconditions of version 9 say of an HA guest. */
+export function haPreconditions(
+  cluster: Cluster,
+  vmid: number,
+): { dependent?: string[]; blockers(node: string): unknown[] } {
+  const resource = haResources(cluster).get(vmid);
+  if (!resource || !isHaManaged(cluster, vmid) || cluster.pve === 8) return { blockers: () => [] };
+  const sid = serviceId(vmid, resource);
+  return { dependent: affinitiesOf(cluster, sid).together, blockers: (node) => blockersOn(cluster, sid, node) };
 }

@@ -1,4 +1,4 @@
-import { type Cluster, slice } from "../model/cluster.ts";
+import { type Cluster, type ClusterNode, slice } from "../model/cluster.ts";
 
 export interface HaResource {
   readonly type: "vm" | "ct";
@@ -8,6 +8,10 @@ export interface HaResource {
   state?: string;
   /** A request that the manager has yet to take up. */
   command?: "stop" | { readonly migrateTo: string };
+  /** Where the manager is moving it. */
+  target?: string;
+  /** The node that it left for that node's maintenance, and returns to. */
+  maintenanceNode?: string;
 }
 
 /** By VMID. */
@@ -17,6 +21,13 @@ export const haResources = slice(() => new Map<number, HaResource>());
 export function haState(cluster: Cluster, vmid: number): string | undefined {
   const resource = haResources(cluster).get(vmid);
   return resource?.state ?? resource?.options.state;
+}
+
+/** What the manager reports of a node. It reports nothing until it has had something to do. */
+export function nodeHaState(cluster: Cluster, node: ClusterNode): string | undefined {
+  if (node.maintenance) return "maintenance";
+  if (![...haResources(cluster).values()].some(({ state }) => state)) return undefined;
+  return node.online ? "online" : "unknown";
 }
 
 /** Whether power and migration calls go through the manager. */

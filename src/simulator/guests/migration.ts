@@ -1,10 +1,13 @@
 /** Moving a guest, and its local volumes, to another node. */
+
 import { errorText, fail } from "../core/errors.ts";
 import { splitList } from "../core/text.ts";
+import { activeStorage } from "../model/activation.ts";
 import { enabledStorage, type Storage, type Volume } from "../model/storage.ts";
 import type { Job } from "../model/tasks.ts";
 import {
   existingVolume,
+  extensionOf,
   freeDiskName,
   hasLinkedClones,
   imageName,
@@ -14,7 +17,7 @@ import {
 } from "../model/volumes.ts";
 import type { Settings } from "./config.ts";
 import { assertUnlocked, type Guest, loadGuest, lockGuest, type VolumeUse } from "./guest.ts";
-import { followMigration } from "./replication.ts";
+import { followMigration, isReplicatedTo } from "./replication.ts";
 
 const MIGRATE_MS = 250;
 
@@ -25,10 +28,10 @@ export interface Migration {
   readonly withLocalDisks?: boolean;
   /** A running guest is stopped, moved and started again. */
   readonly restart?: boolean;
-  /** Throws if something other than a volume ties the guest to its node. */
-  readonly check?: () => void;
-  /** Throws if the running guest cannot be taken up on the target, which shows only once the migration is under way. */
-  readonly arrive?: () => void;
+  /** The request asked for a live migration. */
+  readonly online?: boolean;
+  /** A stopped VM moves although it uses devices of its node. */
+  readonly force?: boolean;
 }
 
 function sections({ config }: Guest): Settings[] {
@@ -49,16 +52,20 @@ export function mappedStorage(storageMap: string | undefined, source: string): s
   return entries.find((entry) => entry.length === 2 && entry[0] === source)?.[1] ?? fallback ?? source;
 }
 
-/** Throws unless the target node has every storage that the guest will need there. */
-export function assertStoragesOnTarget(job: Job, guest: Guest, { target, storageMap }: Migration): void {
-  for (const { volid } of guest.kind.volumes(guest.config.values)) {
+/** Throws unless the target node has the storages of these volumes, or those that they are mapped to. */
+export function assertStoragesOnTarget(job: Job, uses: readonly VolumeUse[], { target, storageMap }: Migration): void {
+  for (const { volid } of uses) {
     if (!splitVolid(volid)) continue;
     const { storage } = locate(job, volid);
     enabledStorage(job.cluster, storage.shared ? storage.id : mappedStorage(storageMap, storage.id), target);
   }
 }
 
-function movable(job: Job, guest: Guest, { volid, removable }: VolumeUse): Volume {
+function movesWithSnapshots({ kind }: Guest, { type, hasVolumeChains }: Storage, { format }: Volume): boolean {
+  return type === "zfspool" || type === "btrfs" || (kind.type === "qemu" && format === "qcow2" && !hasVolumeChains);
+}
+
+function movable(job: Job, guest: Guest, { volid, removable }: VolumeUse, target: string): Volume {
   if (volid === "cdrom") fail("can't migrate local cdrom drive");
   if (!splitVolid(volid)) fail("local file/device");
   if (removable) fail("local cdrom image");
@@ -69,10 +76,11 @@ function movable(job: Job, guest: Guest, { volid, removable }: VolumeUse): Volum
   const snapshotted = Object.values(guest.config.snapshots).some((snapshot) =>
     guest.kind.volumes(snapshot).some((use) => use.volid === volid),
   );
-  if (snapshotted && guest.run && guest.kind.type === "qemu")
+  const { storage } = locate(job, volid);
+  const replicated = storage.type === "zfspool" && isReplicatedTo(job.cluster, guest.vmid, target);
+  if (snapshotted && guest.run && guest.kind.type === "qemu" && !replicated)
     fail("online storage migration not possible if non-replicated snapshot exists");
-  if (snapshotted && locate(job, volid).storage.type !== "zfspool" && volume.format !== "qcow2")
-    fail("non-migratable snapshot exists");
+  if (snapshotted && !movesWithSnapshots(guest, storage, volume)) fail("non-migratable snapshot exists");
   return volume;
 }
 
@@ -88,13 +96,21 @@ function assertTransferable(job: Job, volume: Volume, to: Storage): void {
     );
 }
 
-function planVolumes(job: Job, guest: Guest, migration: Migration): [Volume, Storage][] {
+interface Move {
+  readonly volume: Volume;
+  readonly to: Storage;
+  /** The running VM copies it, into a volume that the target allocates afresh. */
+  readonly mirrored: boolean;
+}
+
+/** In the order of their arrival. */
+function planVolumes(job: Job, guest: Guest, migration: Migration): Move[] {
   const moves = localVolumes(job, guest).map((use): [Volume, Storage] => {
     try {
-      const volume = movable(job, guest, use);
+      const volume = movable(job, guest, use, migration.target);
       return [
         volume,
-        enabledStorage(
+        activeStorage(
           job.cluster,
           mappedStorage(migration.storageMap, locate(job, use.volid).storage.id),
           migration.target,
@@ -113,19 +129,28 @@ function planVolumes(job: Job, guest: Guest, migration: Migration): [Volume, Sto
     fail("can't live migrate attached local disks without with-local-disks option");
   }
   for (const [volume, to] of moves) if (!isMirrored(volume)) assertTransferable(job, volume, to);
-  return moves;
+  const planned = moves.map(([volume, to]) => ({ volume, to, mirrored: isMirrored(volume) }));
+  const keyOf = ({ volume }: Move): string => attached.find(({ volid }) => volid === volume.volid)?.key ?? "";
+  const mirrored = planned.filter((move) => move.mirrored).sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+  return [...planned.filter((move) => !move.mirrored), ...mirrored];
 }
 
-function moveVolume(job: Job, guest: Guest, volume: Volume, to: Storage, target: string): void {
+function moveVolume(job: Job, guest: Guest, { volume, to, mirrored }: Move, target: string): void {
   const format = to.traits.formats.includes(volume.format) ? volume.format : "raw";
   const stem = volume.file.replace(/\.\w+$/, "");
-  const same = imageName(to, guest.vmid, to.traits.files ? `${stem}.${format}` : stem);
-  const name = to.find(target, same) ? imageName(to, guest.vmid, freeDiskName(to, target, guest.vmid, format)) : same;
+  const same = imageName(to, guest.vmid, stem + extensionOf(to, format));
+  const keepsName = !mirrored || (to.type === "zfspool" && isReplicatedTo(job.cluster, guest.vmid, target));
+  const name =
+    !keepsName || to.find(target, same)
+      ? imageName(to, guest.vmid, freeDiskName(to, target, guest.vmid, format))
+      : same;
   locate(job, volume.volid).storage.remove(job.node.name, volume.name);
-  const { volid } = to.put(target, name, { size: roundedSize(to, volume.size) });
+  const { volid } = to.put(target, name, { ...volume, size: roundedSize(to, volume.size) });
   for (const settings of sections(guest)) {
     for (const { key } of guest.kind.volumes(settings).filter((use) => use.volid === volume.volid)) {
-      settings[key] = guest.kind.withVolume(key, settings[key] ?? "", volid);
+      const isAttached = settings === guest.config.values && !/^(unused|vmstate)/.test(key);
+      const details = isAttached ? { size: volume.size, format: mirrored ? format : undefined } : {};
+      settings[key] = guest.kind.withVolume(key, settings[key] ?? "", volid, details);
     }
   }
   job.log(`volume '${volume.volid}' is '${volid}' on the target`);
@@ -136,8 +161,12 @@ async function transfer(job: Job, guest: Guest, migration: Migration): Promise<b
   const { kind, vmid } = guest;
   const target = job.cluster.node(migration.target);
   assertUnlocked(guest);
-  migration.check?.();
-  assertStoragesOnTarget(job, guest, migration);
+  kind.assertMovable(job, guest, migration);
+  assertStoragesOnTarget(
+    job,
+    sections(guest).flatMap((settings) => kind.volumes(settings)),
+    migration,
+  );
   if (!target.online) fail("Can't connect to destination address using public key");
   job.log(`starting migration of ${kind.label} ${vmid} to node '${target.name}' (${target.address})`);
   const moves = planVolumes(job, guest, migration);
@@ -149,12 +178,12 @@ async function transfer(job: Job, guest: Guest, migration: Migration): Promise<b
     delete guest.config.values.lock;
   }
   try {
-    migration.arrive?.();
+    kind.assertStartsOn?.(job, guest, target.name);
   } catch (error) {
     job.log(`ERROR: online migrate failure - ${errorText(error)}`);
     return false;
   }
-  for (const [volume, to] of moves) moveVolume(job, guest, volume, to, target.name);
+  for (const move of moves) moveVolume(job, guest, move, target.name);
   followMigration(job.cluster, guest.vmid, guest.node, target.name);
   guest.node = target.name;
   return true;

@@ -14,6 +14,10 @@ export function jobsOfGuest(cluster: Cluster, vmid: number): [string, Record<str
   return [...replicationJobs(cluster)].filter(([id]) => id.startsWith(`${vmid}-`));
 }
 
+export function isReplicatedTo(cluster: Cluster, vmid: number, node: string): boolean {
+  return jobsOfGuest(cluster, vmid).some(([, job]) => job.target === node);
+}
+
 export function assertNotReplicated(cluster: Cluster, vmid: number): void {
   const [id] = jobsOfGuest(cluster, vmid)[0] ?? [];
   if (id) fail(`There is a replication job '${id}' for guest '${vmid}' - Please remove that first.`);

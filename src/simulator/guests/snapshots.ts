@@ -1,13 +1,23 @@
 /** The snapshot endpoints, which are the same for VMs and containers. */
+
 import { fail } from "../core/errors.ts";
 import { configId } from "../core/formats.ts";
 import { flag, required, text } from "../core/params.ts";
 import { type Call, del, get, needs, needsAny, post, put, type Route } from "../core/route.ts";
 import { bit, truthy } from "../core/text.ts";
+import type { Volume } from "../model/storage.ts";
 import type { Job } from "../model/tasks.ts";
 import { canSnapshot, freeVolume, locate, splitVolid } from "../model/volumes.ts";
 import { addUnused, digestOf, type Settings } from "./config.ts";
-import { assertUnlocked, type Guest, type GuestKind, loadGuest, lockGuest, type VolumeUse } from "./guest.ts";
+import {
+  assertUnlocked,
+  assertWritable,
+  type Guest,
+  type GuestKind,
+  loadGuest,
+  lockGuest,
+  type VolumeUse,
+} from "./guest.ts";
 import { spawnStart } from "./power.ts";
 
 const SNAPSHOT_MS = 80;
@@ -51,6 +61,10 @@ function disks(kind: GuestKind, settings: Settings): VolumeUse[] {
     .filter(({ key, volid, removable }) => !removable && !OWN_KEYS.test(key) && !volid.includes("cloudinit"));
 }
 
+function volumesOf(job: Job, kind: GuestKind, settings: Settings): Volume[] {
+  return disks(kind, settings).flatMap(({ volid }) => (splitVolid(volid) && locate(job, volid).volume) || []);
+}
+
 function canTakeSnapshot(job: Job, { kind, config }: Guest): boolean {
   return disks(kind, config.values).every(({ volid }) => canSnapshot(job, volid));
 }
@@ -58,6 +72,7 @@ function canTakeSnapshot(job: Job, { kind, config }: Guest): boolean {
 /** Spends the operation's time with the `lock` key set. */
 async function whileLocked(job: Job, guest: Guest, lock: string): Promise<void> {
   assertUnlocked(guest);
+  assertWritable(job, guest);
   guest.config.values.lock = lock;
   try {
     await job.sleep(SNAPSHOT_MS);
@@ -85,6 +100,9 @@ async function take(
   };
   if (description) snapshot.description = described(guest, description);
   if (memory && guest.run) Object.assign(snapshot, await memory.save(job, guest, name));
+  for (const volume of volumesOf(job, guest.kind, snapshot)) {
+    volume.snapshots = new Map(volume.snapshots).set(name, { size: volume.size, contents: volume.contents });
+  }
   snapshots[name] = snapshot;
   values.parent = name;
 }
@@ -100,13 +118,14 @@ function keepAsUnused({ kind, config }: Guest, former: Settings, kept: readonly 
     if (splitVolid(volid) && !attached.includes(volid)) addUnused(config, volid);
 }
 
-/** ZFS goes back only to a volume's newest snapshot. */
+/** ZFS and volume chains go back only to a volume's newest snapshot. */
 function assertReachable(job: Job, { kind, config }: Guest, name: string, snapshot: Settings): void {
   const names = Object.keys(config.snapshots);
   const later = Object.values(config.snapshots).slice(names.indexOf(name) + 1);
   for (const { volid } of disks(kind, snapshot)) {
     const overtaken = later.some((settings) => disks(kind, settings).some((use) => use.volid === volid));
-    if (overtaken && locate(job, volid).storage.traits.noun === "zfs")
+    const { traits, hasVolumeChains } = locate(job, volid).storage;
+    if (overtaken && (traits.noun === "zfs" || hasVolumeChains))
       fail(`can't rollback, '${name}' is not most recent snapshot on '${volid}'`);
   }
 }
@@ -133,6 +152,7 @@ async function rollBack(job: Job, guest: Guest, name: string, rules: SnapshotRul
   assertUnlocked(guest);
   if (guest.run) await kind.stop(job, guest);
   await whileLocked(job, guest, "rollback");
+  for (const volume of volumesOf(job, kind, snapshot)) Object.assign(volume, volume.snapshots?.get(name));
   const restored = disks(kind, snapshot).map(({ volid }) => volid);
   keepAsUnused(guest, config.values, [snapshot]);
   const seed = kind.volumes(config.values).find(({ volid }) => /vm-\d+-cloudinit/.test(volid));

@@ -89,10 +89,11 @@ async function serve(site: Site, entry: ClusterNode, request: IncomingMessage, l
       ? new Caller(cluster.access, "")
       : authenticate(cluster, request.headers, method !== "GET" && !isUpload);
   logged.user = caller.id;
-  const { params, upload } =
-    isUpload && Number(request.headers["content-length"]) > 0
-      ? await readUpload(request, logged.params)
-      : { params: { ...(await readBody(request)), ...logged.params }, upload: undefined };
+  const hasFile = isUpload && Number(request.headers["content-length"]) > 0;
+  const body = hasFile ? undefined : await readBody(request);
+  const { params, upload } = body
+    ? { params: { ...body.params, ...logged.params }, upload: undefined }
+    : await readUpload(request, logged.params);
   logged.params = params;
   const fault = site.faults.take(logged);
   if (fault && !isPerformed(fault)) return spoil(fault);
@@ -105,6 +106,7 @@ async function serve(site: Site, entry: ClusterNode, request: IncomingMessage, l
     caller,
     entry,
     upload,
+    references: body?.references,
     schedule,
     taskFault: taskFaultOf(fault),
   }).then((body): Answer => ({ status: 200, reason: "OK", body: JSON.stringify(body), json: true, close }), refusal);

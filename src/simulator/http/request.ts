@@ -41,10 +41,25 @@ export function asRawParams(values: object): RawParams {
   );
 }
 
-function decodeJson(body: string): RawParams {
+export interface Body {
+  readonly params: RawParams;
+  /** Perl's name for each JSON value that is a boolean or an object, which no form can carry. */
+  readonly references?: Readonly<Record<string, string>>;
+}
+
+function referencesIn(values: object): Record<string, string> {
+  const found = Object.entries(values).flatMap(([key, value]) => {
+    if (typeof value === "boolean") return [[key, "JSON::PP::Boolean"]];
+    return typeof value === "object" && value !== null && !Array.isArray(value) ? [[key, "HASH"]] : [];
+  });
+  return Object.fromEntries(found);
+}
+
+function decodeJson(body: string): Body {
   try {
     const parsed: unknown = JSON.parse(body);
-    if (typeof parsed === "object" && parsed !== null && !Array.isArray(parsed)) return asRawParams(parsed);
+    if (typeof parsed === "object" && parsed !== null && !Array.isArray(parsed))
+      return { params: asRawParams(parsed), references: referencesIn(parsed) };
   } catch {
     throw new HttpError(500, "malformed JSON string");
   }
@@ -63,10 +78,10 @@ export function assertSupported({ method = "", headers }: IncomingMessage): void
   );
 }
 
-export async function readBody(request: IncomingMessage): Promise<RawParams> {
+export async function readBody(request: IncomingMessage): Promise<Body> {
   const { method, headers } = request;
   const length = Number(headers["content-length"] ?? 0);
-  if (length === 0) return {};
+  if (length === 0) return { params: {} };
   if (method !== "POST" && method !== "PUT") throw new HttpError(501, `Unexpected content for method '${method}'`);
   if (length > BODY_LIMIT) throw new HttpError(501, "for data too large");
   const type = headers["content-type"]?.split(/\s*[;,]/)[0];
@@ -76,5 +91,5 @@ export async function readBody(request: IncomingMessage): Promise<RawParams> {
   const chunks: Buffer[] = [];
   for await (const chunk of request) chunks.push(chunk);
   const body = Buffer.concat(chunks).toString();
-  return type === "application/json" ? decodeJson(body) : decodeForm(body);
+  return type === "application/json" ? decodeJson(body) : { params: decodeForm(body) };
 }

@@ -21,13 +21,21 @@ export interface ClusterNode {
   readonly nics: readonly string[];
   /** The bridges that are up, on which a guest can start. */
   readonly bridges: Set<string>;
+  /** Bridges that are up but that the API does not list, such as those of `interfaces.d`. */
+  readonly unlistedBridges: Set<string>;
   /** Of the bridges whose MTU is not 1500. */
   bridgeMtus?: ReadonlyMap<string, number>;
   /** `search` and `dns1` to `dns3`. */
   readonly dns: Record<string, string>;
   online: boolean;
+  /** The HA manager keeps its guests off it. */
+  maintenance: boolean;
   /** When `online` last changed, on the simulated clock. */
   since: number;
+}
+
+export function hasBridge(node: ClusterNode, name: string): boolean {
+  return node.bridges.has(name) || node.unlistedBridges.has(name);
 }
 
 /** How an API area keeps its own state in step with the rest. */
@@ -66,6 +74,8 @@ export class Cluster {
   fingerprint = "";
   /** How long the HA manager takes to act on a change. */
   haRoundMs = 10_000;
+  /** The nodes answer, but corosync has no majority. */
+  quorumLost = false;
   #pid = 1000;
 
   constructor(pve: Major, clock: Clock, hooks: readonly Hooks[]) {
@@ -87,6 +97,7 @@ export class Cluster {
   }
 
   get quorate(): boolean {
+    if (this.quorumLost) return false;
     return [...this.nodes.values()].filter((node) => node.online).length > this.nodes.size / 2;
   }
 

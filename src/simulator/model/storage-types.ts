@@ -39,6 +39,8 @@ const lvm: StorageType = {
 };
 const copyOnWrite: StorageType = { ...lvm, granule: MiB, linkedClones: "prefixed", rawSnapshots: true };
 
+export const LVM_WITH_CHAINS: StorageType = { ...lvm, formats: ["qcow2", "raw"] };
+
 export const STORAGE_TYPES: Readonly<Record<string, StorageType>> = {
   dir: directory,
   btrfs: { ...directory, formats: ["raw", "subvol"], rawSnapshots: true },
@@ -99,6 +101,7 @@ export function parseVolumeName(type: StorageType, name: string): VolumeName {
   const [, base, file, prefix = "", owner] =
     /^(?:(base(?:vol)?-\d+-[^/\s]+)\/)?((vm|base|subvol|basevol)-(\d+)-[^/\s]+)$/.exec(name) ?? [];
   if (file === undefined) fail(`unable to parse ${type.noun} volume name '${name}'`);
-  const format = prefix.endsWith("vol") ? "subvol" : "raw";
+  const imageFormat = type.noun === "lvm" && file.endsWith(".qcow2") ? "qcow2" : "raw";
+  const format = prefix.endsWith("vol") ? "subvol" : imageFormat;
   return { content: "images", file, format, owner: Number(owner), base, isBase: prefix.startsWith("base") };
 }

@@ -2,7 +2,15 @@ import { fail } from "../core/errors.ts";
 import { splitList } from "../core/text.ts";
 import type { Cluster } from "./cluster.ts";
 import { clusterLock, fileLock, type LockName } from "./locks.ts";
-import { parseVolumeName, STORAGE_TYPES, type StorageType, type VolumeName } from "./storage-types.ts";
+import { LVM_WITH_CHAINS, parseVolumeName, STORAGE_TYPES, type StorageType, type VolumeName } from "./storage-types.ts";
+
+/** What is known of the data on a disk. It is replaced and never changed, so copies share it. */
+export interface DiskContents {
+  /** The bytes of the small raw file that it was imported from. */
+  readonly image?: Buffer;
+}
+
+export type VolumeData = Pick<Volume, "size" | "virtualSize" | "data" | "contents" | "snapshots">;
 
 export interface Volume extends VolumeName {
   /** The part of the volume ID after the colon. */
@@ -15,6 +23,9 @@ export interface Volume extends VolumeName {
   virtualSize?: number;
   /** The contents of a small file. */
   data?: Buffer;
+  contents?: DiskContents;
+  /** By the snapshot's name. */
+  snapshots?: Map<string, Pick<Volume, "size" | "contents">>;
   notes?: string;
   protected?: boolean;
 }
@@ -25,7 +36,7 @@ const DIRECTORIES: Readonly<Record<string, string>> = { iso: "template/iso", vzt
 export class Storage {
   readonly id: string;
   readonly type: string;
-  readonly traits: StorageType;
+  readonly #traits: StorageType;
   /** The other keys of the entry, as text: `content`, `nodes`, `path`, `shared`, `disable` and so on. */
   readonly options: Record<string, string>;
   /** Bytes, on each node. */
@@ -40,9 +51,18 @@ export class Storage {
   constructor(id: string, type: string, options: Record<string, string>, capacity = 2 ** 42) {
     this.id = id;
     this.type = type;
-    this.traits = STORAGE_TYPES[type] ?? fail(`unknown storage type '${type}'`);
+    this.#traits = STORAGE_TYPES[type] ?? fail(`unknown storage type '${type}'`);
     this.options = options;
     this.capacity = capacity;
+  }
+
+  get traits(): StorageType {
+    return this.type === "lvm" && this.hasVolumeChains ? LVM_WITH_CHAINS : this.#traits;
+  }
+
+  /** Whether each snapshot of a qcow2 image is a volume of its own. */
+  get hasVolumeChains(): boolean {
+    return this.options["snapshot-as-volume-chain"] === "1";
   }
 
   get shared(): boolean {
@@ -87,11 +107,12 @@ export class Storage {
   }
 
   /** Stores a volume, in place of any of that name. */
-  put(node: string, name: string, details: Pick<Volume, "size" | "virtualSize" | "data">): Volume {
+  put(node: string, name: string, details: VolumeData): Volume {
     this.remove(node, name);
-    const { size, virtualSize, data } = details;
+    const { size, virtualSize, data, contents, snapshots } = details;
     const ctime = Math.floor(Date.now() / 1000);
-    const volume = { ...this.parse(name), name, volid: `${this.id}:${name}`, ctime, size, virtualSize, data };
+    const identity = { ...this.parse(name), name, volid: `${this.id}:${name}`, ctime };
+    const volume = { ...identity, size, virtualSize, data, contents, snapshots };
     this.#shelf(node).set(shelfKey(volume), volume);
     const owner = `${this.#place(node)}/${volume.owner}`;
     this.#owned.set(owner, (this.#owned.get(owner) ?? new Set<Volume>()).add(volume));

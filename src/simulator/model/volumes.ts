@@ -82,7 +82,7 @@ export function roundedSize(storage: Storage, bytes: number): number {
 }
 
 export function defaultFormat(storage: Storage): string {
-  return storage.options.format ?? "raw";
+  return storage.options.format ?? storage.traits.formats[0] ?? "raw";
 }
 
 /** The lowest free `vm-<id>-disk-<n>`, with its extension on a file storage. */
@@ -90,7 +90,11 @@ export function freeDiskName(storage: Storage, node: string, vmid: number, forma
   const taken = new Set(storage.ownedBy(node, vmid).map((volume) => /-disk-(\d+)/.exec(volume.file)?.[1]));
   let index = 0;
   while (taken.has(String(index))) index++;
-  return `${format === "subvol" ? "subvol" : "vm"}-${vmid}-disk-${index}${storage.traits.files ? `.${format}` : ""}`;
+  return `${format === "subvol" ? "subvol" : "vm"}-${vmid}-disk-${index}${extensionOf(storage, format)}`;
+}
+
+export function extensionOf(storage: Storage, format: string): string {
+  return storage.traits.files || format === "qcow2" ? `.${format}` : "";
 }
 
 /** The name that follows the colon in the ID of a guest's disk `file`. */
@@ -189,6 +193,7 @@ export async function copyVolume(job: Job, source: Volume, target: Omit<Allocati
     discardVolumes(job, [copy.volid]);
     throw error;
   }
+  copy.contents = source.format === "raw" && source.data ? { image: source.data } : source.contents;
   const amount = `${(size / MiB).toFixed(1)} MiB`;
   job.log(`transferred ${amount} of ${amount} (100.00%)`);
   return copy;
@@ -212,7 +217,10 @@ export function linkVolume(job: Job, volid: string, vmid: number): Promise<Volum
     const base = existingVolume(job, volid);
     const format = storage.traits.files ? "qcow2" : base.format;
     const own = imageName(storage, vmid, freeDiskName(storage, job.node.name, vmid, format));
-    return storage.put(job.node.name, storage.traits.linkedClones === "prefixed" ? `${base.name}/${own}` : own, base);
+    return storage.put(job.node.name, storage.traits.linkedClones === "prefixed" ? `${base.name}/${own}` : own, {
+      size: base.size,
+      contents: base.contents,
+    });
   });
 }
 

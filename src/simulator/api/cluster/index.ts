@@ -3,7 +3,7 @@ import { vmid } from "../../core/formats.ts";
 import { oneOf } from "../../core/params.ts";
 import { type Area, anyUser, type Call, get, needs } from "../../core/route.ts";
 import { bit } from "../../core/text.ts";
-import { haState } from "../../guests/ha.ts";
+import { haState, nodeHaState } from "../../guests/ha.ts";
 import { nextIdRange, optionRoutes } from "./options.ts";
 import { nodeRow, storageRow } from "./rows.ts";
 
@@ -68,7 +68,13 @@ function resources(call: Call, type: string | undefined): Row[] {
   return [
     ...wanted(undefined, () => poolRows(call)),
     ...wanted("vm", () => guestRows(call)),
-    ...wanted("node", () => [...cluster.nodes.values()].map((node) => ({ ...nodeRow(call, node), "cgroup-mode": 2 }))),
+    ...wanted("node", () =>
+      [...cluster.nodes.values()].map((node) => ({
+        ...nodeRow(call, node),
+        "cgroup-mode": 2,
+        hastate: nodeHaState(cluster, node),
+      })),
+    ),
     ...wanted("storage", () => storageRows(call)),
     ...wanted("sdn", () => [
       ...networkRows(call),

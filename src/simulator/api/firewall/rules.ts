@@ -1,5 +1,5 @@
 /** Rule lists, of a file or of a security group. A rule has no name, only a position. */
-import { assertUnmodified, badParams, errorText, fail } from "../../core/errors.ts";
+import { ApiError, assertUnmodified, badParams, errorText, fail } from "../../core/errors.ts";
 import { configId, digest, interfaceName, listOf } from "../../core/formats.ts";
 import { integer, oneOf, type Params, required, text } from "../../core/params.ts";
 import { type Call, del, get, post, put, type Route } from "../../core/route.ts";
@@ -48,6 +48,8 @@ const FIELDS: Params = {
   source: address,
   sport: text({ format: (value) => checkPorts(value, false) }),
 };
+
+const PROTOCOL_VERSIONS: Readonly<Record<string, number>> = { icmp: 4, icmpv6: 6, "ipv6-icmp": 6 };
 
 type Fields = Record<string, string | undefined>;
 type Env = Level["env"] | "group";
@@ -114,7 +116,7 @@ function verified(call: Call, file: FirewallFile, env: Env, before: Entry): Entr
   if (rule.macro && !macro) refuse("macro", `unknown macro '${rule.macro}'`);
   checkTransport(rule);
   const versions = [
-    { icmp: 4, icmpv6: 6, "ipv6-icmp": 6 }[rule.proto ?? ""],
+    PROTOCOL_VERSIONS[rule.proto ?? ""],
     ...["source", "dest"].map((key) => (rule[key] ? versionOf(call, file, key, rule[key]) : undefined)),
   ].filter(Boolean);
   if (new Set(versions).size > 1) refuse("dest", "detected mixed ipv4/ipv6 addresses in rule");
@@ -126,6 +128,21 @@ function verified(call: Call, file: FirewallFile, env: Env, before: Entry): Entr
   );
 }
 
+/** Names are looked up as the file is read, so one that has gone since shows as an error of the rule. */
+function resolved(call: Call, file: FirewallFile, { ipversion: _stored, ...rule }: Entry): Record<string, unknown> {
+  const errors: Record<string, string> = {};
+  let ipversion = PROTOCOL_VERSIONS[rule.proto ?? ""];
+  for (const key of ["source", "dest"].filter((each) => rule[each])) {
+    try {
+      ipversion = versionOf(call, file, key, String(rule[key])) ?? ipversion;
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      Object.assign(errors, error.errors);
+    }
+  }
+  return { ...rule, ipversion, errors: Object.keys(errors).length > 0 ? errors : undefined };
+}
+
 /** The rules of a level's file or, with `inGroup`, of the security group in the path. */
 export function ruleRoutes(level: Level, inGroup = false): Route[] {
   const base = `${level.base}/${inGroup ? "groups/{group}" : "rules"}`;
@@ -134,7 +151,10 @@ export function ruleRoutes(level: Level, inGroup = false): Route[] {
   const pos = required(integer(0));
   const listOfRules = ({ raw: { group = "" } }: Call, file: FirewallFile): Section =>
     inGroup ? (file.groups.get(group) ?? fail(`no such security group '${group}'`)) : file.rules;
-  const read = (call: Call): Entry[] => withDigest(listOfRules(call, fileOf(level, call)).entries);
+  const read = (call: Call): Record<string, unknown>[] => {
+    const file = fileOf(level, call);
+    return withDigest(listOfRules(call, file).entries).map((rule) => resolved(call, file, rule));
+  };
   const change = (call: Call, at: number, work: (rules: Entry[], rule: Entry, file: FirewallFile) => unknown) =>
     edit(level, call, (file) => {
       const { entries } = listOfRules(call, file);

@@ -2,15 +2,16 @@ import { assertUnmodified, fail } from "../../core/errors.ts";
 import { checked, configId, digest, listOf, nodeName } from "../../core/formats.ts";
 import { flag, integer, oneOf, only, type Params, required, text, typed } from "../../core/params.ts";
 import { type Area, type Call, del, get, post, put } from "../../core/route.ts";
-import { bit, sha1, splitList } from "../../core/text.ts";
+import { sha1, splitList } from "../../core/text.ts";
 import { type HaResource, haResources, serviceId } from "../../guests/ha.ts";
 import { wakeManager } from "../../guests/ha-manager.ts";
-import { haGroups } from "../../guests/ha-placement.ts";
+import { affinitiesOf, blockersOn, haGroups } from "../../guests/ha-placement.ts";
 import { configureHa } from "../../guests/ha-requests.ts";
 import type { Cluster } from "../../model/cluster.ts";
 import { groupRoutes } from "./groups.ts";
 import { purgeFromRules, ruleRoutes } from "./rules.ts";
 import { allow, audit } from "./sections.ts";
+import { status } from "./status.ts";
 
 const sid = required(checked(/^((vm|ct):)?\d+$/, "value does not look like a valid resource ID"));
 const type = oneOf("ct vm");
@@ -56,50 +57,14 @@ function requestMove({ cluster }: Call, given: string, node: string): unknown {
   if (resource.state === "error") fail(`service '${id}' in error state, must be disabled and fixed first`);
   resource.command = { migrateTo: cluster.node(node).name };
   wakeManager(cluster, vmid);
-  return cluster.pve === 9 ? { sid: id, "requested-node": node } : null;
-}
-
-function status({ cluster, node: local }: Call): unknown[] {
-  const timestamp = cluster.clock.epoch();
-  const quorum = {
-    id: "quorum",
-    type: "quorum",
-    node: local.name,
-    status: cluster.quorate ? "OK" : `No quorum on node '${local.name}'!`,
-    quorate: bit(cluster.quorate),
+  if (cluster.pve === 8) return null;
+  const [{ together }, blockers] = [affinitiesOf(cluster, id), blockersOn(cluster, id, node)];
+  return {
+    sid: id,
+    "requested-node": node,
+    "comigrated-resources": together.length > 0 ? together : undefined,
+    "blocking-resources": blockers.length > 0 ? blockers : undefined,
   };
-  const resources = [...haResources(cluster)];
-  if (resources.length === 0) return [quorum];
-  const nodes = [...cluster.nodes.values()];
-  const master = nodes.find((node) => node.online)?.name;
-  const services = resources.map(([vmid, resource]) => {
-    const { state = "queued", options } = resource;
-    const [id, node] = [serviceId(vmid, resource), cluster.guests.get(vmid)?.node];
-    const limits = { max_restart: Number(options.max_restart ?? 1), max_relocate: Number(options.max_relocate ?? 1) };
-    const states = { state, crm_state: resource.state, request_state: options.state ?? "started" };
-    return {
-      id: `service:${id}`,
-      type: "service",
-      sid: id,
-      node,
-      status: `${id} (${node}, ${state})`,
-      group: options.group,
-      ...states,
-      ...limits,
-    };
-  });
-  return [
-    quorum,
-    { id: "master", type: "master", node: master, status: `${master} (active)`, timestamp },
-    ...nodes.map(({ name, online }) => ({
-      id: `lrm:${name}`,
-      type: "lrm",
-      node: name,
-      status: `${name} (${online ? "active" : "old timestamp - dead?"})`,
-      timestamp,
-    })),
-    ...services,
-  ];
 }
 
 const move = { allow, params: { sid, node: required(nodeName) } };

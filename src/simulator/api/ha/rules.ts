@@ -20,14 +20,25 @@ const SETTINGS = { ...OF_NODES, ...OF_RESOURCES };
 const membersOf = (section: Section): string[] => splitList(section.resources);
 const isRanked = ({ nodes }: Section): boolean => new Set(priorities(nodes).values()).size > 1;
 
+function nodeRulesOf(rules: readonly Section[], { resources }: Section): Section[] {
+  return rules.filter((rule) => rule.nodes && membersOf(rule).some((sid) => splitList(resources).includes(sid)));
+}
+
+/** Whether node affinities leave the members of a negative rule fewer nodes than they need. */
+function isCrowded(rules: readonly Section[], rule: Section): boolean {
+  const limits = rule.affinity === "negative" ? nodeRulesOf(rules, rule) : [];
+  const nodes = new Set(limits.flatMap((limit) => [...priorities(limit.nodes).keys()]));
+  return nodes.size < membersOf(rule).filter((sid) => limits.some((limit) => membersOf(limit).includes(sid))).length;
+}
+
 /** Why the manager would drop a rule. */
 function conflictsOf(cluster: Cluster, name: string, own: Section): string[] {
   if (own.disable) return [];
   const members = membersOf(own);
   const shared = (other: Section): string[] => membersOf(other).filter((sid) => members.includes(sid));
-  const related = [...haRules(cluster)]
-    .filter(([id, other]) => id !== name && !other.disable && shared(other).length > 0)
-    .map(([, other]) => other);
+  const others = [...haRules(cluster)].filter(([id, other]) => id !== name && !other.disable).map(([, other]) => other);
+  const all = [own, ...others];
+  const related = others.filter((other) => shared(other).length > 0);
   const [byNode, byResource] = [related.filter(({ nodes }) => nodes), related.filter(({ affinity }) => affinity)];
   const opposed = byResource.find((other) => other.affinity !== own.affinity && shared(other).length > 1);
   const found = own.nodes
@@ -36,6 +47,10 @@ function conflictsOf(cluster: Cluster, name: string, own: Section): string[] {
         isRanked(own) &&
           byResource.length > 0 &&
           "resources are in a resource affinity rule and cannot be in a node affinity rule with multiple priorities",
+        byResource.some((other) => other.affinity === "positive" && nodeRulesOf(all, other).length > 1) &&
+          "at least one resource is in a positive resource affinity rule and there are other resources in at least one other node affinity rule already",
+        byResource.some((other) => isCrowded(all, other)) &&
+          "at least one resource is in a negative resource affinity rule and this rule would restrict these to less nodes than available to the resources",
       ]
     : [
         members.length < 2 && "rule is ineffective as there are less than two resources",
@@ -45,6 +60,7 @@ function conflictsOf(cluster: Cluster, name: string, own: Section): string[] {
         opposed && `rule shares two or more resources with a ${opposed.affinity} resource affinity rule`,
         byNode.some(isRanked) && "resources are in node affinity rules with multiple priorities",
         own.affinity === "positive" && byNode.length > 1 && "resources are in multiple node affinity rules",
+        isCrowded(all, own) && "two or more resources are restricted to less nodes than available to the resources",
       ];
   return found.filter((each) => typeof each === "string");
 }

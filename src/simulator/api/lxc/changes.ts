@@ -6,6 +6,7 @@ import { addUnused, assertUnprotected, type GuestConfig, type Settings, tidyPend
 import { type Guest, randomMac } from "../../guests/guest.ts";
 import { checkHookscript } from "../../guests/power.ts";
 import { normalTags } from "../../guests/rules.ts";
+import { hasBridge } from "../../model/cluster.ts";
 import { isHostDevice } from "../../model/hardware.ts";
 import { storageOf } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
@@ -26,7 +27,7 @@ export function storedDescription(text: string): string {
 function checkCard(job: Job, key: string, value: string): void {
   const { mtu, bridge = "", ip6, link_down, "host-managed": managed } = card.parse(value);
   if (mtu) {
-    if (!job.node.bridges.has(bridge)) fail(`bridge '${bridge}' does not exist`);
+    if (!hasBridge(job.node, bridge)) fail(`bridge '${bridge}' does not exist`);
     const limit = job.node.bridgeMtus?.get(bridge) ?? 1500;
     if (Number(mtu) > limit) fail(`${key}: MTU size '${mtu}' is bigger than bridge MTU '${limit}'`);
   }
@@ -103,7 +104,7 @@ async function resolveMount(job: Job, { vmid, run }: Target, value: string): Pro
 
 function resolveCard({ cluster, node }: Job, { run }: Target, value: string): string {
   const options = card.parse(value);
-  if (run && !node.bridges.has(options.bridge ?? "")) fail(`bridge '${options.bridge ?? ""}' does not exist`);
+  if (run && !hasBridge(node, options.bridge ?? "")) fail(`bridge '${options.bridge ?? ""}' does not exist`);
   return card.print({ hwaddr: randomMac(cluster), ...options, type: "veth" });
 }
 

@@ -6,7 +6,7 @@ import { declared, flag, text } from "../../core/params.ts";
 import { type Call, get, needs, needsAny, put, type Route } from "../../core/route.ts";
 import { splitList } from "../../core/text.ts";
 import { digestOf, pendingRows, type Settings, withPending } from "../../guests/config.ts";
-import { assertUnlocked, type Guest, loadGuest, lockGuest } from "../../guests/guest.ts";
+import { assertUnlocked, assertWritable, type Guest, loadGuest, lockGuest } from "../../guests/guest.ts";
 import { assertReplicable } from "../../guests/replication.ts";
 import { snapshotName, snapshotOf } from "../../guests/snapshots.ts";
 import { changeConfig } from "./changes.ts";
@@ -54,6 +54,7 @@ async function update(call: Call, guest: Guest): Promise<void> {
   for (const [key, value] of Object.entries(settings)) checkChange(call, subject, key, value);
   for (const [, { volume, options }] of mountsIn(settings))
     if (options.replicate !== "0") assertReplicable(call, container, guest.vmid, volume);
+  assertWritable(call, guest);
   const config = structuredClone(guest.config);
   for (const key of reverted) {
     delete config.pending[key];

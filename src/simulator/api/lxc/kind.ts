@@ -1,7 +1,10 @@
 /** Containers, as the code shared with VMs sees them. */
+
 import { fail } from "../../core/errors.ts";
 import { GiB, MiB, parseSize, truthy } from "../../core/text.ts";
 import { assertUnlocked, type Guest, type GuestKind, markRunning, markStopped } from "../../guests/guest.ts";
+import type { Migration } from "../../guests/migration.ts";
+import { hasBridge } from "../../model/cluster.ts";
 import type { Job } from "../../model/tasks.ts";
 import { existingVolume } from "../../model/volumes.ts";
 import { applyPending } from "./changes.ts";
@@ -28,7 +31,7 @@ export async function startContainer(job: Job, guest: Guest, skiplock?: boolean)
   await job.sleep(START_MS);
   for (const key of Object.keys(values).filter(isCard)) {
     const { bridge } = card.parse(values[key]);
-    if (bridge && job.node.bridges.has(bridge)) continue;
+    if (bridge && hasBridge(job.node, bridge)) continue;
     job.log(bridge ? `bridge '${bridge}' does not exist` : "no bridge configured");
     fail(`startup for container '${guest.vmid}' failed`);
   }
@@ -40,6 +43,13 @@ async function stopContainer(job: Job, guest: Guest): Promise<void> {
   await job.sleep(STOP_MS);
   markStopped(job.cluster, guest);
   await applyPending(job, guest);
+}
+
+function assertMovable(_job: Job, { run, config }: Guest, { online }: Migration): void {
+  if (run && online) fail("lxc live migration is currently not implemented");
+  for (const [key, { type, options }] of mountsIn(config.values)) {
+    if (type !== "volume" && options.shared !== "1") fail(`cannot migrate local ${type} mount point '${key}'`);
+  }
 }
 
 export const container: GuestKind = {
@@ -54,6 +64,7 @@ export const container: GuestKind = {
   }),
   volumes: volumesIn,
   withVolume: (_key, value, volid) => printMount(parseMount(value), volid),
+  assertMovable,
   start: startContainer,
   stop: stopContainer,
 };

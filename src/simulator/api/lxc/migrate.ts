@@ -4,14 +4,13 @@ import { nodeName, storagePairs } from "../../core/formats.ts";
 import { decimal, flag, integer, required } from "../../core/params.ts";
 import { type Call, get, needs, post, type Route } from "../../core/route.ts";
 import { bit, splitList } from "../../core/text.ts";
-import { assertUnlocked, type Guest, loadGuest } from "../../guests/guest.ts";
+import { assertUnlocked, loadGuest } from "../../guests/guest.ts";
 import { isHaManaged } from "../../guests/ha.ts";
-import { queueHaRequest } from "../../guests/ha-requests.ts";
+import { haPreconditions, queueHaRequest } from "../../guests/ha-requests.ts";
 import { migrateGuest } from "../../guests/migration.ts";
 import { enabledStorage } from "../../model/storage.ts";
 import { CT } from "./config.ts";
 import { container } from "./kind.ts";
-import { mountsIn } from "./mounts.ts";
 
 const allow = needs("/vms/{vmid}", "VM.Migrate");
 
@@ -22,13 +21,6 @@ function checkStorageMap({ cluster, caller }: Call, vmid: number, map: string | 
     const { content } = enabledStorage(cluster, id, target);
     caller.require(`/storage/${id}`, "Datastore.AllocateSpace");
     if (!content.includes("rootdir")) fail(`storage '${id}' does not support CT rootdirs`);
-  }
-}
-
-function assertMovable({ run, config }: Guest, online: boolean | undefined): void {
-  if (run && online) fail("lxc live migration is currently not implemented");
-  for (const [key, { type, options }] of mountsIn(config.values)) {
-    if (type !== "volume" && options.shared !== "1") fail(`cannot migrate local ${type} mount point '${key}'`);
   }
 }
 
@@ -53,9 +45,7 @@ const migrate = post(
     if (guest.run && !online && !restart) fail("can't migrate running container without --online or --restart");
     checkStorageMap(call, vmid, storageMap, target);
     if (isHaManaged(call.cluster, vmid)) return queueHaRequest(call, guest, { migrateTo: target });
-    return call.task("vzmigrate", vmid, (task) =>
-      migrateGuest(task, guest, { target, storageMap, restart, check: () => assertMovable(guest, online) }),
-    );
+    return call.task("vzmigrate", vmid, (task) => migrateGuest(task, guest, { target, storageMap, restart, online }));
   },
 );
 
@@ -66,6 +56,15 @@ export const migrationRoutes: readonly Route[] = [
     const guest = loadGuest(call, container, vmid);
     assertUnlocked(guest);
     const others = [...call.cluster.nodes.keys()].filter((name) => name !== call.node.name);
-    return { running: bit(guest.run), "allowed-nodes": others, "not-allowed-nodes": {} };
+    const { dependent, blockers } = haPreconditions(call.cluster, vmid);
+    const blocked = others.filter((name) => blockers(name).length > 0);
+    return {
+      running: bit(guest.run),
+      "allowed-nodes": others.filter((name) => !blocked.includes(name)),
+      "not-allowed-nodes": Object.fromEntries(
+        blocked.map((name) => [name, { "blocking-ha-resources": blockers(name) }]),
+      ),
+      "dependent-ha-resources": dependent,
+    };
   }),
 ];

@@ -15,7 +15,7 @@ import {
   tidyPending,
   withPending,
 } from "../../guests/config.ts";
-import { assertUnlocked, type Guest, loadGuest, randomMac } from "../../guests/guest.ts";
+import { assertUnlocked, assertWritable, type Guest, loadGuest, randomMac } from "../../guests/guest.ts";
 import { checkHookscript } from "../../guests/power.ts";
 import { assertReplicable } from "../../guests/replication.ts";
 import { checkTagChange, normalTags, rootOnlyParams } from "../../guests/rules.ts";
@@ -246,6 +246,7 @@ async function stageKey(progress: Progress, key: string, sent: string): Promise<
 /** Not atomic: the keys that were staged before a failure stay pending. */
 async function update(job: Job, guest: Guest, wanted: Change): Promise<void> {
   const change = resolve(job, guest, wanted);
+  assertWritable(job, guest);
   const { config } = guest;
   const progress = { job, guest, change, touched: new Set<string>(), order: bootOrder(config.values.boot) };
   try {

@@ -14,6 +14,7 @@ import {
   defaultFormat,
   discardVolumes,
   existingVolume,
+  extensionOf,
   freeVolume,
   locate,
   makeBaseVolume,
@@ -83,9 +84,9 @@ function efiSize({ efitype }: Drive): number {
 }
 
 function allocateCloudInit(job: Job, vmid: number, id: string, wanted: string | undefined): Promise<Volume> {
-  const { files } = storageOf(job.cluster, id).traits;
-  const format = wanted ?? (files ? "qcow2" : "raw");
-  const file = `vm-${vmid}-cloudinit${files ? `.${format}` : ""}`;
+  const storage = storageOf(job.cluster, id);
+  const format = wanted ?? (storage.traits.files && storage.type !== "btrfs" ? "qcow2" : "raw");
+  const file = `vm-${vmid}-cloudinit${extensionOf(storage, format)}`;
   return allocateVolume(job, { storage: id, vmid, size: SMALL_DISK, format, file });
 }
 

@@ -15,12 +15,14 @@ import {
   markStopped,
 } from "../../guests/guest.ts";
 import { checkHookscript } from "../../guests/power.ts";
+import { hasBridge } from "../../model/cluster.ts";
 import type { Job } from "../../model/tasks.ts";
 import { existingVolume, freeVolume, locate, splitVolid } from "../../model/volumes.ts";
 import { buildImage } from "./cloud-init.ts";
 import { bootDisks, drivesIn, parseDrive, printDrive, volumesIn } from "./drives.ts";
 import { assertStartable } from "./hardware.ts";
 import { card, cardKeys, maxCpus, memoryMiB } from "./keys.ts";
+import { assertMovable, assertStartsOn } from "./mobility.ts";
 import { applyPending } from "./pending.ts";
 import { RUNNING_KEYS } from "./state.ts";
 import { boot } from "./system.ts";
@@ -49,7 +51,7 @@ export async function startVm(job: Job, guest: Guest, skiplock?: boolean): Promi
   await job.sleep(START_MS);
   for (const key of cardKeys(values)) {
     const { bridge, model, mtu } = card.parse(values[key]);
-    if (!bridge || job.node.bridges.has(bridge)) continue;
+    if (!bridge || hasBridge(job.node, bridge)) continue;
     // The bridge's MTU is read before QEMU starts, where the card may take it.
     if (model === "virtio" && (mtu || job.cluster.pve === 9)) fail(`bridge '${bridge}' does not exist`);
     job.log(`bridge '${bridge}' does not exist`);
@@ -86,7 +88,10 @@ export const vm: GuestKind = {
     maxdisk: bootDiskSize(values),
   }),
   volumes: volumesIn,
-  withVolume: (key, value, volid) => printDrive({ ...parseDrive(key, value), file: volid, format: undefined }),
+  withVolume: (key, value, volid, { size, format } = {}) =>
+    printDrive({ ...parseDrive(key, value), file: volid, format }, size),
+  assertMovable,
+  assertStartsOn,
   start: startVm,
   stop: stopVm,
 };

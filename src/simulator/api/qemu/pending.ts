@@ -5,6 +5,7 @@ import type { Options } from "../../core/properties.ts";
 import { sortedEntries, truthy } from "../../core/text.ts";
 import { type GuestConfig, tidyPending } from "../../guests/config.ts";
 import type { Guest } from "../../guests/guest.ts";
+import { hasBridge } from "../../model/cluster.ts";
 import type { Job } from "../../model/tasks.ts";
 import { buildImage, noteCloudInitChange } from "./cloud-init.ts";
 import { deallocate, detach, dropAttachedUnused } from "./disks.ts";
@@ -77,7 +78,7 @@ async function plugCard(job: Job, guest: Guest, key: string, value: string, allo
   const live = before.bridge && after.bridge && !differ(before, after, ["model", "macaddr", "queues", "mtu"]);
   if (!live && !allowed) return false;
   if (!live) await unplug(job, guest, key).then(() => assertMtu(job, key, value));
-  if (!after.bridge || job.node.bridges.has(after.bridge)) return true;
+  if (!after.bridge || hasBridge(job.node, after.bridge)) return true;
   if (live) fail(`bridge '${after.bridge}' does not exist`);
   return fail(
     `VM ${guest.vmid} qmp command 'netdev_add' failed - network script /usr/libexec/qemu-server/pve-bridge-hotplug failed with status 512`,

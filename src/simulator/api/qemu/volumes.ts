@@ -5,7 +5,7 @@ import { flag, integer, oneOf, required, text, type Values } from "../../core/pa
 import { type Call, post, put, type Route } from "../../core/route.ts";
 import { parseSize, truthy } from "../../core/text.ts";
 import { addUnused, assertDigest, digestOf } from "../../guests/config.ts";
-import { assertUnlocked, type Guest, loadGuest } from "../../guests/guest.ts";
+import { assertUnlocked, assertWritable, type Guest, loadGuest } from "../../guests/guest.ts";
 import { rootOnlyParams } from "../../guests/rules.ts";
 import { isVolumeInUse } from "../../guests/snapshots.ts";
 import { enabledStorage } from "../../model/storage.ts";
@@ -53,6 +53,7 @@ async function grow(job: Job, guest: Guest, key: string, wanted: string): Promis
     fail(`command '${command}' failed: exit code 1`);
   }
   volume.size = roundedSize(storage, size);
+  assertWritable(job, guest);
   guest.config.values[key] = printDrive(drive, size);
 }
 

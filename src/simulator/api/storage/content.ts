@@ -15,6 +15,7 @@ import {
   freeVolume,
   locate,
   reachableVolume,
+  roundedSize,
   splitVolid,
 } from "../../model/volumes.ts";
 import { contentType, maySee } from "./options.ts";
@@ -41,9 +42,22 @@ function diskKeys({ traits }: Storage, { ctime, base, file }: Volume): Record<st
   return traits.noun === "lvm" ? { ctime: String(ctime) } : { name: file, parent: base ? `${base}@__base__` : null };
 }
 
+/** LVM cannot look into a qcow2 volume that is not active, and gives the size of the logical volume instead. */
+function sizeKeys({ cluster }: Job, storage: Storage, { size, format, owner = 0 }: Volume): Record<string, number> {
+  if (storage.type !== "lvm" || format !== "qcow2" || cluster.guests.get(owner)?.run) return { size };
+  const metadata = size / 6553 + 320 * KiB;
+  return { "approximate-size": roundedSize(storage, size + metadata) };
+}
+
 function contentRow(job: Job, storage: Storage, volume: Volume): Record<string, unknown> {
-  const { volid, size, owner, ctime, notes, file } = volume;
-  const row = { volid, size, content: contentOf(job, volume), format: listedFormat(volume), vmid: owner };
+  const { volid, owner, ctime, notes, file } = volume;
+  const row = {
+    volid,
+    ...sizeKeys(job, storage, volume),
+    content: contentOf(job, volume),
+    format: listedFormat(volume),
+    vmid: owner,
+  };
   if (volume.content === "images") return { ...row, ...diskKeys(storage, volume) };
   if (volume.content !== "backup") return { ...row, ctime };
   const subtype = /^vzdump-(\w+)-/.exec(file)?.[1] ?? "unknown";
