@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -28,6 +29,14 @@ export function embeddedExamples(): string[] {
   );
 }
 
+/** A checkout with other line ends is the same source. */
+function buildName(): string {
+  const hash = createHash("sha256");
+  for (const path of [...filesIn("src").filter((each) => each.endsWith(".ts")), "package.json"])
+    hash.update(`${path}\0${readFileSync(join(ROOT, path), "utf8").replaceAll("\r\n", "\n")}`);
+  return hash.digest("hex").slice(0, 12);
+}
+
 /** The values of the names that `src/cli/built.ts` declares. */
 async function builtValues(described?: ProviderType<Connection>): Promise<Record<string, string>> {
   const { provider } = await import("../src/cli/provider.ts");
@@ -41,6 +50,7 @@ async function builtValues(described?: ProviderType<Connection>): Promise<Record
     BUILT_SCHEMAS: JSON.stringify(
       Object.fromEntries(schemas.map(([name, bytes]) => [name, Buffer.from(bytes).toString("base64")])),
     ),
+    BUILT_FROM: JSON.stringify(buildName()),
     BUILT_EXAMPLES: JSON.stringify(Object.fromEntries(examples)),
   };
 }

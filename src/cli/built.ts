@@ -3,6 +3,10 @@ import type { Schemas } from "../engines/terraform/schema.ts";
 // The build replaces these names with values. They are undefined when the source is run as it is.
 declare const BUILT_SCHEMAS: Readonly<Record<keyof Schemas, string>> | undefined;
 declare const BUILT_EXAMPLES: Readonly<Record<string, string>> | undefined;
+declare const BUILT_FROM: string | undefined;
+
+/** Names this build by its source, and so is the same on every machine. */
+export const BUILD: string = typeof BUILT_FROM === "undefined" ? "source" : BUILT_FROM;
 
 export function builtSchemas(): Schemas | undefined {
   if (typeof BUILT_SCHEMAS === "undefined") return undefined;

@@ -1,16 +1,12 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { installMirror, uninstallMirror } from "./install/mirror.ts";
-import { PEERS } from "./install/peers.ts";
+import { PEERS, serves } from "./install/peers.ts";
 import { pulumiTarget } from "./install/pulumi.ts";
 import type { Outcome, StandIn, Target } from "./install/target.ts";
+import { terraformTarget } from "./install/terraform.ts";
 import { paint } from "./terminal.ts";
 
 /** One for each kind of engine. */
-// biome-ignore format: one target a line
-const TARGETS: readonly Target[] = [
-  { standsInFor: Object.keys(PEERS), install: installMirror, uninstall: uninstallMirror },
-  pulumiTarget,
-];
+const TARGETS: readonly Target[] = [terraformTarget, pulumiTarget];
 
 const NAMES = TARGETS.flatMap((target) => target.standsInFor);
 
@@ -18,7 +14,9 @@ const EXAMPLES = `
 Examples:
   drover install                                Install as drover.local/drover/proxmox
   drover install --as bpg/proxmox               Also serve configurations that ask for bpg's provider
-  drover install --as bpg/proxmox@0.130.0       The same, for a version newer than Drover knows
+  drover install --as bpg/proxmox .             The same, and switch this folder over from the real one
+  drover install . ../staging                   Move these folders on to this build
+  drover install --as bpg/proxmox@0.130.0       Stand in for a version newer than Drover knows
   drover install --as proxmoxve                 Also serve programs written for the bridged Pulumi package
   drover install --uninstall --as bpg/proxmox   Stop standing in for bpg's provider
   drover install --uninstall                    Remove everything that install made`;
@@ -33,6 +31,7 @@ export function register(program: Command): void {
   program
     .command("install")
     .description("put the provider where the engines find it, with no registry")
+    .argument("[folder...]", "folders in use, whose lock files are to name this build")
     .option("--as <provider>", `also stand in for ${NAMES.join(", ")}; may be repeated`, addStandIn)
     .option("--uninstall", "undo it; with --as, only for that provider")
     .option("--json", "print the result as JSON")
@@ -47,15 +46,18 @@ function addStandIn(text: string, earlier: readonly StandIn[] = []): StandIn[] {
   if (version !== undefined && !/^\d+\.\d+\.\d+(-[\w.]+)?$/.test(version)) {
     throw new InvalidArgumentError("After the @ comes one whole version, such as 0.130.0.");
   }
+  if (version !== undefined && PEERS[name] && !serves(name, version)) {
+    throw new InvalidArgumentError(`Drover takes the configurations of ${name} from ${PEERS[name]()[0]} on.`);
+  }
   return [...earlier, { name, version }];
 }
 
-async function install({ as = [], uninstall, json }: Options): Promise<void> {
+async function install(folders: string[], { as = [], uninstall, json }: Options): Promise<void> {
   const outcomes: Outcome[] = [];
   for (const target of TARGETS) {
     const standIns = as.filter(({ name }) => target.standsInFor.includes(name));
     if (as.length > 0 && standIns.length === 0) continue;
-    const job = { executable: process.execPath, env: process.env, standIns };
+    const job = { executable: process.execPath, env: process.env, standIns, folders };
     outcomes.push(await (uninstall ? target.uninstall(job) : target.install(job)));
   }
   const done = outcomes.flatMap((outcome) => outcome.done);

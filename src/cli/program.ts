@@ -9,6 +9,7 @@ const COMMANDS: readonly (() => Promise<{ register(program: Command): void }>)[]
   () => import("./demo.ts"),
   () => import("./doctor.ts"),
   () => import("./install.ts"),
+  () => import("./which.ts"),
   () => import("./adopt.ts"),
   () => import("./sim.ts"),
 ];
@@ -18,6 +19,7 @@ Examples:
   drover demo                       See it work on a simulated cluster
   drover install                    Make it available to OpenTofu and Terraform
   drover install --as bpg/proxmox   Stand in for bpg's provider too
+  drover which                      Show which provider runs in this folder
   drover adopt                      Write configuration for the guests that you have
   drover sim                        Serve a simulated cluster to try plans on
   drover doctor                     Check the connection to a cluster, and the token's privileges

@@ -1,5 +1,16 @@
-import { chmodSync, existsSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { withMirror } from "../../src/cli/install/cli-config.ts";
 import { PLATFORM } from "../../src/cli/tools.ts";
@@ -39,20 +50,65 @@ provider_installation {
 `;
 
 describeEngines("drover install", (engine) => {
-  it("lets a plain init and apply work, and a new build keeps the lock file valid", async () => {
+  it("lets a plain init and apply work, and another build applies no saved plan", async () => {
     const { home, env, install, project } = newUser();
     const { sim, env: login } = await clusterFor({});
     await install();
     const pool = 'resource "proxmox_virtual_environment_pool" "a" { pool_id = "installed" }';
     const options = { cwd: project("drover.local/drover/proxmox", undefined, pool), env: { ...env, ...login } };
-    await succeed(await tool(engine.name), ["init"], options);
-    await succeed(await tool(engine.name), ["apply", "-auto-approve"], options);
-    expect(await sim.call("GET", "/pools")).toMatchObject([{ poolid: "installed" }]);
+    const command = async (...args: string[]) => succeed(await tool(engine.name), args, options);
+    const which = async () => (await drover(["which"], options)).stdout;
 
-    writeFiles(home, { ".terraform.d/drover/drover": "another build" });
-    await succeed(await tool(engine.name), ["init", "-lockfile=readonly"], options);
+    // The script is all that the engine sees of a build.
+    const [build = ""] = readdirSync(join(home, ".terraform.d/drover/builds"));
+    const script = join(home, ".terraform.d/drover/builds", build, "provider/terraform-provider-proxmox");
+    writeFileSync(script, readFileSync(script, "utf8").replace(build, "0123456789ab"));
+    await command("init");
+    await command("plan", "-out=saved");
+    expect(await which()).toContain("Drover, build 0123456789ab");
+
     await install();
-    await succeed(await tool(engine.name), ["plan", "-detailed-exitcode"], options);
+    expect(await which()).toMatch(/nothing.*drover install \./s);
+    await expect(command("apply", "saved")).rejects.toThrow();
+    await install(options.cwd);
+    await expect(command("apply", "saved")).rejects.toThrow(/lock file/);
+    expect(await sim.call("GET", "/pools")).toEqual([]);
+
+    expect(await which()).toContain(`Drover, build ${build}`);
+    await command("init", "-lockfile=readonly");
+    await command("apply", "-auto-approve");
+    expect(await sim.call("GET", "/pools")).toMatchObject([{ poolid: "installed" }]);
+  });
+
+  it("switches a folder that has the real bpg, at its version, and switches it back", async () => {
+    const { home, env, install, project } = newUser();
+    const files = ["registry.terraform.io", "registry.opentofu.org"].map(
+      (host) => `mirror/${host}/bpg/proxmox/0.70.0/${PLATFORM}/terraform-provider-proxmox_v0.70.0`,
+    );
+    writeFiles(home, {
+      ...Object.fromEntries(files.map((file) => [file, "#!/bin/sh\nexit 1\n"])),
+      ".terraformrc": `provider_installation {\n filesystem_mirror { path = "${join(home, "mirror")}" }\n}\n`,
+    });
+    const options = { cwd: project("bpg/proxmox", ">= 0.60", 'data "proxmox_version" "a" {}'), env };
+    const command = async (...args: string[]) => succeed(await tool(engine.name), args, options);
+    const say = async (...args: string[]) => (await drover(args, options)).stdout;
+    const lock = join(options.cwd, ".terraform.lock.hcl");
+    await command("init");
+    const original = readFileSync(lock, "utf8");
+
+    expect(await say("install", "--as", "bpg/proxmox")).toMatch(/still runs .*bpg\/proxmox 0.70.0.*drover install \./s);
+    expect(await say("which")).toContain("not Drover");
+    expect(readFileSync(lock, "utf8")).toBe(original);
+
+    await say("install", ".");
+    expect(await say("which")).toMatch(/bpg\/proxmox 0.70.0: Drover/);
+    await command("validate");
+    rmSync(join(options.cwd, ".terraform"), { recursive: true });
+    await command("init", "-lockfile=readonly");
+
+    await install("--uninstall", "--as", "bpg/proxmox", options.cwd);
+    await command("init");
+    expect(readFileSync(lock, "utf8")).toBe(original);
   });
 
   it("stands in for the peers at the versions that modules ask for, beside the user's own methods", async () => {
@@ -98,6 +154,38 @@ describe("drover install", () => {
     expect(readFileSync(join(home, theirs), "utf8")).toBe("theirs");
     expect(readdirSync(join(home, ".terraform.d"))).toEqual(["plugins"]);
     expect(await install("--uninstall")).toBe("Nothing was installed.\n");
+  });
+
+  it("changes no folder while one of those named cannot switch", async () => {
+    const { home, env } = newUser();
+    const lock = (version: string) =>
+      `provider "registry.terraform.io/bpg/proxmox" {\r\n  version = "${version}"\r\n}\r\n`;
+    writeFiles(home, { "new/.terraform.lock.hcl": lock("0.70.0"), "old/.terraform.lock.hcl": lock("0.9.1") });
+    const attempt = (...args: string[]) => drover(["install", ...args], { env, cwd: home });
+
+    expect((await attempt("new")).stderr).toContain("--as bpg/proxmox");
+    expect((await attempt("--as", "bpg/proxmox", "new", "old")).stderr).toMatch(/0\.9\.1.*from 0\.17\.0/s);
+    expect((await attempt("--as", "bpg/proxmox", "new", "none")).stderr).toContain("init");
+    expect(readFileSync(join(home, "new/.terraform.lock.hcl"), "utf8")).toBe(lock("0.70.0"));
+    await attempt("--as", "bpg/proxmox", "new");
+    expect(readFileSync(join(home, "new/.terraform.lock.hcl"), "utf8")).toMatch(/"h1:\S+",\r\n {2}\]\r\n\}\r\n$/);
+  });
+
+  it("takes the place of an earlier build, in every stand-in", async () => {
+    const { home, install } = newUser();
+    const link = (version: string) =>
+      join(home, ".terraform.d/plugins/registry.terraform.io/bpg/proxmox", version, PLATFORM);
+    writeFiles(home, {
+      ".terraform.d/drover/drover": "",
+      ".terraform.d/drover/provider/terraform-provider-proxmox": "",
+    });
+    for (const version of ["0.9.1", "0.130.0"]) {
+      mkdirSync(dirname(link(version)), { recursive: true });
+      symlinkSync(join(home, ".terraform.d/drover/provider"), link(version));
+    }
+    await install();
+    expect(readdirSync(join(home, ".terraform.d/drover"))).toEqual(["builds"]);
+    expect([existsSync(dirname(link("0.9.1"))), existsSync(link("0.130.0"))]).toEqual([false, true]);
   });
 
   it("does not hide OpenTofu's XDG folder by making ~/.terraform.d", async () => {

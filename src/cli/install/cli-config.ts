@@ -12,7 +12,7 @@ const INSERTION = /\/\* added by drover install \*\/.*?\/\* end drover \*\//gs;
 const TOKEN = /\/\*.*?\*\/|(?:#|\/\/)[^\n]*|"(?:[^"\\\n]|\\.)*"|[\w-]+|[{}[\]]/gs;
 
 /** The methods that would be asked for our sources too. They would fail, or answer with another provider. */
-const REMOTE_METHODS = ["direct", "network_mirror", "oci_mirror"];
+const OTHER_METHODS = ["direct", "filesystem_mirror", "network_mirror", "oci_mirror"];
 
 /** A block or a list, with the offset just inside its opening bracket. */
 interface Scope {
@@ -51,7 +51,7 @@ export function withMirror(original: string, folder: string, sources: readonly s
   if (!block) return text;
   const listed = sources.map((source) => JSON.stringify(source)).join(", ");
   const exclusions = block.children
-    .filter(({ name }) => REMOTE_METHODS.includes(name))
+    .filter(({ name }) => OTHER_METHODS.includes(name))
     .map((method): [number, string] => {
       const list = method.children.find(({ name }) => name === "exclude");
       return list ? [list.inside, ` ${listed}, `] : [method.inside, `\n    exclude = [${listed}]\n    `];

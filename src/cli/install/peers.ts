@@ -1,7 +1,19 @@
+import { isBefore } from "../../compat/releases/version.ts";
+
 export const SOURCE = "drover.local/drover/proxmox";
 
 /** A short source such as `bpg/proxmox` means the first under Terraform, and the second under OpenTofu. */
-export const REGISTRIES: readonly string[] = ["registry.terraform.io", "registry.opentofu.org"];
+const REGISTRIES: readonly string[] = ["registry.terraform.io", "registry.opentofu.org"];
+
+export function sourcesOf(peer: string): string[] {
+  return REGISTRIES.map((host) => `${host}/${peer}`);
+}
+
+/** Whether Drover takes the configurations of a version. It does from the oldest that it offers on. */
+export function serves(source: string, version: string): boolean {
+  const [oldest] = PEERS[source.split("/").slice(-2).join("/")]?.() ?? [];
+  return oldest !== undefined && !isBefore(version, oldest);
+}
 
 function range(first: number, last: number): number[] {
   return Array.from({ length: last - first + 1 }, (_, index) => first + index);
@@ -14,12 +26,15 @@ function patches(release: string, last: number): string[] {
 /** The minor releases of bpg that had more than one patch. */
 // biome-ignore format: a table
 const BPG_LAST_PATCH: Readonly<Record<number, number>> = {
-  4: 6, 5: 3, 6: 4, 18: 2, 24: 2, 30: 3, 32: 2, 43: 3, 46: 6, 48: 4, 66: 3, 73: 2, 78: 2, 83: 2,
+  18: 2, 24: 2, 30: 3, 32: 2, 43: 3, 46: 6, 48: 4, 66: 3, 73: 2, 78: 2, 83: 2,
 };
 
-/** The versions under which Drover stands in for each peer: all that were released, so that any constraint is met. */
+/**
+ * The versions under which Drover stands in for each peer, oldest first. Telmate 3 has only release candidates, which
+ * no range matches, so a module that pins none gets 2.9.14, as it does from the registry.
+ */
 export const PEERS: Readonly<Record<string, () => string[]>> = {
-  "bpg/proxmox": () => range(4, 120).flatMap((minor) => patches(`0.${minor}`, BPG_LAST_PATCH[minor] ?? 1)),
+  "bpg/proxmox": () => range(17, 120).flatMap((minor) => patches(`0.${minor}`, BPG_LAST_PATCH[minor] ?? 1)),
   "telmate/proxmox": () => [
     ...patches("2.6", 9),
     ...patches("2.7", 4),
@@ -27,7 +42,5 @@ export const PEERS: Readonly<Record<string, () => string[]>> = {
     ...patches("2.9", 14),
     ...range(1, 10).map((candidate) => `3.0.1-rc${candidate}`),
     ...range(1, 12).map((candidate) => `3.0.2-rc${String(candidate).padStart(2, "0")}`),
-    // Never released, but a range such as "~> 3.0" matches no release candidate.
-    ...patches("3.0", 2),
   ],
 };

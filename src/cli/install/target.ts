@@ -12,10 +12,12 @@ export interface Job {
   readonly env: Env;
   /** Those that are this target's. An uninstall with none removes everything. */
   readonly standIns: readonly StandIn[];
+  /** Folders in use, which are to switch to what is installed. */
+  readonly folders: readonly string[];
 }
 
 export interface Step {
-  readonly action: "Installed" | "Removed" | "Edited" | "Restored";
+  readonly action: "Installed" | "Removed" | "Edited" | "Restored" | "Switched" | "Unpinned";
   readonly what: string;
   readonly path: string;
 }
