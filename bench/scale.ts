@@ -5,7 +5,7 @@ import { provider } from "../src/cli/provider.ts";
 import { failed, Runtime } from "../src/engines/core/runtime.ts";
 import { conform } from "../src/engines/core/state.ts";
 import { decodePrivate, encodePrivate } from "../src/engines/terraform/values.ts";
-import { memorize, recall } from "../src/guest/memory.ts";
+import { memorize, recall } from "../src/guest/private-data.ts";
 import { type Cluster, startCluster } from "./support/cluster.ts";
 import { FIRST_VMID, fleet, names, onServer, TYPES } from "./support/configurations.ts";
 import { printTable } from "./support/measure.ts";

@@ -3,28 +3,28 @@ import { shellRefusals } from "./apply/over-ssh.ts";
 import { findSources, isAllShared, nearest } from "./cluster/clone-source.ts";
 import { inventory, isShared, storagesOn } from "./cluster/inventory.ts";
 import { allowedNodes, defaultStorage } from "./cluster/placement.ts";
-import { type Lack, lacking } from "./cluster/preflight.ts";
+import { findMissing, type MissingObject } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
 import { diff } from "./diff/differ.ts";
-import { type Difference, NEWBORN, type Notice, type Situation } from "./diff/steps.ts";
+import { type Difference, type DiffInput, NEW_GUEST, type Notice } from "./diff/steps.ts";
 import { cardsOf, driveAt, drivesOf, emptyGuest, type Guest, isForeign, label, optionsOf } from "./guest.ts";
 import { type Intent, wishedText } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { isSeed } from "./seed/seed.ts";
 
 /** How an intent would fare on one node. Plan and apply both ask, before any write. */
-export interface Prospect {
+export interface Candidate {
   readonly node: string;
   /** The guest that a clone would be made from. */
   readonly source?: Guest;
-  readonly situation: Situation;
+  readonly input: DiffInput;
   readonly difference: Difference;
   readonly refusals: readonly Notice[];
-  readonly lacks: readonly Lack[];
+  readonly missing: readonly MissingObject[];
 }
 
-export function isViable({ refusals, lacks }: Prospect): boolean {
-  return refusals.length + lacks.length === 0;
+export function isViable({ refusals, missing }: Candidate): boolean {
+  return refusals.length + missing.length === 0;
 }
 
 /** Reports all the notices as errors, and stops. */
@@ -43,21 +43,21 @@ function ownStorages(guest: Guest): (string | undefined)[] {
 
 async function assess(
   job: Job,
-  base: Omit<Situation, "defaultStorage">,
+  base: Omit<DiffInput, "defaultStorage">,
   node: string,
   creating: boolean,
-): Promise<Prospect> {
+): Promise<Candidate> {
   const { api } = job;
   const { intent, guest } = base;
   const cloneStorage = creating && intent.source.type === "clone" ? intent.source.storage : undefined;
-  const situation = {
+  const input = {
     ...base,
     defaultStorage: await defaultStorage(job, intent, node, [cloneStorage, ...ownStorages(guest)]),
   };
-  const difference = diff(situation);
+  const difference = diff(input);
   const gated = versioned(intent);
-  const [lacks, tooNew] = await Promise.all([
-    lacking(api, intent, guest, node, difference.steps, creating),
+  const [missing, tooNew] = await Promise.all([
+    findMissing(api, intent, guest, node, difference.steps, creating),
     gated.length > 0 ? api.version().then((version) => unsupported(gated, version)) : [],
   ]);
   const refusals = [
@@ -67,7 +67,7 @@ async function assess(
     ...rootOnly(intent, guest, difference.steps, api.user),
     ...shellRefusals(job, intent, difference.steps),
   ];
-  return { node, situation, difference, refusals, lacks };
+  return { node, input, difference, refusals, missing };
 }
 
 async function tooManyCores({ api }: Job, { keys }: Intent, node: string, { cores }: Difference): Promise<Notice[]> {
@@ -84,24 +84,24 @@ function asCloned(source: Guest, node: string, vmId: number): Guest {
   return { ...emptyGuest({ kind: source.kind, vmId, node }), config: Object.fromEntries(renamed) };
 }
 
-/** The prospects of a new guest on each node that it may be created on. Throws `Missing` if there is nothing to clone. */
-export async function assessCreation(job: Job, intent: Intent): Promise<Prospect[]> {
+/** The candidates of a new guest on each node that it may be created on. Throws `Missing` if there is nothing to clone. */
+export async function assessCreation(job: Job, intent: Intent): Promise<Candidate[]> {
   const { kind, source, vmId = 0 } = intent;
   const [nodes, copies] = await Promise.all([
     allowedNodes(job, intent, intent.birthNodes ?? intent.nodes),
     source.type === "clone" ? findSources(job.api, kind, source) : [],
   ]);
-  const onNode = async (node: string): Promise<Prospect> => {
+  const onNode = async (node: string): Promise<Candidate> => {
     const from = source.type === "clone" ? await nearest(job.api, copies, node, source) : undefined;
     const guest = from ? asCloned(from, node, vmId) : emptyGuest({ kind, vmId, node });
     const fitted = from && intent.keysBeside ? { ...intent, keys: intent.keysBeside(guest) } : intent;
-    const base = { ...NEWBORN, intent: { ...fitted, nodes: undefined }, guest };
-    const prospect = await assess(job, base, node, true);
+    const base = { ...NEW_GUEST, intent: { ...fitted, nodes: undefined }, guest };
+    const candidate = await assess(job, base, node, true);
     const stuck = from && (await cloneRefusal(job, intent, from, node));
     // A clone for another node may have to migrate there, after its removals unless it changes storage on the way.
-    const going = source.type === "clone" && source.storage ? [] : removals(prospect.difference);
+    const going = source.type === "clone" && source.storage ? [] : removals(candidate.difference);
     const held = from && from.node !== node ? await anchors(job, fitted, { ...guest, node: from.node }, going) : [];
-    return { ...prospect, source: from, refusals: [...(stuck ? [stuck] : held), ...prospect.refusals] };
+    return { ...candidate, source: from, refusals: [...(stuck ? [stuck] : held), ...candidate.refusals] };
   };
   return Promise.all(nodes.map(onNode));
 }
@@ -129,17 +129,17 @@ async function cloneRefusal(
   return { summary: `A linked clone cannot go to ${node}`, detail, path: source.path };
 }
 
-/** The prospects of an existing guest: where it is, or on each node that it may move to. */
-export async function assessUpdate(job: Job, base: Omit<Situation, "defaultStorage">): Promise<Prospect[]> {
+/** The candidates of an existing guest: where it is, or on each node that it may move to. */
+export async function assessUpdate(job: Job, base: Omit<DiffInput, "defaultStorage">): Promise<Candidate[]> {
   const { intent, guest } = base;
   const stays = !Array.isArray(intent.nodes) || intent.nodes.includes(guest.node);
   if (stays) return [await assess(job, base, guest.node, false)];
-  const onNode = async (node: string): Promise<Prospect> => {
-    const prospect = await assess(job, base, node, false);
-    const going = [...removals(prospect.difference), ...ejections(prospect.difference)];
+  const onNode = async (node: string): Promise<Candidate> => {
+    const candidate = await assess(job, base, node, false);
+    const going = [...removals(candidate.difference), ...ejections(candidate.difference)];
     const carried = await carriedNeeds(job, intent, guest, node, going);
-    const refusals = [...prospect.refusals, ...(await anchors(job, intent, guest, going))];
-    return { ...prospect, refusals, lacks: [...prospect.lacks, ...carried] };
+    const refusals = [...candidate.refusals, ...(await anchors(job, intent, guest, going))];
+    return { ...candidate, refusals, missing: [...candidate.missing, ...carried] };
   };
   return Promise.all((await allowedNodes(job, intent)).map(onNode));
 }
@@ -183,7 +183,7 @@ async function carriedNeeds(
   guest: Guest,
   node: string,
   going: readonly string[],
-): Promise<Lack[]> {
+): Promise<MissingObject[]> {
   const set: Record<string, string> = {};
   for (const { slot } of cardsOf(guest)) {
     if (!going.includes(slot) && !wishedText(intent.keys[slot], "bridge")) set[slot] = guest.config[slot] ?? "";
@@ -193,5 +193,5 @@ async function carriedNeeds(
     const storage = wishedText(intent.keys[key], "@storage") ?? drive?.storage;
     if (drive?.media === "disk" && storage && !going.includes(key)) set[key] = `${storage}:0`;
   }
-  return lacking(api, intent, emptyGuest(guest), node, [{ type: "write", set }], false);
+  return findMissing(api, intent, emptyGuest(guest), node, [{ type: "write", set }], false);
 }

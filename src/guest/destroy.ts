@@ -1,9 +1,9 @@
 import { hasCode, unless } from "../pve/errors.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { hardStop, shutDown } from "./apply/power.ts";
-import { bearsMark } from "./birth-mark.ts";
 import { type Address, isFree, observe, unlocked } from "./cluster/observe.ts";
 import { type Guest, guestPath, label } from "./guest.ts";
+import { hasIdentity } from "./identity.ts";
 import type { Intent } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { findOurs } from "./lifecycle.ts";
@@ -30,11 +30,11 @@ export async function destroyGuest(job: Job, intent: Intent, address: Address): 
         upid = task;
       });
   } catch (error) {
-    if (!job.memory().seeds?.length || !(await wentAnyway(deaf(), address, upid))) throw error;
+    if (!job.privateData().seeds?.length || !(await wentAnyway(deaf(), address, upid))) throw error;
   }
   // With the same VMID a successor would look unchanged to the engine, which would not restore its firewall or HA entry.
   job.run.vmIds.add(address.vmId);
-  const last = guest ?? job.memory().seen;
+  const last = guest ?? job.privateData().seen;
   if (last) await sweepSeeds(deaf(), last, true);
 }
 
@@ -75,7 +75,7 @@ async function wentAnyway({ api }: Job, { vmId }: Address, upid: string | undefi
 /** Our guest, if it is still there. Once it has gone, its VMID may be someone else's at any moment. */
 async function remains(job: Job, address: Address): Promise<Guest | undefined> {
   const guest = await unless(observe(job.api, address, "change"), "forbidden");
-  if (!guest || job.run.vmIds.has(guest.vmId) || !(await bearsMark(job.api, guest, job.memory().mark)))
+  if (!guest || job.run.vmIds.has(guest.vmId) || !(await hasIdentity(job.api, guest, job.privateData().mark)))
     return undefined;
   return unless(unlocked(job.api, guest), "absent");
 }

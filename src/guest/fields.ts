@@ -18,7 +18,7 @@ import {
 import { satisfied } from "./diff/settings.ts";
 import { driveAt, type Guest, isForeign, optionsOf } from "./guest.ts";
 import { hasOptions, type OptionsWish, type Setting, type Wish } from "./intent.ts";
-import type { Ownership } from "./memory.ts";
+import type { Ownership } from "./private-data.ts";
 import { isSeed } from "./seed/seed.ts";
 
 /*

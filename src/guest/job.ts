@@ -1,7 +1,7 @@
 import type { Api, Client } from "../pve/api.ts";
 import type { Shell } from "../pve/ssh/shell.ts";
 import type { Reporter } from "../schema/diagnostics.ts";
-import type { Memory } from "./memory.ts";
+import type { PrivateData } from "./private-data.ts";
 
 /** What the guests of one run must know of each other. */
 export interface Run {
@@ -50,9 +50,9 @@ export interface Job {
   readonly run: Run;
   readonly report: Reporter;
   readonly randomVmIds?: { readonly start: number; readonly end: number };
-  memory(): Memory;
+  privateData(): PrivateData;
   /** Changes the private data, which is saved even if the operation then fails. */
-  remember(change: Memory): void;
+  remember(change: PrivateData): void;
 }
 
 export function warnOnce(job: Job, summary: string, detail: string): void {

@@ -6,21 +6,21 @@ import { migrate } from "./apply/migrate.ts";
 import { obtain } from "./apply/obtain.ts";
 import { restart, shutDown, start } from "./apply/power.ts";
 import { waitFor } from "./apply/waits.ts";
-import { assessCreation, assessUpdate, isViable, type Prospect, refuse } from "./assess.ts";
-import { bearsMark, birthMark, strangerProblem } from "./birth-mark.ts";
+import { assessCreation, assessUpdate, type Candidate, isViable, refuse } from "./assess.ts";
 import { inventory } from "./cluster/inventory.ts";
 import { type Address, observe, readConfig, reread, unlocked } from "./cluster/observe.ts";
 import { demandOf, noNodeOnline, pickNode } from "./cluster/placement.ts";
-import type { Notice, Situation } from "./diff/steps.ts";
+import type { DiffInput, Notice } from "./diff/steps.ts";
 import { emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "./guest.ts";
+import { hasIdentity, identityOf, strangerProblem } from "./identity.ts";
 import { type Intent, wishedText } from "./intent.ts";
 import type { Job } from "./job.ts";
-import { HA, mergeOwnership, type Ownership, ownershipOf } from "./memory.ts";
+import { HA, mergeOwnership, type Ownership, ownershipOf } from "./private-data.ts";
 import { keepsRunning, pendingOfOurs, restartReasons } from "./restarts.ts";
 import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
 
 /** A guest and its interfaces, which are undefined if they could not be learnt and the last known ones stand. */
-export interface Sighting {
+export interface Observation {
   readonly guest: Guest;
   readonly nics?: readonly Nic[];
 }
@@ -31,35 +31,35 @@ const NO_CLOUD_INIT = { addedCloudInit: undefined, cloudInitSlot: undefined };
 export function noteGuest(job: Job, guest: Guest): void {
   job.run.managed.add(guest.vmId);
   adoptSeeds(job, guest);
-  job.remember({ mark: birthMark(guest, job.memory().mark), seen: { ...guest, digest: "" } });
+  job.remember({ mark: identityOf(guest, job.privateData().mark), seen: { ...guest, digest: "" } });
 }
 
 /** Finds our guest for a change. Undefined if it is gone; a stranger under its VMID is an error. */
 export async function findOurs(job: Job, address: Address): Promise<Guest | undefined> {
   const guest = await observe(job.api, address, "change");
-  if (guest && !(await bearsMark(job.api, guest, job.memory().mark))) throw strangerProblem(guest);
+  if (guest && !(await hasIdentity(job.api, guest, job.privateData().mark))) throw strangerProblem(guest);
   return guest && unlocked(job.api, guest);
 }
 
-async function choose(job: Job, intent: Intent, prospects: readonly Prospect[], base?: Guest): Promise<Prospect> {
-  const viable = prospects.filter(isViable);
-  const [first] = prospects;
-  if (first && viable.length === 0) refuse(job, [...first.refusals, ...first.lacks]);
+async function choose(job: Job, intent: Intent, candidates: readonly Candidate[], base?: Guest): Promise<Candidate> {
+  const viable = candidates.filter(isViable);
+  const [first] = candidates;
+  if (first && viable.length === 0) refuse(job, [...first.refusals, ...first.missing]);
   if (viable.length === 1 && viable[0] && viable[0].node === base?.node) return viable[0];
   const nodes = viable.map(({ node }) => node);
   const cluster = await inventory(job.api, nodes.length > 1 ? "shared" : "earlier");
   const node = pickNode(job, cluster, nodes, demandOf(intent, base ?? first?.source));
-  const chosen = viable.find((prospect) => prospect.node === node);
+  const chosen = viable.find((candidate) => candidate.node === node);
   if (!chosen) throw noNodeOnline(intent);
   return chosen;
 }
 
 /** Obtains a guest and finishes it before its first boot. `exists` is called as soon as there is one to keep in the state. */
-export async function createGuest(job: Job, given: Intent, exists: (at: Location) => void): Promise<Sighting> {
-  const prospect = await choose(job, given, await assessCreation(job, given));
-  const intent = { ...given, keys: prospect.situation.intent.keys };
-  const { addsCloudInit, cloudInitSlot } = prospect.difference;
-  const at = await obtain(job, intent, prospect, (location) => {
+export async function createGuest(job: Job, given: Intent, exists: (at: Location) => void): Promise<Observation> {
+  const candidate = await choose(job, given, await assessCreation(job, given));
+  const intent = { ...given, keys: candidate.input.intent.keys };
+  const { addsCloudInit, cloudInitSlot } = candidate.difference;
+  const at = await obtain(job, intent, candidate, (location) => {
     job.run.managed.add(location.vmId);
     job.remember({
       owned: ownershipOf(intent),
@@ -74,11 +74,11 @@ export async function createGuest(job: Job, given: Intent, exists: (at: Location
   const { source } = intent;
   // An inherited protection may have to be lifted on the way, and must then come back.
   const keys = { ...(guest.config.protection === "1" ? { protection: { value: "1" } } : {}), ...intent.keys };
-  const situation = { ...prospect.situation, intent: { ...intent, keys, nodes: [prospect.node] }, guest };
-  if (at.node !== prospect.node && source.type === "clone" && source.storage) {
-    guest = await migrate(job, intent, guest, prospect.node, source.storage);
+  const input = { ...candidate.input, intent: { ...intent, keys, nodes: [candidate.node] }, guest };
+  if (at.node !== candidate.node && source.type === "clone" && source.storage) {
+    guest = await migrate(job, intent, guest, candidate.node, source.storage);
   }
-  guest = await converge(job, { ...situation, guest }, prospect.node);
+  guest = await converge(job, { ...input, guest }, candidate.node);
   if (!intent.cloudInit) job.remember(NO_CLOUD_INIT);
   noteGuest(job, guest);
   exists(guest);
@@ -90,17 +90,17 @@ export async function createGuest(job: Job, given: Intent, exists: (at: Location
 }
 
 /** Takes over the guest that has the VMID, if the intent allows that and there is one. */
-export async function recycleGuest(job: Job, intent: Intent): Promise<Sighting | undefined> {
+export async function recycleGuest(job: Job, intent: Intent): Promise<Observation | undefined> {
   const { kind, vmId, recycle } = intent;
   if (!recycle || vmId === undefined || !(await observe(job.api, { kind, vmId }, "change"))) return undefined;
   return updateGuest(job, intent, { kind, vmId }, {}, true);
 }
 
 /** What the restart policy says against a change. */
-export function policyRefusals(situation: Situation, difference: Prospect["difference"]): Notice[] {
-  const { intent, guest } = situation;
-  const reasons = intent.restart === "fail" ? restartReasons(situation, difference) : difference.offline;
-  if (intent.restart === "if_needed" || !keepsRunning(situation) || reasons.length === 0) return [];
+export function policyRefusals(input: DiffInput, difference: Candidate["difference"]): Notice[] {
+  const { intent, guest } = input;
+  const reasons = intent.restart === "fail" ? restartReasons(input, difference) : difference.offline;
+  if (intent.restart === "if_needed" || !keepsRunning(input) || reasons.length === 0) return [];
   const detail = `A restart is needed for: ${reasons.join(", ")}. Allow restarts, or stop the guest first.`;
   return [
     { summary: `${label(guest)} would have to restart, and that is not allowed`, detail, path: intent.paths.restart },
@@ -114,26 +114,26 @@ export async function updateGuest(
   address: Address,
   owned: Ownership,
   newPassword: boolean,
-): Promise<Sighting> {
+): Promise<Observation> {
   const before = await findOurs(job, { ...address, withHa: !!intent.ha || HA in owned, withIdmap: !!intent.idmap });
   if (!before)
     throw new Problem(`${label(address)} no longer exists`, "Refresh the state and plan again, which creates it anew.");
-  const base = { intent, guest: before, owned, memory: job.memory(), fresh: false, spellOut: false, newPassword };
-  const { situation, difference, node } = await choose(job, intent, await assessUpdate(job, base), before);
-  refuse(job, policyRefusals(situation, difference));
+  const base = { intent, guest: before, owned, data: job.privateData(), fresh: false, spellOut: false, newPassword };
+  const { input, difference, node } = await choose(job, intent, await assessUpdate(job, base), before);
+  refuse(job, policyRefusals(input, difference));
   const wanted = ownershipOf(intent);
   const touched = mergeOwnership(owned, wanted);
   job.remember({ owned: touched });
-  const pause = keepsRunning(situation) && difference.offline.length > 0;
+  const pause = keepsRunning(input) && difference.offline.length > 0;
   let guest = before;
-  if (before.running && (pause || !keepsRunning(situation)))
+  if (before.running && (pause || !keepsRunning(input)))
     guest = await reread(job.api, await shutDown(job, intent, guest));
   const failed = async (error: unknown): Promise<never> => {
     await claimPending(job, before, touched, difference.keys);
     throw error;
   };
   try {
-    guest = await converge(job, { ...situation, guest }, node).catch(failed);
+    guest = await converge(job, { ...input, guest }, node).catch(failed);
   } catch (error) {
     if (pause) await resume(job, guest);
     throw error;

@@ -1,6 +1,6 @@
-import type { Difference, Situation } from "./diff/steps.ts";
+import type { Difference, DiffInput } from "./diff/steps.ts";
 import type { Guest } from "./guest.ts";
-import type { Ownership } from "./memory.ts";
+import type { Ownership } from "./private-data.ts";
 
 /** The pending changes that are ours. Those that someone else left are no reason for us to restart a guest. */
 export function pendingOfOurs(guest: Guest, owned: Ownership): string[] {
@@ -8,14 +8,14 @@ export function pendingOfOurs(guest: Guest, owned: Ownership): string[] {
 }
 
 /** Whether the guest runs now and is to go on running, so that a change may call for a restart. */
-export function keepsRunning({ intent, guest }: Pick<Situation, "intent" | "guest">): boolean {
+export function keepsRunning({ intent, guest }: Pick<DiffInput, "intent" | "guest">): boolean {
   return guest.running && intent.power !== "stopped" && !intent.template;
 }
 
 /** Why a restart is expected, in words for the plan. None if the guest will not be running throughout. */
-export function restartReasons(situation: Situation, difference: Difference): string[] {
-  const { intent, guest, owned } = situation;
-  if (!keepsRunning(situation)) return [];
+export function restartReasons(input: DiffInput, difference: Difference): string[] {
+  const { intent, guest, owned } = input;
+  if (!keepsRunning(input)) return [];
   const waiting = pendingOfOurs(guest, owned).filter((key) => !difference.keys.includes(key));
   const cloudInit = difference.cloudInit && intent.cloudInit?.restart ? ["its cloud-init data"] : [];
   return [...new Set([...difference.offline, ...difference.restart, ...waiting, ...cloudInit])];

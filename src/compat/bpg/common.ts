@@ -1,4 +1,4 @@
-import { POOL } from "../../guest/memory.ts";
+import { POOL } from "../../guest/private-data.ts";
 import {
   addressFault,
   cidrFault,

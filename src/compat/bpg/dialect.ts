@@ -1,8 +1,8 @@
 import type { Wishes } from "../../guest/fields.ts";
 import { type Guest, isTemplate, label, noun } from "../../guest/guest.ts";
 import { type Intent, type Source, wishedText } from "../../guest/intent.ts";
-import type { Sighting } from "../../guest/lifecycle.ts";
-import { type Memory, memorize, type Ownership, ownershipOf, POOL, recall } from "../../guest/memory.ts";
+import type { Observation } from "../../guest/lifecycle.ts";
+import { memorize, type Ownership, ownershipOf, POOL, type PrivateData, recall } from "../../guest/private-data.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { Forecast, GuestDialect, IntentContext } from "../../resources/guests/dialect.ts";
 import { takeOver } from "../../resources/guests/move.ts";
@@ -43,11 +43,11 @@ export interface BpgGuest extends Pick<GuestDialect, "description" | "attributes
   /** Keys that stand for what is no key on the server, so that fields can be bound to them. */
   standIns?(guest: Guest): Record<string, string>;
   /** The outputs, and whatever else no declaration reads. */
-  finish(values: Values, sighting: Sighting, reading: Stance & { readonly everything: boolean }): Values;
+  finish(values: Values, observation: Observation, reading: Stance & { readonly everything: boolean }): Values;
   /** Corrects what a state of bpg's is taken to own. */
   inherit(owned: Ownership, prior: Values, config: Values): Ownership;
   /** The inputs that Proxmox takes only when the guest is made. */
-  birthInputs(planned: Values, prior: Values, memory: Memory): BirthInput[];
+  birthInputs(planned: Values, prior: Values, data: PrivateData): BirthInput[];
   prepare?(change: Change, translated: Translated, report: Reporter): void;
   /** Makes unknown what the update changes on its own account. */
   forecast(planned: Values, config: Values, forecast: Forecast): Values;
@@ -61,33 +61,37 @@ export function deadline(values: Values, ...names: string[]): number {
 
 export function bpgDialect(bpg: BpgGuest): GuestDialect {
   const { kind, attributes, description, wantsAddresses } = bpg;
-  const inherit = (prior: Values, memory: Memory, config: Values): Ownership => {
+  const inherit = (prior: Values, data: PrivateData, config: Values): Ownership => {
     // A state with no clone block, under a configuration with one, comes from bpg's import.
-    if (memory.imported || (isClone(config) && !isClone(prior))) return {};
-    return bpg.inherit(ownershipOf(intentOf(bpg, translated(prior, { prior, memory }))), prior, config);
+    if (data.imported || (isClone(config) && !isClone(prior))) return {};
+    return bpg.inherit(ownershipOf(intentOf(bpg, translated(prior, { prior, data }))), prior, config);
   };
-  const translated = (values: Values, { config, prior, memory }: IntentContext): Translated => {
+  const translated = (values: Values, { config, prior, data }: IntentContext): Translated => {
     const root = { ...(config ?? values), id: prior?.id ?? null };
-    const owned = prior && config ? (memory.owned ?? inherit(prior, memory, config)) : {};
-    const stance = { root, guest: memory.seen, owned, origin: originOf(memory, root, prior), stated: !config };
+    const owned = prior && config ? (data.owned ?? inherit(prior, data, config)) : {};
+    const stance = { root, guest: data.seen, owned, origin: originOf(data, root, prior), stated: !config };
     const translation = translate(attributes, root, config ? prior : null, stance);
-    const planned = config ? { ...translation.planned, ...placement(config, prior, memory) } : values;
+    const planned = config ? { ...translation.planned, ...placement(config, prior, data) } : values;
     return { ...translation, planned, prior, stance };
   };
-  const read = (sighting: Sighting, prior: Values, memory: Memory, everything: boolean): Values => {
-    const { guest } = sighting;
+  const read = (observation: Observation, prior: Values, data: PrivateData, everything: boolean): Values => {
+    const { guest } = observation;
     const config = { ...guest.config, ...(guest.pool && { [POOL]: guest.pool }), ...bpg.standIns?.(guest) };
     const reading = {
       root: prior,
       guest: { ...guest, config },
-      owned: memory.owned ?? {},
-      origin: originOf(memory, prior, null),
+      owned: data.owned ?? {},
+      origin: originOf(data, prior, null),
       everything,
     };
     const values = readGuest(attributes, prior, reading);
     const node_name = textAt(prior, "node_name")?.trim() === guest.node ? (prior.node_name ?? null) : guest.node;
     const started = isTemplate(guest) ? (prior.started ?? false) : guest.running;
-    return bpg.finish({ ...values, id: String(guest.vmId), vm_id: guest.vmId, node_name, started }, sighting, reading);
+    return bpg.finish(
+      { ...values, id: String(guest.vmId), vm_id: guest.vmId, node_name, started },
+      observation,
+      reading,
+    );
   };
   const describe = (guest: Guest): Values => read({ guest }, defaultsOf(attributes), { imported: true }, true);
   return {
@@ -115,20 +119,20 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
     },
     intent: (values, context) => intentOf(bpg, translated(values, context)),
     // A state that was moved holds only the ID until its first read.
-    read: (sighting, prior, memory) =>
-      memory.imported && prior.vm_id === null
-        ? read(sighting, describe(sighting.guest), memory, false)
-        : read(sighting, prior, memory, false),
-    prepare: (change, memory, report) => {
+    read: (observation, prior, data) =>
+      data.imported && prior.vm_id === null
+        ? read(observation, describe(observation.guest), data, false)
+        : read(observation, prior, data, false),
+    prepare: (change, data, report) => {
       const { prior, config } = change;
-      const translation = translated(change.planned, { config, prior, memory });
+      const translation = translated(change.planned, { config, prior, data });
       const { planned } = translation;
       change.planned = { ...planned, ...identity(config, prior), ...(prior && lasting(planned, prior)) };
       change.replace = prior && isAnotherId(config, prior) ? [["vm_id"]] : [];
       if (prior)
         judgeBirthInputs(
           change,
-          [...cloneInputs(change.planned, prior), ...bpg.birthInputs(change.planned, prior, memory)],
+          [...cloneInputs(change.planned, prior), ...bpg.birthInputs(change.planned, prior, data)],
           kind,
           report,
         );
@@ -136,13 +140,13 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
     },
     forecast: (change, forecast, report) => {
       const { config, prior } = change;
-      const { guest, difference, memory, running, boots } = forecast;
-      const { kept } = translated(change.planned, { config, prior, memory });
+      const { guest, difference, data, running, boots } = forecast;
+      const { kept } = translated(change.planned, { config, prior, data });
       const rewired = difference.keys.some((key) => /^(?:net\d+|agent)$/.test(key));
       const renewed = isOpen(config) || boots || running !== guest.running || rewired;
       const outputs = Object.fromEntries(bpg.addresses.map((name) => [name, UNKNOWN]));
       change.planned = { ...bpg.forecast(change.planned, config, forecast), ...(renewed && outputs) };
-      if (memory.owned === undefined) {
+      if (data.owned === undefined) {
         settleTakeover(attributes, change, forecast);
         warnOfKept(guest, kept, report);
       }
@@ -164,8 +168,8 @@ function isClone(values: Values | null): boolean {
   return !isUnset(values?.clone);
 }
 
-function originOf(memory: Memory, values: Values, prior: Values | null): Stance["origin"] {
-  if (memory.imported) return "imported";
+function originOf(data: PrivateData, values: Values, prior: Values | null): Stance["origin"] {
+  if (data.imported) return "imported";
   return isClone(values) || isClone(prior) ? "cloned" : "created";
 }
 
@@ -202,7 +206,7 @@ function lasting(planned: Values, prior: Values): Values {
 }
 
 /** A guest that someone else moved stays where it is, unless `migrate` is set or `node_name` is edited. */
-function placement(config: Values, prior: Values | null, { home }: Memory): Values {
+function placement(config: Values, prior: Values | null, { home }: PrivateData): Values {
   const stays =
     prior && config.migrate !== true && !isUnknown(config.migrate) && textAt(config, "node_name")?.trim() === home;
   return stays ? { node_name: prior.node_name ?? null } : {};

@@ -2,11 +2,11 @@ import { hasCode, isAmbiguous, PveError } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { formatPath, mapValues } from "../../schema/values.ts";
 import { refuse } from "../assess.ts";
-import { bearsMark, birthMark, strangerProblem } from "../birth-mark.ts";
 import { readStatus, reread, unlocked } from "../cluster/observe.ts";
 import { diff } from "../diff/differ.ts";
-import type { Situation, Step } from "../diff/steps.ts";
+import type { DiffInput, Step } from "../diff/steps.ts";
 import { driveAt, type Guest, label } from "../guest.ts";
+import { hasIdentity, identityOf, strangerProblem } from "../identity.ts";
 import { hasOptions, type Intent, wishedText } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { isoImageOf } from "./over-ssh.ts";
@@ -19,13 +19,13 @@ const SETBACKS = 8;
  * Takes the differ's first step, reads the guest, and asks again until there is none. Since every step is derived from
  * a fresh reading, a write whose outcome is unknown is looked at before it is repeated.
  */
-export async function converge(job: Job, start: Situation, node: string): Promise<Guest> {
-  let situation = start;
+export async function converge(job: Job, start: DiffInput, node: string): Promise<Guest> {
+  let input = start;
   let setbacks = 0;
   const taken = new Set<string>();
   for (;;) {
-    const { intent, guest } = situation;
-    const difference = diff({ ...situation, memory: job.memory() });
+    const { intent, guest } = input;
+    const difference = diff({ ...input, data: job.privateData() });
     refuse(job, difference.refusals);
     const [step] = difference.steps;
     if (!step) return guest;
@@ -39,15 +39,15 @@ export async function converge(job: Job, start: Situation, node: string): Promis
       taken.add(signature);
       // A write that imports an image by its path does only that, and leaves the rest for the next one.
       const partial = step.type === "write" && Object.entries(step.set).some(([key, text]) => isoImageOf(key, text));
-      if (!partial) situation = after(job, situation, step);
+      if (!partial) input = after(job, input, step);
     } catch (error) {
       if (!(isAmbiguous(error) || hasCode(error, "conflict") || isGuestGone(error)) || ++setbacks > SETBACKS)
         throw blame(intent, error);
       now = await recover(job, guest, step);
     }
-    job.remember({ mark: birthMark(now, job.memory().mark) });
+    job.remember({ mark: identityOf(now, job.privateData().mark) });
     const renames = step.type === "move" || step.type === "migrate" || step.type === "template";
-    situation = { ...situation, guest: now, intent: renames ? followVolumes(intent, guest, now) : intent };
+    input = { ...input, guest: now, intent: renames ? followVolumes(intent, guest, now) : intent };
   }
 }
 
@@ -62,11 +62,11 @@ function followVolumes(intent: Intent, before: Guest, now: Guest): Intent {
   return { ...intent, keys };
 }
 
-function after(job: Job, situation: Situation, step: Step): Situation {
-  if (step.type !== "write" || step.unset === undefined) return situation;
-  if ("cipassword" in step.set && !situation.fresh)
-    job.remember({ passwordEpoch: (job.memory().passwordEpoch ?? 0) + 1 });
-  return { ...situation, spellOut: false, newPassword: situation.newPassword && !("cipassword" in step.set) };
+function after(job: Job, input: DiffInput, step: Step): DiffInput {
+  if (step.type !== "write" || step.unset === undefined) return input;
+  if ("cipassword" in step.set && !input.fresh)
+    job.remember({ passwordEpoch: (job.privateData().passwordEpoch ?? 0) + 1 });
+  return { ...input, spellOut: false, newPassword: input.newPassword && !("cipassword" in step.set) };
 }
 
 function isGuestGone(error: unknown): boolean {
@@ -79,7 +79,7 @@ async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
   const rewritesMark =
     step.type === "write" && Object.keys(step.set).some((key) => /^(?:smbios1|vmgenid|net\d+|hostname)$/.test(key));
   const movesRoot = guest.kind === "lxc" && step.type !== "write";
-  if (!rewritesMark && !movesRoot && !(await bearsMark(api, now, job.memory().mark))) throw strangerProblem(now);
+  if (!rewritesMark && !movesRoot && !(await hasIdentity(api, now, job.privateData().mark))) throw strangerProblem(now);
   return { ...now, ...(await readStatus(api, now)) };
 }
 

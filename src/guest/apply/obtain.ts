@@ -3,7 +3,7 @@ import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import type { Prospect } from "../assess.ts";
+import type { Candidate } from "../assess.ts";
 import { isAllShared } from "../cluster/clone-source.ts";
 import { isShared, storagesOn } from "../cluster/inventory.ts";
 import { readConfig } from "../cluster/observe.ts";
@@ -33,7 +33,7 @@ interface Birth {
 /** Create stores a password unhashed and, before 9.1, tags unsorted, so these wait for the first update. */
 const AFTER_CREATE = ["cipassword", "tags"];
 
-function creation({ kind, source, pool }: Intent, { node, difference, situation }: Prospect): Birth {
+function creation({ kind, source, pool }: Intent, { node, difference, input }: Candidate): Birth {
   const written = difference.steps.flatMap((step) => (step.type === "write" ? Object.entries(step.set) : []));
   const keys = Object.fromEntries(
     written.filter(([key, text]) => !AFTER_CREATE.includes(key) && !isoImageOf(key, text)),
@@ -49,7 +49,7 @@ function creation({ kind, source, pool }: Intent, { node, difference, situation 
       ? { ostemplate: source.volume, password: source.password, "ssh-public-keys": source.sshKeys, ...source.params }
       : {};
   // The server makes a root disk unasked only for a container with no mount points.
-  const rootfs = `${situation.defaultStorage}:${DEFAULT_ROOT_GIB}`;
+  const rootfs = `${input.defaultStorage}:${DEFAULT_ROOT_GIB}`;
   const defaults = source.type === "archive" ? { unprivileged: source.unprivileged, rootfs } : {};
   const params = { ...defaults, ...keys, ...archive, pool: wishedText(pool) };
   return { path: apiPath`/nodes/${node}/${kind}`, params, idParameter: "vmid", from: node, to: node };
@@ -92,15 +92,15 @@ async function cloning({ api }: Job, intent: Intent, source: CloneSource, from: 
 export async function obtain(
   job: Job,
   intent: Intent,
-  prospect: Prospect,
+  candidate: Candidate,
   exists: (at: Location) => void,
 ): Promise<Location> {
   const { source } = intent;
-  const from = prospect.source;
+  const from = candidate.source;
   const birth =
     source.type === "clone" && from
-      ? await cloning(job, intent, source, from, prospect.node)
-      : creation(intent, prospect);
+      ? await cloning(job, intent, source, from, candidate.node)
+      : creation(intent, candidate);
   const attempt = async (): Promise<Location> => {
     for (;;) {
       const at = { kind: intent.kind, vmId: intent.vmId ?? (await nextVmId(job, intent)), node: birth.to };

@@ -9,7 +9,7 @@ import { seedStorage } from "../seed/volumes.ts";
 import { bridgesOn, diskContent, storagesOn } from "./inventory.ts";
 
 /** Something that the steps use and the node lacks. */
-export interface Lack extends Notice {
+export interface MissingObject extends Notice {
   /** It exists and is unfit, so that nothing in this run is likely to mend it. */
   readonly unfit?: boolean;
   /** Its volume ID, if it is a file. */
@@ -84,14 +84,14 @@ function sourceNeeds({ kind, source }: Intent): Need[] {
 }
 
 /** What the steps would miss on a node. Only a create needs the source too. What the caller may not list passes. */
-export async function lacking(
+export async function findMissing(
   api: Api,
   intent: Intent,
   guest: Guest,
   node: string,
   steps: readonly Step[],
   creating: boolean,
-): Promise<Lack[]> {
+): Promise<MissingObject[]> {
   const needs = (await Promise.all(steps.map((step) => needsOf(api, intent, guest, node, step)))).flat();
   const known = [...(creating ? sourceNeeds(intent) : []), ...needs].filter(({ id }) => !id.includes(LATER));
   const distinct = known.filter(
@@ -103,7 +103,7 @@ export async function lacking(
 
 const list = (names: readonly string[]): string => names.slice(0, 20).join(", ") || "none";
 
-async function check(api: Api, node: string, need: Need): Promise<Lack | undefined> {
+async function check(api: Api, node: string, need: Need): Promise<MissingObject | undefined> {
   const { id, path } = need;
   switch (need.type) {
     case "storage":
@@ -140,7 +140,7 @@ async function checkStorage(
   id: string,
   content: string | undefined,
   path?: Path,
-): Promise<Lack | undefined> {
+): Promise<MissingObject | undefined> {
   const storages = await storagesOn(api, node);
   const fit = storages
     .filter((storage) => content === undefined || storage.content.includes(content))
@@ -153,7 +153,7 @@ async function checkStorage(
   return { summary, detail: `It takes ${list(found.content)}. ${detail}`, path, unfit: true };
 }
 
-async function checkVolume(api: Api, node: string, volume: string, path?: Path): Promise<Lack | undefined> {
+async function checkVolume(api: Api, node: string, volume: string, path?: Path): Promise<MissingObject | undefined> {
   const storage = storageOf(volume) ?? "";
   const unusable = await checkStorage(api, node, storage, undefined, path);
   if (unusable) return unusable;

@@ -2,55 +2,53 @@ import { type Drive, printOptions } from "../../pve/formats/guest-config.ts";
 import { driveAt, drivesOf, label } from "../guest.ts";
 import type { CloudInit } from "../intent.ts";
 import { isSeed, seedFileName } from "../seed/seed.ts";
-import { type Draft, LATER, type Situation } from "./steps.ts";
+import { type DiffInput, type Draft, LATER } from "./steps.ts";
 
 export function isCloudInitKey(key: string): boolean {
   return /^(?:ci(?:user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/.test(key);
 }
 
 /** Whether a drive is left to {@link diffCloudInit}, even in a slot that is ours and that the configuration does not name. */
-export function carriesCloudInit({ intent, memory }: Situation, key: string, { media, volume }: Drive): boolean {
-  const ourSlot = key === memory.cloudInitSlot && !(key in intent.keys);
+export function carriesCloudInit({ intent, data }: DiffInput, key: string, { media, volume }: Drive): boolean {
+  const ourSlot = key === data.cloudInitSlot && !(key in intent.keys);
   return media === "cloudinit" || (ourSlot && (isSeed(volume) || volume === "none"));
 }
 
 const PC_SLOTS = ["ide2", "ide0", "ide3", "ide1", "sata5", "sata4", "sata3", "sata2", "sata1", "sata0"];
 const SCSI_SLOTS = Array.from({ length: 30 }, (_, index) => `scsi${index + 1}`);
 
-function freeSlot({ intent, guest }: Situation, draft: Draft): string | undefined {
+function freeSlot({ intent, guest }: DiffInput, draft: Draft): string | undefined {
   const arch = draft.set.arch ?? guest.config.arch;
   const slots = arch === "aarch64" ? SCSI_SLOTS : [...PC_SLOTS, ...SCSI_SLOTS];
   return slots.find((slot) => !(slot in guest.config || slot in guest.pending || slot in intent.keys));
 }
 
 /** What the guest's one cloud-init volume should be, given that it has `slot`. Undefined leaves everything alone. */
-function wantedVolume({ intent, guest, memory }: Situation, slot: string | undefined): CloudInit | null | undefined {
+function wantedVolume({ intent, guest, data }: DiffInput, slot: string | undefined): CloudInit | null | undefined {
   if (intent.cloudInit !== undefined) return intent.cloudInit;
-  if (memory.addedCloudInit) return null;
+  if (data.addedCloudInit) return null;
   // An inherited drive that we took out on its way to another slot.
-  if (slot === undefined) return memory.cloudInitSlot && !(memory.cloudInitSlot in intent.keys) ? {} : undefined;
+  if (slot === undefined) return data.cloudInitSlot && !(data.cloudInitSlot in intent.keys) ? {} : undefined;
   const drive = driveAt(guest, slot);
-  const ourSeed = slot === memory.cloudInitSlot && drive?.media === "cdrom";
+  const ourSeed = slot === data.cloudInitSlot && drive?.media === "cdrom";
   // An inherited drive returns when our ISO goes, and makes way for a device that wants its slot.
   const wish = intent.keys[slot];
   return ourSeed || (drive?.media === "cloudinit" && wish && "options" in wish) ? {} : undefined;
 }
 
 /** Gives a VM exactly one `cidata` volume, since cloud-init reads only one. Runs after the slots that the user named. */
-export function diffCloudInit(situation: Situation, draft: Draft): void {
-  const { intent, guest, memory } = situation;
-  const volumes = drivesOf(guest).filter(
-    ([key, drive]) => isSeed(drive.volume) || carriesCloudInit(situation, key, drive),
-  );
-  const wanted = wantedVolume(situation, volumes[0]?.[0]);
-  if (wanted === undefined || keepsImportedSeed(situation, draft, wanted, volumes[0]?.[1].volume)) return;
+export function diffCloudInit(input: DiffInput, draft: Draft): void {
+  const { intent, guest, data } = input;
+  const volumes = drivesOf(guest).filter(([key, drive]) => isSeed(drive.volume) || carriesCloudInit(input, key, drive));
+  const wanted = wantedVolume(input, volumes[0]?.[0]);
+  if (wanted === undefined || keepsImportedSeed(input, draft, wanted, volumes[0]?.[1].volume)) return;
   const kept = wanted && volumes.find(([key]) => !(key in intent.keys) && key === (wanted.slot ?? key));
   for (const [key] of volumes) {
     if (key !== kept?.[0] && !(key in intent.keys)) draft.detach.push(key);
   }
   if (wanted === null) return;
-  const slot = kept ? kept[0] : (wanted.slot ?? freeSlot(situation, draft));
-  if (slot === undefined || (!kept && !isVacant(situation, draft, slot))) {
+  const slot = kept ? kept[0] : (wanted.slot ?? freeSlot(input, draft));
+  if (slot === undefined || (!kept && !isVacant(input, draft, slot))) {
     const detail = `${slot ?? "Every slot"} of ${label(guest)} holds another drive. Name a free slot for it, or remove that drive.`;
     draft.refuse("There is no room for the cloud-init drive", detail, wanted.path);
     return;
@@ -58,11 +56,11 @@ export function diffCloudInit(situation: Situation, draft: Draft): void {
   if (!kept && volumes.length > 0) draft.offline.push("moving the cloud-init drive");
   else if (!kept && driveAt(guest, slot)?.media === "disk") draft.offline.push(`replacing ${slot}`);
   draft.cloudInitSlot = slot;
-  draft.addsCloudInit = volumes.length === 0 && memory.cloudInitSlot === undefined;
-  if (wanted.seed) diffSeed(situation, draft, slot, wanted);
+  draft.addsCloudInit = volumes.length === 0 && data.cloudInitSlot === undefined;
+  if (wanted.seed) diffSeed(input, draft, slot, wanted);
   else
     diffProxmoxDrive(
-      situation,
+      input,
       draft,
       slot,
       wanted,
@@ -71,41 +69,41 @@ export function diffCloudInit(situation: Situation, draft: Draft): void {
 }
 
 /** An import cannot read the inline data back, so a seed stays until the settings that it carries change. */
-function keepsImportedSeed({ memory, fresh }: Situation, draft: Draft, wanted: CloudInit | null, volume = ""): boolean {
-  if (!isSeed(volume) || fresh || memory.cloudInitSlot !== undefined || !wanted || wanted.seed) return false;
+function keepsImportedSeed({ data, fresh }: DiffInput, draft: Draft, wanted: CloudInit | null, volume = ""): boolean {
+  if (!isSeed(volume) || fresh || data.cloudInitSlot !== undefined || !wanted || wanted.seed) return false;
   return ![...Object.keys(draft.set), ...draft.unset].some(isCloudInitKey);
 }
 
-function isVacant({ intent, guest }: Situation, draft: Draft, slot: string): boolean {
+function isVacant({ intent, guest }: DiffInput, draft: Draft, slot: string): boolean {
   const wish = intent.keys[slot];
   if (wish && "options" in wish) return false;
   return !(slot in guest.config) || draft.detach.includes(slot) || draft.destroy.includes(slot);
 }
 
 function diffProxmoxDrive(
-  situation: Situation,
+  input: DiffInput,
   draft: Draft,
   slot: string,
   wanted: CloudInit,
   formerStorage?: string,
 ): void {
-  const drive = driveAt(situation.guest, slot);
+  const drive = driveAt(input.guest, slot);
   if (drive?.media === "cloudinit" && !draft.detach.includes(slot)) {
     const { storage = drive.storage, format = drive.format } = wanted;
     if (storage === drive.storage && format === drive.format) return;
     draft.early.push(eject(slot));
   }
-  const storage = wanted.storage ?? formerStorage ?? situation.defaultStorage;
+  const storage = wanted.storage ?? formerStorage ?? input.defaultStorage;
   // The server refuses a format beside `media=cdrom`, and adds that itself.
   const kind: Record<string, string> = wanted.format ? { format: wanted.format } : { media: "cdrom" };
   draft.set[slot] = printOptions("qemu", slot, { file: `${storage}:cloudinit`, ...kind });
 }
 
-function diffSeed(situation: Situation, draft: Draft, slot: string, { seed }: CloudInit): void {
-  const { guest, memory } = situation;
+function diffSeed(input: DiffInput, draft: Draft, slot: string, { seed }: CloudInit): void {
+  const { guest, data } = input;
   const drive = driveAt(guest, slot);
   if (drive?.media === "cloudinit") draft.early.push(eject(slot));
-  const name = !seed || seed.unknown || "cipassword" in draft.set ? LATER : seedFileName(guest, seed, memory);
+  const name = !seed || seed.unknown || "cipassword" in draft.set ? LATER : seedFileName(guest, seed, data);
   const placed = !seed?.storage || seed.storage === drive?.storage;
   if (!drive?.volume.endsWith(`/${name}`) || !placed) draft.late.push({ type: "seed", key: slot });
 }

@@ -3,37 +3,36 @@ import { propertyFault } from "../../pve/formats/property-string.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
 import { driveAt, drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
-import { HA, IDMAP, POOL } from "../memory.ts";
+import { HA, IDMAP, POOL } from "../private-data.ts";
 import { diffCloudInit, eject, isCloudInitKey } from "./cloud-init.ts";
 import { diffDrive } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting, satisfied } from "./settings.ts";
-import { type Difference, Draft, LATER, type Situation, type Step } from "./steps.ts";
+import { type Difference, type DiffInput, Draft, LATER, type Step } from "./steps.ts";
 import { diffUnlisted } from "./unlisted.ts";
 
 /**
  * The steps from what the server holds to what is wanted. It is pure. Plan shows its warnings and refusals; apply takes
  * its first step, reads the guest, and asks again, so that later steps never act on a stale volume ID or digest.
  */
-export function diff(situation: Situation): Difference {
-  const { intent, guest, owned } = situation;
+export function diff(input: DiffInput): Difference {
+  const { intent, guest, owned } = input;
   const draft = new Draft();
-  checkOptionTexts(situation, draft);
-  if (draft.refusals.length > 0) return summarize(situation, draft, []);
+  checkOptionTexts(input, draft);
+  if (draft.refusals.length > 0) return summarize(input, draft, []);
   const keys = Object.keys({ ...owned, ...intent.keys }).filter(
     (key) => ![POOL, HA, IDMAP, "cipassword", ...(intent.released ?? [])].includes(key),
   );
-  for (const key of keys.sort(bySlot))
-    (isDrive(key) ? diffDrive : diffSetting)(situation, draft, key, intent.keys[key]);
-  diffUnlisted(situation, draft);
+  for (const key of keys.sort(bySlot)) (isDrive(key) ? diffDrive : diffSetting)(input, draft, key, intent.keys[key]);
+  diffUnlisted(input, draft);
   if (guest.kind === "qemu") {
-    diffPassword(situation, draft);
-    diffCloudInit(situation, draft);
-    checkBootOrder(situation, draft);
-    checkStartable(situation, draft);
-  } else checkPrivilege(situation, draft);
-  checkWait(situation, draft);
+    diffPassword(input, draft);
+    diffCloudInit(input, draft);
+    checkBootOrder(input, draft);
+    checkStartable(input, draft);
+  } else checkPrivilege(input, draft);
+  checkWait(input, draft);
   // A running container's mount point only leaves at the next start, and cannot be freed before.
   if (guest.kind === "lxc") draft.offline.push(...draft.destroy.map((key) => `deleting ${key}`));
   const removed = [...draft.detach, ...draft.destroy];
@@ -41,23 +40,23 @@ export function diff(situation: Situation): Difference {
     ...removed.filter((key) => isUnplugRefused(guest, key)).map((key) => `removing the boot disk ${key}`),
   );
   const steps = [
-    ...unprotect(situation, draft),
+    ...unprotect(input, draft),
     ...(draft.detach.length > 0 ? [{ type: "remove", keys: draft.detach, destroy: false } as const] : []),
     ...(draft.destroy.length > 0 ? [{ type: "remove", keys: draft.destroy, destroy: true } as const] : []),
     ...draft.early,
-    ...migration(situation, draft),
+    ...migration(input, draft),
     ...draft.volumes,
     ...writes(draft),
     ...draft.late,
-    ...idMaps(situation, draft),
-    ...membership(situation),
-    ...availability(situation),
-    ...conversion(situation, draft),
+    ...idMaps(input, draft),
+    ...membership(input),
+    ...availability(input),
+    ...conversion(input, draft),
   ];
-  return summarize(situation, draft, steps);
+  return summarize(input, draft, steps);
 }
 
-function summarize({ guest, fresh }: Situation, draft: Draft, steps: readonly Step[]): Difference {
+function summarize({ guest, fresh }: DiffInput, draft: Draft, steps: readonly Step[]): Difference {
   const seeds = draft.late.flatMap((step) => (step.type === "seed" ? [step.key] : []));
   const written = [
     ...new Set([...draft.detach, ...draft.destroy, ...draft.unset, ...Object.keys(draft.set), ...seeds]),
@@ -86,7 +85,7 @@ function writes({ set, unset, keepBoot }: Draft): Step[] {
 }
 
 /** Property strings have no escapes, so a comma in a user's text would add an option. SMBIOS texts are encoded. */
-function checkOptionTexts({ intent }: Situation, draft: Draft): void {
+function checkOptionTexts({ intent }: DiffInput, draft: Draft): void {
   for (const [key, wish] of Object.entries(intent.keys)) {
     for (const { value, path } of hasOptions(wish) && key !== "smbios1" ? Object.values(wish.options) : []) {
       const fault = typeof value === "string" ? propertyFault(value) : undefined;
@@ -95,13 +94,13 @@ function checkOptionTexts({ intent }: Situation, draft: Draft): void {
   }
 }
 
-function diffPassword({ intent: { password }, guest, owned, newPassword }: Situation, draft: Draft): void {
+function diffPassword({ intent: { password }, guest, owned, newPassword }: DiffInput, draft: Draft): void {
   const present = "cipassword" in guest.config;
   if (password && (newPassword || !present)) draft.set.cipassword = isUnknown(password.value) ? LATER : password.value;
   else if (!password && present && owned.cipassword) draft.unset.push("cipassword");
 }
 
-function checkPrivilege({ intent, guest }: Situation, draft: Draft): void {
+function checkPrivilege({ intent, guest }: DiffInput, draft: Draft): void {
   const changing = "unprivileged" in draft.set || draft.unset.includes("unprivileged");
   if (!changing || Object.keys(guest.config).length === 0) return;
   const wish = intent.keys.unprivileged;
@@ -115,7 +114,7 @@ function checkPrivilege({ intent, guest }: Situation, draft: Draft): void {
 }
 
 /** The server checks protection as stored, so it must be lifted by an earlier call than the one that removes a drive. */
-function unprotect({ intent, guest, fresh }: Situation, draft: Draft): Step[] {
+function unprotect({ intent, guest, fresh }: DiffInput, draft: Draft): Step[] {
   const drives = [...draft.detach, ...draft.destroy].filter(isDrive);
   if (guest.config.protection !== "1" || drives.length === 0) return [];
   if (fresh || draft.set.protection === "0" || draft.unset.includes("protection")) {
@@ -126,7 +125,7 @@ function unprotect({ intent, guest, fresh }: Situation, draft: Draft): Step[] {
   return [];
 }
 
-function migration({ intent: { nodes }, guest }: Situation, draft: Draft): Step[] {
+function migration({ intent: { nodes }, guest }: DiffInput, draft: Draft): Step[] {
   if (nodes === undefined || (!isUnknown(nodes) && nodes.includes(guest.node))) return [];
   const bound = Object.keys(guest.config).filter((key) => isHostBound(guest, key));
   if (guest.kind === "lxc") draft.offline.push("moving a container to another node");
@@ -144,7 +143,7 @@ function isHostBound(guest: Guest, key: string): boolean {
   return ["hostpci", "virtiofs", "ivshmem"].includes(family(key)) || driveAt(guest, key)?.volume === "cdrom";
 }
 
-function idMaps({ intent: { idmap }, guest }: Situation, draft: Draft): Step[] {
+function idMaps({ intent: { idmap }, guest }: DiffInput, draft: Draft): Step[] {
   if (!idmap) return [];
   const lines = isUnknown(idmap.lines) ? [LATER] : idmap.lines;
   if (lines.join("\n") === (guest.idmap ?? []).join("\n")) return [];
@@ -152,13 +151,13 @@ function idMaps({ intent: { idmap }, guest }: Situation, draft: Draft): Step[] {
   return [{ type: "idmap", lines }];
 }
 
-function membership({ intent, guest, owned }: Situation): Step[] {
+function membership({ intent, guest, owned }: DiffInput): Step[] {
   const pool = intent.pool ?? (owned[POOL] ? { value: null } : undefined);
   if (!pool || satisfied(pool, guest.pool ?? undefined)) return [];
   return [{ type: "pool", pool: isUnknown(pool.value) ? LATER : pool.value }];
 }
 
-function availability({ intent, guest, owned }: Situation): Step[] {
+function availability({ intent, guest, owned }: DiffInput): Step[] {
   const ha = intent.ha ?? (owned[HA] ? { state: { value: null } } : undefined);
   const held = guest.haResource ?? undefined;
   if (!ha) return [];
@@ -168,7 +167,7 @@ function availability({ intent, guest, owned }: Situation): Step[] {
   return [{ type: "ha", resource: { state: wishedText(ha.state) ?? LATER, group } }];
 }
 
-function conversion({ intent, guest }: Situation, draft: Draft): Step[] {
+function conversion({ intent, guest }: DiffInput, draft: Draft): Step[] {
   if (intent.template === undefined || intent.template === isTemplate(guest)) return [];
   if (intent.template) return [{ type: "template" }];
   const detail = "Proxmox cannot turn a template back into a guest. Clone it instead, or replace this resource.";

@@ -6,7 +6,7 @@ import { hasOptions, type OptionsWish, type Wish, wishedText } from "../intent.t
 import { carriesCloudInit } from "./cloud-init.ts";
 import { checkLimits } from "./limits.ts";
 import { isComplete, mergeOptions, removableOptions, satisfied } from "./settings.ts";
-import { type Draft, LATER, type Situation } from "./steps.ts";
+import { type DiffInput, type Draft, LATER } from "./steps.ts";
 
 /** LVM rounds a volume up to its 4 MiB extent, and ZFS and RBD to less. */
 export function holdsSize(wanted: number, actual: number): boolean {
@@ -24,23 +24,23 @@ const BUILT_IN: Readonly<Record<string, readonly string[]>> = {
 export const DEFAULT_ROOT_GIB = 4;
 
 /** Diffs one drive slot. `wish` is undefined for one that we own and that is no longer mentioned. */
-export function diffDrive(situation: Situation, draft: Draft, key: string, wish: Wish | undefined): void {
-  const drive = driveAt(situation.guest, key);
+export function diffDrive(input: DiffInput, draft: Draft, key: string, wish: Wish | undefined): void {
+  const drive = driveAt(input.guest, key);
   if (hasOptions(wish)) {
     if (!drive) {
-      warnOfLoss(situation, draft, key, wish);
-      add(situation, draft, key, wish);
-    } else if (mustMakeWay(situation, key, wish, drive)) replace(situation, draft, key, wish, drive);
-    else adjust(situation, draft, key, wish, drive);
+      warnOfLoss(input, draft, key, wish);
+      add(input, draft, key, wish);
+    } else if (mustMakeWay(input, key, wish, drive)) replace(input, draft, key, wish, drive);
+    else adjust(input, draft, key, wish, drive);
   } else if (isUnknown(wish?.value)) draft.set[key] = LATER;
-  else if (drive && key !== "rootfs" && (wish || !carriesCloudInit(situation, key, drive))) {
-    const destroy = situation.intent.onDiskRemoval === "delete" && mayDestroy(situation, key, drive);
-    removeDrive(situation, draft, key, drive, destroy, wish?.path);
+  else if (drive && key !== "rootfs" && (wish || !carriesCloudInit(input, key, drive))) {
+    const destroy = input.intent.onDiskRemoval === "delete" && mayDestroy(input, key, drive);
+    removeDrive(input, draft, key, drive, destroy, wish?.path);
   }
 }
 
 /** A disk that we made, and that someone else took out, comes back without its data. */
-function warnOfLoss({ guest, owned, fresh }: Situation, draft: Draft, key: string, wish: OptionsWish): void {
+function warnOfLoss({ guest, owned, fresh }: DiffInput, draft: Draft, key: string, wish: OptionsWish): void {
   if (fresh || !owned[key] || wish.media === "cdrom" || wish.options["@volume"]?.value) return;
   const unused = Object.keys(guest.config).filter((each) => family(each) === "unused");
   const kept = unused.map((each) => guest.config[each]).join(", ");
@@ -49,7 +49,7 @@ function warnOfLoss({ guest, owned, fresh }: Situation, draft: Draft, key: strin
 }
 
 /** Only the guest's own volumes are ever freed, and none that is wanted in another slot. */
-function mayDestroy({ intent, guest, owned }: Situation, key: string, drive: Drive): boolean {
+function mayDestroy({ intent, guest, owned }: DiffInput, key: string, drive: Drive): boolean {
   const wantedElsewhere = Object.values(intent.keys).some((wish) => {
     const volume = hasOptions(wish) ? wish.options["@volume"]?.value : undefined;
     return volume === drive.volume || isUnknown(volume);
@@ -58,7 +58,7 @@ function mayDestroy({ intent, guest, owned }: Situation, key: string, drive: Dri
 }
 
 export function removeDrive(
-  { intent, guest, fresh }: Situation,
+  { intent, guest, fresh }: DiffInput,
   draft: Draft,
   key: string,
   drive: Drive,
@@ -81,7 +81,7 @@ export function removeDrive(
 }
 
 /** Whether what is in the slot cannot become what is wanted. */
-function mustMakeWay({ guest, owned }: Situation, key: string, wish: OptionsWish, drive: Drive): boolean {
+function mustMakeWay({ guest, owned }: DiffInput, key: string, wish: OptionsWish, drive: Drive): boolean {
   if (drive.media !== (wish.media ?? "disk")) return true;
   const volume = wish.options["@volume"]?.value;
   if (volume) return !isUnknown(volume) && volume !== drive.volume;
@@ -94,22 +94,22 @@ function mustMakeWay({ guest, owned }: Situation, key: string, wish: OptionsWish
   });
 }
 
-function replace(situation: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
-  const { guest, owned, fresh } = situation;
+function replace(input: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+  const { guest, owned, fresh } = input;
   if (key === "rootfs" || (drive.media === "disk" && wish.media === "cdrom" && !owned[key])) {
     const detail = `${key} of ${label(guest)} holds the disk ${drive.volume}. Use another slot, or remove that disk first.`;
     draft.refuse(`${key} is taken`, detail, wish.path);
     return;
   }
-  removeDrive(situation, draft, key, drive, fresh && mayDestroy(situation, key, drive), wish.path);
+  removeDrive(input, draft, key, drive, fresh && mayDestroy(input, key, drive), wish.path);
   // A slot whose removal is pending cannot be given another kind of medium, nor another TPM.
   const sameKind = drive.media === (wish.media ?? "disk") && family(key) !== "tpmstate";
   if (!sameKind) draft.offline.push(`replacing ${key}`);
-  add(situation, draft, key, wish);
+  add(input, draft, key, wish);
 }
 
-function add(situation: Situation, draft: Draft, key: string, wish: OptionsWish): void {
-  const { guest, defaultStorage } = situation;
+function add(input: DiffInput, draft: Draft, key: string, wish: OptionsWish): void {
+  const { guest, defaultStorage } = input;
   const text = (name: string): string | undefined =>
     isUnknown(wish.options[name]?.value) ? LATER : wishedText(wish, name);
   const options = { ...wish.whenNew, ...mergeOptions({}, wish, [], true) };
@@ -139,13 +139,13 @@ function gibibytes(bytes: string | undefined): string {
   return amount.toFixed(20).replace(/\.?0+$/, "");
 }
 
-function adjust(situation: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
-  const { guest, spellOut } = situation;
+function adjust(input: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+  const { guest, spellOut } = input;
   if (drive.media === "disk" && drive.storage !== undefined) {
-    relocate(situation, draft, key, wish, drive);
-    resize(situation, draft, key, wish, drive);
+    relocate(input, draft, key, wish, drive);
+    resize(input, draft, key, wish, drive);
   }
-  const merged = mergeOptions(optionsOf(guest, key), wish, removableOptions(situation, key), spellOut);
+  const merged = mergeOptions(optionsOf(guest, key), wish, removableOptions(input, key), spellOut);
   if (isUnknown(wish.options["@volume"]?.value)) draft.set[key] = LATER;
   if (!merged || !isComplete(draft, key, wish, merged)) return;
   checkLimits(draft, key, wish, merged);
@@ -159,7 +159,7 @@ export function hasFormats({ volume, format }: Drive): boolean {
   return volume.endsWith(`.${format}`);
 }
 
-function relocate({ guest }: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+function relocate({ guest }: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
   const { "@storage": storage, "@format": format } = wish.options;
   const differs = (setting: typeof storage, actual?: string): boolean =>
     !!setting?.value && !satisfied(setting, actual);
@@ -175,7 +175,7 @@ function relocate({ guest }: Situation, draft: Draft, key: string, wish: Options
   if (guest.kind === "lxc" || family(key) === "tpmstate") draft.offline.push(`moving ${key}`);
 }
 
-function resize({ guest, fresh }: Situation, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+function resize({ guest, fresh }: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
   const size = wishedText(wish, "@size");
   if (size === undefined || drive.bytes === undefined || holdsSize(Number(size), drive.bytes)) return;
   if (satisfied({ value: size, ...wish.options["@size"] }, String(drive.bytes))) return;

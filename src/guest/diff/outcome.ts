@@ -3,7 +3,7 @@ import { bootOrder } from "../../pve/formats/guest-config.ts";
 import { type Guest, label, reportsAddresses } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
 import { hotplugFeatures } from "./hotplug.ts";
-import { type Draft, LATER, type Situation } from "./steps.ts";
+import { type DiffInput, type Draft, LATER } from "./steps.ts";
 
 /** The value that a key will have once the draft is carried out. */
 function outcome({ config }: Guest, draft: Draft, key: string): string | undefined {
@@ -13,7 +13,7 @@ function outcome({ config }: Guest, draft: Draft, key: string): string | undefin
 }
 
 /** A wait that cannot end would otherwise fail only after the guest has been made. */
-export function checkWait({ intent: { wait, startOnCreate }, guest, fresh }: Situation, draft: Draft): void {
+export function checkWait({ intent: { wait, startOnCreate }, guest, fresh }: DiffInput, draft: Draft): void {
   if (!wait?.required) return;
   const missing = (wait.cards ?? []).filter((slot) => outcome(guest, draft, slot) === undefined);
   if (missing.length > 0) {
@@ -26,7 +26,7 @@ export function checkWait({ intent: { wait, startOnCreate }, guest, fresh }: Sit
     draft.refuse(`${label(guest)} has no guest agent to wait for`, "Enable the agent, or remove the wait.", wait.path);
 }
 
-export function checkBootOrder({ intent, guest }: Situation, draft: Draft): void {
+export function checkBootOrder({ intent, guest }: DiffInput, draft: Draft): void {
   const wish = intent.keys.boot;
   const text = wishedText(wish) ?? `order=${wishedText(wish, "order") ?? ""}`;
   const missing = bootOrder({ boot: text }).filter((key) => key !== "" && outcome(guest, draft, key) === undefined);
@@ -39,7 +39,7 @@ export function checkBootOrder({ intent, guest }: Situation, draft: Draft): void
 }
 
 /** What the server takes into the config, and then cannot start with. A restart would leave the VM down. */
-export function checkStartable({ intent, guest, fresh }: Situation, draft: Draft): void {
+export function checkStartable({ intent, guest, fresh }: DiffInput, draft: Draft): void {
   const runs = fresh
     ? intent.startOnCreate
     : intent.power === "running" || (guest.running && intent.power !== "stopped");

@@ -3,7 +3,7 @@ import { sameText } from "../../schema/meaning.ts";
 import { isUnknown } from "../../schema/values.ts";
 import { optionsOf } from "../guest.ts";
 import { hasOptions, type OptionsWish, type Setting, type Wish } from "../intent.ts";
-import { type Draft, LATER, type Situation } from "./steps.ts";
+import { type DiffInput, type Draft, LATER } from "./steps.ts";
 
 /** Whether what the server holds already means what is wanted. An absent value means its fallback. */
 export function satisfied(setting: Setting, actual: string | undefined): boolean {
@@ -64,7 +64,7 @@ const INDELIBLE = { qemu: ["vmgenid"], lxc: ["rootfs", "ostype", "arch", "unpriv
 const KEPT_OPTIONS = ["macaddr", "hwaddr", "uuid", "efitype", "pre-enrolled-keys", "ms-cert", "version", "file"];
 
 /** The sub-options of a key that are ours to take out again. */
-export function removableOptions({ owned }: Situation, key: string): string[] {
+export function removableOptions({ owned }: DiffInput, key: string): string[] {
   // A card keeps its place on the network: with no bridge a VM's card would fall back to user-mode NAT.
   const kept =
     family(key) === "net" ? [...KEPT_OPTIONS, "bridge", "name"] : key === "smbios1" ? ["uuid"] : KEPT_OPTIONS;
@@ -72,25 +72,25 @@ export function removableOptions({ owned }: Situation, key: string): string[] {
 }
 
 /** Diffs one key that is no drive. `wish` is undefined for one that we own and that is no longer mentioned. */
-export function diffSetting(situation: Situation, draft: Draft, key: string, wish: Wish | undefined): void {
-  const { guest, owned, spellOut } = situation;
+export function diffSetting(input: DiffInput, draft: Draft, key: string, wish: Wish | undefined): void {
+  const { guest, owned, spellOut } = input;
   const actual = guest.config[key];
   if (!wish && INDELIBLE[guest.kind].includes(key)) return;
   const partly = !isDevice(key) && (owned[key]?.length ?? 0) > 0;
   const wanted: Wish = wish ?? (partly ? { options: {} } : { value: null });
   if (!hasOptions(wanted)) {
     if (!needsWrite(wanted, actual, spellOut)) return;
-    if (wanted.value === null) remove(situation, draft, key);
+    if (wanted.value === null) remove(input, draft, key);
     else draft.set[key] = isUnknown(wanted.value) ? LATER : wanted.value;
     return;
   }
   // A new device whose options all equal their defaults must still be written.
   const spelled = spellOut || (isDevice(key) && actual === undefined);
-  const merged = mergeOptions(optionsOf(guest, key), wanted, removableOptions(situation, key), spelled);
+  const merged = mergeOptions(optionsOf(guest, key), wanted, removableOptions(input, key), spelled);
   if (isDevice(key) && !isComplete(draft, key, wanted, merged ?? optionsOf(guest, key))) return;
   if (!merged) return;
   if (Object.keys(merged).length === 0) {
-    remove(situation, draft, key);
+    remove(input, draft, key);
     return;
   }
   const text = printOptions(guest.kind, key, merged);
@@ -123,7 +123,7 @@ export function isComplete(
   return false;
 }
 
-function remove({ guest }: Situation, draft: Draft, key: string): void {
+function remove({ guest }: DiffInput, draft: Draft, key: string): void {
   if (guest.config[key] === undefined) return;
   if (guest.kind === "lxc" && key === "memory") {
     // A container's memory cannot be deleted, only set back to the default.

@@ -1,7 +1,7 @@
 import type { Path } from "../../schema/values.ts";
 import type { Guest, HaResource } from "../guest.ts";
 import type { Intent } from "../intent.ts";
-import type { Memory, Ownership } from "../memory.ts";
+import type { Ownership, PrivateData } from "../private-data.ts";
 
 /** One call to the server. They are listed in the order in which they must be made. */
 export type Step =
@@ -34,11 +34,11 @@ export interface Notice {
 export const LATER = "(known after apply)";
 
 /** All that the differ looks at. */
-export interface Situation {
+export interface DiffInput {
   readonly intent: Intent;
   readonly guest: Guest;
   readonly owned: Ownership;
-  readonly memory: Memory;
+  readonly data: PrivateData;
   /** The guest was only just obtained and has never run, so nothing on it is anybody's data. */
   readonly fresh: boolean;
   /** Wanted values are written even where they are the server's defaults, so that they stay put if a default moves. */
@@ -49,8 +49,8 @@ export interface Situation {
   readonly defaultStorage: string;
 }
 
-/** The situation of a guest that has no past. */
-export const NEWBORN = { owned: {}, memory: {}, fresh: true, spellOut: true, newPassword: true } as const;
+/** The input of a guest that has no past. */
+export const NEW_GUEST = { owned: {}, data: {}, fresh: true, spellOut: true, newPassword: true } as const;
 
 export interface Difference {
   readonly steps: readonly Step[];

@@ -1,10 +1,10 @@
 import { bootOrder, bySlot, family, isDevice } from "../../pve/formats/guest-config.ts";
 import { driveAt, drivesOf, type Guest, isForeign, label } from "../guest.ts";
 import type { Intent } from "../intent.ts";
-import type { Ownership } from "../memory.ts";
+import type { Ownership } from "../private-data.ts";
 import { isSeed } from "../seed/seed.ts";
 import { removeDrive } from "./drives.ts";
-import type { Draft, Situation } from "./steps.ts";
+import type { DiffInput, Draft } from "./steps.ts";
 
 /** The devices that the configuration neither names nor named, less those that are never swept away. */
 export function unlistedDevices(intent: Intent, guest: Guest, owned: Ownership): string[] {
@@ -18,8 +18,8 @@ export function unlistedDevices(intent: Intent, guest: Guest, owned: Ownership):
     .sort(bySlot);
 }
 
-export function diffUnlisted(situation: Situation, draft: Draft): void {
-  const { intent, guest, owned } = situation;
+export function diffUnlisted(input: DiffInput, draft: Draft): void {
+  const { intent, guest, owned } = input;
   const { unlisted, paths } = intent;
   if (!unlisted) return;
   const going = unlistedDevices(intent, guest, owned).filter((key) => unlisted === "all" || unlisted.includes(key));
@@ -28,7 +28,7 @@ export function diffUnlisted(situation: Situation, draft: Draft): void {
     if (key === bootDisk(guest)) {
       const detail = `It is not in the configuration, and unlisted devices are to be removed. Declare it (\`${key} = {}\`) to keep it, or set it to null to detach it on purpose.`;
       draft.refuse(`${key} is the boot disk of ${label(guest)}`, detail, paths.unlisted);
-    } else if (drive) removeDrive(situation, draft, key, drive, false, paths.unlisted);
+    } else if (drive) removeDrive(input, draft, key, drive, false, paths.unlisted);
     else draft.detach.push(key);
   }
   if (going.length === 0) return;

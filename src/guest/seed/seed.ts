@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { splitList } from "../../schema/codecs.ts";
 import { addressingOf, cardsOf, type Guest, optionsOf } from "../guest.ts";
 import type { Seed } from "../intent.ts";
-import type { Memory } from "../memory.ts";
+import type { PrivateData } from "../private-data.ts";
 
 /** The most inline data of one kind that a seed takes; Proxmox sets the same limit on a snippet. */
 export const MAX_SEED_BYTES = 2 ** 20;
@@ -51,8 +51,8 @@ export function settingsOf(guest: Guest): Settings {
 }
 
 /** Changes whenever anything that the guest would read does. It names the ISO, and is cloud-init's instance ID. */
-export function seedFingerprint(guest: Guest, seed: Seed, memory: Memory): string {
-  const password = "cipassword" in guest.config && (memory.passwordEpoch ?? 0);
+export function seedFingerprint(guest: Guest, seed: Seed, data: PrivateData): string {
+  const password = "cipassword" in guest.config && (data.passwordEpoch ?? 0);
   const parts = [
     optionsOf(guest, "smbios1").uuid,
     seed.userData,
@@ -64,8 +64,8 @@ export function seedFingerprint(guest: Guest, seed: Seed, memory: Memory): strin
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 12);
 }
 
-export function seedFileName(guest: Guest, seed: Seed, memory: Memory): string {
-  return `drover-${guest.vmId}-cidata-${seedFingerprint(guest, seed, memory)}.iso`;
+export function seedFileName(guest: Guest, seed: Seed, data: PrivateData): string {
+  return `drover-${guest.vmId}-cidata-${seedFingerprint(guest, seed, data)}.iso`;
 }
 
 /** Text as cloud-init needs it: a byte-order mark hides `#cloud-config`; a carriage return or blank line breaks `#!/bin/sh`. */

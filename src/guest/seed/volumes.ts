@@ -27,11 +27,11 @@ export async function uploadSeed(job: Job, intent: Intent, guest: Guest): Promis
   }
   const [{ seedFiles }, { buildIso }] = await Promise.all([import("./files.ts"), import("../../pve/cidata/iso.ts")]);
   const password = typeof intent.password?.value === "string" ? intent.password.value : undefined;
-  const image = buildIso(seedFiles(guest, seed, seedFingerprint(guest, seed, job.memory()), password));
-  const fileName = seedFileName(guest, seed, job.memory());
+  const image = buildIso(seedFiles(guest, seed, seedFingerprint(guest, seed, job.privateData()), password));
+  const fileName = seedFileName(guest, seed, job.privateData());
   const volume = `${storage}:iso/${fileName}`;
   // Noted first, so that an upload whose reply is lost is still deleted.
-  const others = (job.memory().seeds ?? []).filter((each) => each.volume !== volume || each.node !== guest.node);
+  const others = (job.privateData().seeds ?? []).filter((each) => each.volume !== volume || each.node !== guest.node);
   job.remember({ seeds: [...others, { node: guest.node, volume }] });
   try {
     await job.api.upload({
@@ -51,7 +51,7 @@ export async function uploadSeed(job: Job, intent: Intent, guest: Guest): Promis
 
 /** Notes the seeds that carry the VM's own VMID, so that they go with it although it was imported. */
 export function adoptSeeds(job: Job, guest: Guest): void {
-  const { seeds = [] } = job.memory();
+  const { seeds = [] } = job.privateData();
   const found = drivesOf(guest)
     .map(([, { volume }]) => ({ node: guest.node, volume }))
     .filter(({ volume }) => isSeed(volume) && volume.includes(`/drover-${guest.vmId}-`))
@@ -61,7 +61,7 @@ export function adoptSeeds(job: Job, guest: Guest): void {
 
 /** Deletes the seeds that the guest no longer uses; all of them once it is gone. Those that a snapshot may name stay. */
 export async function sweepSeeds(job: Job, guest: Guest, gone: boolean = false): Promise<void> {
-  const { seeds = [] } = job.memory();
+  const { seeds = [] } = job.privateData();
   if (seeds.length === 0 || (!gone && guest.config.parent !== undefined)) return;
   const inUse = gone ? [] : [...Object.values(guest.config), ...Object.values(guest.pending)];
   for (const seed of seeds) {
@@ -72,7 +72,7 @@ export async function sweepSeeds(job: Job, guest: Guest, gone: boolean = false):
       const path = apiPath`/nodes/${node}/storage/${storage}/content/${seed.volume}`;
       await unless(job.api.task("DELETE", path, {}, { idempotent: true }), "absent");
       job.remember({
-        seeds: job.memory().seeds?.filter((each) => each.volume !== seed.volume || each.node !== seed.node),
+        seeds: job.privateData().seeds?.filter((each) => each.volume !== seed.volume || each.node !== seed.node),
       });
     };
     await sweep()
@@ -87,7 +87,7 @@ export async function sweepSeeds(job: Job, guest: Guest, gone: boolean = false):
 
 /** A refresh writes nothing, so the seeds of a guest that someone else deleted can only be pointed out. */
 export function warnOfOrphanedSeeds(job: Job, gone: Pick<Guest, "kind" | "vmId">): void {
-  for (const { node, volume } of job.memory().seeds ?? []) {
+  for (const { node, volume } of job.privateData().seeds ?? []) {
     const detail = `The VM was deleted by someone else. Delete ${volume} on ${node}, if it is still there.`;
     job.report.warn(`The cloud-init ISO of ${label(gone)} was left behind`, detail);
   }

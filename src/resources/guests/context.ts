@@ -1,7 +1,7 @@
 import type { Address } from "../../guest/cluster/observe.ts";
 import type { Intent } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
-import { type Memory, memorize, type Ownership, recall } from "../../guest/memory.ts";
+import { memorize, type Ownership, type PrivateData, recall } from "../../guest/private-data.ts";
 import type { Version } from "../../pve/api.ts";
 import type { Operation } from "../../schema/resource.ts";
 import { isUnknown, type Values } from "../../schema/values.ts";
@@ -16,7 +16,7 @@ export function jobOf(op: Operation<unknown>, connection: Connection, deadline?:
     run: runOf(connection.client),
     report: op,
     randomVmIds: connection.randomVmIds,
-    memory: () => recall(op.private),
+    privateData: () => recall(op.private),
     remember: (change) => {
       op.private = memorize(op.private, { ...recall(op.private), ...change });
     },
@@ -34,13 +34,13 @@ export function addressOf(dialect: GuestDialect, state: Values): Address {
   return { kind: dialect.kind, ...dialect.address(state) };
 }
 
-export function ownedBy(dialect: GuestDialect, prior: Values, memory: Memory, config: Values): Ownership {
-  return memory.owned ?? dialect.inherit?.(prior, memory, config) ?? {};
+export function ownedBy(dialect: GuestDialect, prior: Values, data: PrivateData, config: Values): Ownership {
+  return data.owned ?? dialect.inherit?.(prior, data, config) ?? {};
 }
 
 /** A guest that had no password in its state, as after an import, keeps the one that it has. */
-export function hasNewPassword(previous: Intent, wanted: Intent, memory: Memory): boolean {
+export function hasNewPassword(previous: Intent, wanted: Intent, data: PrivateData): boolean {
   if (!wanted.password) return false;
-  if (!previous.password) return memory.owned !== undefined;
+  if (!previous.password) return data.owned !== undefined;
   return isUnknown(wanted.password.revision) || wanted.password.revision !== previous.password.revision;
 }

@@ -2,8 +2,8 @@ import type { Address } from "../../guest/cluster/observe.ts";
 import type { Difference } from "../../guest/diff/steps.ts";
 import type { Guest } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
-import type { Sighting } from "../../guest/lifecycle.ts";
-import type { Memory, Ownership } from "../../guest/memory.ts";
+import type { Observation } from "../../guest/lifecycle.ts";
+import type { Ownership, PrivateData } from "../../guest/private-data.ts";
 import type { Version } from "../../pve/api.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
@@ -16,7 +16,7 @@ export interface IntentContext {
   readonly config?: Values;
   /** Null when the guest is to be created. */
   readonly prior: Values | null;
-  readonly memory: Memory;
+  readonly data: PrivateData;
   /** The server's, for a dialect with `needsVersion`, wherever a change is planned or applied. */
   readonly version?: Version;
 }
@@ -27,7 +27,7 @@ export interface Forecast {
   /** The previous intent, from the prior state. */
   readonly previous: Intent;
   readonly owned: Ownership;
-  readonly memory: Memory;
+  readonly data: PrivateData;
   readonly guest: Guest;
   readonly difference: Difference;
   /** Whether it will be running afterwards; undefined if that is not known yet. */
@@ -68,15 +68,15 @@ export interface GuestDialect
   /** While planning the values may hold unknowns; at apply what is still to be computed is null. */
   intent(values: Values, context: IntentContext): Intent;
   /** What we own of a guest whose private data does not say, because a peer made it. By default, nothing. */
-  inherit?(prior: Values, memory: Memory, config: Values): Ownership;
+  inherit?(prior: Values, data: PrivateData, config: Values): Ownership;
   /** The attributes, outputs included, as the server has them. What is omitted carries over from `prior`. */
-  read(sighting: Sighting, prior: Values, memory: Memory): Values;
+  read(observation: Observation, prior: Values, data: PrivateData): Values;
   /** The attributes of a guest that is being imported. `read` follows. */
   describe(guest: Guest): Values;
   /** Whether a refresh should ask a running guest for its addresses. By default it does. */
   wantsAddresses?(prior: Values): boolean;
   /** Decides replacements and checks what needs no server, before anything is forecast. */
-  prepare?(change: Change, memory: Memory, report: Reporter): Promise<void> | void;
+  prepare?(change: Change, data: PrivateData, report: Reporter): Promise<void> | void;
   /** Marks the outputs that an update can change as unknown. Unless the plan then differs from the state, nothing is done. */
   forecast(change: Change, forecast: Forecast, report: Reporter): void;
 }

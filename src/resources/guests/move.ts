@@ -1,4 +1,4 @@
-import { memorize, recall } from "../../guest/memory.ts";
+import { memorize, recall } from "../../guest/private-data.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { MovedState, Operation } from "../../schema/resource.ts";
 import { textAt, type Values } from "../../schema/values.ts";

@@ -1,4 +1,4 @@
-import { assessCreation, assessUpdate, isViable, type Prospect, refuse } from "../../guest/assess.ts";
+import { assessCreation, assessUpdate, type Candidate, isViable, refuse } from "../../guest/assess.ts";
 import { Missing } from "../../guest/cluster/clone-source.ts";
 import { type Age, isShared, type Listed, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
 import { observe } from "../../guest/cluster/observe.ts";
@@ -6,12 +6,12 @@ import { allowedNodes } from "../../guest/cluster/placement.ts";
 import { isReserved } from "../../guest/cluster/vm-ids.ts";
 import { rootOnly } from "../../guest/diff/access.ts";
 import { diff } from "../../guest/diff/differ.ts";
-import { LATER, NEWBORN, type Notice, type Situation } from "../../guest/diff/steps.ts";
+import { type DiffInput, LATER, NEW_GUEST, type Notice } from "../../guest/diff/steps.ts";
 import { drivesOf, emptyGuest, isTemplate, label, noun } from "../../guest/guest.ts";
 import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { policyRefusals } from "../../guest/lifecycle.ts";
-import { recall } from "../../guest/memory.ts";
+import { recall } from "../../guest/private-data.ts";
 import { keepsRunning, restartReasons } from "../../guest/restarts.ts";
 import { seedStorage } from "../../guest/seed/volumes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
@@ -27,8 +27,8 @@ type Planning = Operation<Connection | undefined>;
 
 export async function planGuest(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
   if (change.prior) await ensureSeen(dialect, change.prior, op);
-  const memory = change.prior ? recall(op.private) : {};
-  await dialect.prepare?.(change, memory, op);
+  const data = change.prior ? recall(op.private) : {};
+  await dialect.prepare?.(change, data, op);
   if (change.replace.length > 0) return;
   try {
     await (change.prior ? planUpdate(dialect, change, change.prior, op) : planCreate(dialect, change, op));
@@ -52,11 +52,11 @@ function warn(report: Reporter, notices: readonly Notice[]): void {
 }
 
 /** Refuses what cannot work. What is merely missing may be made by this very run, and so is only warned of. */
-function reportProspects(job: Job, prospects: readonly Prospect[]): void {
-  const best = prospects.find(isViable) ?? prospects.find(({ refusals }) => refusals.length === 0) ?? prospects[0];
+function reportCandidates(job: Job, candidates: readonly Candidate[]): void {
+  const best = candidates.find(isViable) ?? candidates.find(({ refusals }) => refusals.length === 0) ?? candidates[0];
   if (!best) return;
-  refuse(job, [...best.refusals, ...best.lacks.filter(({ unfit }) => unfit)]);
-  const unplanned = best.lacks.filter(({ file }) => !file || !job.run.files.has(file));
+  refuse(job, [...best.refusals, ...best.missing.filter(({ unfit }) => unfit)]);
+  const unplanned = best.missing.filter(({ file }) => !file || !job.run.files.has(file));
   warn(job.report, unplanned.map(laterOrNever));
 }
 
@@ -69,7 +69,7 @@ function laterOrNever(notice: Notice): Notice {
 
 async function planCreate(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
   const version = await versionFor(dialect, op);
-  const intent = dialect.intent(change.planned, { config: change.config, prior: null, memory: {}, version });
+  const intent = dialect.intent(change.planned, { config: change.config, prior: null, data: {}, version });
   if (intent.vmId && isReserved(intent.vmId, intent, op.provider && runOf(op.provider.client))) {
     throw new Problem(
       `VMID ${intent.vmId} is reserved`,
@@ -81,7 +81,7 @@ async function planCreate(dialect: GuestDialect, change: Change, op: Planning): 
   const job = jobOf(op, op.provider);
   try {
     if (intent.source.type === "unknown") await checkWithoutSource(job, intent);
-    else reportProspects(job, await assessCreation(job, intent));
+    else reportCandidates(job, await assessCreation(job, intent));
   } catch (error) {
     if (!(error instanceof Missing)) throw error;
     warn(op, [laterOrNever(error)]);
@@ -93,7 +93,7 @@ async function planCreate(dialect: GuestDialect, change: Change, op: Planning): 
 async function checkWithoutSource(job: Job, intent: Intent): Promise<void> {
   await allowedNodes(job, intent, intent.birthNodes ?? intent.nodes);
   const guest = emptyGuest({ kind: intent.kind, vmId: 0, node: "" });
-  const { steps } = diff({ ...NEWBORN, intent, guest, defaultStorage: LATER });
+  const { steps } = diff({ ...NEW_GUEST, intent, guest, defaultStorage: LATER });
   refuse(job, rootOnly(intent, guest, steps, job.api.user));
 }
 
@@ -144,62 +144,62 @@ async function warnOfPins(job: Job, intent: Intent, ha: boolean, keys = Object.k
 }
 
 async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, op: Planning): Promise<void> {
-  const memory = recall(op.private);
+  const data = recall(op.private);
   const job = op.provider && jobOf(op, op.provider);
-  const guest = memory.seen;
+  const guest = data.seen;
   if (!guest) return;
   const version = await versionFor(dialect, op);
-  const intent = dialect.intent(change.planned, { config: change.config, prior, memory, version });
-  const previous = dialect.intent(prior, { prior, memory });
-  const owned = ownedBy(dialect, prior, memory, change.config);
+  const intent = dialect.intent(change.planned, { config: change.config, prior, data, version });
+  const previous = dialect.intent(prior, { prior, data });
+  const owned = ownedBy(dialect, prior, data, change.config);
   const base = {
     intent,
     guest,
     owned,
-    memory,
+    data,
     fresh: false,
     spellOut: false,
-    newPassword: hasNewPassword(previous, intent, memory),
+    newPassword: hasNewPassword(previous, intent, data),
   };
-  const situation = { ...base, defaultStorage: LATER };
-  const forecast = forecastOf(situation, previous);
+  const input = { ...base, defaultStorage: LATER };
+  const forecast = forecastOf(input, previous);
   dialect.forecast(change, forecast, op);
   if (change.replace.length > 0 || equal(change.planned, prior)) return;
   if (isUnknown(intent.nodes)) job?.run.roaming.add(guest.vmId);
   const { difference } = forecast;
-  const refusals = [...difference.refusals, ...policyRefusals(situation, difference)];
+  const refusals = [...difference.refusals, ...policyRefusals(input, difference)];
   for (const { summary, detail, path } of refusals) op.error(summary, detail, path);
   if (refusals.length > 0) return;
-  warn(op, [...difference.warnings, ...announcements(situation, forecast)]);
+  warn(op, [...difference.warnings, ...announcements(input, forecast)]);
   if (!job || difference.steps.length === 0) return;
-  reportProspects(job, await assessUpdate(job, base));
+  reportCandidates(job, await assessUpdate(job, base));
   const own = drivesOf(guest).flatMap(([, { owner, volume }]) => (owner === guest.vmId ? [volume] : []));
   const borrowing = difference.keys.filter((key) => !own.includes(wishedText(intent.keys[key], "@volume") ?? ""));
   await warnOfPins(job, intent, guest.ha, borrowing);
 }
 
-function forecastOf(situation: Situation, previous: Intent): Forecast {
-  const { intent, guest, owned, memory } = situation;
-  const difference = diff(situation);
+function forecastOf(input: DiffInput, previous: Intent): Forecast {
+  const { intent, guest, owned, data } = input;
+  const difference = diff(input);
   const wanted = isUnknown(intent.power)
     ? undefined
     : intent.power === "unmanaged"
       ? guest.running
       : intent.power === "running";
   const running = intent.template || isTemplate(guest) ? false : wanted;
-  const restarts = intent.restart === "if_needed" && restartReasons(situation, difference).length > 0;
+  const restarts = intent.restart === "if_needed" && restartReasons(input, difference).length > 0;
   const boots = restarts || (running !== false && !guest.running);
   const migrates = difference.steps.some(({ type }) => type === "migrate");
   const acts = difference.steps.length > 0 || difference.refusals.length > 0 || boots || running !== guest.running;
-  return { intent, previous, owned, memory, guest, difference, running, boots, migrates, acts };
+  return { intent, previous, owned, data, guest, difference, running, boots, migrates, acts };
 }
 
 /** Says what the update will do to a running guest, and what it will not do yet. */
-function announcements(situation: Situation, { difference, migrates, boots, previous }: Forecast): Notice[] {
-  const { intent, guest, newPassword } = situation;
+function announcements(input: DiffInput, { difference, migrates, boots, previous }: Forecast): Notice[] {
+  const { intent, guest, newPassword } = input;
   const name = (key: string): string =>
     intent.keys[key]?.path ? `${formatPath(intent.keys[key].path)} (${key})` : key;
-  const reasons = restartReasons(situation, difference).map(name).join(", ");
+  const reasons = restartReasons(input, difference).map(name).join(", ");
   const path = intent.paths.restart;
   const notices: Notice[] = [];
   if (reasons && intent.restart === "if_needed") {
@@ -212,7 +212,7 @@ function announcements(situation: Situation, { difference, migrates, boots, prev
     const detail = `These stay pending until it is restarted, which Drover is told not to do: ${reasons}.`;
     notices.push({ summary: `${label(guest)} will need a restart`, detail, path });
   }
-  if (migrates && keepsRunning(situation) && difference.offline.length === 0) {
+  if (migrates && keepsRunning(input) && difference.offline.length === 0) {
     notices.push({
       summary: `${label(guest)} will be migrated live from ${guest.node}`,
       detail: "It keeps running.",

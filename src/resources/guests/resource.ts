@@ -1,11 +1,11 @@
 import { glanceAtNics } from "../../guest/addresses.ts";
-import { bearsMark, strangerProblem } from "../../guest/birth-mark.ts";
 import { observe } from "../../guest/cluster/observe.ts";
 import { destroyGuest, protectedProblem } from "../../guest/destroy.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
+import { hasIdentity, strangerProblem } from "../../guest/identity.ts";
 import { type Job, warnOnce } from "../../guest/job.ts";
 import { createGuest, noteGuest, recycleGuest, updateGuest } from "../../guest/lifecycle.ts";
-import { commonOwnership, mergeOwnership, ownershipOf, recall } from "../../guest/memory.ts";
+import { commonOwnership, mergeOwnership, ownershipOf, recall } from "../../guest/private-data.ts";
 import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
@@ -39,16 +39,16 @@ export function guestResource(dialect: GuestDialect): Resource {
     },
     plan: (change, op) => planGuest(dialect, change, op),
     planDelete: (prior, op) => {
-      const memory = recall(op.private);
-      if (memory.seen?.config.protection !== "1") return;
-      const { summary, detail, path } = protectedProblem(memory.seen, dialect.intent(prior, { prior, memory }));
+      const data = recall(op.private);
+      if (data.seen?.config.protection !== "1") return;
+      const { summary, detail, path } = protectedProblem(data.seen, dialect.intent(prior, { prior, data }));
       op.warn(summary, detail, path);
     },
     create: (change, op) => create(dialect, change, op),
     read: (prior, op) => read(dialect, prior, op),
     update: (change, op) => update(dialect, change, op),
     delete: (prior, op) => {
-      const intent = dialect.intent(prior, { prior, memory: recall(op.private) });
+      const intent = dialect.intent(prior, { prior, data: recall(op.private) });
       return destroyGuest(jobOf(op, op.provider, intent.timeoutMilliseconds), intent, addressOf(dialect, prior));
     },
     import: async (importId, op) => {
@@ -68,7 +68,7 @@ export function guestResource(dialect: GuestDialect): Resource {
 }
 
 async function create(dialect: GuestDialect, { wanted, config }: Application, op: Op): Promise<Values> {
-  const intent = dialect.intent(wanted, { config, prior: null, memory: {}, version: await versionFor(dialect, op) });
+  const intent = dialect.intent(wanted, { config, prior: null, data: {}, version: await versionFor(dialect, op) });
   const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
   job.remember({
     owned: undefined,
@@ -78,19 +78,19 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     imported: undefined,
     home: intent.birthNodes?.[0],
   });
-  const values = (guest: Guest): Values => dialect.read({ guest, nics: [] }, wanted, job.memory());
+  const values = (guest: Guest): Values => dialect.read({ guest, nics: [] }, wanted, job.privateData());
   let made: Guest | undefined;
   try {
-    const sighting =
+    const observation =
       (await recycleGuest(job, intent)) ??
       (await createGuest(job, intent, (at) => {
         made = { ...emptyGuest(at), ...at };
         op.record(values(made));
       }));
-    return dialect.read(sighting, wanted, job.memory());
+    return dialect.read(observation, wanted, job.privateData());
   } catch (error) {
     if (!made) throw error;
-    op.record(values(job.memory().seen ?? made));
+    op.record(values(job.privateData().seen ?? made));
     const { summary, detail, path } = diagnose(error);
     const kept = `${label(made)} exists and is in the state.`;
     throw new Problem(summary, `${detail}\n\n${kept}`.trim(), path, { cause: error });
@@ -108,12 +108,12 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
       return null;
     }
     // No later call can refuse in its place: the engines replace a tainted resource without its private data.
-    if (!(await bearsMark(job.api, guest, job.memory().mark))) throw strangerProblem(guest);
+    if (!(await hasIdentity(job.api, guest, job.privateData().mark))) throw strangerProblem(guest);
     noteGuest(job, guest);
-    job.remember({ home: job.memory().home ?? address.node });
+    job.remember({ home: job.privateData().home ?? address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
-    return dialect.read({ guest, nics }, prior, job.memory());
+    return dialect.read({ guest, nics }, prior, job.privateData());
   } catch (error) {
     // With no answer from the endpoint itself, nothing at all is known, and a plan would be guesswork.
     if (!hasCode(error, "unreachable") || !(await answers(job))) throw error;
@@ -138,29 +138,29 @@ async function update(
   { prior, wanted, config, written = config }: Application & { prior: Values },
   op: Op,
 ): Promise<Values> {
-  const memory = recall(op.private);
-  const context = { prior, memory, version: await versionFor(dialect, op) };
+  const data = recall(op.private);
+  const context = { prior, data, version: await versionFor(dialect, op) };
   const intent = dialect.intent(wanted, { ...context, config });
-  const owned = ownedBy(dialect, prior, memory, config);
+  const owned = ownedBy(dialect, prior, data, config);
   const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
-  const newPassword = hasNewPassword(dialect.intent(prior, { prior, memory }), intent, memory);
+  const newPassword = hasNewPassword(dialect.intent(prior, { prior, data }), intent, data);
   const address = addressOf(dialect, prior);
   try {
-    const sighting = await updateGuest(job, intent, address, owned, newPassword);
+    const observation = await updateGuest(job, intent, address, owned, newPassword);
     if (!equal(config, written)) {
       // What the configuration holds only through `ignore_changes` was never declared, and does not become ours.
       const declared = ownershipOf(dialect.intent(wanted, { ...context, config: written }));
-      const ours = mergeOwnership(ownedBy(dialect, prior, memory, written), declared);
-      job.remember({ owned: commonOwnership(job.memory().owned ?? {}, ours) });
+      const ours = mergeOwnership(ownedBy(dialect, prior, data, written), declared);
+      job.remember({ owned: commonOwnership(job.privateData().owned ?? {}, ours) });
     }
     job.remember({ home: intent.birthNodes?.[0] });
-    return dialect.read(sighting, { ...wanted, ...outputsOf(dialect, prior) }, job.memory());
+    return dialect.read(observation, { ...wanted, ...outputsOf(dialect, prior) }, job.privateData());
   } catch (error) {
     const api = job.api.aftermath();
     const guest = await observe(api, address, "change").catch(() => undefined);
-    if (guest && (await bearsMark(api, guest, job.memory().mark).catch(() => false))) {
+    if (guest && (await hasIdentity(api, guest, job.privateData().mark).catch(() => false))) {
       noteGuest(job, guest);
-      op.record(dialect.read({ guest }, prior, job.memory()));
+      op.record(dialect.read({ guest }, prior, job.privateData()));
     }
     throw error;
   }

@@ -106,6 +106,6 @@ export const vmDialect = nativeDialect({
   refine,
   describe,
   validate,
-  prepare: (change, memory, report) => prepareCloudInit(change, memory.owned === undefined, report),
+  prepare: (change, data, report) => prepareCloudInit(change, data.owned === undefined, report),
   birthOnly: (values) => entriesAt(values, "disks").map(([slot]) => ["disks", slot, "image"]),
 });

@@ -1,6 +1,6 @@
 import { addOption, settingOf, type Wishes } from "../../../guest/fields.ts";
 import { hasOptions, type Setting } from "../../../guest/intent.ts";
-import { ownershipOf } from "../../../guest/memory.ts";
+import { ownershipOf } from "../../../guest/private-data.ts";
 import { type Attributes, emptyValue } from "../../../schema/attributes.ts";
 import { sameMeaning } from "../../../schema/meaning.ts";
 import {

@@ -2,8 +2,8 @@ import { isUsable, type Nic } from "../../../guest/addresses.ts";
 import type { Wishes } from "../../../guest/fields.ts";
 import { drivesOf } from "../../../guest/guest.ts";
 import type { Intent, Source } from "../../../guest/intent.ts";
-import type { Sighting } from "../../../guest/lifecycle.ts";
-import { IDMAP, type Ownership } from "../../../guest/memory.ts";
+import type { Observation } from "../../../guest/lifecycle.ts";
+import { IDMAP, type Ownership } from "../../../guest/private-data.ts";
 import { family as familyOf } from "../../../pve/formats/guest-config.ts";
 import { sshKeyLines } from "../../../resources/guests/codecs.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
@@ -87,7 +87,7 @@ function addresses(nics: readonly Nic[], family: "ipv4" | "ipv6"): Values {
 
 function finish(
   values: Values,
-  { guest, nics }: Sighting,
+  { guest, nics }: Observation,
   { everything, owned }: Stance & { everything: boolean },
 ): Values {
   const maps = (guest.idmap ?? []).map((line) => {

@@ -1,7 +1,7 @@
 import type { Wishes } from "../../../guest/fields.ts";
 import { type Guest, optionsOf } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type OptionsWish, type Source } from "../../../guest/intent.ts";
-import type { Memory } from "../../../guest/memory.ts";
+import type { PrivateData } from "../../../guest/private-data.ts";
 import { macFault, matching, volumeFault } from "../../../resources/guests/checks.ts";
 import { macCodec, urlEncodedCodec } from "../../../resources/guests/codecs.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
@@ -186,7 +186,7 @@ function sourceOf(values: Values): Source {
 }
 
 /** A sub-option that leaves the configuration stays as it is. */
-function letGo(wish: OptionsWish, key: string, { owned, seen }: Memory): OptionsWish {
+function letGo(wish: OptionsWish, key: string, { owned, seen }: PrivateData): OptionsWish {
   const held = Object.entries(seen ? optionsOf(seen, key) : {}).filter(([name]) => owned?.[key]?.includes(name));
   return {
     ...wish,
@@ -197,8 +197,8 @@ function letGo(wish: OptionsWish, key: string, { owned, seen }: Memory): Options
   };
 }
 
-function refine(intent: Intent, values: Values, { prior, memory }: IntentContext): Intent {
-  const keys: Wishes = mapValues(intent.keys, (wish, key) => (hasOptions(wish) ? letGo(wish, key, memory) : wish));
+function refine(intent: Intent, values: Values, { prior, data }: IntentContext): Intent {
+  const keys: Wishes = mapValues(intent.keys, (wish, key) => (hasOptions(wish) ? letGo(wish, key, data) : wish));
   for (const [slot, disk] of entriesAt(values, "disk")) {
     const wish = keys[slot];
     if (!hasOptions(wish)) continue;
@@ -218,7 +218,7 @@ function refine(intent: Intent, values: Values, { prior, memory }: IntentContext
     keys,
     source: sourceOf(values),
     pool: pool ? { value: pool, path: ["clone", "pool_id"] } : undefined,
-    released: Object.keys(memory.owned ?? {}).filter((key) => !(key in keys)),
+    released: Object.keys(data.owned ?? {}).filter((key) => !(key in keys)),
     power: isUnknown(values.started) ? UNKNOWN : values.started ? "running" : "stopped",
     startOnCreate: values.started === true,
   };
@@ -264,7 +264,7 @@ export const clonedVm = experimentalDialect({
       if (both) invalid(report, ["delete", list], `${list} declares ${both} too. Remove one of the two.`);
     }
   },
-  prepare: (change, _memory, report) => {
+  prepare: (change, _data, report) => {
     const inputs = ["source_vm_id", "snapshot_name", "full", "target_datastore", "target_format", "pool_id"].map(
       (name, index) => ({
         path: ["clone", name],

@@ -1,7 +1,7 @@
 import { collectWishes, readFields, type Wishes } from "../../../guest/fields.ts";
 import { type Guest, isTemplate } from "../../../guest/guest.ts";
 import type { Intent } from "../../../guest/intent.ts";
-import { memorize, ownershipOf, recall } from "../../../guest/memory.ts";
+import { memorize, ownershipOf, recall } from "../../../guest/private-data.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { takeOver } from "../../../resources/guests/move.ts";
@@ -79,8 +79,8 @@ export function experimentalDialect({ refine, finish, owns, ...declared }: Exper
       op.private = memorize(op.private, { ...recall(op.private), imported: true });
       return at && { id: at.vm_id ?? null };
     },
-    inherit: (prior, memory) =>
-      memory.imported || !owns ? {} : ownershipOf(intent({ ...prior, tags: null }, { prior, memory })),
+    inherit: (prior, data) =>
+      data.imported || !owns ? {} : ownershipOf(intent({ ...prior, tags: null }, { prior, data })),
     wantsAddresses: () => false,
     // A state that was moved holds only the VMID until its first read.
     read: ({ guest }, prior, { owned = {} }) =>

@@ -23,10 +23,10 @@ export const vm2 = experimentalDialect({
     if (change.prior?.template === true && change.planned.template !== true)
       change.replace = [...change.replace, ["template"]];
   },
-  refine: (intent, values, { config, memory }) => ({
+  refine: (intent, values, { config, data }) => ({
     ...intent,
     template: flagAt(values, "template"),
-    released: config?.tags === null && memory.owned?.tags ? ["tags"] : undefined,
+    released: config?.tags === null && data.owned?.tags ? ["tags"] : undefined,
   }),
   finish: (values, guest) => ({
     ...withTags(values, guest),

@@ -1,8 +1,8 @@
 import type { Wishes } from "../../../guest/fields.ts";
 import { cardsOf, reportsAddresses } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type Setting, type Wait, wishedText } from "../../../guest/intent.ts";
-import type { Sighting } from "../../../guest/lifecycle.ts";
-import type { Memory, Ownership } from "../../../guest/memory.ts";
+import type { Observation } from "../../../guest/lifecycle.ts";
+import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
 import { isDrive } from "../../../pve/formats/guest-config.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
@@ -123,7 +123,7 @@ function refine(intent: Intent, { planned, prior, stance, vague }: Translated): 
   };
 }
 
-function outputs(values: Values, { guest, nics }: Sighting): Values {
+function outputs(values: Values, { guest, nics }: Observation): Values {
   const reports = guest.running && reportsAddresses(guest) && wantsAddresses(values);
   if (reports && !nics && !isUnset(values.network_interface_names) && !isUnset(values.mac_addresses)) return values;
   const reported = (reports && nics) || [];
@@ -151,7 +151,7 @@ function inherit(owned: Ownership, prior: Values, config: Values): Ownership {
   return { ...owned, ...Object.fromEntries(cards) };
 }
 
-function birthInputs(planned: Values, prior: Values, { created }: Memory): BirthInput[] {
+function birthInputs(planned: Values, prior: Values, { created }: PrivateData): BirthInput[] {
   return itemsOf(planned.disk).flatMap((disk, index) => {
     const before = itemsOf(prior.disk).find((old) => old.interface === disk.interface);
     const input = (name: string): BirthInput => ({

@@ -1,5 +1,5 @@
 import type { Guest } from "../../../guest/guest.ts";
-import { HA, POOL } from "../../../guest/memory.ts";
+import { HA, POOL } from "../../../guest/private-data.ts";
 import { bySlot, family, parseOptions } from "../../../pve/formats/guest-config.ts";
 import { legacyId } from "../../../resources/generic/fields.ts";
 import { tagsFault } from "../../../resources/guests/checks.ts";

@@ -2,8 +2,8 @@ import { isAlwaysLive } from "../../../guest/diff/hotplug.ts";
 import type { Wishes } from "../../../guest/fields.ts";
 import { type Guest, noun } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type Source } from "../../../guest/intent.ts";
-import type { Sighting } from "../../../guest/lifecycle.ts";
-import { HA, type Memory, memorize, type Ownership, POOL, recall } from "../../../guest/memory.ts";
+import type { Observation } from "../../../guest/lifecycle.ts";
+import { HA, memorize, type Ownership, POOL, type PrivateData, recall } from "../../../guest/private-data.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
 import type { Forecast, GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { takeOver } from "../../../resources/guests/move.ts";
@@ -54,10 +54,10 @@ export interface TelmateGuest extends Pick<GuestDialect, "description" | "upgrad
   /** A block for each of the guest's devices, and the values of an import that are bound to no key. */
   outline(guest: Guest): Values;
   /** The outputs, and the power state. */
-  outputs(sighting: Sighting, values: Values): Values;
+  outputs(observation: Observation, values: Values): Values;
   /** Whether a device in the state of a guest that Telmate made from nothing is ours to remove. By default it is. */
   inherits?(device: Device, prior: Values): boolean;
-  prepare?(change: Change, memory: Memory, report: Reporter): void;
+  prepare?(change: Change, data: PrivateData, report: Reporter): void;
   /** The outputs that the update can change, each as it will be or as unknown. */
   forecast?(change: Change, forecast: Forecast): Values;
 }
@@ -66,7 +66,7 @@ export function telmateDialect(spec: TelmateGuest): GuestDialect {
   const { kind, fields, description, upgrade, needsVersion, wantsAddresses = () => false } = spec;
   const describe = (guest: Guest): Values => ({
     ...readAll(fields, spec.outline(guest), guest),
-    ...identityOf(spec, guest),
+    ...idsOf(spec, guest),
     target_node: guest.node,
   });
   return {
@@ -91,27 +91,27 @@ export function telmateDialect(spec: TelmateGuest): GuestDialect {
       validateGuest(fields, numbered.planned, report);
       spec.validate?.(config, report);
     },
-    inherit: (prior, memory) => inherited(spec, prior, memory),
+    inherit: (prior, data) => inherited(spec, prior, data),
     intent: (values, context) => intentOf(spec, values, context),
-    read: (sighting, prior, memory) => {
-      const moved = memory.imported && prior[spec.vmIdAttribute] === null;
-      const values = moved ? describe(sighting.guest) : read(spec, sighting.guest, prior, memory);
-      return { ...values, ...spec.outputs(sighting, values) };
+    read: (observation, prior, data) => {
+      const moved = data.imported && prior[spec.vmIdAttribute] === null;
+      const values = moved ? describe(observation.guest) : read(spec, observation.guest, prior, data);
+      return { ...values, ...spec.outputs(observation, values) };
     },
-    prepare: (change, memory, report) => prepare(spec, change, memory, report),
+    prepare: (change, data, report) => prepare(spec, change, data, report),
     forecast: (change, forecast, report) => foresee(spec, change, forecast, report),
   };
 }
 
-function identityOf({ vmIdAttribute }: TelmateGuest, { node, kind, vmId }: Guest): Values {
+function idsOf({ vmIdAttribute }: TelmateGuest, { node, kind, vmId }: Guest): Values {
   return { id: `${node}/${kind}/${vmId}`, [vmIdAttribute]: vmId, current_node: node };
 }
 
 const isClone = (spec: TelmateGuest, values: Values): boolean =>
   !["blank", "archive"].includes(spec.source(values).type);
 
-function inherited(spec: TelmateGuest, prior: Values, memory: Memory): Ownership {
-  if (memory.imported) return {};
+function inherited(spec: TelmateGuest, prior: Values, data: PrivateData): Ownership {
+  if (data.imported) return {};
   const isOurs = (device: Device): boolean =>
     !isClone(spec, prior) &&
     !isEchoedBlock(spec.fields[String(device.path[0])]) &&
@@ -121,18 +121,18 @@ function inherited(spec: TelmateGuest, prior: Values, memory: Memory): Ownership
     ({ members }) => !members.some(({ path }) => isEchoedBlock(spec.fields[String(path[0])])),
   );
   return {
-    ...ownedInState({ ...state, groups }, memory, isOurs),
+    ...ownedInState({ ...state, groups }, data, isOurs),
     ...(isZero(prior.cipassword) ? {} : { cipassword: [] }),
   };
 }
 
-function translate(spec: TelmateGuest, values: Values, { config = values, prior, memory, version }: IntentContext) {
+function translate(spec: TelmateGuest, values: Values, { config = values, prior, data, version }: IntentContext) {
   const plan = survey(spec.fields, values);
-  const owned = memory.owned ?? (prior ? inherited(spec, prior, memory) : {});
+  const owned = data.owned ?? (prior ? inherited(spec, prior, data) : {});
   const given = {
     config,
     owned,
-    memory,
+    data,
     version,
     cloned: isClone(spec, values),
     prior: prior && survey(spec.fields, prior),
@@ -180,7 +180,7 @@ function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): I
   return spec.refine(intent, values, { ...context, plan, owned });
 }
 
-function read(spec: TelmateGuest, guest: Guest, prior: Values, { owned = {} }: Memory): Values {
+function read(spec: TelmateGuest, guest: Guest, prior: Values, { owned = {} }: PrivateData): Values {
   const { fields } = spec;
   const tracked = readTracked(fields, prior, guest, owned);
   const missing = Object.keys(fields).filter((name) => isEchoedBlock(fields[name]) && isZero(tracked[name]));
@@ -194,7 +194,7 @@ function read(spec: TelmateGuest, guest: Guest, prior: Values, { owned = {} }: M
   return {
     ...tracked,
     ...Object.fromEntries(echoes),
-    ...identityOf(spec, guest),
+    ...idsOf(spec, guest),
     ...(node && !stays([node]) && { target_node: guest.node }),
     ...(!node && nodes.length > 0 && !stays(nodes) && { target_nodes: [guest.node] }),
   };
@@ -211,7 +211,7 @@ function numberBlocks({ fields, positional = [] }: TelmateGuest, change: Change)
   }
 }
 
-function prepare(spec: TelmateGuest, change: Change, memory: Memory, report: Reporter): void {
+function prepare(spec: TelmateGuest, change: Change, data: PrivateData, report: Reporter): void {
   const { fields, vmIdAttribute } = spec;
   const { prior, config } = change;
   restoreWritten(fields, change);
@@ -221,13 +221,13 @@ function prepare(spec: TelmateGuest, change: Change, memory: Memory, report: Rep
   if ((numberAt(config, vmIdAttribute) ?? 1) <= 0) {
     change.planned = { ...change.planned, [vmIdAttribute]: prior ? valueAt(prior, vmIdAttribute) : UNKNOWN };
   }
-  if (prior) judgeBirthOnly(spec, change, prior, memory, report);
+  if (prior) judgeBirthOnly(spec, change, prior, data, report);
   else planBirth(fields, change, isClone(spec, change.planned));
-  spec.prepare?.(change, memory, report);
+  spec.prepare?.(change, data, report);
 }
 
 /** An input that Proxmox takes only at creation replaces the guest when it changes, and not when it comes or goes. */
-function judgeBirthOnly(spec: TelmateGuest, change: Change, prior: Values, memory: Memory, report: Reporter): void {
+function judgeBirthOnly(spec: TelmateGuest, change: Change, prior: Values, data: PrivateData, report: Reporter): void {
   const isSet = (value: Value): boolean => isUnknown(value) || !isZero(value);
   const changed = change.replace;
   change.replace = changed.filter((path) => {
@@ -235,7 +235,7 @@ function judgeBirthOnly(spec: TelmateGuest, change: Change, prior: Values, memor
     if (typeof before !== "boolean") return isSet(before) && isSet(after) && !equal(before, after);
     return isClone(spec, prior) && isClone(spec, change.planned) && after !== null;
   });
-  if (change.replace.length > 0 || memory.owned === undefined || memory.imported) return;
+  if (change.replace.length > 0 || data.owned === undefined || data.imported) return;
   for (const path of changed.filter((each) => !spec.fields[String(each[0])]?.remembered)) {
     if (typeof valueAt(change.planned, ...path) !== "string" || isSet(valueAt(prior, ...path))) continue;
     const detail = `Proxmox uses it only at creation, so the ${noun(spec.kind)} stays as it is. To rebuild it, use -replace.`;
@@ -261,7 +261,7 @@ function commonOutputs({ kind }: TelmateGuest, forecast: Forecast): Values {
 function foresee(spec: TelmateGuest, change: Change, forecast: Forecast, report: Reporter): void {
   const { fields } = spec;
   const { prior, config } = change;
-  const { memory, intent, acts } = forecast;
+  const { data, intent, acts } = forecast;
   if (!prior) return;
   const ha: Wishes = intent.ha
     ? { [HA]: { options: { ...intent.ha, group: intent.ha.group ?? { value: null } } } }
@@ -269,7 +269,7 @@ function foresee(spec: TelmateGuest, change: Change, forecast: Forecast, report:
   planUpdate(fields, change, forecast, { ...intent.keys, ...ha, ...(intent.pool && { [POOL]: intent.pool }) });
   warnOfKept(fields, change, forecast, report);
   // However an import or a release of Telmate spelled the state, a server that needs nothing is an empty plan.
-  if (memory.owned === undefined && !acts && isKnown(config) && !hasNews(fields, change, !!memory.imported)) {
+  if (data.owned === undefined && !acts && isKnown(config) && !hasNews(fields, change, !!data.imported)) {
     change.planned = prior;
     return;
   }

@@ -1,6 +1,6 @@
 import { heldText } from "../../../guest/fields.ts";
 import type { Guest } from "../../../guest/guest.ts";
-import { HA, type Ownership, POOL } from "../../../guest/memory.ts";
+import { HA, type Ownership, POOL } from "../../../guest/private-data.ts";
 import { nestedAttributes } from "../../../schema/attributes.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { isZero } from "../../../schema/meaning.ts";

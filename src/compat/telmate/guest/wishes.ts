@@ -1,6 +1,6 @@
 import { addOption, settingOf, type Wishes } from "../../../guest/fields.ts";
 import { hasOptions, type Setting } from "../../../guest/intent.ts";
-import type { Memory, Ownership } from "../../../guest/memory.ts";
+import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
 import { atLeast, type Version } from "../../../pve/api.ts";
 import { isDevice } from "../../../pve/formats/guest-config.ts";
 import { codecOf } from "../../../schema/codecs.ts";
@@ -23,7 +23,7 @@ export interface Circumstances {
   /** Null when the guest is to be created. */
   readonly prior: Survey | null;
   readonly owned: Ownership;
-  readonly memory: Memory;
+  readonly data: PrivateData;
   readonly cloned: boolean;
   readonly version?: Version;
 }
@@ -93,8 +93,8 @@ export function spoken(group: Group, members: readonly Member[]): Setting {
 }
 
 /** Telmate does not always send a 0, and reads it back where the server has nothing. That is no change of the user's. */
-function isPeersAbsence(group: Group, { value }: Setting, { prior, owned, memory }: Circumstances): boolean {
-  if (value !== "0" || owns(owned, group) || (memory.seen && heldBy(memory.seen, group) !== undefined)) return false;
+function isPeersAbsence(group: Group, { value }: Setting, { prior, owned, data }: Circumstances): boolean {
+  if (value !== "0" || owns(owned, group) || (data.seen && heldBy(data.seen, group) !== undefined)) return false;
   const ids = group.members.map(({ id }) => id);
   return prior?.members.some((each) => ids.includes(each.id) && textOf(each.field, each.value) === "0") ?? false;
 }
@@ -112,9 +112,9 @@ function byDefault(group: Group): Setting {
  * A new guest or device takes Telmate's defaults, though a clone first keeps what its template has. From then on an
  * omitted argument counts only if it is ours, so that nothing inherited or imported is reset.
  */
-function omitted(group: Group, { prior, owned, memory, cloned, version }: Circumstances): Setting | undefined {
+function omitted(group: Group, { prior, owned, data, cloned, version }: Circumstances): Setting | undefined {
   const { members, device } = group;
-  const { seen } = memory;
+  const { seen } = data;
   if (members.some(({ field: { derive, since } }) => derive || (since && !(version && atLeast(version, since))))) {
     return undefined;
   }
@@ -132,14 +132,14 @@ function omitted(group: Group, { prior, owned, memory, cloned, version }: Circum
     return needless ? undefined : { ...setting, fallback: undefined, tentative: true };
   }
   const shown = members.some(({ field }) => field.default !== undefined && field.implied === undefined);
-  return owns(owned, group) || (shown && memory.created && !inherits) ? setting : undefined;
+  return owns(owned, group) || (shown && data.created && !inherits) ? setting : undefined;
 }
 
 /**
  * What a state of Telmate's makes ours: the settings that it holds, and the devices of a guest that is no clone.
  * A clone's devices may be its template's.
  */
-export function ownedInState({ groups, devices }: Survey, { seen }: Memory, isOurs: (device: Device) => boolean) {
+export function ownedInState({ groups, devices }: Survey, { seen }: PrivateData, isOurs: (device: Device) => boolean) {
   const ours = devices.filter((each) => each.media !== "ignored" && each.media !== "cloudinit" && isOurs(each));
   const owned: Record<string, string[]> = Object.fromEntries(ours.map(({ slot }) => [slot, []]));
   for (const group of groups) {

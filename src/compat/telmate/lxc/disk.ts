@@ -3,7 +3,7 @@ import { driveAt, type Guest, label } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type OptionsWish } from "../../../guest/intent.ts";
 import { runOf } from "../../../guest/job.ts";
 import { updateGuest } from "../../../guest/lifecycle.ts";
-import { type Memory, recall } from "../../../guest/memory.ts";
+import { type PrivateData, recall } from "../../../guest/private-data.ts";
 import type { Connection, Resource } from "../../../resources/connection.ts";
 import { addressOf, jobOf } from "../../../resources/guests/context.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
@@ -76,16 +76,16 @@ function boundTo(values: Values): Fields {
   );
 }
 
-function inherit(prior: Values, memory: Memory) {
-  const settings = memory.imported ? {} : ownedInState(survey(boundTo(prior), prior), memory, () => true);
+function inherit(prior: Values, data: PrivateData) {
+  const settings = data.imported ? {} : ownedInState(survey(boundTo(prior), prior), data, () => true);
   return { [slotOf(prior)]: [], ...settings };
 }
 
-function intentOf(values: Values, { config = values, prior, memory }: IntentContext): Intent {
+function intentOf(values: Values, { config = values, prior, data }: IntentContext): Intent {
   const slot = slotOf(values);
   const moves = prior !== null && slotOf(prior) !== slot;
-  const owned = memory.owned ?? (prior ? inherit(prior, memory) : {});
-  const given = { config, owned, memory, cloned: false, prior: prior && !moves ? survey(boundTo(prior), prior) : null };
+  const owned = data.owned ?? (prior ? inherit(prior, data) : {});
+  const given = { config, owned, data, cloned: false, prior: prior && !moves ? survey(boundTo(prior), prior) : null };
   const wish = wishesOf(survey(boundTo(values), values), given)[slot];
   const options = hasOptions(wish) ? wish.options : {};
   // The volume goes along to another slot.
@@ -156,7 +156,7 @@ type Op = Operation<Connection>;
 function change(op: Op, state: Values, intent: Intent): Promise<Guest> {
   const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
   const address = addressOf(dialect, state);
-  const owned = job.memory().owned ?? inherit(state, job.memory());
+  const owned = job.privateData().owned ?? inherit(state, job.privateData());
   return job.api
     .queue(`mounts ${address.vmId}`, async () => (await updateGuest(job, intent, address, owned, false)).guest)
     .finally(() => job.remember({ mark: undefined }));
@@ -185,7 +185,7 @@ export const lxcDisk: Resource = {
     const held = driveAt(before, slotOf(wanted));
     if (held && held.volume !== wanted.volume) throw taken(before, slotOf(wanted));
     jobOf(op, op.provider).remember({ owned: {}, created: true });
-    return stateOf(await change(op, wanted, intentOf(wanted, { config, prior: null, memory: {} })), wanted);
+    return stateOf(await change(op, wanted, intentOf(wanted, { config, prior: null, data: {} })), wanted);
   },
   read: async (prior, op) => {
     const state = await whole.read(prior, op);
@@ -194,7 +194,7 @@ export const lxcDisk: Resource = {
   },
   update: async ({ prior, wanted, config }, op) => {
     const step = (from: Values) =>
-      change(op, from, intentOf(wanted, { config, prior: from, memory: recall(op.private) }));
+      change(op, from, intentOf(wanted, { config, prior: from, data: recall(op.private) }));
     if (slotOf(prior) !== slotOf(wanted))
       op.record(stateOf(await step(prior), { ...prior, slot: valueAt(wanted, "slot") }));
     return stateOf(await step({ ...prior, slot: valueAt(wanted, "slot") }), wanted);
@@ -202,7 +202,7 @@ export const lxcDisk: Resource = {
   delete: async (prior, op) => {
     const guest = await find(op, prior);
     if (!guest || volumeOf(guest, slotOf(prior)) !== prior.volume) return;
-    const intent = intentOf(prior, { prior, memory: {} });
+    const intent = intentOf(prior, { prior, data: {} });
     const timeoutMilliseconds = timeoutOf(valueAt(prior, "timeouts"), "delete") ?? intent.timeoutMilliseconds;
     await change(op, prior, { ...intent, keys: {}, timeoutMilliseconds });
   },

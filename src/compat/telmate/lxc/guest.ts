@@ -1,6 +1,6 @@
 import type { Guest } from "../../../guest/guest.ts";
 import type { Source } from "../../../guest/intent.ts";
-import type { Memory } from "../../../guest/memory.ts";
+import type { PrivateData } from "../../../guest/private-data.ts";
 import { nameFault, nameserversFault, tagsFault } from "../../../resources/guests/checks.ts";
 import { tagsCodec, wordsCodec } from "../../../resources/guests/codecs.ts";
 import { flag, text, textList, textSet } from "../../../schema/attributes.ts";
@@ -135,7 +135,7 @@ function validate(config: Values, report: Reporter): void {
     invalid(report, ["clone", 0], "Name the source, with id or name.");
 }
 
-function prepare(change: Change, { seen }: Memory, report: Reporter): void {
+function prepare(change: Change, { seen }: PrivateData, report: Reporter): void {
   const { prior, config, planned } = change;
   if (!prior) {
     if (itemsAt(config, "clone").length > 0) warnOfCredentialsOnClone(config, report);
@@ -187,13 +187,13 @@ export const lxcGuestDialect = telmateDialect({
     ...state,
     guest_id: state.guest_id === 0 ? Number(String(state.id).split("/").at(-1)) : (state.guest_id ?? null),
   }),
-  refine: (intent, values, { config, memory }) => {
+  refine: (intent, values, { config, data }) => {
     const state = isUnknown(values.power_state)
       ? UNKNOWN
       : textAt(values, "power_state")?.trim() === "stopped"
         ? "stopped"
         : "running";
-    const left = memory.imported && config?.power_state === null;
+    const left = data.imported && config?.power_state === null;
     return { ...intent, power: left ? "unmanaged" : state, startOnCreate: state === "running" };
   },
   outputs: ({ guest }) => ({

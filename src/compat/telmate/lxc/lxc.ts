@@ -1,7 +1,7 @@
 import { satisfied } from "../../../guest/diff/settings.ts";
 import { driveAt, drivesOf, type Guest, isTemplate } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type Source } from "../../../guest/intent.ts";
-import type { Memory } from "../../../guest/memory.ts";
+import type { PrivateData } from "../../../guest/private-data.ts";
 import { cidrFault, nameFault, nameserversFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { addressCodec, macCodec } from "../../../resources/guests/codecs.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
@@ -223,11 +223,11 @@ function sourceOf(values: Values): Source {
 }
 
 /** As in Telmate, `start` acts only when it changes. */
-function powerOf({ start }: Values, { prior, config, memory }: IntentContext): Intent["power"] {
+function powerOf({ start }: Values, { prior, config, data }: IntentContext): Intent["power"] {
   if (isUnknown(start)) return UNKNOWN;
   if (!prior || Boolean(start) === Boolean(prior.start)) return "unmanaged";
   if (start) return "running";
-  return memory.imported && memory.owned === undefined && config?.start === null ? "unmanaged" : "stopped";
+  return data.imported && data.owned === undefined && config?.start === null ? "unmanaged" : "stopped";
 }
 
 function withCarriedVolumes(intent: Intent, values: Values, { prior }: IntentContext): Intent {
@@ -241,7 +241,7 @@ function withCarriedVolumes(intent: Intent, values: Values, { prior }: IntentCon
 }
 
 /** This form cannot forbid restarts, and Telmate makes none. So only a move, which needs a stop, gets one. */
-function mustStop({ nodes, keys }: Intent, { seen }: Memory): boolean {
+function mustStop({ nodes, keys }: Intent, { seen }: PrivateData): boolean {
   if (!seen) return false;
   const moves = drivesOf(seen).some(([slot]) => {
     const wish = keys[slot];
@@ -251,7 +251,7 @@ function mustStop({ nodes, keys }: Intent, { seen }: Memory): boolean {
   return moves || (nodes !== undefined && (isUnknown(nodes) || !nodes.includes(seen.node)));
 }
 
-function prepare(change: Change, { seen }: Memory, report: Reporter): void {
+function prepare(change: Change, { seen }: PrivateData, report: Reporter): void {
   const { prior, config, planned } = change;
   if (!prior && !config.clone && !config.ostemplate) {
     report.error("A new container needs a source", "Set ostemplate to a system archive, or clone to a container.", [
@@ -320,7 +320,7 @@ export const lxcDialect = telmateDialect({
           (context.prior?.template === true && values.template === false ? false : undefined),
         power: powerOf(values, context),
         startOnCreate: values.start === true,
-        restart: mustStop(intent, context.memory) ? "if_needed" : "never",
+        restart: mustStop(intent, context.data) ? "if_needed" : "never",
         paths: { ...intent.paths, template: ["template"] },
       },
       values,

@@ -110,21 +110,21 @@ function declaredDrive({ devices }: Survey, values: Values): CloudInit | undefin
 
 export function cloudInitIntent(
   values: Values,
-  { config = values, prior, memory, plan }: IntentContext & { plan: Survey },
+  { config = values, prior, data, plan }: IntentContext & { plan: Survey },
 ): Pick<Intent, "cloudInit" | "password"> {
   const password = passwordOf(values);
   const written = (names: readonly string[]) => names.filter((name) => isSet(config[name]) && isSet(values[name]));
   const changed = (name: string): boolean => {
     const [field, before, after] = [cloudInitFields[name], valueAt(prior, name), valueAt(values, name)];
     // An import cannot read the password, so learning it is no change.
-    const learnt = name === "cipassword" && memory.owned === undefined && !passwordOf(prior ?? {});
+    const learnt = name === "cipassword" && data.owned === undefined && !passwordOf(prior ?? {});
     return !!field && !learnt && (isSet(before) || isSet(after)) && !sameMeaning(field, before, after);
   };
-  const drives = memory.seen ? drivesOf(memory.seen).map(([, drive]) => drive) : [];
+  const drives = data.seen ? drivesOf(data.seen).map(([, drive]) => drive) : [];
   const hasDrive = drives.some(({ media }) => media === "cloudinit");
   const [reason] = [
     ...written(NEED_DRIVE),
-    ...written(SUGGEST_DRIVE).filter((name) => !prior || hasDrive || memory.addedCloudInit || changed(name)),
+    ...written(SUGGEST_DRIVE).filter((name) => !prior || hasDrive || data.addedCloudInit || changed(name)),
   ];
   // cloud-init reads only one volume, and an ISO of proxmox_cloud_init_disk is one.
   const seeded = plan.members.some(({ device, value }) => device?.media === "cdrom" && /\/tf-ci-/.test(String(value)));
@@ -135,7 +135,7 @@ export function cloudInitIntent(
   const format = declared && !hasDrive ? "raw" : undefined;
   if (drive) return { password, cloudInit: { ...drive, format, restart } };
   if (plan.vague.length > 0 && hasDrive) return { password, cloudInit: {} };
-  const ours = memory.owned !== undefined || !(memory.imported || isSet(prior?.clone) || isSet(prior?.clone_id));
+  const ours = data.owned !== undefined || !(data.imported || isSet(prior?.clone) || isSet(prior?.clone_id));
   // `cloudinit_cdrom_storage` says only where the drive is. Dropping it, as Telmate 3 demands, is no wish to lose that.
   const had = prior ? survey(diskFields, prior).devices.some(({ media }) => media === "cloudinit") : false;
   const dropped = ours && had;

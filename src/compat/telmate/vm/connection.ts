@@ -1,7 +1,7 @@
 import { addressesByCard } from "../../../guest/addresses.ts";
 import { drivesOf, type Guest, optionsOf, reportsAddresses } from "../../../guest/guest.ts";
 import type { Wait } from "../../../guest/intent.ts";
-import type { Sighting } from "../../../guest/lifecycle.ts";
+import type { Observation } from "../../../guest/lifecycle.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import { flag, text } from "../../../schema/attributes.ts";
 import type { Change } from "../../../schema/resource.ts";
@@ -61,7 +61,7 @@ function staticAddress(guest: Guest, option: string): string | undefined {
   return applies && isStatic(address) ? address.replace(/\/.*/, "") : undefined;
 }
 
-export function connectionOutputs({ guest, nics }: Sighting, values: Values): Values {
+export function connectionOutputs({ guest, nics }: Observation, values: Values): Values {
   const known = guest.running && values.define_connection_info !== false;
   const cards = addressesByCard(guest, nics ?? []);
   const address = (family: "ipv4" | "ipv6", option: string): string => {

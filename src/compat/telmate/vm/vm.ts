@@ -1,6 +1,6 @@
 import { drivesOf, type Guest } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type Power, type Source, type Wish, wishedText } from "../../../guest/intent.ts";
-import type { Sighting } from "../../../guest/lifecycle.ts";
+import type { Observation } from "../../../guest/lifecycle.ts";
 import { isDevice, parseDrive } from "../../../pve/formats/guest-config.ts";
 import { nameFault } from "../../../resources/guests/checks.ts";
 import type { Forecast, IntentContext } from "../../../resources/guests/dialect.ts";
@@ -143,11 +143,11 @@ const isSet = (values: Values, name: string): boolean => isUnknown(values[name])
 
 function powerOf(
   values: Values,
-  { config = values, prior, memory }: IntentContext,
+  { config = values, prior, data }: IntentContext,
 ): Pick<Intent, "power" | "startOnCreate"> {
   const name = ["power_state", "vm_state"].find((each) => isSet(config, each));
   const starts = config.oncreate !== false && !["stopped", "disabled"].includes(textAt(values, "hastate") ?? "");
-  const ours = starts && (!prior || memory.created);
+  const ours = starts && (!prior || data.created);
   const state = name ? values[name] : ours ? textAt(values, "vm_state") || "running" : "unmanaged";
   if (isUnknown(state)) return { power: UNKNOWN, startOnCreate: false };
   const power = (["running", "stopped"] satisfies Power[]).find((each) => each === String(state).trim());
@@ -215,14 +215,14 @@ function fittingBalloon({ keys }: Intent): Intent["keys"] {
   return { balloon: { ...balloon, tolerates: (held) => Number(held) <= most } };
 }
 
-function outputs(sighting: Sighting, values: Values): Values {
-  const { guest } = sighting;
+function outputs(observation: Observation, values: Values): Values {
+  const { guest } = observation;
   const status = guest.running ? "running" : "stopped";
   const linked = drivesOf(guest).map(([, { volume }]) => /base-(\d+)-[^/]*\//.exec(volume)?.[1]);
   const both = isSet(values, "power_state") && isSet(values, "vm_state");
   const name = isSet(values, "power_state") ? "power_state" : "vm_state";
   return {
-    ...connectionOutputs(sighting, values),
+    ...connectionOutputs(observation, values),
     ...(values[name] !== "started" && { [name]: status }),
     ...(both && { vm_state: status }),
     reboot_required: Object.keys(guest.pending).length > 0,

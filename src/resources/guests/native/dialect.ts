@@ -65,14 +65,14 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
       native.validate?.(config, report);
     },
     intent: (values, context) => native.refine(commonIntent(kind, attributes, values, context), values),
-    read: (sighting, prior, memory) => {
+    read: (observation, prior, data) => {
       // A state that was moved or upgraded holds only the VMID until its first read.
-      const unread = prior.status === null && memory.owned === undefined;
-      const values = unread ? describe(sighting.guest) : readTracked(attributes, sighting.guest, prior, memory);
-      return { ...values, ...readOutputs(sighting, prior) };
+      const unread = prior.status === null && data.owned === undefined;
+      const values = unread ? describe(observation.guest) : readTracked(attributes, observation.guest, prior, data);
+      return { ...values, ...readOutputs(observation, prior) };
     },
-    prepare: async (change, memory, report) => {
-      await native.prepare?.(change, memory, report);
+    prepare: async (change, data, report) => {
+      await native.prepare?.(change, data, report);
       judgeBirthOnly(native, change, report);
       // Every plan works the removals out afresh.
       const sweeps = change.config.unlisted_devices !== null && change.config.unlisted_devices !== "keep";

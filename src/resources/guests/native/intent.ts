@@ -30,14 +30,14 @@ export function extraSetting(kind: GuestKind, key: string, value: Value): Settin
   return { value: text, same, path: ["extra_config", key] };
 }
 
-function wishesOf(kind: GuestKind, attributes: Attributes, values: Values, { memory }: IntentContext): Wishes {
+function wishesOf(kind: GuestKind, attributes: Attributes, values: Values, { data }: IntentContext): Wishes {
   const keys: Wishes = {};
   collectWishes(attributes, values, keys);
   for (const [key, value] of entriesAt(values, "extra_config")) keys[key] = extraSetting(kind, key, value);
   // A map that is not known yet may name any of the slots that it had, so their removal must not be announced.
   for (const [name, attribute] of Object.entries(attributes)) {
     const slots = isUnknown(values[name]) ? (deviceOf(attribute)?.slots ?? []) : [];
-    const had = slots.filter((slot) => slot in (memory.owned ?? {}));
+    const had = slots.filter((slot) => slot in (data.owned ?? {}));
     for (const slot of had.length > 0 ? had : slots.slice(-1)) keys[slot] ??= { value: UNKNOWN, path: [name] };
   }
   return keys;
@@ -65,9 +65,9 @@ function nodesOf(values: Values): Intent["nodes"] {
   return (node === undefined ? textsAt(values, "allowed_nodes") : [node])?.map((each) => each.trim());
 }
 
-function powerOf(values: Values, { prior, memory }: IntentContext): Intent["power"] {
+function powerOf(values: Values, { prior, data }: IntentContext): Intent["power"] {
   if (isUnknown(values.power)) return UNKNOWN;
-  const ours = (prior === null || memory.created) && values.template !== true;
+  const ours = (prior === null || data.created) && values.template !== true;
   return (textAt(values, "power") as Power | undefined) ?? (ours ? "running" : "unmanaged");
 }
 

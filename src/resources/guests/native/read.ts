@@ -2,14 +2,14 @@ import { addressesByCard, type CardAddresses } from "../../../guest/addresses.ts
 import { satisfied } from "../../../guest/diff/settings.ts";
 import { readFields } from "../../../guest/fields.ts";
 import { addressingOf, cardsOf, drivesOf, type Guest, isTemplate, reportsAddresses } from "../../../guest/guest.ts";
-import type { Sighting } from "../../../guest/lifecycle.ts";
-import { type Memory, POOL } from "../../../guest/memory.ts";
+import type { Observation } from "../../../guest/lifecycle.ts";
+import { POOL, type PrivateData } from "../../../guest/private-data.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
 import { entriesAt, textAt, textsAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import { extraSetting } from "./intent.ts";
 
 /** The guest's own word; else what it said last; and for a VM with no agent, what cloud-init was told. */
-function addressesOf({ guest, nics }: Sighting, prior: Values): CardAddresses[] {
+function addressesOf({ guest, nics }: Observation, prior: Values): CardAddresses[] {
   if (guest.running && !reportsAddresses(guest)) {
     const fixed = (address = ""): string[] => (address.includes("/") ? [address.replace(/\/.*/, "")] : []);
     return cardsOf(guest).map((card) => {
@@ -25,9 +25,9 @@ function addressesOf({ guest, nics }: Sighting, prior: Values): CardAddresses[] 
   });
 }
 
-export function readOutputs(sighting: Sighting, prior: Values): Values {
-  const { guest } = sighting;
-  const cards = addressesOf(sighting, prior);
+export function readOutputs(observation: Observation, prior: Values): Values {
+  const { guest } = observation;
+  const cards = addressesOf(observation, prior);
   const disks = drivesOf(guest).filter(([, { media }]) => media === "disk");
   return {
     id: String(guest.vmId),
@@ -46,7 +46,7 @@ export function readOutputs(sighting: Sighting, prior: Values): Values {
 }
 
 /** What the state tracks, as the server now has it. */
-export function readTracked(attributes: Attributes, guest: Guest, prior: Values, { owned = {} }: Memory): Values {
+export function readTracked(attributes: Attributes, guest: Guest, prior: Values, { owned = {} }: PrivateData): Values {
   const same = (name: string, actual: string | null): Value =>
     textAt(prior, name)?.trim() === (actual ?? "") ? valueAt(prior, name) : actual;
   const extra = entriesAt(prior, "extra_config").flatMap(([key, value]) => {

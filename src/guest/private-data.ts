@@ -1,7 +1,7 @@
 import { isDevice } from "../pve/formats/guest-config.ts";
 import { isUnknown, isValues, type Values } from "../schema/values.ts";
-import type { BirthMark } from "./birth-mark.ts";
 import type { Guest } from "./guest.ts";
+import type { Identity } from "./identity.ts";
 import { hasOptions, type Intent, type Setting } from "./intent.ts";
 
 /**
@@ -18,10 +18,10 @@ export const HA = "@ha";
 export const IDMAP = "@idmap";
 
 /** What a guest's private data holds. This is a stored format. */
-export type Memory = {
+export type PrivateData = {
   /** Missing until the first apply that changes the resource. */
   readonly owned?: Ownership;
-  readonly mark?: BirthMark;
+  readonly mark?: Identity;
   /** Drover made it, as against importing or taking it over. */
   readonly created?: boolean;
   /** It was imported, so its state shows the server and not what anyone wrote. */
@@ -40,12 +40,12 @@ export type Memory = {
   readonly seen?: Guest;
 };
 
-export function recall(data: Values): Memory {
-  return isValues(data.guest) ? (data.guest as Memory) : {};
+export function recall(data: Values): PrivateData {
+  return isValues(data.guest) ? (data.guest as PrivateData) : {};
 }
 
-export function memorize(data: Values, memory: Memory): Values {
-  return { ...data, guest: JSON.parse(JSON.stringify(memory)) };
+export function memorize(stored: Values, data: PrivateData): Values {
+  return { ...stored, guest: JSON.parse(JSON.stringify(data)) };
 }
 
 function claims(setting: Setting | undefined): boolean {

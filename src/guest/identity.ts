@@ -4,7 +4,7 @@ import { Problem } from "../schema/diagnostics.ts";
 import { cardsOf, driveAt, type Guest, label, noun, optionsOf } from "./guest.ts";
 
 /** What tells a guest from a later one with the same VMID. */
-export type BirthMark = {
+export type Identity = {
   /** Values that no other guest has. One match is proof. */
   readonly unique: readonly string[];
   /** A container's root volume and host name, which a successor can have too. */
@@ -14,7 +14,7 @@ export type BirthMark = {
   readonly since: number;
 };
 
-export function birthMark(guest: Guest, earlier?: BirthMark): BirthMark {
+export function identityOf(guest: Guest, earlier?: Identity): Identity {
   const since = earlier?.since ?? Math.floor(Date.now() / 1000);
   if (guest.kind === "lxc") {
     const unique = cardsOf(guest).map(({ mac }) => mac);
@@ -27,9 +27,9 @@ export function birthMark(guest: Guest, earlier?: BirthMark): BirthMark {
 }
 
 /** Whether the guest is the one that the mark was taken from. */
-export async function bearsMark(api: Api, guest: Guest, mark: BirthMark | undefined): Promise<boolean> {
+export async function hasIdentity(api: Api, guest: Guest, mark: Identity | undefined): Promise<boolean> {
   if (!mark) return true;
-  const now = birthMark(guest);
+  const now = identityOf(guest);
   if (now.unique.some((part) => mark.unique.includes(part))) return true;
   if (guest.kind === "qemu") return mark.unique.length === 0;
   if (now.root !== mark.root) return false;
