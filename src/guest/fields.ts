@@ -104,7 +104,7 @@ function collectDevices(attribute: Attribute, device: DeviceSpec, value: Value, 
   for (const [slot, item] of entries) {
     const at = single ? path : [...path, slot];
     if (item === null || valueAt(item, "absent") === true) wishes[slot] ??= { value: null, path: at };
-    else if (isUnknown(item)) wishes[slot] = { value: UNKNOWN, path: at };
+    else if (isUnknown(valueAt(item, "absent"))) wishes[slot] = { value: UNKNOWN, path: at };
     else
       addDevice(attributes, item, wishes, slot, {
         path: at,

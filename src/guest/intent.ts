@@ -1,5 +1,6 @@
 import type { GuestKind } from "../pve/formats/guest-config.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
+import type { Planned } from "../schema/planned.ts";
 import type { Path, Unknown } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";
 
@@ -91,7 +92,7 @@ export interface CloudInit {
   readonly storage?: string;
   readonly format?: string;
   readonly seed?: Seed;
-  /** A change of its data restarts the guest, as far as the restart policy allows. */
+  /** A change of its data restarts the guest, as far as the restart policy allows. True while that is not known. */
   readonly restart?: boolean;
   readonly path?: Path;
 }
@@ -124,6 +125,15 @@ export type Power = "running" | "stopped" | "unmanaged";
 
 export type RestartPolicy = "if_needed" | "never" | "fail";
 
+/** An input that is not known yet and that no wish stands for, such as a whole map of disks. */
+export interface OpenInput {
+  readonly path: Path;
+  /** The guest's keys that it may turn out to change or remove. It may add others. */
+  readonly keys: readonly string[];
+  /** It can name nothing but drives. */
+  readonly onlyDrives: boolean;
+}
+
 /** What a configuration asks of a guest, in Proxmox's terms. What it does not mention is left alone. */
 export interface Intent {
   readonly kind: GuestKind;
@@ -145,21 +155,24 @@ export interface Intent {
   readonly idmap?: { readonly lines: readonly string[] | Unknown; readonly path?: Path };
   /** Keys that are left as they are and stop being ours. */
   readonly released?: readonly string[];
-  readonly template?: boolean;
+  /** Undefined leaves it as it is. */
+  readonly template: Planned<boolean | undefined>;
+  /** Only while planning. */
+  readonly open?: readonly OpenInput[];
   /** Null: it must have no cloud-init drive. */
   readonly cloudInit?: CloudInit | null;
   readonly password?: Password;
 
-  readonly power: Power | Unknown;
+  readonly power: Planned<Power>;
   readonly startOnCreate: boolean;
   /** It is restarted once after its first start. */
   readonly restartOnCreate?: boolean;
-  readonly restart: RestartPolicy;
+  readonly restart: Planned<RestartPolicy>;
   /** Run after we start the guest, or change its cards. */
   readonly wait?: Wait;
 
   /** What becomes of a disk that we own when it leaves the configuration. */
-  readonly onDiskRemoval: "detach" | "delete";
+  readonly onDiskRemoval: Planned<"detach" | "delete">;
   /** Devices to remove although nobody named them. Their disks are only detached. */
   readonly unlisted?: readonly string[] | "all";
   readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };

@@ -1,5 +1,6 @@
 import { unless } from "../pve/errors.ts";
 import { Problem } from "../schema/diagnostics.ts";
+import { mayBe, surely } from "../schema/planned.ts";
 import { glanceAtNics, type Nic } from "./addresses.ts";
 import { converge } from "./apply/converge.ts";
 import { migrate } from "./apply/migrate.ts";
@@ -99,8 +100,10 @@ export async function recycleGuest(job: Job, intent: Intent): Promise<Observatio
 /** What the restart policy says against a change. */
 export function policyRefusals(input: DiffInput, difference: Candidate["difference"]): Notice[] {
   const { intent, guest } = input;
-  const reasons = intent.restart === "fail" ? restartReasons(input, difference) : difference.offline;
-  if (intent.restart === "if_needed" || !keepsRunning(input) || reasons.length === 0) return [];
+  const needed = surely(intent.restart, "fail") ? restartReasons(input, difference) : difference.offline;
+  const reasons = needed.filter((reason) => !difference.uncertain.includes(reason));
+  const decided = intent.power.known && intent.template.known && !mayBe(intent.restart, "if_needed");
+  if (!decided || !keepsRunning(input) || reasons.length === 0) return [];
   const detail = `A restart is needed for: ${reasons.join(", ")}. Allow restarts, or stop the guest first.`;
   return [
     { summary: `${label(guest)} would have to restart, and that is not allowed`, detail, path: intent.paths.restart },
@@ -194,14 +197,14 @@ async function settle(
 ): Promise<{ guest: Guest; booted: boolean }> {
   const booted = async (work: Promise<Guest>) => ({ guest: await reread(job.api, await work), booted: true });
   if (!guest.running) {
-    return (paused || intent.power === "running") && !isTemplate(guest)
+    return (paused || surely(intent.power, "running")) && !isTemplate(guest)
       ? booted(start(job, guest))
       : { guest, booted: false };
   }
   if (reasons.length === 0) return { guest, booted: false };
-  if (intent.restart === "if_needed") return booted(restart(job, intent, guest));
+  if (surely(intent.restart, "if_needed")) return booted(restart(job, intent, guest));
   const [summary, detail] = [`${label(guest)} needs a restart`, `Until then these wait: ${reasons.join(", ")}.`];
-  if (intent.restart === "fail")
+  if (surely(intent.restart, "fail"))
     throw new Problem(summary, `${detail} Restart it, or allow restarts.`, intent.paths.restart);
   job.report.warn(summary, detail, intent.paths.restart);
   return { guest, booted: false };

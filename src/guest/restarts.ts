@@ -1,3 +1,4 @@
+import { surely } from "../schema/planned.ts";
 import type { Difference, DiffInput } from "./diff/steps.ts";
 import type { Guest } from "./guest.ts";
 import type { Ownership } from "./private-data.ts";
@@ -7,9 +8,9 @@ export function pendingOfOurs(guest: Guest, owned: Ownership): string[] {
   return Object.keys(guest.pending).filter((key) => key in owned);
 }
 
-/** Whether the guest runs now and is to go on running, so that a change may call for a restart. */
+/** Whether the guest runs now and may go on running, so that a change may call for a restart. */
 export function keepsRunning({ intent, guest }: Pick<DiffInput, "intent" | "guest">): boolean {
-  return guest.running && intent.power !== "stopped" && !intent.template;
+  return guest.running && !surely(intent.power, "stopped") && !surely(intent.template, true);
 }
 
 /** Why a restart is expected, in words for the plan. None if the guest will not be running throughout. */

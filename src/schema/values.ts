@@ -104,6 +104,26 @@ export function entriesAt(root: Value | undefined, ...path: Path): [string, Valu
   return isValues(value) ? Object.entries(value) : [];
 }
 
+/** The paths of the unknowns in a value. */
+export function unknownPaths(value: Value, base: Path = []): Path[] {
+  if (isUnknown(value)) return [base];
+  if (isList(value)) return value.flatMap((item, index) => unknownPaths(item, [...base, index]));
+  return isValues(value) ? Object.entries(value).flatMap(([name, item]) => unknownPaths(item, [...base, name])) : [];
+}
+
+/** A copy with another value at a path. Undefined takes an item out of its list. */
+export function withValue(root: Values, path: Path, value: Value | undefined): Values {
+  const put = (outer: Value, [step, ...rest]: Path): Value => {
+    if (step === undefined) return value ?? null;
+    if (typeof step === "string") return { ...(isValues(outer) ? outer : {}), [step]: put(valueAt(outer, step), rest) };
+    const items = isList(outer) ? outer : [];
+    if (value === undefined && rest.length === 0) return items.toSpliced(step, 1);
+    return items.toSpliced(step, 1, put(items[step] ?? null, rest));
+  };
+  const result = equal(valueAt(root, ...path), value) ? root : put(root, path);
+  return isValues(result) ? result : root;
+}
+
 /** Spells a path as people write it: `disks.scsi0.size`, `disk[1].size`. */
 export function formatPath(path: Path): string {
   return path.map((step, index) => (typeof step === "number" ? `[${step}]` : index ? `.${step}` : step)).join("");

@@ -8,6 +8,7 @@ import type { Forecast, GuestDialect, IntentContext } from "../../resources/gues
 import { takeOver } from "../../resources/guests/move.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
+import { known, plannedFrom } from "../../schema/planned.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
   flagAt,
@@ -33,7 +34,7 @@ export interface Translated extends Translation {
 }
 
 /** What bpg's VM and container each add to what they share. */
-export interface BpgGuest extends Pick<GuestDialect, "description" | "attributes" | "wantsAddresses"> {
+export interface BpgGuest extends Pick<GuestDialect, "description" | "attributes" | "wantsAddresses" | "foreseen"> {
   readonly kind: GuestKind;
   /** The outputs that a start, a stop or a change of cards renews. */
   readonly addresses: readonly string[];
@@ -96,6 +97,7 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
   const describe = (guest: Guest): Values => read({ guest }, defaultsOf(attributes), { imported: true }, true);
   return {
     ...{ kind, attributes, description, wantsAddresses, inherit, describe },
+    foreseen: ["id", "vm_id", "node_name", "started", "template", "clone", ...bpg.foreseen],
     legacy: true,
     importExample: "pve/100",
     coexists: (config) => config.vm_id === null && !itemsOf(config.disk).some((disk) => disk.path_in_datastore),
@@ -248,17 +250,14 @@ function intentOf(bpg: BpgGuest, translated: Translated): Intent {
     nodes: node === undefined ? UNKNOWN : [node],
     birthNodes: named === undefined ? undefined : [named],
     pool: pool && "value" in pool ? pool : undefined,
-    // A block that is not known yet may name any of them, so their removal must not be announced.
-    released: vague
-      ? Object.keys(stance.owned).filter((key) => !(key in keys))
-      : keys.boot || !("boot" in stance.owned)
-        ? []
-        : ["boot"],
-    template: wishedText(template) === undefined ? undefined : wishedText(template) === "1",
-    power: started === undefined ? UNKNOWN : started && planned.template !== true ? "running" : "stopped",
+    released: keys.boot || !("boot" in stance.owned) ? [] : ["boot"],
+    template: plannedFrom([planned.template], () =>
+      wishedText(template) === undefined ? undefined : wishedText(template) === "1",
+    ),
+    power: plannedFrom([planned.started], () => (started && planned.template !== true ? "running" : "stopped")),
     startOnCreate: started === true,
-    restart: "if_needed",
-    onDiskRemoval: "detach",
+    restart: known("if_needed"),
+    onDiskRemoval: known("detach"),
     timeoutMilliseconds: deadline(planned, isClone(planned) ? "timeout_clone" : "timeout_create"),
     shutdownSeconds: 60,
     paths: { vmId: at("vm_id"), nodes: at("node_name"), template: at("template") },

@@ -9,7 +9,7 @@ import type {
   ProviderType,
   ResourceType,
 } from "../../schema/resource.ts";
-import { isKnown, type Path, unknownAsNull, type Values } from "../../schema/values.ts";
+import { isKnown, type Path, UNKNOWN, unknownAsNull, type Values, withValue } from "../../schema/values.ts";
 import { planChange } from "./plan.ts";
 import { keepPlannedConfig, takePlannedConfig } from "./planned-config.ts";
 import { redact, secretsOf } from "./secrets.ts";
@@ -215,13 +215,14 @@ export class Runtime<P = unknown> {
     const outcome = await this.#run({}, null, async ({ op, hide }) => {
       const type = await find();
       hide(type.attributes, config);
-      let sound = true;
-      const error: Reporter["error"] = (...diagnostic) => {
-        sound = false;
-        op.error(...diagnostic);
+      // The rules that span attributes pass over an unknown, so they can run beside the mistakes in single ones.
+      let sound = config;
+      const error: Reporter["error"] = (summary, detail, path = []) => {
+        sound = withValue(sound, path, UNKNOWN);
+        op.error(summary, detail, path);
       };
       validateValues(type.attributes, config, { error, warn: op.warn });
-      if (sound) type.validate?.(config, op);
+      type.validate?.(sound, op);
       return null;
     });
     return outcome.diagnostics;

@@ -3,6 +3,7 @@ import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
+import { atApply } from "../../schema/planned.ts";
 import type { Candidate } from "../assess.ts";
 import { isAllShared } from "../cluster/clone-source.ts";
 import { isShared, storagesOn } from "../cluster/inventory.ts";
@@ -49,7 +50,7 @@ function creation({ kind, source, pool }: Intent, { node, difference, input }: C
       ? { ostemplate: source.volume, password: source.password, "ssh-public-keys": source.sshKeys, ...source.params }
       : {};
   // The server makes a root disk unasked only for a container with no mount points.
-  const rootfs = `${input.defaultStorage}:${DEFAULT_ROOT_GIB}`;
+  const rootfs = `${atApply(input.defaultStorage)}:${DEFAULT_ROOT_GIB}`;
   const defaults = source.type === "archive" ? { unprivileged: source.unprivileged, rootfs } : {};
   const params = { ...defaults, ...keys, ...archive, pool: wishedText(pool) };
   return { path: apiPath`/nodes/${node}/${kind}`, params, idParameter: "vmid", from: node, to: node };

@@ -1,6 +1,7 @@
 import { isAmbiguous } from "../../pve/errors.ts";
 import { family } from "../../pve/formats/guest-config.ts";
 import { formatSize } from "../../pve/formats/size.ts";
+import { atApply } from "../../schema/planned.ts";
 import { writeHaResource } from "../cluster/ha.ts";
 import { reread } from "../cluster/observe.ts";
 import type { Step } from "../diff/steps.ts";
@@ -24,7 +25,7 @@ export async function perform(job: Job, intent: Intent, guest: Guest, step: Step
       return byPath ? importByPath(job, guest, ...byPath) : writeConfig(job, guest, step);
     }
     case "idmap":
-      return writeIdmap(job, guest, step.lines);
+      return writeIdmap(job, guest, atApply(step.lines));
     case "remove":
       return remove(job, guest, step);
     case "migrate":
@@ -36,9 +37,9 @@ export async function perform(job: Job, intent: Intent, guest: Guest, step: Step
     case "seed":
       return insertSeed(job, intent, guest, step);
     case "pool":
-      return changePool(job, guest, step.pool);
+      return changePool(job, guest, atApply(step.pool));
     case "ha":
-      return writeHaResource(job.api, guest, step.resource);
+      return writeHaResource(job.api, guest, atApply(step.resource));
     case "template":
       return convert(job, guest);
   }
@@ -67,7 +68,9 @@ async function insertSeed(outer: Job, intent: Intent, guest: Guest, { key }: Ste
   }
 }
 
-async function move({ api }: Job, guest: Guest, { key, storage, format }: StepOf<"move">): Promise<Guest> {
+async function move({ api }: Job, guest: Guest, step: StepOf<"move">): Promise<Guest> {
+  const { key, format } = step;
+  const storage = atApply(step.storage);
   api.caller.progress(`Moving ${key} of ${label(guest)} to ${storage}`);
   const common = { storage, delete: true, digest: guest.digest };
   if (guest.kind === "qemu") await api.task("POST", guestPath(guest, "/move_disk"), { disk: key, format, ...common });

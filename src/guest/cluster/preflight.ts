@@ -2,7 +2,8 @@ import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { family, isDrive, parseOptions, storageOf } from "../../pve/formats/guest-config.ts";
 import type { Path } from "../../schema/values.ts";
-import { LATER, type Notice, type Step } from "../diff/steps.ts";
+import { isUnknown } from "../../schema/values.ts";
+import type { Notice, Step } from "../diff/steps.ts";
 import { type Guest, optionsOf } from "../guest.ts";
 import { hasOptions, type Intent, wishedText } from "../intent.ts";
 import { seedStorage } from "../seed/volumes.ts";
@@ -56,6 +57,7 @@ async function needsOf(api: Api, intent: Intent, guest: Guest, node: string, ste
     case "write":
       return Object.entries(step.set).flatMap(([key, text]) => needsOfKey(intent, guest, key, text));
     case "move":
+      if (isUnknown(step.storage)) return [];
       return [
         {
           type: "storage",
@@ -70,7 +72,7 @@ async function needsOf(api: Api, intent: Intent, guest: Guest, node: string, ste
       return [{ type: "storage", id, content: "iso", path: intent.cloudInit?.path }];
     }
     case "pool":
-      return step.pool === null ? [] : [{ type: "pool", id: step.pool, path: intent.pool?.path }];
+      return typeof step.pool !== "string" ? [] : [{ type: "pool", id: step.pool, path: intent.pool?.path }];
     default:
       return [];
   }
@@ -93,7 +95,7 @@ export async function findMissing(
   creating: boolean,
 ): Promise<MissingObject[]> {
   const needs = (await Promise.all(steps.map((step) => needsOf(api, intent, guest, node, step)))).flat();
-  const known = [...(creating ? sourceNeeds(intent) : []), ...needs].filter(({ id }) => !id.includes(LATER));
+  const known = [...(creating ? sourceNeeds(intent) : []), ...needs];
   const distinct = known.filter(
     (need, index) => known.findIndex(({ type, id }) => type === need.type && id === need.id) === index,
   );

@@ -3,7 +3,7 @@ import { family, isDrive, parseOptions } from "../../pve/formats/guest-config.ts
 import { formatPath, isUnknown } from "../../schema/values.ts";
 import { type Guest, optionsOf } from "../guest.ts";
 import { hasOptions, type Intent, type Setting, wishedText } from "../intent.ts";
-import { LATER, type Notice, type Step } from "./steps.ts";
+import type { Notice, Step } from "./steps.ts";
 
 const ROOT_ONLY_KEYS = [
   ...["affinity", "amd-sev", "arch", "args", "hookscript", "hugepages", "intel-tdx", "ivshmem", "keephugepages"],
@@ -45,7 +45,9 @@ function changes(steps: readonly Step[]): [string, string | undefined][] {
   return steps.flatMap((step): [string, string | undefined][] => {
     if (step.type === "remove") return step.keys.map((key) => [key, undefined]);
     if (step.type !== "write") return [];
-    return [...Object.entries(step.set), ...(step.unset ?? []).map((key): [string, undefined] => [key, undefined])];
+    // What is not known yet may turn out to be no change. Apply asks again.
+    const set = Object.entries(step.set).filter(([key]) => !step.unknown?.[key]);
+    return [...set, ...(step.unset ?? []).map((key): [string, undefined] => [key, undefined])];
   });
 }
 
@@ -58,8 +60,6 @@ export function rootOnly(intent: Intent, guest: Guest, steps: readonly Step[], u
     : wishedText(intent.keys.unprivileged) === "0" ||
       (intent.source.type === "archive" && intent.source.unprivileged === false);
   return changes(steps).flatMap(([key, next]) => {
-    // What is not known yet may turn out to be no change. Apply asks again.
-    if (next?.includes(LATER)) return [];
     const way = guest.kind === "qemu" ? rootOnlyVm(guest, key, next) : rootOnlyContainer(guest, key, next, privileged);
     if (way === undefined) return [];
     const path = intent.keys[key]?.path;

@@ -1,8 +1,9 @@
-import { type Drive, printOptions } from "../../pve/formats/guest-config.ts";
+import type { Drive } from "../../pve/formats/guest-config.ts";
+import { isUnknown } from "../../schema/values.ts";
 import { driveAt, drivesOf, label } from "../guest.ts";
 import type { CloudInit } from "../intent.ts";
 import { isSeed, seedFileName } from "../seed/seed.ts";
-import { type DiffInput, type Draft, LATER } from "./steps.ts";
+import { type DiffInput, type Draft, draftedGuest } from "./steps.ts";
 
 export function isCloudInitKey(key: string): boolean {
   return /^(?:ci(?:user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/.test(key);
@@ -26,6 +27,7 @@ function freeSlot({ intent, guest }: DiffInput, draft: Draft): string | undefine
 /** What the guest's one cloud-init volume should be, given that it has `slot`. Undefined leaves everything alone. */
 function wantedVolume({ intent, guest, data }: DiffInput, slot: string | undefined): CloudInit | null | undefined {
   if (intent.cloudInit !== undefined) return intent.cloudInit;
+  if (intent.open?.some(({ onlyDrives }) => !onlyDrives)) return undefined;
   if (data.addedCloudInit) return null;
   // An inherited drive that we took out on its way to another slot.
   if (slot === undefined) return data.cloudInitSlot && !(data.cloudInitSlot in intent.keys) ? {} : undefined;
@@ -53,8 +55,8 @@ export function diffCloudInit(input: DiffInput, draft: Draft): void {
     draft.refuse("There is no room for the cloud-init drive", detail, wanted.path);
     return;
   }
-  if (!kept && volumes.length > 0) draft.offline.push("moving the cloud-init drive");
-  else if (!kept && driveAt(guest, slot)?.media === "disk") draft.offline.push(`replacing ${slot}`);
+  if (!kept && volumes.length > 0) draft.needsStop("moving the cloud-init drive");
+  else if (!kept && driveAt(guest, slot)?.media === "disk") draft.needsStop(`replacing ${slot}`);
   draft.cloudInitSlot = slot;
   draft.addsCloudInit = volumes.length === 0 && data.cloudInitSlot === undefined;
   if (wanted.seed) diffSeed(input, draft, slot, wanted);
@@ -71,7 +73,7 @@ export function diffCloudInit(input: DiffInput, draft: Draft): void {
 /** An import cannot read the inline data back, so a seed stays until the settings that it carries change. */
 function keepsImportedSeed({ data, fresh }: DiffInput, draft: Draft, wanted: CloudInit | null, volume = ""): boolean {
   if (!isSeed(volume) || fresh || data.cloudInitSlot !== undefined || !wanted || wanted.seed) return false;
-  return ![...Object.keys(draft.set), ...draft.unset].some(isCloudInitKey);
+  return ![...Object.keys({ ...draft.set, ...draft.unknown }), ...draft.unset].some(isCloudInitKey);
 }
 
 function isVacant({ intent, guest }: DiffInput, draft: Draft, slot: string): boolean {
@@ -96,16 +98,19 @@ function diffProxmoxDrive(
   const storage = wanted.storage ?? formerStorage ?? input.defaultStorage;
   // The server refuses a format beside `media=cdrom`, and adds that itself.
   const kind: Record<string, string> = wanted.format ? { format: wanted.format } : { media: "cdrom" };
-  draft.set[slot] = printOptions("qemu", slot, { file: `${storage}:cloudinit`, ...kind });
+  draft.writeOptions("qemu", slot, { file: isUnknown(storage) ? storage : `${storage}:cloudinit`, ...kind });
 }
 
 function diffSeed(input: DiffInput, draft: Draft, slot: string, { seed }: CloudInit): void {
   const { guest, data } = input;
   const drive = driveAt(guest, slot);
   if (drive?.media === "cloudinit") draft.early.push(eject(slot));
-  const name = !seed || seed.unknown || "cipassword" in draft.set ? LATER : seedFileName(guest, seed, data);
+  // The seed carries the name, the cards and the settings as they will be.
+  const told = (key: string): boolean => isCloudInitKey(key) || /^(?:name|smbios1|net\d+)$/.test(key);
+  const open = !seed || seed.unknown || draft.writes("cipassword") || Object.keys(draft.unknown).some(told);
+  const current = !open && drive?.volume.endsWith(`/${seedFileName(draftedGuest(guest, draft), seed, data)}`);
   const placed = !seed?.storage || seed.storage === drive?.storage;
-  if (!drive?.volume.endsWith(`/${name}`) || !placed) draft.late.push({ type: "seed", key: slot });
+  if (!current || !placed) draft.late.push({ type: "seed", key: slot });
 }
 
 /** Empties a drive. A running VM frees its cloud-init volume only when the medium becomes `none`. */

@@ -1,15 +1,16 @@
 import { bySlot, family, isDrive, parseDrive } from "../../pve/formats/guest-config.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
-import { formatPath, isUnknown } from "../../schema/values.ts";
+import { mayBe, surely } from "../../schema/planned.ts";
+import { equal, formatPath, isUnknown, UNKNOWN } from "../../schema/values.ts";
 import { driveAt, drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
 import { HA, IDMAP, POOL } from "../private-data.ts";
 import { diffCloudInit, eject, isCloudInitKey } from "./cloud-init.ts";
-import { diffDrive } from "./drives.ts";
+import { diffDrive, mayChange } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting, satisfied } from "./settings.ts";
-import { type Difference, type DiffInput, Draft, LATER, type Step } from "./steps.ts";
+import { type Difference, type DiffInput, Draft, type Step } from "./steps.ts";
 import { diffUnlisted } from "./unlisted.ts";
 
 /**
@@ -19,26 +20,26 @@ import { diffUnlisted } from "./unlisted.ts";
 export function diff(input: DiffInput): Difference {
   const { intent, guest, owned } = input;
   const draft = new Draft();
-  checkOptionTexts(input, draft);
-  if (draft.refusals.length > 0) return summarize(input, draft, []);
-  const keys = Object.keys({ ...owned, ...intent.keys }).filter(
-    (key) => ![POOL, HA, IDMAP, "cipassword", ...(intent.released ?? [])].includes(key),
-  );
+  const invalid = checkOptionTexts(input, draft);
+  const open = diffOpenInputs(input, draft);
+  const skipped = [POOL, HA, IDMAP, "cipassword", ...(intent.released ?? []), ...invalid, ...open];
+  const keys = Object.keys({ ...owned, ...intent.keys }).filter((key) => !skipped.includes(key));
   for (const key of keys.sort(bySlot)) (isDrive(key) ? diffDrive : diffSetting)(input, draft, key, intent.keys[key]);
   diffUnlisted(input, draft);
   if (guest.kind === "qemu") {
     diffPassword(input, draft);
     diffCloudInit(input, draft);
-    checkBootOrder(input, draft);
+    if (invalid.length === 0) checkBootOrder(input, draft);
     checkStartable(input, draft);
   } else checkPrivilege(input, draft);
-  checkWait(input, draft);
+  if (invalid.length === 0) checkWait(input, draft);
   // A running container's mount point only leaves at the next start, and cannot be freed before.
-  if (guest.kind === "lxc") draft.offline.push(...draft.destroy.map((key) => `deleting ${key}`));
-  const removed = [...draft.detach, ...draft.destroy];
-  draft.offline.push(
-    ...removed.filter((key) => isUnplugRefused(guest, key)).map((key) => `removing the boot disk ${key}`),
-  );
+  for (const { slot, destroy, certain } of guest.kind === "lxc" ? draft.removals : []) {
+    if (destroy) draft.needsStop(`deleting ${slot}`, certain);
+  }
+  for (const key of [...draft.detach, ...draft.destroy]) {
+    if (isUnplugRefused(guest, key)) draft.needsStop(`removing the boot disk ${key}`);
+  }
   const steps = [
     ...unprotect(input, draft),
     ...(draft.detach.length > 0 ? [{ type: "remove", keys: draft.detach, destroy: false } as const] : []),
@@ -56,11 +57,21 @@ export function diff(input: DiffInput): Difference {
   return summarize(input, draft, steps);
 }
 
+/** Notes the worst for the keys that an open input may name, and gives those that have no wish yet. */
+function diffOpenInputs(input: DiffInput, draft: Draft): string[] {
+  const { open = [], keys: wishes } = input.intent;
+  for (const { path, keys } of open) {
+    for (const key of keys) mayChange(input, draft, key, path);
+    draft.needsStop(`${formatPath(path)}, which is not known yet`, false);
+  }
+  return open.flatMap(({ keys }) => keys.filter((key) => !(key in wishes)));
+}
+
 function summarize({ guest, fresh }: DiffInput, draft: Draft, steps: readonly Step[]): Difference {
   const seeds = draft.late.flatMap((step) => (step.type === "seed" ? [step.key] : []));
-  const written = [
-    ...new Set([...draft.detach, ...draft.destroy, ...draft.unset, ...Object.keys(draft.set), ...seeds]),
-  ];
+  const unknown = Object.keys(draft.unknown);
+  const removed = [...draft.detach, ...draft.destroy, ...draft.unset];
+  const written = [...new Set([...removed, ...Object.keys(draft.set), ...unknown, ...seeds])];
   const next = (key: string): string | undefined =>
     draft.set[key] ?? (seeds.includes(key) ? "seed,media=cdrom" : undefined);
   const moved = draft.volumes.flatMap((step) => ("key" in step ? [step.key] : []));
@@ -68,8 +79,10 @@ function summarize({ guest, fresh }: DiffInput, draft: Draft, steps: readonly St
   return {
     steps,
     keys: [...new Set([...written, ...moved])],
-    restart: guest.running ? written.filter((key) => !isLive(guest, key, next(key))) : [],
+    restart: guest.running ? written.filter((key) => !isLive(guest, key, next(key), draft.unknown[key])) : [],
     offline: guest.running ? draft.offline : [],
+    uncertain: [...unknown, ...draft.uncertain],
+    removals: draft.removals,
     unlisted: draft.unlisted,
     cloudInit: cloudInit && !fresh,
     addsCloudInit: draft.addsCloudInit,
@@ -80,23 +93,31 @@ function summarize({ guest, fresh }: DiffInput, draft: Draft, steps: readonly St
   };
 }
 
-function writes({ set, unset, keepBoot }: Draft): Step[] {
-  return Object.keys(set).length + unset.length > 0 ? [{ type: "write", set, unset, keepBoot }] : [];
+function writes({ set, unknown, unset, keepBoot }: Draft): Step[] {
+  const count = Object.keys({ ...set, ...unknown }).length + unset.length;
+  return count > 0 ? [{ type: "write", set, unknown, unset, keepBoot }] : [];
 }
 
-/** Property strings have no escapes, so a comma in a user's text would add an option. SMBIOS texts are encoded. */
-function checkOptionTexts({ intent }: DiffInput, draft: Draft): void {
+/**
+ * Property strings have no escapes, so a comma in a user's text would add an option. SMBIOS texts are encoded.
+ * Gives the keys that cannot be written.
+ */
+function checkOptionTexts({ intent }: DiffInput, draft: Draft): string[] {
+  const invalid: string[] = [];
   for (const [key, wish] of Object.entries(intent.keys)) {
     for (const { value, path } of hasOptions(wish) && key !== "smbios1" ? Object.values(wish.options) : []) {
       const fault = typeof value === "string" ? propertyFault(value) : undefined;
-      if (fault) draft.refuse(`Invalid ${formatPath(path ?? [key])}`, fault, path);
+      if (!fault) continue;
+      draft.refuse(`Invalid ${formatPath(path ?? [key])}`, fault, path);
+      invalid.push(key);
     }
   }
+  return invalid;
 }
 
 function diffPassword({ intent: { password }, guest, owned, newPassword }: DiffInput, draft: Draft): void {
   const present = "cipassword" in guest.config;
-  if (password && (newPassword || !present)) draft.set.cipassword = isUnknown(password.value) ? LATER : password.value;
+  if (password && (newPassword || !present)) draft.write("cipassword", password.value);
   else if (!password && present && owned.cipassword) draft.unset.push("cipassword");
 }
 
@@ -110,14 +131,14 @@ function checkPrivilege({ intent, guest }: DiffInput, draft: Draft): void {
   if (harmless) return;
   const detail =
     "Proxmox sets this only when it creates a container from an archive. Replace the container to change it.";
-  draft.warn(`The privilege of ${label(guest)} will not change`, detail, wish.path);
+  draft.refuse(`The privilege of ${label(guest)} cannot change`, detail, wish.path);
 }
 
 /** The server checks protection as stored, so it must be lifted by an earlier call than the one that removes a drive. */
 function unprotect({ intent, guest, fresh }: DiffInput, draft: Draft): Step[] {
   const drives = [...draft.detach, ...draft.destroy].filter(isDrive);
   if (guest.config.protection !== "1" || drives.length === 0) return [];
-  if (fresh || draft.set.protection === "0" || draft.unset.includes("protection")) {
+  if (fresh || draft.set.protection === "0" || "protection" in draft.unknown || draft.unset.includes("protection")) {
     return [{ type: "write", set: { protection: "0" } }];
   }
   const detail = `Proxmox will not remove ${drives.join(", ")} from a protected guest. Set protection to false.`;
@@ -128,8 +149,8 @@ function unprotect({ intent, guest, fresh }: DiffInput, draft: Draft): Step[] {
 function migration({ intent: { nodes }, guest }: DiffInput, draft: Draft): Step[] {
   if (nodes === undefined || (!isUnknown(nodes) && nodes.includes(guest.node))) return [];
   const bound = Object.keys(guest.config).filter((key) => isHostBound(guest, key));
-  if (guest.kind === "lxc") draft.offline.push("moving a container to another node");
-  else if (bound.length > 0) draft.offline.push(`moving ${bound.join(", ")} to another node`);
+  if (guest.kind === "lxc") draft.needsStop("moving a container to another node", !isUnknown(nodes));
+  else if (bound.length > 0) draft.needsStop(`moving ${bound.join(", ")} to another node`, !isUnknown(nodes));
   // A local medium would hold the guest back, so one that is to be changed anyway comes out first.
   const changed = drivesOf(guest).filter(([key, { media, volume }]) => {
     const next = draft.set[key];
@@ -145,16 +166,16 @@ function isHostBound(guest: Guest, key: string): boolean {
 
 function idMaps({ intent: { idmap }, guest }: DiffInput, draft: Draft): Step[] {
   if (!idmap) return [];
-  const lines = isUnknown(idmap.lines) ? [LATER] : idmap.lines;
-  if (lines.join("\n") === (guest.idmap ?? []).join("\n")) return [];
-  draft.offline.push("changing its ID maps");
+  const { lines } = idmap;
+  if (equal(lines, guest.idmap ?? [])) return [];
+  draft.needsStop("changing its ID maps", !isUnknown(lines));
   return [{ type: "idmap", lines }];
 }
 
 function membership({ intent, guest, owned }: DiffInput): Step[] {
   const pool = intent.pool ?? (owned[POOL] ? { value: null } : undefined);
   if (!pool || satisfied(pool, guest.pool ?? undefined)) return [];
-  return [{ type: "pool", pool: isUnknown(pool.value) ? LATER : pool.value }];
+  return [{ type: "pool", pool: pool.value }];
 }
 
 function availability({ intent, guest, owned }: DiffInput): Step[] {
@@ -164,12 +185,12 @@ function availability({ intent, guest, owned }: DiffInput): Step[] {
   if (ha.state.value === null) return held ? [{ type: "ha", resource: null }] : [];
   if (satisfied(ha.state, held?.state) && (!ha.group || satisfied(ha.group, held?.group))) return [];
   const group = ha.group ? wishedText(ha.group) : held?.group;
-  return [{ type: "ha", resource: { state: wishedText(ha.state) ?? LATER, group } }];
+  return [{ type: "ha", resource: isUnknown(ha.state.value) ? UNKNOWN : { state: ha.state.value, group } }];
 }
 
 function conversion({ intent, guest }: DiffInput, draft: Draft): Step[] {
-  if (intent.template === undefined || intent.template === isTemplate(guest)) return [];
-  if (intent.template) return [{ type: "template" }];
+  if (!isTemplate(guest)) return mayBe(intent.template, true) ? [{ type: "template" }] : [];
+  if (!surely(intent.template, false)) return [];
   const detail = "Proxmox cannot turn a template back into a guest. Clone it instead, or replace this resource.";
   draft.refuse(`${label(guest)} is a template`, detail, intent.paths.template);
   return [];

@@ -1,12 +1,13 @@
-import { bootOrder, type Drive, family, printOptions } from "../../pve/formats/guest-config.ts";
+import { type Drive, family } from "../../pve/formats/guest-config.ts";
 import { formatSize, UNITS } from "../../pve/formats/size.ts";
-import { isUnknown } from "../../schema/values.ts";
+import { mayBe } from "../../schema/planned.ts";
+import { isKnown, isUnknown, type Path, UNKNOWN, type Unknown } from "../../schema/values.ts";
 import { driveAt, isForeign, label, optionsOf } from "../guest.ts";
-import { hasOptions, type OptionsWish, type Wish, wishedText } from "../intent.ts";
+import { hasOptions, type Intent, type OptionsWish, type Wish, wishedText } from "../intent.ts";
 import { carriesCloudInit } from "./cloud-init.ts";
 import { checkLimits } from "./limits.ts";
 import { isComplete, mergeOptions, removableOptions, satisfied } from "./settings.ts";
-import { type DiffInput, type Draft, LATER } from "./steps.ts";
+import type { DiffInput, Draft } from "./steps.ts";
 
 /** LVM rounds a volume up to its 4 MiB extent, and ZFS and RBD to less. */
 export function holdsSize(wanted: number, actual: number): boolean {
@@ -32,11 +33,25 @@ export function diffDrive(input: DiffInput, draft: Draft, key: string, wish: Wis
       add(input, draft, key, wish);
     } else if (mustMakeWay(input, key, wish, drive)) replace(input, draft, key, wish, drive);
     else adjust(input, draft, key, wish, drive);
-  } else if (isUnknown(wish?.value)) draft.set[key] = LATER;
+  } else if (isUnknown(wish?.value)) mayChange(input, draft, key, wish.path);
   else if (drive && key !== "rootfs" && (wish || !carriesCloudInit(input, key, drive))) {
-    const destroy = input.intent.onDiskRemoval === "delete" && mayDestroy(input, key, drive);
-    removeDrive(input, draft, key, drive, destroy, wish?.path);
+    removeDrive(input, draft, key, drive, deletesOnRemoval(input, key, drive), wish?.path);
   }
+}
+
+/** Notes the worst that can follow for a slot of which nothing is known yet. */
+export function mayChange(input: DiffInput, draft: Draft, key: string, path?: Path): void {
+  const drive = driveAt(input.guest, key);
+  draft.write(key, UNKNOWN);
+  if (drive?.media !== "disk") return;
+  draft.volumes.push({ type: "move", key, storage: UNKNOWN });
+  draft.needsStop(`changing ${key}`, false);
+  if (key === "rootfs" || input.fresh) return;
+  draft.removals.push({ slot: key, drive, destroy: deletesOnRemoval(input, key, drive), certain: false, path });
+}
+
+function deletesOnRemoval(input: DiffInput, key: string, drive: Drive): boolean {
+  return mayBe(input.intent.onDiskRemoval, "delete") && mayDestroy(input, key, drive);
 }
 
 /** A disk that we made, and that someone else took out, comes back without its data. */
@@ -50,15 +65,18 @@ function warnOfLoss({ guest, owned, fresh }: DiffInput, draft: Draft, key: strin
 
 /** Only the guest's own volumes are ever freed, and none that is wanted in another slot. */
 function mayDestroy({ intent, guest, owned }: DiffInput, key: string, drive: Drive): boolean {
-  const wantedElsewhere = Object.values(intent.keys).some((wish) => {
-    const volume = hasOptions(wish) ? wish.options["@volume"]?.value : undefined;
-    return volume === drive.volume || isUnknown(volume);
-  });
+  const wantedElsewhere = Object.values(intent.keys).some((wish) => wishedText(wish, "@volume") === drive.volume);
   return drive.owner === guest.vmId && !owned[key]?.includes("@volume") && !wantedElsewhere;
 }
 
+/** Whether a disk that is to be deleted may yet be spared, by the policy or by a slot that turns out to want it. */
+function mayBeSpared({ keys, open = [], onDiskRemoval }: Intent): boolean {
+  const namesVolume = (wish: Wish): boolean => isUnknown(hasOptions(wish) ? wish.options["@volume"]?.value : null);
+  return !onDiskRemoval.known || open.length > 0 || Object.values(keys).some(namesVolume);
+}
+
 export function removeDrive(
-  { intent, guest, fresh }: DiffInput,
+  { intent, fresh }: DiffInput,
   draft: Draft,
   key: string,
   drive: Drive,
@@ -67,17 +85,7 @@ export function removeDrive(
 ): void {
   (destroy && drive.media === "disk" ? draft.destroy : draft.detach).push(key);
   if (drive.media !== "disk" || fresh) return;
-  const disk = `${key} (${drive.volume}${drive.bytes ? `, ${formatSize(drive.bytes)}` : ""})`;
-  const unlisted = !intent.keys.boot && bootOrder(guest.config).includes(key);
-  const boot = unlisted ? ` Proxmox takes ${key} out of the boot order, and does not put it back.` : "";
-  if (destroy)
-    draft.warn(`${key} of ${label(guest)} will be deleted`, `The data on ${disk} will be lost.${boot}`, path);
-  else {
-    const where = drive.owner === guest.vmId ? " as an unused disk, until you delete it or the guest" : "";
-    const next = Object.keys(intent.keys).find((slot) => wishedText(intent.keys[slot], "@volume") === drive.volume);
-    if (next) draft.warn(`${key} of ${label(guest)} will move to ${next}`, `${disk} keeps its data.${boot}`, path);
-    else draft.warn(`${key} of ${label(guest)} will be detached`, `${disk} is kept${where}.${boot}`, path);
-  }
+  draft.removals.push({ slot: key, drive, destroy, certain: !(destroy && mayBeSpared(intent)), path });
 }
 
 /** Whether what is in the slot cannot become what is wanted. */
@@ -94,6 +102,11 @@ function mustMakeWay({ guest, owned }: DiffInput, key: string, wish: OptionsWish
   });
 }
 
+/** Whether an input that is not known yet could call for another volume in the slot. */
+function mayMakeWay(key: string, wish: OptionsWish): boolean {
+  return ["@volume", ...(BUILT_IN[family(key)] ?? [])].some((name) => isUnknown(wish.options[name]?.value));
+}
+
 function replace(input: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
   const { guest, owned, fresh } = input;
   if (key === "rootfs" || (drive.media === "disk" && wish.media === "cdrom" && !owned[key])) {
@@ -104,18 +117,17 @@ function replace(input: DiffInput, draft: Draft, key: string, wish: OptionsWish,
   removeDrive(input, draft, key, drive, fresh && mayDestroy(input, key, drive), wish.path);
   // A slot whose removal is pending cannot be given another kind of medium, nor another TPM.
   const sameKind = drive.media === (wish.media ?? "disk") && family(key) !== "tpmstate";
-  if (!sameKind) draft.offline.push(`replacing ${key}`);
+  if (!sameKind) draft.needsStop(`replacing ${key}`);
   add(input, draft, key, wish);
 }
 
 function add(input: DiffInput, draft: Draft, key: string, wish: OptionsWish): void {
   const { guest, defaultStorage } = input;
-  const text = (name: string): string | undefined =>
-    isUnknown(wish.options[name]?.value) ? LATER : wishedText(wish, name);
-  const options = { ...wish.whenNew, ...mergeOptions({}, wish, [], true) };
+  const wished = (name: string): string | Unknown | undefined => wish.options[name]?.value ?? undefined;
+  const options: Record<string, string | Unknown> = { ...wish.whenNew, ...mergeOptions({}, wish, [], true) };
   if (!isComplete(draft, key, wish, options)) return;
   checkLimits(draft, key, wish, options);
-  const [volume, image, size, format] = [text("@volume"), text("@image"), text("@size"), text("@format")];
+  const [volume, image, size, format] = ["@volume", "@image", "@size", "@format"].map(wished);
   if (wish.media === "cdrom") Object.assign(options, { file: options.file ?? "none", media: "cdrom" });
   else if (volume) options.file = volume;
   else {
@@ -125,16 +137,18 @@ function add(input: DiffInput, draft: Draft, key: string, wish: OptionsWish): vo
       draft.refuse(`The new disk ${key} needs a size`, detail, wish.path);
       return;
     }
-    options.file = `${text("@storage") ?? defaultStorage}:${image ? 0 : gibibytes(size ?? (key === "rootfs" ? String(DEFAULT_ROOT_GIB * UNITS.G) : undefined))}`;
+    const storage = wished("@storage") ?? defaultStorage;
+    const bytes = size ?? (key === "rootfs" ? String(DEFAULT_ROOT_GIB * UNITS.G) : undefined);
+    options.file = isUnknown(storage) ? storage : `${storage}:${image ? 0 : gibibytes(bytes)}`;
     if (image) options["import-from"] = image;
     if (format) options.format = format;
   }
-  draft.set[key] = printOptions(guest.kind, key, options);
+  draft.writeOptions(guest.kind, key, options);
 }
 
 /** The server rounds up to a KiB and takes no exponent, so the fraction is spelled out exactly. */
-function gibibytes(bytes: string | undefined): string {
-  if (bytes === undefined || bytes === LATER) return "1";
+function gibibytes(bytes: string | Unknown | undefined): string {
+  if (bytes === undefined || isUnknown(bytes)) return "1";
   const amount = Math.ceil(Number(bytes) / UNITS.K) / UNITS.M;
   return amount.toFixed(20).replace(/\.?0+$/, "");
 }
@@ -146,11 +160,11 @@ function adjust(input: DiffInput, draft: Draft, key: string, wish: OptionsWish, 
     resize(input, draft, key, wish, drive);
   }
   const merged = mergeOptions(optionsOf(guest, key), wish, removableOptions(input, key), spellOut);
-  if (isUnknown(wish.options["@volume"]?.value)) draft.set[key] = LATER;
+  if (mayMakeWay(key, wish) && drive.media === "disk") mayChange(input, draft, key, wish.path);
   if (!merged || !isComplete(draft, key, wish, merged)) return;
   checkLimits(draft, key, wish, merged);
   const { size, ...unsized } = merged;
-  draft.set[key] = printOptions(guest.kind, key, drive.media === "cdrom" ? unsized : merged);
+  draft.writeOptions(guest.kind, key, drive.media === "cdrom" ? unsized : merged);
   if (drive.media === "cdrom") draft.keepBoot = true;
 }
 
@@ -165,14 +179,17 @@ function relocate({ guest }: DiffInput, draft: Draft, key: string, wish: Options
     !!setting?.value && !satisfied(setting, actual);
   const converts = differs(format, drive.format) && (!wish.formatIfPossible || hasFormats(drive));
   if (!differs(storage, drive.storage) && !converts) return;
+  const certain = isKnown([storage?.value ?? null, format?.value ?? null]);
   if (isForeign(guest, drive)) {
+    if (!certain) return;
     const detail = `${drive.volume} belongs to VMID ${drive.owner}. Moving it would make it this guest's, to be destroyed with it. Remove the storage and format from ${key}.`;
     draft.refuse(`${key} cannot be moved`, detail, storage?.path ?? wish.path);
     return;
   }
-  const target = isUnknown(storage?.value) ? LATER : (wishedText(wish, "@storage") ?? drive.storage ?? "");
+  const target = storage?.value ?? drive.storage ?? "";
   draft.volumes.push({ type: "move", key, storage: target, format: wishedText(wish, "@format") });
-  if (guest.kind === "lxc" || family(key) === "tpmstate") draft.offline.push(`moving ${key}`);
+  if (!certain) draft.uncertain.push(key);
+  if (guest.kind === "lxc" || family(key) === "tpmstate") draft.needsStop(`moving ${key}`, certain);
 }
 
 function resize({ guest, fresh }: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {

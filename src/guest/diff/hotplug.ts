@@ -9,7 +9,6 @@ import {
 import { splitList } from "../../schema/codecs.ts";
 import type { Guest } from "../guest.ts";
 import { isCloudInitKey } from "./cloud-init.ts";
-import { LATER } from "./steps.ts";
 
 const COMMON = ["description", "tags", "onboot", "startup", "protection", "hookscript", "cpulimit", "cpuunits"];
 const ALWAYS_LIVE = {
@@ -27,20 +26,23 @@ const REPLUGGED_NIC_OPTIONS = ["model", "macaddr", "queues", "mtu"];
 
 /**
  * Whether a running guest is expected to take a change at once. It serves the plan's announcement only:
- * apply asks the server what is pending.
+ * apply asks the server what is pending. `unknown` names the sub-options that are not known yet; none if it is all.
  */
-export function isLive(guest: Guest, key: string, next: string | undefined): boolean {
+export function isLive(guest: Guest, key: string, next: string | undefined, unknown?: readonly string[]): boolean {
   const { kind, config, pending } = guest;
   const before = key in pending ? (pending[key] ?? undefined) : config[key];
-  if (isAlwaysLive(kind, key) || next === before) return true;
+  if (isAlwaysLive(kind, key) || (next === before && !unknown)) return true;
   if (kind === "lxc") return family(key) === "net" || (["mp", "dev"].includes(family(key)) && before === undefined);
 
   const features = hotplugFeatures("hotplug" in pending ? (pending.hotplug ?? undefined) : config.hotplug);
   const [old, now] = [parseOptions(kind, key, before), parseOptions(kind, key, next)];
   const changed = Object.keys({ ...old, ...now }).filter((name) => old[name] !== now[name]);
-  const edited = before !== undefined && next !== undefined;
+  changed.push(...(unknown ?? []));
+  const opaque = unknown?.length === 0;
+  if (opaque && (isDrive(key) || ["balloon", "hotplug"].includes(key))) return false;
+  const edited = before !== undefined && next !== undefined && !opaque;
   if (isDrive(key)) {
-    if (edited && next !== LATER && parseDrive(kind, key, before).media !== "disk") return true;
+    if (edited && parseDrive(kind, key, before).media !== "disk") return true;
     if (edited && old.file === now.file) return !changed.some((name) => COLD_DISK_OPTIONS.includes(name));
     return features.includes("disk") && ["scsi", "virtio"].includes(family(key)) && !isUnplugRefused(guest, key);
   }

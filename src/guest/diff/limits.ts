@@ -1,7 +1,6 @@
-import type { Properties } from "../../pve/formats/property-string.ts";
 import { formatPath } from "../../schema/values.ts";
 import type { OptionsWish } from "../intent.ts";
-import type { Draft } from "./steps.ts";
+import type { Draft, PlannedOptions } from "./steps.ts";
 
 const NEEDS = ["", "_rd", "_wr"].flatMap((way): [string, string][] => [
   [`mbps${way}_max`, `mbps${way}`],
@@ -14,7 +13,7 @@ const EXCLUDES = ["mbps", "iops"].flatMap((total): [string, string][] => [
 ]);
 
 /** Refuses speed limits that do not go together, to which the server says only "unable to parse drive options". */
-export function checkLimits(draft: Draft, key: string, wish: OptionsWish, options: Properties): void {
+export function checkLimits(draft: Draft, key: string, wish: OptionsWish, options: PlannedOptions): void {
   const has = (name: string): boolean => name in options && Number(options[name]) !== 0;
   const surely = (name: string): boolean => Number(options[name]) > 0;
   const pathOf = (name: string) => wish.options[name]?.path;

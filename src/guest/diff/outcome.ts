@@ -1,27 +1,27 @@
 /** Refusals that concern the guest as it will be, and not any one key. */
 import { bootOrder } from "../../pve/formats/guest-config.ts";
+import { mayBe, surely } from "../../schema/planned.ts";
+import { isUnknown, UNKNOWN, type Unknown } from "../../schema/values.ts";
 import { type Guest, label, reportsAddresses } from "../guest.ts";
 import { hasOptions, wishedText } from "../intent.ts";
 import { hotplugFeatures } from "./hotplug.ts";
-import { type DiffInput, type Draft, LATER } from "./steps.ts";
+import { type DiffInput, type Draft, draftedGuest } from "./steps.ts";
 
 /** The value that a key will have once the draft is carried out. */
-function outcome({ config }: Guest, draft: Draft, key: string): string | undefined {
-  return (
-    draft.set[key] ?? ([...draft.detach, ...draft.destroy, ...draft.unset].includes(key) ? undefined : config[key])
-  );
+function outcome(guest: Guest, draft: Draft, key: string): string | Unknown | undefined {
+  return key in draft.unknown ? UNKNOWN : draftedGuest(guest, draft).config[key];
 }
 
 /** A wait that cannot end would otherwise fail only after the guest has been made. */
-export function checkWait({ intent: { wait, startOnCreate }, guest, fresh }: DiffInput, draft: Draft): void {
-  if (!wait?.required) return;
+export function checkWait({ intent: { wait, startOnCreate, open }, guest, fresh }: DiffInput, draft: Draft): void {
+  if (!wait?.required || open?.length) return;
   const missing = (wait.cards ?? []).filter((slot) => outcome(guest, draft, slot) === undefined);
   if (missing.length > 0) {
     const detail = `${label(guest)} will have no ${missing.join(" or ")}. Add the card, or do not wait for it.`;
     draft.refuse("The wait names a missing card", detail, wait.path && [...wait.path, "networks"]);
   }
   const agent = outcome(guest, draft, "agent");
-  const silent = !agent?.includes(LATER) && !reportsAddresses({ ...guest, config: agent ? { agent } : {} });
+  const silent = !isUnknown(agent) && !reportsAddresses({ ...guest, config: agent ? { agent } : {} });
   if (fresh && startOnCreate && silent && (wait.families.length > 0 || wait.cloudInit))
     draft.refuse(`${label(guest)} has no guest agent to wait for`, "Enable the agent, or remove the wait.", wait.path);
 }
@@ -33,7 +33,7 @@ export function checkBootOrder({ intent, guest }: DiffInput, draft: Draft): void
   // The server checks the order only when an update writes it, and takes a removed device out of it.
   const matters = "boot" in draft.set || missing.some((key) => key in guest.config);
   const tentative = wish && !hasOptions(wish) && wish.tentative;
-  if (missing.length === 0 || !matters || tentative || intent.source.type === "unknown") return;
+  if (missing.length === 0 || !matters || tentative || intent.source.type === "unknown" || intent.open?.length) return;
   const detail = `${label(guest)} will have no ${missing.join(" or ")}. Take it out of the boot order, or add the device.`;
   draft.refuse("The boot order names a missing device", detail, wish?.path);
 }
@@ -42,10 +42,11 @@ export function checkBootOrder({ intent, guest }: DiffInput, draft: Draft): void
 export function checkStartable({ intent, guest, fresh }: DiffInput, draft: Draft): void {
   const runs = fresh
     ? intent.startOnCreate
-    : intent.power === "running" || (guest.running && intent.power !== "stopped");
+    : surely(intent.power, "running") || (guest.running && surely(intent.power, "unmanaged"));
   const touches = (...keys: string[]): boolean => keys.some((key) => key in draft.set || draft.unset.includes(key));
-  const text = (key: string): string | undefined => outcome(guest, draft, key);
-  if (!runs || intent.template) return;
+  const text = (key: string): string | undefined => draftedGuest(guest, draft).config[key];
+  const open = ["cores", "sockets", "vcpus", "hotplug", "numa"].some((key) => key in draft.unknown);
+  if (!runs || open || mayBe(intent.template, true)) return;
   const cores = Number(text("cores") ?? 1) * Number(text("sockets") ?? 1);
   if (touches("cores", "sockets")) draft.cores = cores;
   if (touches("cores", "sockets", "vcpus") && Number(text("vcpus")) > cores) {

@@ -1,9 +1,9 @@
 import { family, isDevice, parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
 import { sameText } from "../../schema/meaning.ts";
-import { isUnknown } from "../../schema/values.ts";
+import { isKnown, isUnknown, type Unknown } from "../../schema/values.ts";
 import { optionsOf } from "../guest.ts";
 import { hasOptions, type OptionsWish, type Setting, type Wish } from "../intent.ts";
-import { type DiffInput, type Draft, LATER } from "./steps.ts";
+import { type DiffInput, type Draft, knownOptions, type PlannedOptions } from "./steps.ts";
 
 /** Whether what the server holds already means what is wanted. An absent value means its fallback. */
 export function satisfied(setting: Setting, actual: string | undefined): boolean {
@@ -32,15 +32,15 @@ export function mergeOptions(
   wish: OptionsWish,
   owned: readonly string[],
   spellOut: boolean,
-): Record<string, string> | undefined {
-  const merged = { ...current };
+): Record<string, string | Unknown> | undefined {
+  const merged: Record<string, string | Unknown> = { ...current };
   for (const name of owned) {
     if (!(name in wish.options)) delete merged[name];
   }
   for (const [name, setting] of Object.entries(wish.options)) {
     if (name.startsWith("@") || !needsWrite(setting, current[name], spellOut)) continue;
     if (setting.value === null) delete merged[name];
-    else merged[name] = isUnknown(setting.value) ? LATER : setting.value;
+    else merged[name] = setting.value;
     const rival = RIVALS[name];
     if (rival && setting.value !== null) delete merged[rival];
   }
@@ -49,7 +49,8 @@ export function mergeOptions(
     ["ip6", "gw6"],
   ] as const) {
     // The server refuses a gateway that is left over from a static address.
-    const lost = merged[address] !== current[address] && !/\/|known/.test(merged[address] ?? "");
+    const next = merged[address] ?? "";
+    const lost = merged[address] !== current[address] && !isUnknown(next) && !next.includes("/");
     if (lost && !wish.options[gateway]?.value) delete merged[gateway];
   }
   const isNew = Object.keys(current).length === 0;
@@ -81,7 +82,7 @@ export function diffSetting(input: DiffInput, draft: Draft, key: string, wish: W
   if (!hasOptions(wanted)) {
     if (!needsWrite(wanted, actual, spellOut)) return;
     if (wanted.value === null) remove(input, draft, key);
-    else draft.set[key] = isUnknown(wanted.value) ? LATER : wanted.value;
+    else draft.write(key, wanted.value);
     return;
   }
   // A new device whose options all equal their defaults must still be written.
@@ -93,9 +94,9 @@ export function diffSetting(input: DiffInput, draft: Draft, key: string, wish: W
     remove(input, draft, key);
     return;
   }
-  const text = printOptions(guest.kind, key, merged);
-  if (actual === undefined || !sameOptions(parseOptions(guest.kind, key, text), optionsOf(guest, key)))
-    draft.set[key] = text;
+  const text = printOptions(guest.kind, key, knownOptions(merged));
+  const same = isKnown(merged) && sameOptions(parseOptions(guest.kind, key, text), optionsOf(guest, key));
+  if (actual === undefined || !same) draft.writeOptions(guest.kind, key, merged);
 }
 
 /** The sub-options of which a device needs one, and how to ask for them. */
@@ -111,12 +112,7 @@ const ESSENTIAL: Readonly<Record<string, readonly [options: readonly string[], w
   virtiofs: [["dirid"], "a directory mapping"],
 };
 
-export function isComplete(
-  draft: Draft,
-  key: string,
-  wish: OptionsWish,
-  options: Readonly<Record<string, string>>,
-): boolean {
+export function isComplete(draft: Draft, key: string, wish: OptionsWish, options: PlannedOptions): boolean {
   const [names, words] = ESSENTIAL[family(key)] ?? [];
   if (!names || names.some((name) => name in options)) return true;
   draft.refuse(`${key} is incomplete`, `Give it ${words}.`, wish.path);

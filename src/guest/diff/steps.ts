@@ -1,4 +1,6 @@
+import { type Drive, type GuestKind, printOptions } from "../../pve/formats/guest-config.ts";
 import type { Path } from "../../schema/values.ts";
+import { isUnknown, type Unknown } from "../../schema/values.ts";
 import type { Guest, HaResource } from "../guest.ts";
 import type { Intent } from "../intent.ts";
 import type { Ownership, PrivateData } from "../private-data.ts";
@@ -8,20 +10,22 @@ export type Step =
   /** `destroy` frees the disks instead of keeping them as `unusedN`. */
   | { readonly type: "remove"; readonly keys: readonly string[]; readonly destroy: boolean }
   | { readonly type: "migrate" }
-  | { readonly type: "move"; readonly key: string; readonly storage: string; readonly format?: string }
+  | { readonly type: "move"; readonly key: string; readonly storage: string | Unknown; readonly format?: string }
   | { readonly type: "resize"; readonly key: string; readonly bytes: number }
   /** `keepBoot` undoes the server's habit of adding a written CD-ROM to the boot order. */
   | {
       readonly type: "write";
       readonly set: Readonly<Record<string, string>>;
+      /** Only while planning: the keys whose text in `set` is incomplete or missing. */
+      readonly unknown?: UnknownKeys;
       readonly unset?: readonly string[];
       readonly keepBoot?: boolean;
     }
   /** Builds, uploads and inserts the seed ISO. */
   | { readonly type: "seed"; readonly key: string }
-  | { readonly type: "pool"; readonly pool: string | null }
-  | { readonly type: "ha"; readonly resource: HaResource | null }
-  | { readonly type: "idmap"; readonly lines: readonly string[] }
+  | { readonly type: "pool"; readonly pool: string | null | Unknown }
+  | { readonly type: "ha"; readonly resource: HaResource | null | Unknown }
+  | { readonly type: "idmap"; readonly lines: readonly string[] | Unknown }
   | { readonly type: "template" };
 
 export interface Notice {
@@ -30,8 +34,21 @@ export interface Notice {
   readonly path?: Path;
 }
 
-/** Stands in a planned write for a value that is not known yet. */
-export const LATER = "(known after apply)";
+/** By key, the sub-options that are not known yet; none if it is the whole value. */
+export type UnknownKeys = Readonly<Record<string, readonly string[]>>;
+
+export type PlannedOptions = Readonly<Record<string, string | Unknown>>;
+
+/** A disk that leaves its slot. */
+export interface DiskRemoval {
+  readonly slot: string;
+  readonly drive: Drive;
+  /** Its volume is freed. */
+  readonly destroy: boolean;
+  /** False if that depends on an input which is not known yet. */
+  readonly certain: boolean;
+  readonly path?: Path;
+}
 
 /** All that the differ looks at. */
 export interface DiffInput {
@@ -46,7 +63,7 @@ export interface DiffInput {
   /** The password's revision has changed, and it has not been sent yet. */
   readonly newPassword: boolean;
   /** Where volumes go whose storage is not named. */
-  readonly defaultStorage: string;
+  readonly defaultStorage: string | Unknown;
 }
 
 /** The input of a guest that has no past. */
@@ -60,6 +77,9 @@ export interface Difference {
   readonly restart: readonly string[];
   /** What cannot be done at all while the guest runs. */
   readonly offline: readonly string[];
+  /** Those of `keys` and `offline` that depend on an input which is not known yet. */
+  readonly uncertain: readonly string[];
+  readonly removals: readonly DiskRemoval[];
   /** The devices that go only because the configuration does not list them. */
   readonly unlisted: readonly string[];
   /** The data that cloud-init reads changes. */
@@ -68,7 +88,7 @@ export interface Difference {
   readonly addsCloudInit: boolean;
   /** Where the cloud-init volume is, or is to be. */
   readonly cloudInitSlot?: string;
-  /** How many cores a VM is to run with, if that changes. NaN if it is not known yet. */
+  /** How many cores a VM is to run with, if that changes and is known. */
   readonly cores?: number;
   readonly warnings: readonly Notice[];
   /** Why the intent cannot be met. No step may be taken while there is one. */
@@ -78,6 +98,7 @@ export interface Difference {
 /** What the differ's parts add to, key by key. */
 export class Draft {
   readonly set: Record<string, string> = {};
+  readonly unknown: Record<string, readonly string[]> = {};
   /** Keys that are not devices. */
   readonly unset: string[] = [];
   readonly detach: string[] = [];
@@ -88,6 +109,8 @@ export class Draft {
   readonly volumes: Step[] = [];
   readonly late: Step[] = [];
   readonly offline: string[] = [];
+  readonly uncertain: string[] = [];
+  readonly removals: DiskRemoval[] = [];
   readonly unlisted: string[] = [];
   readonly warnings: Notice[] = [];
   readonly refusals: Notice[] = [];
@@ -96,6 +119,28 @@ export class Draft {
   cloudInitSlot: string | undefined;
   cores: number | undefined;
 
+  write(key: string, text: string | Unknown): void {
+    if (isUnknown(text)) this.unknown[key] = [];
+    else this.set[key] = text;
+  }
+
+  writeOptions(kind: GuestKind, key: string, options: PlannedOptions): void {
+    const unknown = Object.keys(options).filter((name) => isUnknown(options[name]));
+    if (unknown.length > 0) this.unknown[key] = unknown;
+    this.set[key] = printOptions(kind, key, knownOptions(options));
+  }
+
+  /** Whether the key gets another value, or may. */
+  writes(key: string): boolean {
+    return key in this.set || key in this.unknown;
+  }
+
+  /** Notes what cannot be done while the guest runs. */
+  needsStop(reason: string, certain: boolean = true): void {
+    this.offline.push(reason);
+    if (!certain) this.uncertain.push(reason);
+  }
+
   warn(summary: string, detail: string, path?: Path): void {
     this.warnings.push({ summary, detail, path });
   }
@@ -103,4 +148,17 @@ export class Draft {
   refuse(summary: string, detail: string, path?: Path): void {
     this.refusals.push({ summary, detail, path });
   }
+}
+
+/** The guest as it will be once the draft's removals and writes are made, as far as they are known. */
+export function draftedGuest(guest: Guest, draft: Draft): Guest {
+  const removed = [...draft.detach, ...draft.destroy, ...draft.unset];
+  const kept = Object.entries(guest.config).filter(([key]) => !removed.includes(key));
+  return { ...guest, config: { ...Object.fromEntries(kept), ...draft.set } };
+}
+
+export function knownOptions(options: PlannedOptions): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(options).flatMap(([name, value]) => (isUnknown(value) ? [] : [[name, value]])),
+  );
 }

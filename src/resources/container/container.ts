@@ -65,6 +65,7 @@ export const containerDialect = nativeDialect({
   description:
     "An LXC container: from a system archive, from an OCI image, or cloned.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
   attributes: containerAttributes,
+  foreseen: ["image", "unprivileged", "password_wo", ...CREDENTIALS],
   refine,
   validate,
   describe: (values, { config }) => ({ ...values, unprivileged: config.unprivileged === "1" ? null : false }),

@@ -1,5 +1,6 @@
 import type { Address } from "../../guest/cluster/observe.ts";
 import type { Difference } from "../../guest/diff/steps.ts";
+import type { Effect } from "../../guest/effects.ts";
 import type { Guest } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
 import type { Observation } from "../../guest/lifecycle.ts";
@@ -30,6 +31,7 @@ export interface Forecast {
   readonly data: PrivateData;
   readonly guest: Guest;
   readonly difference: Difference;
+  readonly effects: readonly Effect[];
   /** Whether it will be running afterwards; undefined if that is not known yet. */
   readonly running: boolean | undefined;
   /** It will be started or restarted. */
@@ -60,6 +62,11 @@ export interface GuestDialect
     | "coexists"
   > {
   readonly kind: GuestKind;
+  /**
+   * The inputs, as dotted names, that are bound to no key and that `intent` deals with while they are unknown. Those
+   * with `api: false` need not be listed. Of any other unknown input that no wish stands for, the plan assumes the worst.
+   */
+  readonly foreseen: readonly string[];
   /** It has defaults that only some versions of Proxmox take. */
   readonly needsVersion?: boolean;
   /** Where a state, or one made by `parseId`, says that its guest is. */

@@ -6,22 +6,24 @@ import { allowedNodes } from "../../guest/cluster/placement.ts";
 import { isReserved } from "../../guest/cluster/vm-ids.ts";
 import { rootOnly } from "../../guest/diff/access.ts";
 import { diff } from "../../guest/diff/differ.ts";
-import { type DiffInput, LATER, NEW_GUEST, type Notice } from "../../guest/diff/steps.ts";
-import { drivesOf, emptyGuest, isTemplate, label, noun } from "../../guest/guest.ts";
+import { type DiffInput, NEW_GUEST, type Notice } from "../../guest/diff/steps.ts";
+import { effectsOf, hasEffect } from "../../guest/effects.ts";
+import { drivesOf, emptyGuest, label, noun } from "../../guest/guest.ts";
 import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { policyRefusals } from "../../guest/lifecycle.ts";
 import { recall } from "../../guest/private-data.ts";
-import { keepsRunning, restartReasons } from "../../guest/restarts.ts";
 import { seedStorage } from "../../guest/seed/volumes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, formatPath, isUnknown, type Values } from "../../schema/values.ts";
+import { equal, isUnknown, UNKNOWN, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
+import { announcements } from "./announce.ts";
 import { addressOf, hasNewPassword, jobOf, ownedBy, versionFor } from "./context.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
+import { openInputs } from "./open-inputs.ts";
 
 type Planning = Operation<Connection | undefined>;
 
@@ -69,7 +71,8 @@ function laterOrNever(notice: Notice): Notice {
 
 async function planCreate(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
   const version = await versionFor(dialect, op);
-  const intent = dialect.intent(change.planned, { config: change.config, prior: null, data: {}, version });
+  const wished = dialect.intent(change.planned, { config: change.config, prior: null, data: {}, version });
+  const intent = { ...wished, open: openInputs(dialect, change.config, wished) };
   if (intent.vmId && isReserved(intent.vmId, intent, op.provider && runOf(op.provider.client))) {
     throw new Problem(
       `VMID ${intent.vmId} is reserved`,
@@ -93,7 +96,7 @@ async function planCreate(dialect: GuestDialect, change: Change, op: Planning): 
 async function checkWithoutSource(job: Job, intent: Intent): Promise<void> {
   await allowedNodes(job, intent, intent.birthNodes ?? intent.nodes);
   const guest = emptyGuest({ kind: intent.kind, vmId: 0, node: "" });
-  const { steps } = diff({ ...NEW_GUEST, intent, guest, defaultStorage: LATER });
+  const { steps } = diff({ ...NEW_GUEST, intent, guest, defaultStorage: UNKNOWN });
   refuse(job, rootOnly(intent, guest, steps, job.api.user));
 }
 
@@ -149,9 +152,10 @@ async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, 
   const guest = data.seen;
   if (!guest) return;
   const version = await versionFor(dialect, op);
-  const intent = dialect.intent(change.planned, { config: change.config, prior, data, version });
+  const wished = dialect.intent(change.planned, { config: change.config, prior, data, version });
   const previous = dialect.intent(prior, { prior, data });
   const owned = ownedBy(dialect, prior, data, change.config);
+  const intent = { ...wished, open: openInputs(dialect, change.config, wished, { previous, guest, owned }) };
   const base = {
     intent,
     guest,
@@ -161,7 +165,7 @@ async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, 
     spellOut: false,
     newPassword: hasNewPassword(previous, intent, data),
   };
-  const input = { ...base, defaultStorage: LATER };
+  const input = { ...base, defaultStorage: UNKNOWN };
   const forecast = forecastOf(input, previous);
   dialect.forecast(change, forecast, op);
   if (change.replace.length > 0 || equal(change.planned, prior)) return;
@@ -181,64 +185,10 @@ async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, 
 function forecastOf(input: DiffInput, previous: Intent): Forecast {
   const { intent, guest, owned, data } = input;
   const difference = diff(input);
-  const wanted = isUnknown(intent.power)
-    ? undefined
-    : intent.power === "unmanaged"
-      ? guest.running
-      : intent.power === "running";
-  const running = intent.template || isTemplate(guest) ? false : wanted;
-  const restarts = intent.restart === "if_needed" && restartReasons(input, difference).length > 0;
-  const boots = restarts || (running !== false && !guest.running);
-  const migrates = difference.steps.some(({ type }) => type === "migrate");
-  const acts = difference.steps.length > 0 || difference.refusals.length > 0 || boots || running !== guest.running;
-  return { intent, previous, owned, data, guest, difference, running, boots, migrates, acts };
-}
-
-/** Says what the update will do to a running guest, and what it will not do yet. */
-function announcements(input: DiffInput, { difference, migrates, boots, previous }: Forecast): Notice[] {
-  const { intent, guest, newPassword } = input;
-  const name = (key: string): string =>
-    intent.keys[key]?.path ? `${formatPath(intent.keys[key].path)} (${key})` : key;
-  const reasons = restartReasons(input, difference).map(name).join(", ");
-  const path = intent.paths.restart;
-  const notices: Notice[] = [];
-  if (reasons && intent.restart === "if_needed") {
-    notices.push({
-      summary: `${label(guest)} will be restarted`,
-      detail: `A restart is needed for: ${reasons}.`,
-      path,
-    });
-  } else if (reasons) {
-    const detail = `These stay pending until it is restarted, which Drover is told not to do: ${reasons}.`;
-    notices.push({ summary: `${label(guest)} will need a restart`, detail, path });
-  }
-  if (migrates && keepsRunning(input) && difference.offline.length === 0) {
-    notices.push({
-      summary: `${label(guest)} will be migrated live from ${guest.node}`,
-      detail: "It keeps running.",
-      path: intent.paths.nodes,
-    });
-  }
-  if (difference.addsCloudInit) {
-    const detail =
-      "It gains a cloud-init drive. Addresses, users and keys take effect only if cloud-init is installed inside the guest, at its next boot.";
-    notices.push({
-      summary: `${label(guest)} needs cloud-init inside the guest`,
-      detail,
-      path: intent.cloudInit?.path,
-    });
-  } else if (difference.cloudInit && intent.cloudInit && guest.running && !boots && !reasons) {
-    const detail = "cloud-init reads its data only when the guest boots, and then repeats its first-boot steps.";
-    notices.push({
-      summary: `The cloud-init changes reach ${label(guest)} at its next boot`,
-      detail,
-      path: intent.cloudInit.path,
-    });
-  }
-  if (intent.password && !previous.password && !newPassword && "cipassword" in guest.config) {
-    const detail =
-      "The server does not show it, so Drover takes it to be the configured one. Change it to have it sent.";
-    notices.push({ summary: `${label(guest)} keeps the password that it has`, detail, path: intent.password.path });
-  }
-  return notices;
+  const effects = effectsOf(input, difference);
+  const power = effects.find(({ type }) => type === "start" || type === "stop");
+  const running = power ? (power.certain ? !guest.running : undefined) : guest.running;
+  const [boots, migrates] = [hasEffect(effects, "start", "restart"), hasEffect(effects, "migrate")];
+  const acts = difference.steps.length + difference.refusals.length + effects.length > 0;
+  return { intent, previous, owned, data, guest, difference, effects, running, boots, migrates, acts };
 }

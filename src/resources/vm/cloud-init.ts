@@ -2,6 +2,7 @@ import type { CloudInit, Intent, Password, Seed } from "../../guest/intent.ts";
 import { MAX_SEED_BYTES, mendText } from "../../guest/seed/seed.ts";
 import { type Attributes, flag, object, text, textList } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
+import { mayBe, type Planned, plannedFrom, surely } from "../../schema/planned.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
   entriesAt,
@@ -109,6 +110,11 @@ function addressesOf(values: Value): Value[] {
   return given.filter((row) => row.slice(1).some((value) => value !== null)).sort();
 }
 
+function onChange(values: Values): Planned<Value> {
+  const value = valueAt(values, "cloud_init", "on_change");
+  return plannedFrom([value], () => value);
+}
+
 /** Any cloud-init setting, an address included, implies a drive. */
 export function cloudInitIntent(values: Values): Pick<Intent, "cloudInit" | "password"> {
   const settings = valueAt(values, "cloud_init");
@@ -117,7 +123,7 @@ export function cloudInitIntent(values: Values): Pick<Intent, "cloudInit" | "pas
     slot: textAt(settings, "slot"),
     storage: textAt(settings, "storage"),
     seed: seedOf(settings),
-    restart: textAt(settings, "on_change") === "restart",
+    restart: mayBe(onChange(values), "restart"),
     path: [settings === null ? "networks" : "cloud_init"],
   };
   return { cloudInit, password: passwordOf(settings) };
@@ -157,7 +163,9 @@ export async function prepareCloudInit(change: Change, adopted: boolean, report:
       );
     }
   }
-  if (!prior || adopted || textAt(planned, "cloud_init", "on_change") !== "replace") return;
+  // A group that is unknown as a whole does not replace a VM that never asked for that.
+  if (isUnknown(planned.cloud_init) && !surely(onChange(prior ?? {}), "replace")) return;
+  if (!prior || adopted || !mayBe(onChange(planned), "replace")) return;
   const content = (values: Values): Value =>
     entriesAt(values, "cloud_init")
       .filter(([name, value]) => value !== null && !["on_change", "slot", "storage", "iso_storage"].includes(name))

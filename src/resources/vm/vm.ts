@@ -103,6 +103,15 @@ export const vmDialect = nativeDialect({
   description:
     "A QEMU virtual machine: blank, from a disk image, or cloned.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
   attributes,
+  foreseen: [
+    "user_data",
+    "vendor_data",
+    "network_config",
+    "password",
+    "password_wo",
+    "password_wo_version",
+    "on_change",
+  ].map((name) => `cloud_init.${name}`),
   refine,
   describe,
   validate,

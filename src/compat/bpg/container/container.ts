@@ -202,6 +202,7 @@ export const bpgContainer = bpgDialect({
   kind: "lxc",
   description:
     "An LXC container, with the attributes and defaults of bpg/proxmox. New configurations are better served by `proxmox_container`.",
+  foreseen: ["idmap", "unprivileged", "operating_system.template_file_id", "initialization.user_account"],
   addresses: ["ipv4", "ipv6"],
   ...{ attributes, validate, refine, inherit, finish, birthInputs, prepare, forecast },
 });

@@ -20,17 +20,16 @@ import {
   types,
 } from "../../../schema/attributes.ts";
 import { splitList } from "../../../schema/codecs.ts";
+import { plannedFrom } from "../../../schema/planned.ts";
 import {
   entriesAt,
   flagAt,
   isKnown,
-  isUnknown,
   isValues,
   mapValues,
   numberAt,
   textAt,
   textsAt,
-  UNKNOWN,
   type Value,
   type Values,
   valueAt,
@@ -219,7 +218,7 @@ function refine(intent: Intent, values: Values, { prior, data }: IntentContext):
     source: sourceOf(values),
     pool: pool ? { value: pool, path: ["clone", "pool_id"] } : undefined,
     released: Object.keys(data.owned ?? {}).filter((key) => !(key in keys)),
-    power: isUnknown(values.started) ? UNKNOWN : values.started ? "running" : "stopped",
+    power: plannedFrom([values.started], () => (values.started ? "running" : "stopped")),
     startOnCreate: values.started === true,
   };
 }

@@ -6,6 +6,7 @@ import { parseDuration } from "../../../resources/guests/checks.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { takeOver } from "../../../resources/guests/move.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
+import { known } from "../../../schema/planned.ts";
 import { numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { defaultsOf } from "../blocks/read.ts";
 import { parseGuestId } from "../dialect.ts";
@@ -31,10 +32,11 @@ function baseIntent(attributes: Attributes, values: Values, { config, prior }: I
     keys,
     // A VM that HA or an operator has moved stays where it is.
     nodes: node === undefined ? UNKNOWN : values.node_name === prior?.node_name ? undefined : [node],
-    power: "unmanaged",
+    template: known(undefined),
+    power: known("unmanaged"),
     startOnCreate: false,
-    restart: "never",
-    onDiskRemoval: "detach",
+    restart: known("never"),
+    onDiskRemoval: known("detach"),
     destroy: {
       hardStop: values.stop_on_destroy === true,
       purge: values.purge_on_destroy !== false,
@@ -67,6 +69,7 @@ export function experimentalDialect({ refine, finish, owns, ...declared }: Exper
   return {
     ...{ ...declared, intent, describe },
     kind: "qemu",
+    foreseen: ["id", "node_name", "template", "started", "clone", "timeouts"],
     importExample: "pve/100",
     id: (state) => `${state.node_name}/${state.id}`,
     coexists: (config) => config.id === null,

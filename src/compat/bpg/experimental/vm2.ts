@@ -3,6 +3,7 @@ import { apiOf, type DataSource } from "../../../resources/connection.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
 import { type Attribute, type Attributes, flag, integer, object, text } from "../../../schema/attributes.ts";
 import { splitList } from "../../../schema/codecs.ts";
+import { plannedFrom } from "../../../schema/planned.ts";
 import { flagAt, mapValues, numberAt, textAt, type Values } from "../../../schema/values.ts";
 import { findGuest } from "../data-sources.ts";
 import { cdroms, conduct, settings, tags, timeout } from "./attributes.ts";
@@ -25,7 +26,7 @@ export const vm2 = experimentalDialect({
   },
   refine: (intent, values, { config, data }) => ({
     ...intent,
-    template: flagAt(values, "template"),
+    template: plannedFrom([values.template], () => flagAt(values, "template")),
     released: config?.tags === null && data.owned?.tags ? ["tags"] : undefined,
   }),
   finish: (values, guest) => ({

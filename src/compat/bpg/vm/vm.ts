@@ -8,6 +8,7 @@ import { parseDuration } from "../../../resources/guests/checks.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import { type Attributes, field, flag, integer, textList, types } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
+import { plannedFrom } from "../../../schema/planned.ts";
 import { isUnknown, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
 import { clone, common, onBoot, pool, protection, seconds } from "../common.ts";
@@ -109,7 +110,9 @@ function refine(intent: Intent, { planned, prior, stance, vague }: Translated): 
     ...intent,
     keys,
     ...cloudInitOf(drive, planned, removed),
-    restart: planned.reboot_after_update === false ? "never" : "if_needed",
+    restart: plannedFrom([planned.reboot_after_update], () =>
+      planned.reboot_after_update === false ? "never" : "if_needed",
+    ),
     restartOnCreate: planned.reboot === true,
     wait: waitOf(planned, keys),
     destroy: {
@@ -227,6 +230,7 @@ export const bpgVm = bpgDialect({
   description:
     "A QEMU virtual machine, with the attributes and defaults of bpg/proxmox. New configurations are better served by `proxmox_vm`.",
   addresses: ["ipv4_addresses", "ipv6_addresses", "network_interface_names", "mac_addresses"],
+  foreseen: ["mac_addresses", "initialization.user_account.password"],
   standIns: describeDrive,
   finish: outputs,
   prepare: (change) => {

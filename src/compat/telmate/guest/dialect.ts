@@ -9,6 +9,7 @@ import type { Forecast, GuestDialect, IntentContext } from "../../../resources/g
 import { takeOver } from "../../../resources/guests/move.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero } from "../../../schema/meaning.ts";
+import { known, plannedFrom } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
   equal,
@@ -62,6 +63,8 @@ export interface TelmateGuest extends Pick<GuestDialect, "description" | "upgrad
   forecast?(change: Change, forecast: Forecast): Values;
 }
 
+const FORESEEN = ["id", "target_node", "target_nodes", "power_state", "vm_state", "template", "cipassword"];
+
 export function telmateDialect(spec: TelmateGuest): GuestDialect {
   const { kind, fields, description, upgrade, needsVersion, wantsAddresses = () => false } = spec;
   const describe = (guest: Guest): Values => ({
@@ -72,6 +75,7 @@ export function telmateDialect(spec: TelmateGuest): GuestDialect {
   return {
     ...{ kind, description, upgrade, describe, needsVersion, wantsAddresses },
     attributes: fields,
+    foreseen: [spec.vmIdAttribute, ...FORESEEN],
     legacy: true,
     importExample: `pve/${kind}/100`,
     address: (state) => ({
@@ -164,10 +168,13 @@ function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): I
     pool: hasOptions(pool) ? undefined : pool,
     ha: state && hasOptions(ha) ? { state, group: ha.options.group } : undefined,
     released: plan.devices.flatMap(({ slot, media }) => (slot && media === "ignored" ? [slot] : [])),
-    power: "unmanaged",
+    template: known(undefined),
+    power: known("unmanaged"),
     startOnCreate: false,
-    restart: values.automatic_reboot === false ? refusal : "if_needed",
-    onDiskRemoval: "detach",
+    restart: plannedFrom([values.automatic_reboot, values.automatic_reboot_severity], () =>
+      values.automatic_reboot === false ? refusal : "if_needed",
+    ),
+    onDiskRemoval: known("detach"),
     destroy: { hardStop: true },
     timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? DEFAULT_TIMEOUT_MS,
     shutdownSeconds: 60,

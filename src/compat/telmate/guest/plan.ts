@@ -6,10 +6,19 @@ import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero, sameMeaning } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, formatPath, isKnown, isUnknown, UNKNOWN, type Value, valueAt } from "../../../schema/values.ts";
+import {
+  equal,
+  formatPath,
+  isKnown,
+  isUnknown,
+  UNKNOWN,
+  type Value,
+  valueAt,
+  withValue,
+} from "../../../schema/values.ts";
 import type { Fields } from "./declare.ts";
 import { decoded, isEchoedBlock } from "./read.ts";
-import { heldBy, isInUse, isWritten, type Member, survey, withValue } from "./survey.ts";
+import { heldBy, isInUse, isWritten, type Member, survey } from "./survey.ts";
 
 /**
  * Undoes two habits of the peers' SDK that the core keeps: a written `false` or `0` is planned as the prior null, and a

@@ -6,8 +6,9 @@ import { nestedAttributes } from "../../../schema/attributes.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { isZero } from "../../../schema/meaning.ts";
 import type { Value, Values } from "../../../schema/values.ts";
+import { withValue } from "../../../schema/values.ts";
 import type { Field, Fields } from "./declare.ts";
-import { type Device, type Group, heldBy, isInUse, type Member, owns, survey, textOf, withValue } from "./survey.ts";
+import { type Device, type Group, heldBy, isInUse, type Member, owns, survey, textOf } from "./survey.ts";
 
 /** The value of a field for the server's text. */
 export function decoded(field: Field, held: string | undefined): Value {

@@ -2,9 +2,18 @@ import { family } from "../../../pve/formats/guest-config.ts";
 import { type Attributes, nestedAttributes } from "../../../schema/attributes.ts";
 import { sameMeaning } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, isKnown, isValues, UNKNOWN, type Value, type Values, valueAt } from "../../../schema/values.ts";
+import {
+  equal,
+  isKnown,
+  isValues,
+  UNKNOWN,
+  type Value,
+  type Values,
+  valueAt,
+  withValue,
+} from "../../../schema/values.ts";
 import type { Field } from "./declare.ts";
-import { itemsAt, withValue } from "./survey.ts";
+import { itemsAt } from "./survey.ts";
 
 /** A list in which a block need not name its slot. */
 export interface Positional {

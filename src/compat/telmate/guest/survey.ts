@@ -9,7 +9,6 @@ import {
   isKnown,
   isList,
   isUnknown,
-  isValues,
   type Path,
   type Value,
   type Values,
@@ -147,19 +146,6 @@ export function heldBy(guest: Guest, { key, option }: Pick<Group, "key" | "optio
   if (key !== HA) return heldText(guest, key, option);
   const { state, group } = guest.haResource ?? {};
   return option === "group" ? group : state;
-}
-
-/** A copy with another value at a path. Undefined takes an item out of its list. */
-export function withValue(root: Values, path: Path, value: Value | undefined): Values {
-  const put = (outer: Value, [step, ...rest]: Path): Value => {
-    if (step === undefined) return value ?? null;
-    if (typeof step === "string") return { ...(isValues(outer) ? outer : {}), [step]: put(valueAt(outer, step), rest) };
-    const items = isList(outer) ? outer : [];
-    if (value === undefined && rest.length === 0) return items.toSpliced(step, 1);
-    return items.toSpliced(step, 1, put(items[step] ?? null, rest));
-  };
-  const result = equal(valueAt(root, ...path), value) ? root : put(root, path);
-  return isValues(result) ? result : root;
 }
 
 /** The blocks of a list; none while it is unknown. */

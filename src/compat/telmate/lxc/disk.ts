@@ -10,6 +10,7 @@ import type { GuestDialect, IntentContext } from "../../../resources/guests/dial
 import { guestResource } from "../../../resources/guests/resource.ts";
 import { text } from "../../../schema/attributes.ts";
 import { Problem } from "../../../schema/diagnostics.ts";
+import { known } from "../../../schema/planned.ts";
 import type { Operation } from "../../../schema/resource.ts";
 import {
   equal,
@@ -93,11 +94,17 @@ function intentOf(values: Values, { config = values, prior, data }: IntentContex
     moves && !options["@volume"] ? { "@volume": { value: textAt(prior, "volume") ?? null } } : {};
   const operation = prior ? "update" : "create";
   return {
-    ...{ kind: "lxc", source: { type: "blank" }, power: "unmanaged", startOnCreate: false },
+    ...{
+      kind: "lxc",
+      source: { type: "blank" },
+      template: known(undefined),
+      power: known("unmanaged"),
+      startOnCreate: false,
+    },
     // As in Telmate, the container is stopped only for what cannot wait until its next start.
-    restart: moves || (prior && !equal(prior.storage, values.storage)) ? "if_needed" : "never",
+    restart: known(moves || (prior && !equal(prior.storage, values.storage)) ? "if_needed" : "never"),
     keys: { [slot]: asMounted({ options: { ...options, ...carried }, media: "disk", path: ["slot"] }, values) },
-    onDiskRemoval: "detach",
+    onDiskRemoval: known("detach"),
     timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? 30 * 60_000,
     shutdownSeconds: 60,
     paths: {},
@@ -114,6 +121,7 @@ const dialect: GuestDialect = {
   description:
     "A mount point of a container that another resource manages, in Telmate's form.\n\nDestroying it detaches the volume, which stays with the container as an unused one.",
   attributes: fields,
+  foreseen: ["id", "container"],
   legacy: true,
   importExample: "pve/lxc/100/mp0",
   address: (state) => parseGuestId("lxc", textAt(state, "container") ?? ""),

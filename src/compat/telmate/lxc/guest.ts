@@ -5,8 +5,9 @@ import { nameFault, nameserversFault, tagsFault } from "../../../resources/guest
 import { tagsCodec, wordsCodec } from "../../../resources/guests/codecs.ts";
 import { flag, text, textList, textSet } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
+import { known, plannedFrom, surely } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, isKnown, isUnknown, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
+import { equal, isKnown, isUnknown, numberAt, textAt, type Values, valueAt } from "../../../schema/values.ts";
 import { spacedCodec, wordCodec } from "../guest/codecs.ts";
 import * as shared from "../guest/common.ts";
 import { amount, block, choice, count, type Field, type Fields, fraction, toggle, word } from "../guest/declare.ts";
@@ -188,13 +189,10 @@ export const lxcGuestDialect = telmateDialect({
     guest_id: state.guest_id === 0 ? Number(String(state.id).split("/").at(-1)) : (state.guest_id ?? null),
   }),
   refine: (intent, values, { config, data }) => {
-    const state = isUnknown(values.power_state)
-      ? UNKNOWN
-      : textAt(values, "power_state")?.trim() === "stopped"
-        ? "stopped"
-        : "running";
+    const stopped = textAt(values, "power_state")?.trim() === "stopped";
+    const state = plannedFrom([values.power_state], () => (stopped ? "stopped" : "running"));
     const left = data.imported && config?.power_state === null;
-    return { ...intent, power: left ? "unmanaged" : state, startOnCreate: state === "running" };
+    return { ...intent, power: left ? known("unmanaged") : state, startOnCreate: surely(state, "running") };
   },
   outputs: ({ guest }) => ({
     power_state: guest.running ? "running" : "stopped",
@@ -203,5 +201,5 @@ export const lxcGuestDialect = telmateDialect({
     cpu_architecture: guest.config.arch ?? "amd64",
   }),
   forecast: ({ prior }, { intent }): Values =>
-    intent.power === "unmanaged" ? { power_state: valueAt(prior, "power_state") } : {},
+    surely(intent.power, "unmanaged") ? { power_state: valueAt(prior, "power_state") } : {},
 });

@@ -7,6 +7,7 @@ import { addressCodec, macCodec } from "../../../resources/guests/codecs.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
 import { flag, text, textList } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
+import { known, NOT_KNOWN, plannedFrom } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
   isKnown,
@@ -224,10 +225,10 @@ function sourceOf(values: Values): Source {
 
 /** As in Telmate, `start` acts only when it changes. */
 function powerOf({ start }: Values, { prior, config, data }: IntentContext): Intent["power"] {
-  if (isUnknown(start)) return UNKNOWN;
-  if (!prior || Boolean(start) === Boolean(prior.start)) return "unmanaged";
-  if (start) return "running";
-  return data.imported && data.owned === undefined && config?.start === null ? "unmanaged" : "stopped";
+  if (isUnknown(start)) return NOT_KNOWN;
+  if (!prior || Boolean(start) === Boolean(prior.start)) return known("unmanaged");
+  if (start) return known("running");
+  return known(data.imported && data.owned === undefined && config?.start === null ? "unmanaged" : "stopped");
 }
 
 function withCarriedVolumes(intent: Intent, values: Values, { prior }: IntentContext): Intent {
@@ -237,7 +238,7 @@ function withCarriedVolumes(intent: Intent, values: Values, { prior }: IntentCon
     if (!value || !hasOptions(wish) || wish.options["@volume"]?.value) return wish;
     return { ...wish, options: { ...wish.options, "@volume": { value, path: wish.path } } };
   });
-  return { ...intent, keys, restart: carried.size > 0 ? "if_needed" : intent.restart };
+  return { ...intent, keys, restart: carried.size > 0 ? known("if_needed") : intent.restart };
 }
 
 /** This form cannot forbid restarts, and Telmate makes none. So only a move, which needs a stop, gets one. */
@@ -315,12 +316,17 @@ export const lxcDialect = telmateDialect({
     withCarriedVolumes(
       {
         ...intent,
-        template:
-          values.template === true ||
-          (context.prior?.template === true && values.template === false ? false : undefined),
+        template: plannedFrom(
+          [values.template],
+          () =>
+            values.template === true ||
+            (context.prior?.template === true && values.template === false ? false : undefined),
+        ),
         power: powerOf(values, context),
         startOnCreate: values.start === true,
-        restart: mustStop(intent, context.data) ? "if_needed" : "never",
+        restart: plannedFrom([context.config?.mountpoint, context.config?.rootfs], () =>
+          mustStop(intent, context.data) ? "if_needed" : "never",
+        ),
         paths: { ...intent.paths, template: ["template"] },
       },
       values,

@@ -8,7 +8,7 @@ import { slotNames } from "../../../resources/guests/native/declare.ts";
 import { BUSES, storageAttributes } from "../../../resources/vm/disks.ts";
 import { nestedAttributes } from "../../../schema/attributes.ts";
 import { caselessCodec } from "../../../schema/codecs.ts";
-import { isKnown, mapValues, textAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
+import { isKnown, mapValues, textAt, type Value, type Values, valueAt, withValue } from "../../../schema/values.ts";
 import { switchCodec, switchFault, wordCodec } from "../guest/codecs.ts";
 import {
   amount,
@@ -28,7 +28,7 @@ import {
   word,
 } from "../guest/declare.ts";
 import type { Positional } from "../guest/slots.ts";
-import { survey, withValue } from "../guest/survey.ts";
+import { survey } from "../guest/survey.ts";
 
 const SLOT_COUNTS: Readonly<Record<string, number>> = { ide: 4, sata: 6, scsi: 31, virtio: 16 };
 const SLOTS = slotNames(SLOT_COUNTS);

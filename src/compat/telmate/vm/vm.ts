@@ -7,6 +7,7 @@ import type { Forecast, IntentContext } from "../../../resources/guests/dialect.
 import { field, flag, integer, text, types } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero } from "../../../schema/meaning.ts";
+import { known, NOT_KNOWN, surely } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
   isKnown,
@@ -149,10 +150,11 @@ function powerOf(
   const starts = config.oncreate !== false && !["stopped", "disabled"].includes(textAt(values, "hastate") ?? "");
   const ours = starts && (!prior || data.created);
   const state = name ? values[name] : ours ? textAt(values, "vm_state") || "running" : "unmanaged";
-  if (isUnknown(state)) return { power: UNKNOWN, startOnCreate: false };
+  if (!isKnown([state ?? null, ...(name ? [] : [config.oncreate ?? null, values.hastate ?? null])]))
+    return { power: NOT_KNOWN, startOnCreate: false };
   const power = (["running", "stopped"] satisfies Power[]).find((each) => each === String(state).trim());
   const left = config.vm_state === "started" || !power;
-  return { power: left ? "unmanaged" : power, startOnCreate: starts && power !== "stopped" };
+  return { power: known(left ? "unmanaged" : power), startOnCreate: starts && power !== "stopped" };
 }
 
 /** The address that 2.9 made of `macaddr = "repeatable"`. */
@@ -184,7 +186,7 @@ function withoutOwnVolume(wish: Wish, slot: string, vmId: number | undefined): W
 /** The HA manager starts what it is told to keep started, so a VM that is to be off is stopped there too. */
 function agreeOnPower(intent: Intent, { config, prior }: IntentContext): Intent {
   const { ha, power } = intent;
-  if (ha?.state.value === "started" && (power === "stopped" || (!prior && config?.oncreate === false))) {
+  if (ha?.state.value === "started" && (surely(power, "stopped") || (!prior && config?.oncreate === false))) {
     return { ...intent, ha: { ...ha, state: { ...ha.state, value: "stopped" } } };
   }
   return intent;

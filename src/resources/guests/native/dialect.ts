@@ -20,12 +20,14 @@ import {
 } from "../../../schema/values.ts";
 import type { GuestDialect } from "../dialect.ts";
 import { takeOver, whereabouts } from "../move.ts";
+import { conduct } from "./attributes.ts";
 import { forecastNative } from "./forecast.ts";
 import { commonIntent } from "./intent.ts";
 import { describeAll, readOutputs, readTracked } from "./read.ts";
 
 /** What the native VM and the native container each add to what they share. */
-export interface NativeGuest extends Pick<GuestDialect, "description" | "version" | "validate" | "prepare"> {
+export interface NativeGuest
+  extends Pick<GuestDialect, "description" | "version" | "validate" | "prepare" | "foreseen"> {
   readonly kind: GuestKind;
   readonly attributes: Attributes;
   /** Completes the intent with what no declaration can say. */
@@ -36,11 +38,17 @@ export interface NativeGuest extends Pick<GuestDialect, "description" | "version
   birthOnly(values: Values): Path[];
 }
 
+const FORESEEN = [
+  ...Object.keys(conduct).filter((name) => name !== "unlisted_devices"),
+  ...["vm_id", "node", "allowed_nodes", "clone", "replace_on_source_change", "template", "wait_for"],
+];
+
 export function nativeDialect(native: NativeGuest): GuestDialect {
   const { kind, attributes, description, version } = native;
   const describe = (guest: Guest): Values => native.describe(describeAll(attributes, guest), guest);
   return {
     ...{ kind, attributes, description, version, describe },
+    foreseen: [...FORESEEN, ...native.foreseen],
     identity: ["vm_id"],
     importExample: "100",
     id: (state) => String(state.vm_id),

@@ -5,7 +5,7 @@ import { hasOptions } from "../../../guest/intent.ts";
 import { family, isDevice, isDrive } from "../../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, isUnknown, UNKNOWN, type Value } from "../../../schema/values.ts";
+import { equal, UNKNOWN, type Value } from "../../../schema/values.ts";
 import type { Forecast } from "../dialect.ts";
 
 /** The outputs that the update can change, each as it will be or as unknown. */
@@ -41,16 +41,7 @@ const ALL_UNKNOWN = {
 
 export function forecastNative(change: Change, forecast: Forecast, report: Reporter): void {
   const { config, prior } = change;
-  const vague = [
-    "extra_config",
-    "template",
-    "restart",
-    "unlisted_devices",
-    "disks",
-    "mounts",
-    "networks",
-    "cdroms",
-  ].some((name) => isUnknown(config[name]));
+  const vague = Boolean(forecast.intent.open?.length);
   const removed = config.unlisted_devices === "remove" ? forecast.difference.unlisted : [];
   const planned = { ...change.planned, ...affectedOutputs(forecast), ...(vague && ALL_UNKNOWN) };
   const quiet = equal({ ...planned, removed_devices: null }, { ...prior, removed_devices: null });

@@ -1,8 +1,9 @@
 import { sameOptions } from "../../../guest/diff/settings.ts";
-import { collectWishes, deviceOf, type Wishes } from "../../../guest/fields.ts";
+import { collectWishes, type Wishes } from "../../../guest/fields.ts";
 import type { Intent, Power, RestartPolicy, Setting, Source, Wait } from "../../../guest/intent.ts";
 import { type GuestKind, parseOptions } from "../../../pve/formats/guest-config.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
+import { known, plannedFrom, surely } from "../../../schema/planned.ts";
 import {
   entriesAt,
   flagAt,
@@ -30,16 +31,10 @@ export function extraSetting(kind: GuestKind, key: string, value: Value): Settin
   return { value: text, same, path: ["extra_config", key] };
 }
 
-function wishesOf(kind: GuestKind, attributes: Attributes, values: Values, { data }: IntentContext): Wishes {
+function wishesOf(kind: GuestKind, attributes: Attributes, values: Values): Wishes {
   const keys: Wishes = {};
   collectWishes(attributes, values, keys);
   for (const [key, value] of entriesAt(values, "extra_config")) keys[key] = extraSetting(kind, key, value);
-  // A map that is not known yet may name any of the slots that it had, so their removal must not be announced.
-  for (const [name, attribute] of Object.entries(attributes)) {
-    const slots = isUnknown(values[name]) ? (deviceOf(attribute)?.slots ?? []) : [];
-    const had = slots.filter((slot) => slot in (data.owned ?? {}));
-    for (const slot of had.length > 0 ? had : slots.slice(-1)) keys[slot] ??= { value: UNKNOWN, path: [name] };
-  }
   return keys;
 }
 
@@ -66,9 +61,18 @@ function nodesOf(values: Values): Intent["nodes"] {
 }
 
 function powerOf(values: Values, { prior, data }: IntentContext): Intent["power"] {
-  if (isUnknown(values.power)) return UNKNOWN;
   const ours = (prior === null || data.created) && values.template !== true;
-  return (textAt(values, "power") as Power | undefined) ?? (ours ? "running" : "unmanaged");
+  // Whatever `template` turns out to be, a guest that is no template keeps to this.
+  return plannedFrom(
+    [values.power],
+    () => (textAt(values, "power") as Power | undefined) ?? (ours ? "running" : "unmanaged"),
+  );
+}
+
+function restartOf(values: Values, power: Intent["power"]): Intent["restart"] {
+  const written = textAt(values, "restart") as RestartPolicy | undefined;
+  if (written) return known(written);
+  return plannedFrom([values.restart, values.power], () => (surely(power, "unmanaged") ? "never" : "if_needed"));
 }
 
 function waitOf(kind: GuestKind, values: Values): Wait {
@@ -91,21 +95,22 @@ function waitOf(kind: GuestKind, values: Values): Wait {
 export function commonIntent(kind: GuestKind, attributes: Attributes, values: Values, context: IntentContext): Intent {
   const power = powerOf(values, context);
   const pool = isUnknown(values.pool) ? UNKNOWN : textAt(values, "pool")?.trim();
-  const sweeps = values.unlisted_devices === "remove";
+  const sweeps = values.unlisted_devices !== null && values.unlisted_devices !== "keep";
   return {
     kind,
     vmId: numberAt(values, "vm_id"),
     source: cloneSource(values) ?? { type: "blank" },
-    keys: wishesOf(kind, attributes, values, context),
+    keys: wishesOf(kind, attributes, values),
     nodes: nodesOf(values),
     pool: pool === undefined ? undefined : { value: pool || null, path: ["pool"] },
-    template: flagAt(values, "template"),
+    template: plannedFrom([values.template], () => flagAt(values, "template")),
     power,
-    startOnCreate: flagAt(values, "start_on_create") ?? power === "running",
-    restart:
-      (textAt(values, "restart") as RestartPolicy | undefined) ?? (power === "unmanaged" ? "never" : "if_needed"),
+    startOnCreate: flagAt(values, "start_on_create") ?? surely(power, "running"),
+    restart: restartOf(values, power),
     wait: waitOf(kind, values),
-    onDiskRemoval: values.on_disk_removal === "delete" ? "delete" : "detach",
+    onDiskRemoval: plannedFrom([values.on_disk_removal], () =>
+      values.on_disk_removal === "delete" ? "delete" : "detach",
+    ),
     unlisted: sweeps ? (textsAt(values, "removed_devices") ?? "all") : undefined,
     timeoutMilliseconds: duration(values, "30m", "timeout"),
     shutdownSeconds: Math.ceil(duration(values, "60s", "shutdown_timeout") / 1000),
