@@ -5,7 +5,8 @@ import { provider } from "../src/cli/provider.ts";
 import { failed, Runtime } from "../src/engines/core/runtime.ts";
 import { conform } from "../src/engines/core/state.ts";
 import { decodePrivate, encodePrivate } from "../src/engines/terraform/values.ts";
-import { memorize, recall } from "../src/guest/private-data.ts";
+import { guestData } from "../src/guest/private-data.ts";
+import { PrivateStore } from "../src/schema/private-data.ts";
 import { type Cluster, startCluster } from "./support/cluster.ts";
 import { FIRST_VMID, fleet, names, onServer, TYPES } from "./support/configurations.ts";
 import { printTable } from "./support/measure.ts";
@@ -22,12 +23,14 @@ const model = JSON.parse(readFileSync(join(one.folder, STATE), "utf8"));
 async function stateOf(cluster: Cluster, count: number): Promise<object> {
   const [resource] = model.resources;
   const [first] = resource.instances;
-  const { owned, created } = recall(decodePrivate(Buffer.from(first.private, "base64")));
+  const holder = { private: new PrivateStore(decodePrivate(Buffer.from(first.private, "base64"))) };
+  const { owned, created } = guestData.read(holder) ?? {};
+  guestData.write(holder, { owned, created });
   const runtime = new Runtime(provider, { env: loginFor("native", cluster), log: () => {} });
   await runtime.configure(conform(provider.attributes, {}));
   const instances = names(count).map(async (name, index) => {
-    const prior = { ...first.attributes, name, vm_id: FIRST_VMID + index };
-    const read = await runtime.read(TYPES.native, prior, { private: memorize({}, { owned, created }) });
+    const prior = { ...first.attributes, name, vm_id: FIRST_VMID + index, guest_identity: null };
+    const read = await runtime.read(TYPES.native, prior, { private: holder.private.values });
     if (!read.state || failed(read.diagnostics)) throw new Error(`${name}: ${JSON.stringify(read.diagnostics)}`);
     const data = Buffer.from(encodePrivate(read.private)).toString("base64");
     return { ...first, index_key: index, attributes: read.state, private: data };

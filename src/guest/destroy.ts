@@ -75,7 +75,7 @@ async function wentAnyway({ api }: Job, { vmId }: Address, upid: string | undefi
 /** Our guest, if it is still there. Once it has gone, its VMID may be someone else's at any moment. */
 async function remains(job: Job, address: Address): Promise<Guest | undefined> {
   const guest = await unless(observe(job.api, address, "change"), "forbidden");
-  if (!guest || job.run.vmIds.has(guest.vmId) || !(await hasIdentity(job.api, guest, job.privateData().mark)))
+  if (!guest || job.run.vmIds.has(guest.vmId) || !(await hasIdentity(job.api, guest, job.identity.current)))
     return undefined;
   return unless(unlocked(job.api, guest), "absent");
 }

@@ -1,5 +1,6 @@
 import { type Api, apiPath } from "../pve/api.ts";
 import { unless } from "../pve/errors.ts";
+import type { GuestKind } from "../pve/formats/guest-config.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { cardsOf, driveAt, type Guest, label, noun, optionsOf } from "./guest.ts";
 
@@ -26,17 +27,38 @@ export function identityOf(guest: Guest, earlier?: Identity): Identity {
   return { unique: unique.filter((part) => part !== undefined).map((part) => part.toLowerCase()), since };
 }
 
-/** Whether the guest is the one that the mark was taken from. */
-export async function hasIdentity(api: Api, guest: Guest, mark: Identity | undefined): Promise<boolean> {
-  if (!mark) return true;
+/** The identity as the state holds it. This is a stored format. */
+export function formatIdentity({ unique, root, name, since }: Identity): string {
+  const parts = { unique: unique.join(";"), root, name, since: root && String(since) };
+  return new URLSearchParams(
+    Object.entries(parts).flatMap(([key, text]): [string, string][] => (text ? [[key, text]] : [])),
+  )
+    .toString()
+    .replaceAll("%3A", ":")
+    .replaceAll("%3B", ";");
+}
+
+export function parseIdentity(text: string): Identity {
+  const { unique, root, name, since } = Object.fromEntries(new URLSearchParams(text));
+  return { unique: unique?.split(";") ?? [], root, name, since: Number(since ?? 0) };
+}
+
+/** Whether writing or moving what the key holds can change a guest's identity. */
+export function bearsOnIdentity(kind: GuestKind, key: string): boolean {
+  return (kind === "qemu" ? /^(?:smbios1|vmgenid)$/ : /^(?:net\d+|hostname|rootfs)$/).test(key);
+}
+
+/** Whether the guest is the one that the identity was taken from. With none, any is. */
+export async function hasIdentity(api: Api, guest: Guest, identity: Identity | undefined): Promise<boolean> {
+  if (!identity) return true;
   const now = identityOf(guest);
-  if (now.unique.some((part) => mark.unique.includes(part))) return true;
-  if (guest.kind === "qemu") return mark.unique.length === 0;
-  if (now.root !== mark.root) return false;
-  const cardless = mark.unique.length === 0 && now.unique.length === 0;
-  if (now.name === mark.name ? cardless : !cardless) return cardless;
+  if (now.unique.some((part) => identity.unique.includes(part))) return true;
+  if (guest.kind === "qemu") return identity.unique.length === 0;
+  if (now.root !== identity.root) return false;
+  const cardless = identity.unique.length === 0 && now.unique.length === 0;
+  if (now.name === identity.name ? cardless : !cardless) return cardless;
   // Volume names repeat, so only the node's history can tell new cards from a new container.
-  const filter = { vmid: guest.vmId, typefilter: "vzdestroy", since: mark.since };
+  const filter = { vmid: guest.vmId, typefilter: "vzdestroy", since: identity.since };
   const destroys = await unless(api.get<unknown[]>(apiPath`/nodes/${guest.node}/tasks`, filter), "forbidden");
   return !destroys?.length;
 }

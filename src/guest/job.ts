@@ -1,6 +1,7 @@
 import type { Api, Client } from "../pve/api.ts";
 import type { Shell } from "../pve/ssh/shell.ts";
 import type { Reporter } from "../schema/diagnostics.ts";
+import type { Identity } from "./identity.ts";
 import type { PrivateData } from "./private-data.ts";
 
 /** What the guests of one run must know of each other. */
@@ -50,6 +51,8 @@ export interface Job {
   readonly run: Run;
   readonly report: Reporter;
   readonly randomVmIds?: { readonly start: number; readonly end: number };
+  /** Which guest the resource means, as the state is to say. Undefined until it has been read once. */
+  readonly identity: { current?: Identity };
   privateData(): PrivateData;
   /** Changes the private data, which is saved even if the operation then fails. */
   remember(change: PrivateData): void;

@@ -32,13 +32,14 @@ const NO_CLOUD_INIT = { addedCloudInit: undefined, cloudInitSlot: undefined };
 export function noteGuest(job: Job, guest: Guest): void {
   job.run.managed.add(guest.vmId);
   adoptSeeds(job, guest);
-  job.remember({ mark: identityOf(guest, job.privateData().mark), seen: { ...guest, digest: "" } });
+  job.identity.current = identityOf(guest, job.identity.current);
+  job.remember({ mark: undefined, seen: { ...guest, digest: "" } });
 }
 
 /** Finds our guest for a change. Undefined if it is gone; a stranger under its VMID is an error. */
 export async function findOurs(job: Job, address: Address): Promise<Guest | undefined> {
   const guest = await observe(job.api, address, "change");
-  if (guest && !(await hasIdentity(job.api, guest, job.privateData().mark))) throw strangerProblem(guest);
+  if (guest && !(await hasIdentity(job.api, guest, job.identity.current))) throw strangerProblem(guest);
   return guest && unlocked(job.api, guest);
 }
 

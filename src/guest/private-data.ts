@@ -1,5 +1,6 @@
 import { isDevice } from "../pve/formats/guest-config.ts";
-import { isUnknown, isValues, type Values } from "../schema/values.ts";
+import { isFlag, isNumber, isText, isTexts, privateEntry } from "../schema/private-data.ts";
+import { isList, isUnknown, isValues, type Value, valueAt } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";
 import type { Identity } from "./identity.ts";
 import { hasOptions, type Intent, type Setting } from "./intent.ts";
@@ -21,6 +22,7 @@ export const IDMAP = "@idmap";
 export type PrivateData = {
   /** Missing until the first apply that changes the resource. */
   readonly owned?: Ownership;
+  /** The identity as an earlier release kept it. The first reading moves it into the state. */
   readonly mark?: Identity;
   /** Drover made it, as against importing or taking it over. */
   readonly created?: boolean;
@@ -40,13 +42,32 @@ export type PrivateData = {
   readonly seen?: Guest;
 };
 
-export function recall(data: Values): PrivateData {
-  return isValues(data.guest) ? (data.guest as PrivateData) : {};
+const isOwnership = (value: Value): boolean => isValues(value) && Object.values(value).every(isTexts);
+const isSeeds = (value: Value): boolean =>
+  isList(value) && value.every((seed) => isText(valueAt(seed, "node")) && isText(valueAt(seed, "volume")));
+const isReading = (value: Value): boolean =>
+  isNumber(valueAt(value, "vmId")) && ["config", "pending"].every((name) => isValues(valueAt(value, name)));
+
+const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = {
+  owned: isOwnership,
+  mark: (value) => isTexts(valueAt(value, "unique")),
+  created: isFlag,
+  imported: isFlag,
+  home: isText,
+  addedCloudInit: isFlag,
+  cloudInitSlot: isText,
+  passwordEpoch: isNumber,
+  seeds: isSeeds,
+  seen: isReading,
+};
+
+function isPrivateData(value: Value): value is PrivateData & Value {
+  const isWhole = ([name, accepts]: [string, (value: Value) => boolean]): boolean =>
+    valueAt(value, name) === null || accepts(valueAt(value, name));
+  return isValues(value) && Object.entries(MEMBERS).every(isWhole);
 }
 
-export function memorize(stored: Values, data: PrivateData): Values {
-  return { ...stored, guest: JSON.parse(JSON.stringify(data)) };
-}
+export const guestData = privateEntry<PrivateData>("guest", { version: 1, accepts: isPrivateData });
 
 function claims(setting: Setting | undefined): boolean {
   return setting !== undefined && setting.value !== null && !setting.tentative;

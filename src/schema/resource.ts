@@ -1,5 +1,6 @@
 import type { Attributes } from "./attributes.ts";
 import type { Reporter } from "./diagnostics.ts";
+import type { PrivateStore } from "./private-data.ts";
 import type { Path, Values } from "./values.ts";
 
 /** One call from an engine. `P` is what the provider's `configure` made. */
@@ -7,8 +8,8 @@ export interface Operation<P> extends Reporter {
   readonly provider: P;
   /** Aborted when the user cancels the run. */
   readonly signal: AbortSignal;
-  /** Data that the engine keeps beside the state and never shows. Assign to change it; it is saved on failure too. */
-  private: Values;
+  /** Reach it through a `privateEntry`. */
+  readonly private: PrivateStore;
   /** Tells the user what a long operation is doing. */
   progress(text: string): void;
   /**

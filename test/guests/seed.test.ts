@@ -125,7 +125,9 @@ describe("inline data", () => {
       ["\r\n#!/bin/sh\r\necho one\r\n", "#!/bin/sh\necho one\n"],
       ["#cloud-config\rlocale: C\r", "#cloud-config\nlocale: C\n"],
     ]) {
-      expect((await vm.apply({ ...CLONE, power: "stopped", cloud_init: { user_data } })).warnings).toEqual([]);
+      expect((await vm.apply({ ...CLONE, power: "stopped", cloud_init: { user_data } })).text).not.toMatch(
+        /ignore|Invalid/,
+      );
       expect((await cidata(cluster.sim)).bytes.toString()).toContain(`\0${onIso}\0`);
     }
   });

@@ -57,10 +57,10 @@ function setUp(overrides = {}) {
       if (change.config.note) op.warn(`The box_name has the note ${change.config.note}`);
     },
     create: async (change, op) => {
-      op.private = { owned: Object.keys(change.config.slots ?? {}) };
+      op.private.values = { owned: Object.keys(change.config.slots ?? {}) };
       return save("create", change);
     },
-    update: async (change, op) => save(`update ${op.private.owned}`, change),
+    update: async (change, op) => save(`update ${op.private.values.owned}`, change),
     read: async ({ box_name }) => server.get(box_name) ?? null,
     delete: async ({ box_name }) => void server.delete(box_name),
     ...overrides,

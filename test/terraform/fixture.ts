@@ -12,7 +12,7 @@ const fileOf = (store: string, values: Values) => join(store, `${values.name}.js
 const stored: Omit<ResourceType<string>, "description" | "attributes"> = {
   async create({ wanted }, op) {
     writeFileSync(fileOf(op.provider, wanted), JSON.stringify(wanted));
-    op.private = { born: wanted.name ?? null };
+    op.private.values = { born: wanted.name ?? null };
     op.progress(`Made ${wanted.name} with ${wanted.password}`);
     const computed = { id: `id-${wanted.name}`, revision: 1 };
     op.record(computed);
@@ -24,7 +24,7 @@ const stored: Omit<ResourceType<string>, "description" | "attributes"> = {
     const file = fileOf(op.provider, prior);
     if (!existsSync(file)) return null;
     const { id: _, revision: __, ...held } = JSON.parse(readFileSync(file, "utf8"));
-    return { ...held, id: `id-${prior.name}`, born: op.private.born ?? "elsewhere" };
+    return { ...held, id: `id-${prior.name}`, born: op.private.values.born ?? "elsewhere" };
   },
   async update({ wanted, prior }, op) {
     writeFileSync(fileOf(op.provider, wanted), JSON.stringify(wanted));
@@ -32,7 +32,7 @@ const stored: Omit<ResourceType<string>, "description" | "attributes"> = {
   },
   async delete(prior, op) {
     rmSync(fileOf(op.provider, prior));
-    op.warn(`Deleted what was born as ${op.private.born}`);
+    op.warn(`Deleted what was born as ${op.private.values.born}`);
   },
   import: (name) => ({ name }),
 };

@@ -45,7 +45,14 @@ describe("private data", () => {
     expect(decodePrivate(encodePrivate({ owned: ["é"] }))).toEqual({ owned: ["é"] });
   });
 
-  it.each(["", "null", '{"schema_version":"1"}', "[]", "not JSON"])("is empty for %j", (stored) => {
+  it.each(["", "null", '{"schema_version":"1"}', "[]"])("is empty for %j", (stored) => {
     expect(decodePrivate(Buffer.from(stored))).toEqual({});
   });
+
+  it.each(["not JSON", '{"drover":"!"}', '{"drover":7}', `{"drover":"${btoa("[]")}"}`])(
+    "is damaged for %j",
+    (stored) => {
+      expect(() => decodePrivate(Buffer.from(stored))).toThrow("private data in the state is damaged");
+    },
+  );
 });

@@ -2,8 +2,9 @@ import type { Wishes } from "../../guest/fields.ts";
 import { type Guest, isTemplate, label, noun } from "../../guest/guest.ts";
 import { type Intent, type Source, wishedText } from "../../guest/intent.ts";
 import type { Observation } from "../../guest/lifecycle.ts";
-import { memorize, type Ownership, ownershipOf, POOL, type PrivateData, recall } from "../../guest/private-data.ts";
+import { guestData, type Ownership, ownershipOf, POOL, type PrivateData } from "../../guest/private-data.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
+import { privateDataOf } from "../../resources/guests/context.ts";
 import type { Forecast, GuestDialect, IntentContext } from "../../resources/guests/dialect.ts";
 import { takeOver } from "../../resources/guests/move.ts";
 import type { Attributes } from "../../schema/attributes.ts";
@@ -112,7 +113,7 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
     upgrade: (state) => withDefaults(attributes, state),
     move: (source, op) => {
       const at = takeOver(kind, source, op);
-      op.private = memorize(op.private, { ...recall(op.private), imported: true });
+      guestData.write(op, { ...privateDataOf(op), imported: true });
       return at && { id: at.id ?? null, node_name: at.current_node ?? null };
     },
     validate: (config, report) => {

@@ -5,6 +5,7 @@ import { digestOf, parseChecksum } from "../../resources/files/checksum.ts";
 import { awaitStored, type Place, splitId } from "../../resources/files/content.ts";
 import { adoptSource, fileLife, placeOf, planId, replaceBecause } from "../../resources/files/life.ts";
 import { baseName, ENDINGS, endingFault, isUrl, serverName } from "../../resources/files/names.ts";
+import { uploadedDigest } from "../../resources/files/private-data.ts";
 import { localPath, type Staged, withStaged } from "../../resources/files/staging.ts";
 import { claim, type Payload, payloadOf, type Transfer, transferring, upload } from "../../resources/files/transfer.ts";
 import { Problem } from "../../schema/diagnostics.ts";
@@ -150,7 +151,7 @@ async function send(wanted: File, place: Place, transfer: Transfer): Promise<Par
   };
   return withStaged(source, transfer, async (staged) => {
     if (!staged.headers && staged.size <= SMALL)
-      transfer.op.private = { sha256: await digestOf(staged.file, "sha256", transfer.signal) };
+      uploadedDigest.write(transfer.op, await digestOf(staged.file, "sha256", transfer.signal));
     await write(payloadOf(staged));
     return describeSource(staged);
   });
@@ -177,7 +178,7 @@ async function planUpdate(change: Change, prior: Values, op: Planning): Promise<
   // The time says nothing: every fresh checkout has a new one. A file that is not here now changes nothing either.
   const found = statSync(localPath(path), { throwIfNoEntry: false });
   if (!found?.isFile()) return;
-  const [size, digest] = [numberAt(prior, "file_size"), textAt(op.private, "sha256")];
+  const [size, digest] = [numberAt(prior, "file_size"), uploadedDigest.read(op)];
   if ((size && size !== found.size) || (digest && digest !== (await digestOf(localPath(path), "sha256", op.signal)))) {
     replaceBecause(change, op, "file_tag", `${path} has changed since it was uploaded.`);
   }

@@ -1,5 +1,6 @@
 import type { Attributes } from "../../schema/attributes.ts";
 import { type Diagnostic, diagnose, Problem, type Reporter } from "../../schema/diagnostics.ts";
+import { PrivateStore } from "../../schema/private-data.ts";
 import type {
   Catalog,
   DataSourceType,
@@ -238,12 +239,13 @@ export class Runtime<P = unknown> {
 
   async #run(call: Call, fallback: Values | null, body: (work: Work) => Promise<Values | null>): Promise<Outcome> {
     const diagnostics: Diagnostic[] = [];
+    const store = new PrivateStore(call.private);
     const hidden: (() => string[])[] = [];
     const clean = (text: string): string => redact(text, [...this.#secrets, ...hidden.flatMap((find) => find())]);
     const op: Operation<undefined> = {
       provider: undefined,
       signal: call.signal ? AbortSignal.any([this.#cancel.signal, call.signal]) : this.#cancel.signal,
-      private: call.private ?? {},
+      private: store,
       error: (summary, detail = "", path) => void diagnostics.push({ severity: "error", summary, detail, path }),
       warn: (summary, detail = "", path) => void diagnostics.push({ severity: "warning", summary, detail, path }),
       progress: (text) => (call.progress ?? ((line) => this.host.log("info", line)))(clean(text)),
@@ -258,7 +260,7 @@ export class Runtime<P = unknown> {
       diagnostics.push(diagnose(error));
     }
     const shown = diagnostics.map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
-    return { state: work.state, private: op.private, diagnostics: shown };
+    return { state: work.state, private: store.values, diagnostics: shown };
   }
 }
 
@@ -270,7 +272,7 @@ function advise(outcome: Outcome, advice: string): Outcome {
   return { ...outcome, diagnostics };
 }
 
-/** The same operation, so that private data assigned through either is one. */
+/** The same operation, so that its `record` can still be set. */
 function withProvider<P>(op: Operation<unknown>, provider: P): Operation<P> {
   return Object.assign(op, { provider });
 }

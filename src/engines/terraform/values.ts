@@ -1,6 +1,7 @@
 import { Decoder, Encoder, ExtData } from "@msgpack/msgpack";
 import { type Attributes, emptyValue, type Type } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
+import { damagedPrivateData } from "../../schema/private-data.ts";
 import {
   isList,
   isUnknown,
@@ -89,13 +90,15 @@ export class Wire {
 }
 
 export function decodePrivate(bytes: Uint8Array): Values {
+  let values: unknown;
   try {
-    const data: unknown = JSON.parse(Buffer.from(bytes).toString() || "null")?.[PRIVATE_KEY];
-    const values: unknown = typeof data === "string" ? JSON.parse(Buffer.from(data, "base64").toString()) : null;
-    return isValues(values) ? values : {};
+    const ours = JSON.parse(Buffer.from(bytes).toString() || "null")?.[PRIVATE_KEY];
+    values = ours === undefined ? {} : JSON.parse(Buffer.from(ours, "base64").toString());
   } catch {
-    return {};
+    throw damagedPrivateData();
   }
+  if (!isValues(values)) throw damagedPrivateData();
+  return values;
 }
 
 /** A JSON object of base64 texts, which both of the peers' SDKs can read: a user may want to go back. */

@@ -6,7 +6,7 @@ import { readStatus, reread, unlocked } from "../cluster/observe.ts";
 import { diff } from "../diff/differ.ts";
 import type { DiffInput, Step } from "../diff/steps.ts";
 import { driveAt, type Guest, label } from "../guest.ts";
-import { hasIdentity, identityOf, strangerProblem } from "../identity.ts";
+import { bearsOnIdentity, hasIdentity, identityOf, strangerProblem } from "../identity.ts";
 import { hasOptions, type Intent, wishedText } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { isoImageOf } from "./over-ssh.ts";
@@ -45,7 +45,7 @@ export async function converge(job: Job, start: DiffInput, node: string): Promis
         throw blame(intent, error);
       now = await recover(job, guest, step);
     }
-    job.remember({ mark: identityOf(now, job.privateData().mark) });
+    job.identity.current = identityOf(now, job.identity.current);
     const renames = step.type === "move" || step.type === "migrate" || step.type === "template";
     input = { ...input, guest: now, intent: renames ? followVolumes(intent, guest, now) : intent };
   }
@@ -76,10 +76,9 @@ function isGuestGone(error: unknown): boolean {
 async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
   const { api } = job;
   const now = await unlocked(api, await reread(api, guest));
-  const rewritesMark =
-    step.type === "write" && Object.keys(step.set).some((key) => /^(?:smbios1|vmgenid|net\d+|hostname)$/.test(key));
+  const rewrites = step.type === "write" && Object.keys(step.set).some((key) => bearsOnIdentity(guest.kind, key));
   const movesRoot = guest.kind === "lxc" && step.type !== "write";
-  if (!rewritesMark && !movesRoot && !(await hasIdentity(api, now, job.privateData().mark))) throw strangerProblem(now);
+  if (!rewrites && !movesRoot && !(await hasIdentity(api, now, job.identity.current))) throw strangerProblem(now);
   return { ...now, ...(await readStatus(api, now)) };
 }
 

@@ -4,6 +4,7 @@ import { textCodec } from "../../schema/codecs.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import type { Connection } from "../connection.ts";
 import { column, defineObject, legacyId, listDataSource, objectDataSource, trimmedCodec } from "../generic/index.ts";
+import { justImported } from "../generic/private-data.ts";
 import { checkExpiry, checkUserId, expiryCodec, NEVER } from "./fields.ts";
 import { allGrants, grantsOf, inlineGrants, refreshGrants, writeGrants } from "./grants.ts";
 
@@ -17,7 +18,7 @@ function planPassword({ prior, planned, replace }: Change, op: Operation<Connect
   if (!prior || !op.provider || replace.length > 0) return;
   if (!planned.password || planned.password === prior.password || !isToken(op.provider.client.api(op))) return;
   const remedy = "Proxmox lets no API token change a password. Give the provider a username and password for this run.";
-  if (op.private.imported) op.warn("The password is recorded, but not set", remedy, ["password"]);
+  if (justImported.read(op)) op.warn("The password is recorded, but not set", remedy, ["password"]);
   else op.error("The password cannot be changed with an API token", remedy, ["password"]);
 }
 
@@ -77,7 +78,7 @@ export const user = defineObject({
     await perform();
     await writeGrants({ type: "user", id: state.user_id }, write);
     if (kind !== "update" || !state.password || state.password === prior?.password) return;
-    if (!(op.private.imported && isToken(api))) await setPassword(api, op.provider, state.user_id, state.password);
+    if (!(justImported.read(op) && isToken(api))) await setPassword(api, op.provider, state.user_id, state.password);
   },
 });
 

@@ -3,6 +3,7 @@ import type { Change, Operation } from "../../schema/resource.ts";
 import { numberAt, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { apiOf, type Connection } from "../connection.ts";
 import { type Place, readStored, type Spelling, type Stored, splitId, usableStorage, warnUnless } from "./content.ts";
+import { storedSize } from "./private-data.ts";
 import { deleteUnlessSucceeded } from "./succession.ts";
 
 type Planning = Operation<Connection | undefined>;
@@ -51,12 +52,12 @@ export function replaceBecause(change: Change, op: Planning, output: string, rea
 
 /** A read's new `size`. The size that was stored is remembered, so that {@link sizeDrift} can tell. */
 export function observeSize({ size }: Stored, prior: Values, op: Operation<unknown>): { size: number } {
-  op.private = { stored_size: numberAt(prior, "size") ?? size, ...op.private };
+  storedSize.write(op, storedSize.read(op) ?? numberAt(prior, "size") ?? size);
   return { size };
 }
 
 export function sizeDrift(prior: Values, op: Operation<unknown>): string | undefined {
-  const [then, now] = [numberAt(op.private, "stored_size"), numberAt(prior, "size")];
+  const [then, now] = [storedSize.read(op), numberAt(prior, "size")];
   return then === undefined || then === now
     ? undefined
     : `Someone changed the file: it had ${then} bytes, and has ${now}.`;

@@ -6,6 +6,7 @@ import { randomUUID } from "node:crypto";
 import type { Operation } from "../../schema/resource.ts";
 import { apiOf, type Connection } from "../connection.ts";
 import { deleteStored, type Place } from "./content.ts";
+import { writtenBy } from "./private-data.ts";
 
 const writers = new WeakMap<Connection, Map<string, string>>();
 
@@ -17,7 +18,7 @@ export function fileKey({ node, id }: Place, shared: boolean): string {
 export function noteWritten(op: Operation<Connection>, key: string): void {
   const writer = randomUUID();
   writers.set(op.provider, (writers.get(op.provider) ?? new Map<string, string>()).set(key, writer));
-  op.private = { ...op.private, writer };
+  writtenBy.write(op, writer);
 }
 
 export function deleteUnlessSucceeded(place: Place, op: Operation<Connection>): Promise<void> {
@@ -25,7 +26,7 @@ export function deleteUnlessSucceeded(place: Place, op: Operation<Connection>): 
   const keys = [fileKey(place, true), fileKey(place, false)] as const;
   const remove = async (): Promise<void> => {
     const writer = keys.map((key) => writers.get(op.provider)?.get(key)).find(Boolean);
-    if (!writer || writer === op.private.writer) await deleteStored(api, place);
+    if (!writer || writer === writtenBy.read(op)) await deleteStored(api, place);
   };
   return api.queue(keys[0], () => api.queue(keys[1], remove));
 }

@@ -16,6 +16,7 @@ import {
   splitId,
   usableStorage,
 } from "./content.ts";
+import { storedSize, uploadedDigest, writtenBy } from "./private-data.ts";
 import type { Context, Source, Staged } from "./staging.ts";
 import { fileKey, noteWritten } from "./succession.ts";
 
@@ -64,7 +65,7 @@ export async function claim({ api, op }: Transfer, wanted: Claim, write: () => P
   const { shared } = await usableStorage(api, node, storage, [folder], wanted.names);
   const key = fileKey(wanted, shared);
   // A replacement inherits its predecessor's.
-  op.private = {};
+  for (const entry of [writtenBy, storedSize, uploadedDigest]) entry.write(op, undefined);
   await api.queue(key, async () => {
     const before = await findStored(api, wanted, "fresh");
     if (before && typeof taken === "object") {

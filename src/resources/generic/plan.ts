@@ -1,12 +1,13 @@
 import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, isKnown, textsAt, UNKNOWN, type Value, type Values } from "../../schema/values.ts";
+import { equal, isKnown, UNKNOWN, type Value, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import type { Declaration } from "./declaration.ts";
+import { justImported, writtenAttributes } from "./private-data.ts";
 import { fill } from "./template.ts";
 import { requireVersion, requireVersions } from "./versions.ts";
 
 /** The computed attributes that a configuration sets. Kept in private data, they tell "removed" from "never set". */
-export function writtenIn({ attributes, kept }: Declaration, config: Values): string[] {
+function writtenIn({ attributes, kept }: Declaration, config: Values): string[] {
   return Object.entries(attributes)
     .filter(
       ([, { computed, replace, api, default: fallback }]) =>
@@ -16,9 +17,14 @@ export function writtenIn({ attributes, kept }: Declaration, config: Values): st
     .filter((name) => (config[name] ?? null) !== null && !kept?.includes(name));
 }
 
+export function noteApplied(declaration: Declaration, config: Values, op: Operation<unknown>): void {
+  writtenAttributes.write(op, writtenIn(declaration, config));
+  justImported.write(op, undefined);
+}
+
 /** The computed attributes that the last apply set and that the configuration no longer does. */
 export function droppedFrom(config: Values, op: Operation<unknown>): string[] {
-  return (textsAt(op.private, "written") ?? []).filter((name) => (config[name] ?? null) === null);
+  return (writtenAttributes.read(op) ?? []).filter((name) => (config[name] ?? null) === null);
 }
 
 export async function planObject(
@@ -28,7 +34,7 @@ export async function planObject(
 ): Promise<void> {
   if (change.prior) {
     planDropped(declaration, change, change.prior, op);
-    if (op.private.imported) adoptUnreadable(declaration, change, change.prior);
+    if (justImported.read(op)) adoptUnreadable(declaration, change, change.prior);
     spareDefaults(declaration, change, change.prior);
     planId(declaration, change, change.prior);
   }

@@ -7,7 +7,8 @@ import { isKnown, type Values } from "../../schema/values.ts";
 import { apiOf, type Connection, type Resource } from "../connection.ts";
 import type { Declaration, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
-import { droppedFrom, planObject, writtenIn } from "./plan.ts";
+import { droppedFrom, noteApplied, planObject } from "./plan.ts";
+import { justImported } from "./private-data.ts";
 import { fetchRow, importIdOf, onlyMentioned, stateOf, titleOf, withId } from "./read.ts";
 import { namesIn, unfill } from "./template.ts";
 import { requireVersion } from "./versions.ts";
@@ -77,7 +78,7 @@ async function create(declaration: Declaration, change: Application, op: Op): Pr
     if (collection)
       state = withId(declaration, Object.assign({}, state, await createObject(declaration, collection, write)));
     op.record(state);
-    op.private = { written: writtenIn(declaration, change.config) };
+    noteApplied(declaration, change.config, op);
     return wrote;
   });
   return readBack(declaration, change, state, write);
@@ -96,7 +97,7 @@ async function update(declaration: Declaration, change: Application & { prior: V
   if (!remains) return rebuild(declaration, change, intended);
   const write = { ...intended, prior: remains };
   await perform(declaration, write, () => updateObject(declaration, write));
-  op.private = { written: writtenIn(declaration, config) };
+  noteApplied(declaration, config, op);
   return readBack(declaration, change, withId(declaration, write.state), write);
 }
 
@@ -174,6 +175,6 @@ async function importObject(declaration: Declaration, id: string, op: Op): Promi
   const row = await fetchRow(declaration, given, api);
   if (!row)
     throw new Problem(`There is no ${declaration.noun} ${id}`, `An ID looks like "${declaration.importExample}".`);
-  op.private = { imported: true };
+  justImported.write(op, true);
   return stateOf(declaration, row, given, api);
 }

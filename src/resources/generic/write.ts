@@ -1,11 +1,12 @@
 import type { Params, WriteMethod, WriteOptions } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { equal, formatPath, mapValues, textsAt, type Values } from "../../schema/values.ts";
+import { equal, formatPath, mapValues, type Values } from "../../schema/values.ts";
 import type { Declaration, Row, Template, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { encodeAll, encodeChange, hasChanged } from "./encode.ts";
 import { type Leaf, leavesOf, textOf } from "./leaves.ts";
+import { writtenAttributes } from "./private-data.ts";
 import { fetchRow, importIdOf, onlyMentioned, titleOf, withId } from "./read.ts";
 import { fillPath, namesIn } from "./template.ts";
 import { supported } from "./versions.ts";
@@ -111,7 +112,7 @@ export async function deleteObject(declaration: Declaration, write: Write): Prom
   if (!declaration.collection && !declaration.send?.delete) {
     if (declaration.onDestroy !== "unset" || !(await fetchRow(declaration, state, api))) return false;
     const naming = [declaration.path, declaration.id].flatMap(namesIn);
-    const written = textsAt(write.op.private, "written") ?? [];
+    const written = writtenAttributes.read(write.op) ?? [];
     const stays = (name: string): boolean => {
       const { required, replace, computed } = declaration.attributes[name] ?? {};
       return Boolean(required || replace || (computed && !written.includes(name))) || naming.includes(name);

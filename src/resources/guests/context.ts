@@ -1,25 +1,32 @@
 import type { Address } from "../../guest/cluster/observe.ts";
+import { parseIdentity } from "../../guest/identity.ts";
 import type { Intent } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
-import { memorize, type Ownership, type PrivateData, recall } from "../../guest/private-data.ts";
+import { guestData, type Ownership, type PrivateData } from "../../guest/private-data.ts";
 import type { Version } from "../../pve/api.ts";
 import type { Operation } from "../../schema/resource.ts";
-import { isUnknown, type Values } from "../../schema/values.ts";
+import { isUnknown, textAt, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import type { GuestDialect } from "./dialect.ts";
+import { GUEST_IDENTITY } from "./shared-attributes.ts";
 
-export function jobOf(op: Operation<unknown>, connection: Connection, deadline?: number): Job {
+export function privateDataOf(op: Operation<unknown>): PrivateData {
+  return guestData.read(op) ?? {};
+}
+
+/** `state` says which guest is meant; without one, any is. */
+export function jobOf(op: Operation<unknown>, connection: Connection, state?: Values, deadline?: number): Job {
   const api = connection.client.api(op);
+  const stated = textAt(state, GUEST_IDENTITY);
   return {
     api: deadline === undefined ? api : api.within(deadline),
     shell: connection.shell,
     run: runOf(connection.client),
     report: op,
     randomVmIds: connection.randomVmIds,
-    privateData: () => recall(op.private),
-    remember: (change) => {
-      op.private = memorize(op.private, { ...recall(op.private), ...change });
-    },
+    identity: { current: stated === undefined ? state && privateDataOf(op).mark : parseIdentity(stated) },
+    privateData: () => privateDataOf(op),
+    remember: (change) => guestData.write(op, { ...privateDataOf(op), ...change }),
   };
 }
 

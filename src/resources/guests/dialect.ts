@@ -67,6 +67,8 @@ export interface GuestDialect
    * with `api: false` need not be listed. Of any other unknown input that no wish stands for, the plan assumes the worst.
    */
   readonly foreseen: readonly string[];
+  /** It manages a part of a guest that another resource stands for, and so keeps no identity. */
+  readonly partial?: boolean;
   /** It has defaults that only some versions of Proxmox take. */
   readonly needsVersion?: boolean;
   /** Where a state, or one made by `parseId`, says that its guest is. */

@@ -1,7 +1,8 @@
-import { memorize, recall } from "../../guest/private-data.ts";
+import { guestData } from "../../guest/private-data.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { MovedState, Operation } from "../../schema/resource.ts";
 import { textAt, type Values } from "../../schema/values.ts";
+import { privateDataOf } from "./context.ts";
 
 const GUEST_TYPES: Readonly<Record<GuestKind, RegExp>> = {
   qemu: /^proxmox_(?:virtual_environment_)?(?:vm|vm2|cloned_vm|vm_qemu)$/,
@@ -26,10 +27,10 @@ export function whereabouts(state: Values): Values | undefined {
     : undefined;
 }
 
-/** Moves a guest to another resource type. Nothing is owned afterwards, as after an import, but the birth mark is kept. */
+/** Moves a guest to another resource type. Nothing is owned afterwards, as after an import, but its identity is kept. */
 export function takeOver(kind: GuestKind, { type, state }: MovedState, op: Operation<undefined>): Values | undefined {
   if (guestKindOf(type) !== kind) return undefined;
-  const { mark, seeds } = recall(op.private);
-  op.private = memorize({}, { mark, seeds });
+  const { mark, seeds } = privateDataOf(op);
+  guestData.write(op, { mark, seeds });
   return whereabouts(state);
 }

@@ -9,41 +9,53 @@ import { diff } from "../../guest/diff/differ.ts";
 import { type DiffInput, NEW_GUEST, type Notice } from "../../guest/diff/steps.ts";
 import { effectsOf, hasEffect } from "../../guest/effects.ts";
 import { drivesOf, emptyGuest, label, noun } from "../../guest/guest.ts";
+import { bearsOnIdentity } from "../../guest/identity.ts";
 import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { policyRefusals } from "../../guest/lifecycle.ts";
-import { recall } from "../../guest/private-data.ts";
 import { seedStorage } from "../../guest/seed/volumes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, isUnknown, UNKNOWN, type Values } from "../../schema/values.ts";
+import { equal, isUnknown, UNKNOWN, type Values, valueAt } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import { announcements } from "./announce.ts";
-import { addressOf, hasNewPassword, jobOf, ownedBy, versionFor } from "./context.ts";
+import { addressOf, hasNewPassword, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
 import { openInputs } from "./open-inputs.ts";
+import { GUEST_IDENTITY, withoutShared } from "./shared-attributes.ts";
 
 type Planning = Operation<Connection | undefined>;
 
-export async function planGuest(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
-  if (change.prior) await ensureSeen(dialect, change.prior, op);
-  const data = change.prior ? recall(op.private) : {};
-  await dialect.prepare?.(change, data, op);
-  if (change.replace.length > 0) return;
-  try {
-    await (change.prior ? planUpdate(dialect, change, change.prior, op) : planCreate(dialect, change, op));
-  } catch (error) {
-    // Only the checks that need the server are lost: the plan itself is already made.
-    if (!hasCode(error, "unreachable") || !change.prior) throw error;
-    op.warn("The plan could not be checked against the server", error.message);
-  }
+export async function planGuest(dialect: GuestDialect, whole: Change, op: Planning): Promise<void> {
+  const { prior } = whole;
+  const change: Change = {
+    prior: prior && withoutShared(prior),
+    config: withoutShared(whole.config),
+    planned: withoutShared(whole.planned),
+    replace: whole.replace,
+  };
+  if (prior) await ensureSeen(dialect, prior, op);
+  await dialect.prepare?.(change, prior ? privateDataOf(op) : {}, op);
+  let forecast: Forecast | undefined;
+  if (!change.prior) await planCreate(dialect, change, op);
+  else if (change.replace.length === 0) forecast = await planUpdate(dialect, change, change.prior, op);
+  const identity = valueAt(prior, GUEST_IDENTITY);
+  const keeps = equal(change.planned, change.prior) || (identity !== null && forecast && !changesIdentity(forecast));
+  whole.planned = { ...change.planned, ...(!dialect.partial && { [GUEST_IDENTITY]: keeps ? identity : UNKNOWN }) };
+  whole.replace = change.replace;
+}
+
+function changesIdentity({ intent, guest, difference, effects }: Forecast): boolean {
+  const renamesRoot = guest.kind === "lxc" && hasEffect(effects, "migrate", "convert");
+  const open = intent.open?.some(({ onlyDrives }) => !onlyDrives);
+  return open || renamesRoot || difference.keys.some((key) => bearsOnIdentity(guest.kind, key));
 }
 
 /** A peer's state under `-refresh=false` comes with no reading, and a dialect may need one to find its slots. */
 async function ensureSeen(dialect: GuestDialect, prior: Values, op: Planning): Promise<void> {
-  if (!op.provider || recall(op.private).seen) return;
+  if (!op.provider || privateDataOf(op).seen) return;
   const job = jobOf(op, op.provider);
   const guest = await unless(observe(job.api, addressOf(dialect, prior), "refresh"), "unreachable");
   if (guest) job.remember({ seen: { ...guest, digest: "" } });
@@ -146,11 +158,16 @@ async function warnOfPins(job: Job, intent: Intent, ha: boolean, keys = Object.k
   }
 }
 
-async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, op: Planning): Promise<void> {
-  const data = recall(op.private);
+async function planUpdate(
+  dialect: GuestDialect,
+  change: Change,
+  prior: Values,
+  op: Planning,
+): Promise<Forecast | undefined> {
+  const data = privateDataOf(op);
   const job = op.provider && jobOf(op, op.provider);
   const guest = data.seen;
-  if (!guest) return;
+  if (!guest) return undefined;
   const version = await versionFor(dialect, op);
   const wished = dialect.intent(change.planned, { config: change.config, prior, data, version });
   const previous = dialect.intent(prior, { prior, data });
@@ -168,18 +185,25 @@ async function planUpdate(dialect: GuestDialect, change: Change, prior: Values, 
   const input = { ...base, defaultStorage: UNKNOWN };
   const forecast = forecastOf(input, previous);
   dialect.forecast(change, forecast, op);
-  if (change.replace.length > 0 || equal(change.planned, prior)) return;
+  if (change.replace.length > 0 || equal(change.planned, prior)) return forecast;
   if (isUnknown(intent.nodes)) job?.run.roaming.add(guest.vmId);
   const { difference } = forecast;
   const refusals = [...difference.refusals, ...policyRefusals(input, difference)];
   for (const { summary, detail, path } of refusals) op.error(summary, detail, path);
-  if (refusals.length > 0) return;
+  if (refusals.length > 0) return forecast;
   warn(op, [...difference.warnings, ...announcements(input, forecast)]);
-  if (!job || difference.steps.length === 0) return;
-  reportCandidates(job, await assessUpdate(job, base));
-  const own = drivesOf(guest).flatMap(([, { owner, volume }]) => (owner === guest.vmId ? [volume] : []));
-  const borrowing = difference.keys.filter((key) => !own.includes(wishedText(intent.keys[key], "@volume") ?? ""));
-  await warnOfPins(job, intent, guest.ha, borrowing);
+  if (!job || difference.steps.length === 0) return forecast;
+  try {
+    reportCandidates(job, await assessUpdate(job, base));
+    const own = drivesOf(guest).flatMap(([, { owner, volume }]) => (owner === guest.vmId ? [volume] : []));
+    const borrowing = difference.keys.filter((key) => !own.includes(wishedText(intent.keys[key], "@volume") ?? ""));
+    await warnOfPins(job, intent, guest.ha, borrowing);
+  } catch (error) {
+    // Only the checks that need the server are lost: the plan itself is already made.
+    if (!hasCode(error, "unreachable")) throw error;
+    op.warn("The plan could not be checked against the server", error.message);
+  }
+  return forecast;
 }
 
 function forecastOf(input: DiffInput, previous: Intent): Forecast {

@@ -4,42 +4,39 @@ import { destroyGuest, protectedProblem } from "../../guest/destroy.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { hasIdentity, strangerProblem } from "../../guest/identity.ts";
 import { type Job, warnOnce } from "../../guest/job.ts";
-import { createGuest, noteGuest, recycleGuest, updateGuest } from "../../guest/lifecycle.ts";
-import { commonOwnership, mergeOwnership, ownershipOf, recall } from "../../guest/private-data.ts";
+import { createGuest, noteGuest, type Observation, recycleGuest, updateGuest } from "../../guest/lifecycle.ts";
+import { commonOwnership, mergeOwnership, ownershipOf } from "../../guest/private-data.ts";
 import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
-import { equal, type Values } from "../../schema/values.ts";
+import { equal, type Values, valueAt } from "../../schema/values.ts";
 import type { Connection, Resource } from "../connection.ts";
-import { addressOf, hasNewPassword, jobOf, ownedBy, versionFor } from "./context.ts";
+import { addressOf, hasNewPassword, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { planGuest } from "./plan.ts";
+import { GUEST_IDENTITY, sharedAttributes, withIdentity, withoutShared } from "./shared-attributes.ts";
 
 type Op = Operation<Connection>;
 
 /** The resource for a dialect. Every VM and container, native or a peer's, has this one life cycle. */
 export function guestResource(dialect: GuestDialect): Resource {
-  const { description, attributes, version, legacy, deprecated, identity, importExample } = dialect;
-  const { validate, upgrade, move, id, coexists } = dialect;
+  const { description, version, legacy, deprecated, identity, importExample, validate, id, coexists } = dialect;
+  const { upgrade, move } = dialect;
+  const attributes = dialect.partial ? dialect.attributes : { ...dialect.attributes, ...sharedAttributes };
+  const carried = (state: Values): Values => ({ [GUEST_IDENTITY]: valueAt(state, GUEST_IDENTITY) });
   return {
-    ...{
-      description,
-      attributes,
-      version,
-      legacy,
-      deprecated,
-      identity,
-      importExample,
-      validate,
-      upgrade,
-      move,
-      id,
-      coexists,
-    },
+    ...{ description, attributes, version, legacy, deprecated, identity, importExample, validate, id, coexists },
+    upgrade: upgrade && ((state, stored) => ({ ...upgrade(state, stored), ...carried(state) })),
+    move:
+      move &&
+      ((source, op) => {
+        const state = move(source, op);
+        return state && { ...state, ...carried(source.state) };
+      }),
     plan: (change, op) => planGuest(dialect, change, op),
     planDelete: (prior, op) => {
-      const data = recall(op.private);
+      const data = privateDataOf(op);
       if (data.seen?.config.protection !== "1") return;
       const { summary, detail, path } = protectedProblem(data.seen, dialect.intent(prior, { prior, data }));
       op.warn(summary, detail, path);
@@ -48,8 +45,8 @@ export function guestResource(dialect: GuestDialect): Resource {
     read: (prior, op) => read(dialect, prior, op),
     update: (change, op) => update(dialect, change, op),
     delete: (prior, op) => {
-      const intent = dialect.intent(prior, { prior, data: recall(op.private) });
-      return destroyGuest(jobOf(op, op.provider, intent.timeoutMilliseconds), intent, addressOf(dialect, prior));
+      const intent = dialect.intent(prior, { prior, data: privateDataOf(op) });
+      return destroyGuest(jobOf(op, op.provider, prior, intent.timeoutMilliseconds), intent, addressOf(dialect, prior));
     },
     import: async (importId, op) => {
       const address = { kind: dialect.kind, ...dialect.parseId(importId) };
@@ -62,14 +59,14 @@ export function guestResource(dialect: GuestDialect): Resource {
         );
       noteGuest(job, guest);
       job.remember({ imported: true });
-      return dialect.describe(guest);
+      return withIdentity(dialect.describe(guest), job);
     },
   };
 }
 
 async function create(dialect: GuestDialect, { wanted, config }: Application, op: Op): Promise<Values> {
   const intent = dialect.intent(wanted, { config, prior: null, data: {}, version: await versionFor(dialect, op) });
-  const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
+  const job = jobOf(op, op.provider, undefined, intent.timeoutMilliseconds);
   job.remember({
     owned: undefined,
     mark: undefined,
@@ -78,7 +75,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     imported: undefined,
     home: intent.birthNodes?.[0],
   });
-  const values = (guest: Guest): Values => dialect.read({ guest, nics: [] }, wanted, job.privateData());
+  const values = (guest: Guest): Values => stateOf(dialect, job, { guest, nics: [] }, wanted);
   let made: Guest | undefined;
   try {
     const observation =
@@ -87,7 +84,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
         made = { ...emptyGuest(at), ...at };
         op.record(values(made));
       }));
-    return dialect.read(observation, wanted, job.privateData());
+    return stateOf(dialect, job, observation, wanted);
   } catch (error) {
     if (!made) throw error;
     op.record(values(job.privateData().seen ?? made));
@@ -98,7 +95,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
 }
 
 async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Values | null> {
-  const job = jobOf(op, op.provider);
+  const job = jobOf(op, op.provider, prior);
   const address = addressOf(dialect, prior);
   job.run.managed.add(address.vmId);
   try {
@@ -107,13 +104,12 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
       warnOfOrphanedSeeds(job, address);
       return null;
     }
-    // No later call can refuse in its place: the engines replace a tainted resource without its private data.
-    if (!(await hasIdentity(job.api, guest, job.privateData().mark))) throw strangerProblem(guest);
+    if (!(await hasIdentity(job.api, guest, job.identity.current))) throw strangerProblem(guest);
     noteGuest(job, guest);
     job.remember({ home: job.privateData().home ?? address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
-    return dialect.read({ guest, nics }, prior, job.privateData());
+    return stateOf(dialect, job, { guest, nics }, prior);
   } catch (error) {
     // With no answer from the endpoint itself, nothing at all is known, and a plan would be guesswork.
     if (!hasCode(error, "unreachable") || !(await answers(job))) throw error;
@@ -124,6 +120,10 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
     );
     return prior;
   }
+}
+
+function stateOf(dialect: GuestDialect, job: Job, observation: Observation, prior: Values): Values {
+  return withIdentity(dialect.read(observation, withoutShared(prior), job.privateData()), job);
 }
 
 function answers({ api }: Job): Promise<boolean> {
@@ -138,11 +138,11 @@ async function update(
   { prior, wanted, config, written = config }: Application & { prior: Values },
   op: Op,
 ): Promise<Values> {
-  const data = recall(op.private);
+  const data = privateDataOf(op);
   const context = { prior, data, version: await versionFor(dialect, op) };
   const intent = dialect.intent(wanted, { ...context, config });
   const owned = ownedBy(dialect, prior, data, config);
-  const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
+  const job = jobOf(op, op.provider, prior, intent.timeoutMilliseconds);
   const newPassword = hasNewPassword(dialect.intent(prior, { prior, data }), intent, data);
   const address = addressOf(dialect, prior);
   try {
@@ -154,13 +154,13 @@ async function update(
       job.remember({ owned: commonOwnership(job.privateData().owned ?? {}, ours) });
     }
     job.remember({ home: intent.birthNodes?.[0] });
-    return dialect.read(observation, { ...wanted, ...outputsOf(dialect, prior) }, job.privateData());
+    return stateOf(dialect, job, observation, { ...wanted, ...outputsOf(dialect, prior) });
   } catch (error) {
     const api = job.api.aftermath();
     const guest = await observe(api, address, "change").catch(() => undefined);
-    if (guest && (await hasIdentity(api, guest, job.privateData().mark).catch(() => false))) {
+    if (guest && (await hasIdentity(api, guest, job.identity.current).catch(() => false))) {
       noteGuest(job, guest);
-      op.record(dialect.read({ guest }, prior, job.privateData()));
+      op.record(stateOf(dialect, job, { guest }, prior));
     }
     throw error;
   }

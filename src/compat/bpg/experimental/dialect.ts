@@ -1,8 +1,9 @@
 import { collectWishes, readFields, type Wishes } from "../../../guest/fields.ts";
 import { type Guest, isTemplate } from "../../../guest/guest.ts";
 import type { Intent } from "../../../guest/intent.ts";
-import { memorize, ownershipOf, recall } from "../../../guest/private-data.ts";
+import { guestData, ownershipOf } from "../../../guest/private-data.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
+import { privateDataOf } from "../../../resources/guests/context.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { takeOver } from "../../../resources/guests/move.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
@@ -79,7 +80,7 @@ export function experimentalDialect({ refine, finish, owns, ...declared }: Exper
       const at = takeOver("qemu", source, op);
       // bpg's own `proxmox_vm` has this very shape.
       if (at && source.type === "proxmox_vm" && source.version === 0) return source.state;
-      op.private = memorize(op.private, { ...recall(op.private), imported: true });
+      guestData.write(op, { ...privateDataOf(op), imported: true });
       return at && { id: at.vm_id ?? null };
     },
     inherit: (prior, data) =>

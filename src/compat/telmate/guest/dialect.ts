@@ -3,8 +3,9 @@ import type { Wishes } from "../../../guest/fields.ts";
 import { type Guest, noun } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type Source } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
-import { HA, memorize, type Ownership, POOL, type PrivateData, recall } from "../../../guest/private-data.ts";
+import { guestData, HA, type Ownership, POOL, type PrivateData } from "../../../guest/private-data.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
+import { privateDataOf } from "../../../resources/guests/context.ts";
 import type { Forecast, GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { takeOver } from "../../../resources/guests/move.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
@@ -86,7 +87,7 @@ export function telmateDialect(spec: TelmateGuest): GuestDialect {
     parseId: (id) => ({ ...parseGuestId(kind, id), withHa: "hastate" in fields }),
     move: (source, op) => {
       const at = takeOver(kind, source, op);
-      op.private = memorize(op.private, { ...recall(op.private), imported: true });
+      guestData.write(op, { ...privateDataOf(op), imported: true });
       return at && { id: at.current_node ? `${at.current_node}/${kind}/${at.id}` : String(at.id) };
     },
     validate: (config, report) => {

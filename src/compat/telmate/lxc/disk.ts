@@ -3,9 +3,9 @@ import { driveAt, type Guest, label } from "../../../guest/guest.ts";
 import { hasOptions, type Intent, type OptionsWish } from "../../../guest/intent.ts";
 import { runOf } from "../../../guest/job.ts";
 import { updateGuest } from "../../../guest/lifecycle.ts";
-import { type PrivateData, recall } from "../../../guest/private-data.ts";
+import type { PrivateData } from "../../../guest/private-data.ts";
 import type { Connection, Resource } from "../../../resources/connection.ts";
-import { addressOf, jobOf } from "../../../resources/guests/context.ts";
+import { addressOf, jobOf, privateDataOf } from "../../../resources/guests/context.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { guestResource } from "../../../resources/guests/resource.ts";
 import { text } from "../../../schema/attributes.ts";
@@ -122,6 +122,7 @@ const dialect: GuestDialect = {
     "A mount point of a container that another resource manages, in Telmate's form.\n\nDestroying it detaches the volume, which stays with the container as an unused one.",
   attributes: fields,
   foreseen: ["id", "container"],
+  partial: true,
   legacy: true,
   importExample: "pve/lxc/100/mp0",
   address: (state) => parseGuestId("lxc", textAt(state, "container") ?? ""),
@@ -160,14 +161,15 @@ function taken(guest: Guest, slot: string): Problem {
 
 type Op = Operation<Connection>;
 
-/** Brings the slot to the intent. The container is another resource's, so its birth mark is not kept. */
+/** Brings the slot to the intent. */
 function change(op: Op, state: Values, intent: Intent): Promise<Guest> {
-  const job = jobOf(op, op.provider, intent.timeoutMilliseconds);
+  const job = jobOf(op, op.provider, undefined, intent.timeoutMilliseconds);
   const address = addressOf(dialect, state);
   const owned = job.privateData().owned ?? inherit(state, job.privateData());
-  return job.api
-    .queue(`mounts ${address.vmId}`, async () => (await updateGuest(job, intent, address, owned, false)).guest)
-    .finally(() => job.remember({ mark: undefined }));
+  return job.api.queue(
+    `mounts ${address.vmId}`,
+    async () => (await updateGuest(job, intent, address, owned, false)).guest,
+  );
 }
 
 const find = (op: Op, state: Values): Promise<Guest | undefined> =>
@@ -197,12 +199,10 @@ export const lxcDisk: Resource = {
   },
   read: async (prior, op) => {
     const state = await whole.read(prior, op);
-    jobOf(op, op.provider).remember({ mark: undefined });
     return state?.id === "" ? null : state;
   },
   update: async ({ prior, wanted, config }, op) => {
-    const step = (from: Values) =>
-      change(op, from, intentOf(wanted, { config, prior: from, data: recall(op.private) }));
+    const step = (from: Values) => change(op, from, intentOf(wanted, { config, prior: from, data: privateDataOf(op) }));
     if (slotOf(prior) !== slotOf(wanted))
       op.record(stateOf(await step(prior), { ...prior, slot: valueAt(wanted, "slot") }));
     return stateOf(await step({ ...prior, slot: valueAt(wanted, "slot") }), wanted);
