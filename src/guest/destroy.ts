@@ -4,29 +4,29 @@ import { hardStop, shutDown } from "./apply/power.ts";
 import { type Address, isFree, observe, unlocked } from "./cluster/observe.ts";
 import { type Guest, guestPath, label } from "./guest.ts";
 import { hasIdentity } from "./identity.ts";
-import type { Intent } from "./intent.ts";
+import type { Policy } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { findOurs } from "./lifecycle.ts";
 import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
 
 const ATTEMPTS = 4;
 
-export function protectedProblem(guest: Guest, intent: Intent): Problem {
+export function protectedProblem(guest: Guest): Problem {
   const detail = "Proxmox will not destroy it. Set protection to false and apply, then destroy it.";
-  return new Problem(`${label(guest)} is protected`, detail, intent.keys.protection?.path);
+  return new Problem(`${label(guest)} is protected`, detail, ["protection"]);
 }
 
 /** Checks protection, shuts down within the grace period, and deletes. Already stopped or gone is success. */
-export async function destroyGuest(job: Job, intent: Intent, address: Address): Promise<void> {
+export async function destroyGuest(job: Job, policy: Policy, address: Address): Promise<void> {
   const guest = await findOurs(job, address);
-  if (guest?.config.protection === "1") throw protectedProblem(guest, intent);
+  if (guest?.config.protection === "1") throw protectedProblem(guest);
   if (guest) adoptSeeds(job, guest);
   // Once the guest has gone, no later run will know of its seeds, so an interruption must not spare them.
   const deaf = (): Job => ({ ...job, api: job.api.aftermath() });
   let upid: string | undefined;
   try {
     if (guest)
-      await remove(job, intent, guest, address, (task) => {
+      await remove(job, policy, guest, address, (task) => {
         upid = task;
       });
   } catch (error) {
@@ -40,18 +40,18 @@ export async function destroyGuest(job: Job, intent: Intent, address: Address): 
 
 async function remove(
   job: Job,
-  intent: Intent,
+  policy: Policy,
   found: Guest,
   address: Address,
   started: (upid: string) => void,
 ): Promise<void> {
   const { api } = job;
-  const { hardStop: atOnce, purge = true, unreferencedDisks } = intent.destroy ?? {};
+  const { hardStop: atOnce, purge = true, unreferencedDisks } = policy.destroy ?? {};
   const params = { purge, "destroy-unreferenced-disks": unreferencedDisks || undefined };
   let guest: Guest | undefined = found;
   for (let attempt = 1; guest; attempt++) {
     try {
-      if (guest.running) guest = await (atOnce ? hardStop(job, guest) : shutDown(job, intent, guest));
+      if (guest.running) guest = await (atOnce ? hardStop(job, guest) : shutDown(job, guest, policy.shutdownSeconds));
       api.caller.progress(`Destroying ${label(guest)}`);
       await api.task("DELETE", guestPath(guest), params, { started });
       guest = (await isFree(api, guest.vmId)) ? undefined : await remains(job, address);

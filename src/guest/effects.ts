@@ -17,20 +17,21 @@ export type Effect = {
 
 /** All that an update does or, with inputs that are not known yet, the worst that it can do. */
 export function effectsOf(input: DiffInput, difference: Difference): Effect[] {
-  const { intent } = input;
+  const { desired } = input;
   const takes = (type: string): boolean => difference.steps.some((step) => step.type === type);
   const effects: Effect[] = powerEffects(input, difference);
   for (const { slot, drive, destroy, certain, path } of difference.removals) {
     effects.push({ type: destroy ? "delete" : "detach", slot, drive, certain, path });
   }
-  if (takes("migrate")) effects.push({ type: "migrate", certain: !isUnknown(intent.nodes) });
-  if (takes("template")) effects.push({ type: "convert", certain: intent.template.known });
+  if (takes("migrate")) effects.push({ type: "migrate", certain: !isUnknown(desired.nodes) });
+  if (takes("template")) effects.push({ type: "convert", certain: desired.template.known });
   return effects;
 }
 
 function powerEffects(input: DiffInput, difference: Difference): Effect[] {
   const { guest } = input;
-  const { power, template, restart } = input.intent;
+  const { power, template } = input.desired;
+  const { restart } = input.policy;
   const decided = power.known && template.known;
   if (!guest.running) {
     const starts = mayBe(power, "running") && !surely(template, true) && !isTemplate(guest);

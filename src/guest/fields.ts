@@ -17,16 +17,16 @@ import {
 } from "../schema/values.ts";
 import { satisfied } from "./diff/settings.ts";
 import { driveAt, type Guest, isForeign, optionsOf } from "./guest.ts";
-import { hasOptions, type OptionsWish, type Setting, type Wish } from "./intent.ts";
 import type { Ownership } from "./private-data.ts";
 import { isSeed } from "./seed/seed.ts";
+import { hasOptions, isDriveField, type OptionsWish, type Setting, type Wish, withDrive } from "./wishes.ts";
 
 /*
  * Turns declared fields into wishes, and a guest back into values.
  *
  * A field with `api` is that config key, and with `option` too, one sub-option of it. A field with only `option`
  * belongs to the key of the object around it; in a device, `api: "ipconfig#"` names the sibling key with the same
- * slot number. An object with no `api` merely groups fields. A field with neither is left to the dialect.
+ * slot number. In a drive, `option` may also name a field of `DriveWish`. An object with no `api` merely groups fields. A field with neither is left to the dialect.
  */
 
 /** What makes an object, or a map of objects by slot, a device. */
@@ -46,7 +46,8 @@ export function deviceOf(attribute: Attribute): DeviceSpec | undefined {
   return (attribute as Partial<DeviceAttribute>).device;
 }
 
-export type Wishes = Record<string, Wish>;
+/** Wishes that are being collected. */
+export type WishDraft = Record<string, Wish>;
 
 /** The setting that a value stands for. What encodes to nothing, such as `""` or `[]`, means absent. */
 export function settingOf(attribute: Attribute, value: Value, path?: Path): Setting {
@@ -73,7 +74,7 @@ function keyOf({ api, option }: Attribute, outer: string | undefined): string | 
 export function collectWishes(
   attributes: Attributes,
   values: Value,
-  wishes: Wishes,
+  wishes: WishDraft,
   base: Path = [],
   outer?: string,
 ): void {
@@ -91,13 +92,15 @@ export function collectWishes(
   }
 }
 
-export function addOption(wishes: Wishes, key: string, option: string, setting: Setting): void {
+export function addOption(wishes: WishDraft, key: string, option: string, setting: Setting): void {
   const wish = wishes[key];
   const base: OptionsWish = hasOptions(wish) ? wish : { options: {}, path: setting.path };
-  wishes[key] = { ...base, options: { ...base.options, [option]: setting } };
+  wishes[key] = isDriveField(key, option)
+    ? withDrive(base, { [option]: setting })
+    : { ...base, options: { ...base.options, [option]: setting } };
 }
 
-function collectDevices(attribute: Attribute, device: DeviceSpec, value: Value, wishes: Wishes, path: Path): void {
+function collectDevices(attribute: Attribute, device: DeviceSpec, value: Value, wishes: WishDraft, path: Path): void {
   const attributes = nestedAttributes(attribute.type) ?? {};
   const single = attribute.type.kind === "object";
   const entries = single ? device.slots.map((slot): [string, Value] => [slot, value]) : entriesAt(value);
@@ -119,7 +122,7 @@ function collectDevices(attribute: Attribute, device: DeviceSpec, value: Value, 
 export function addDevice(
   attributes: Attributes,
   values: Value,
-  wishes: Wishes,
+  wishes: WishDraft,
   slot: string,
   wish: Omit<OptionsWish, "options">,
 ): void {
@@ -136,13 +139,13 @@ export interface Reading {
   readonly scope: "tracked" | "all";
 }
 
-/** The server's text for a key or sub-option. A drive's pseudo-options are derived from its volume. */
+/** The server's text for a key or sub-option. A drive's fields are derived from its volume. */
 export function heldText(guest: Guest, key: string, option: string | undefined): string | undefined {
   const text = guest.config[key];
   if (option === undefined || text === undefined) return text;
-  if (!option.startsWith("@")) return optionsOf(guest, key)[option];
+  if (!isDriveField(key, option)) return optionsOf(guest, key)[option];
   const { storage, bytes, format, volume } = parseDrive(guest.kind, key, text);
-  return { "@storage": storage, "@size": bytes?.toString(), "@format": format, "@volume": volume }[option];
+  return { storage, size: bytes?.toString(), format, volume, image: undefined }[option];
 }
 
 /** One field's value. The prior spelling stands while the server's text satisfies it. */
@@ -170,7 +173,7 @@ export function readFields(attributes: Attributes, prior: Value, reading: Readin
 
 function readBound(attribute: Attribute, key: string, prior: Value, { guest, owned, scope }: Reading): Value {
   const { option } = attribute;
-  if (option === "@image") return prior;
+  if (option === "image") return prior;
   const tracked = prior !== null || (option === undefined ? key in owned : owned[key]?.includes(option));
   if (!tracked && scope === "tracked") return null;
   const held = heldText(guest, key, option);
@@ -182,10 +185,10 @@ function readBound(attribute: Attribute, key: string, prior: Value, { guest, own
 
 /** An import names a borrowed volume by its ID and a guest's own by storage and size, and omits the random UUID. */
 function describes(guest: Guest, key: string, option: string | undefined): boolean {
-  const drive = option?.startsWith("@") ? driveAt(guest, key) : undefined;
+  const drive = isDriveField(key, option) ? driveAt(guest, key) : undefined;
   if (!drive) return option !== "uuid";
   const borrowed = drive.storage === undefined || isForeign(guest, drive);
-  return option === "@volume" ? borrowed : !borrowed && (option !== "@format" || drive.format !== "raw");
+  return option === "volume" ? borrowed : !borrowed && (option !== "format" || drive.format !== "raw");
 }
 
 function readDevices(attribute: Attribute, device: DeviceSpec, prior: Value, reading: Reading): Value {

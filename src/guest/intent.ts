@@ -3,48 +3,86 @@ import type { Properties } from "../pve/formats/property-string.ts";
 import type { Planned } from "../schema/planned.ts";
 import type { Path, Unknown } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";
+import type { Setting, Wishes } from "./wishes.ts";
 
-/** What one key or sub-option must be. */
-export interface Setting {
-  /** Null: it must be absent. Unknown only while planning. */
-  readonly value: string | null | Unknown;
-  /** The attribute that asks for it, for diagnostics. */
-  readonly path?: Path;
-  /** What the server assumes when it is absent. */
-  readonly fallback?: string;
-  /** Whether the server's text satisfies the wanted one. Without it they must be equal. */
-  readonly same?: (wanted: string, actual: string) => boolean;
-  /** It is a default: any value that the server holds will do, and the key does not become ours. */
-  readonly tentative?: boolean;
-  /** Narrows "any value" of a tentative setting. */
-  readonly tolerates?: (actual: string) => boolean;
-  readonly since?: string;
-  readonly until?: string;
+/** What a configuration asks of a guest, in Proxmox's terms. */
+export interface Intent {
+  readonly kind: GuestKind;
+  readonly desired: Desired;
+  readonly creation: Creation;
+  readonly policy: Policy;
 }
 
-/**
- * What a key that is a property string must hold. Sub-options that are not named are kept. A drive also takes these:
- * `@storage`, `@size` (bytes) and `@format`, to allocate, move or grow it; `@image`, to fill it when it is new; and
- * `@volume`, an existing volume or host path that is only ever attached and detached. A CD-ROM's medium is `file`.
- */
-export interface OptionsWish {
-  readonly options: Readonly<Record<string, Setting>>;
-  /** Sub-options that it must have, used where neither we nor the server name them. */
-  readonly initial?: Properties;
-  /** Sub-options that a drive gets only when it is allocated. */
-  readonly whenNew?: Properties;
-  /** `@format` is met by any volume on a storage that has no formats to choose from. */
-  readonly formatIfPossible?: boolean;
-  /** Set for drives. */
-  readonly media?: "disk" | "cdrom";
-  readonly path?: Path;
-  readonly since?: string;
+/** What every apply enforces. What it does not mention is left alone. */
+export interface Desired {
+  readonly keys: Wishes;
+  /** Keys that are left as they are and stop being ours. */
+  readonly released?: readonly string[];
+  /** Devices to remove although nobody named them. Their disks are only detached. */
+  readonly unlisted?: readonly string[] | "all";
+  /** The storage for the guest's own disks that name none. Only a clone that is being made has it. */
+  readonly diskStorage?: string;
+  /** Null: it must have no cloud-init drive. */
+  readonly cloudInit?: CloudInit | null;
+  readonly password?: Password;
+  /** The nodes that it may be on; any if omitted. */
+  readonly nodes?: readonly string[] | Unknown;
+  readonly pool?: Setting;
+  /** The guest's HA resource. With no state, it must have none. */
+  readonly ha?: { readonly state: Setting; readonly group?: Setting };
+  /** A container's `lxc.idmap` lines, such as `u 0 100000 65536`. Writing them takes SSH. */
+  readonly idmap?: { readonly lines: readonly string[] | Unknown; readonly path?: Path };
+  readonly power: Planned<Power>;
+  /** Undefined leaves it as it is. */
+  readonly template: Planned<boolean | undefined>;
+  /** Only while planning. */
+  readonly open?: readonly OpenInput[];
+  /** The dialect's attributes for what is not a key, so that diagnostics can name them. */
+  readonly paths: Readonly<Partial<Record<"nodes" | "template" | "unlisted", Path>>>;
 }
 
-export type Wish = Setting | OptionsWish;
+/** What is used once, when the guest is made. */
+export interface Creation {
+  readonly source: SourceSpec | Unknown;
+  readonly vmId?: number;
+  readonly vmIdPath?: Path;
+  /** The nodes that it may be created on, if it may afterwards be elsewhere. */
+  readonly nodes?: readonly string[];
+  /** A guest that already has the VMID is taken over and brought to the intent, where otherwise it is an error. */
+  readonly recycle?: boolean;
+  /** The keys of a new clone, for a dialect whose slots depend on what the clone inherits. */
+  keysBeside?(inherited: Guest): Wishes;
+  readonly start: boolean;
+  /** It is restarted once after its first start. */
+  readonly restart?: boolean;
+}
 
-export function hasOptions(wish: Wish | undefined): wish is OptionsWish {
-  return wish !== undefined && "options" in wish;
+/** How Drover goes about a change. None of it is sent to the server. */
+export interface Policy {
+  readonly restart: Planned<RestartPolicy>;
+  readonly restartPath?: Path;
+  /** Run after we start the guest, or change its cards. */
+  readonly wait?: Wait;
+  /** What becomes of a disk that we own when it leaves the configuration. */
+  readonly onDiskRemoval: Planned<"detach" | "delete">;
+  readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };
+  /** The one deadline of an operation. */
+  readonly timeoutMilliseconds: number;
+  /** How long a guest may take to shut down before it is stopped. */
+  readonly shutdownSeconds: number;
+}
+
+/** The intent with some members of its three parts replaced. */
+export function amend(
+  intent: Intent,
+  change: { desired?: Partial<Desired>; creation?: Partial<Creation>; policy?: Partial<Policy> },
+): Intent {
+  return {
+    kind: intent.kind,
+    desired: { ...intent.desired, ...change.desired },
+    creation: { ...intent.creation, ...change.creation },
+    policy: { ...intent.policy, ...change.policy },
+  };
 }
 
 export interface CloneSource {
@@ -68,13 +106,12 @@ export interface ArchiveSource {
   readonly sshKeys?: string;
   /** Further parameters of the call that creates it, such as `restore`. */
   readonly params?: Properties;
-  /** For a dialect that takes it as given at creation only. Another makes it a key. */
-  readonly unprivileged?: boolean;
+  readonly unprivileged: boolean;
   readonly path?: Path;
 }
 
-/** `unknown` only while planning. */
-export type Source = { readonly type: "blank" } | { readonly type: "unknown" } | CloneSource | ArchiveSource;
+/** What a guest is made from. Each type has a module in `sources/`. */
+export type SourceSpec = { readonly type: "blank" } | CloneSource | ArchiveSource;
 
 /** Inline cloud-init data, which takes an ISO of our own in place of Proxmox's drive. */
 export interface Seed {
@@ -132,63 +169,6 @@ export interface OpenInput {
   readonly keys: readonly string[];
   /** It can name nothing but drives. */
   readonly onlyDrives: boolean;
-}
-
-/** What a configuration asks of a guest, in Proxmox's terms. What it does not mention is left alone. */
-export interface Intent {
-  readonly kind: GuestKind;
-  readonly vmId?: number;
-  readonly source: Source;
-  /** A guest that already has the VMID is taken over and brought to the intent, where otherwise it is an error. */
-  readonly recycle?: boolean;
-  readonly keys: Readonly<Record<string, Wish>>;
-  /** The keys of a new clone, for a dialect whose slots depend on what the clone inherits. */
-  keysBeside?(inherited: Guest): Intent["keys"];
-  /** The nodes that it may be on; any if omitted. */
-  readonly nodes?: readonly string[] | Unknown;
-  /** The nodes that it may be created on, if it may afterwards be elsewhere. */
-  readonly birthNodes?: readonly string[];
-  readonly pool?: Setting;
-  /** The guest's HA resource. With no state, it must have none. */
-  readonly ha?: { readonly state: Setting; readonly group?: Setting };
-  /** A container's `lxc.idmap` lines, such as `u 0 100000 65536`. Writing them takes SSH. */
-  readonly idmap?: { readonly lines: readonly string[] | Unknown; readonly path?: Path };
-  /** Keys that are left as they are and stop being ours. */
-  readonly released?: readonly string[];
-  /** Undefined leaves it as it is. */
-  readonly template: Planned<boolean | undefined>;
-  /** Only while planning. */
-  readonly open?: readonly OpenInput[];
-  /** Null: it must have no cloud-init drive. */
-  readonly cloudInit?: CloudInit | null;
-  readonly password?: Password;
-
-  readonly power: Planned<Power>;
-  readonly startOnCreate: boolean;
-  /** It is restarted once after its first start. */
-  readonly restartOnCreate?: boolean;
-  readonly restart: Planned<RestartPolicy>;
-  /** Run after we start the guest, or change its cards. */
-  readonly wait?: Wait;
-
-  /** What becomes of a disk that we own when it leaves the configuration. */
-  readonly onDiskRemoval: Planned<"detach" | "delete">;
-  /** Devices to remove although nobody named them. Their disks are only detached. */
-  readonly unlisted?: readonly string[] | "all";
-  readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };
-  /** The one deadline of an operation. */
-  readonly timeoutMilliseconds: number;
-  /** How long a guest may take to shut down before it is stopped. */
-  readonly shutdownSeconds: number;
-
-  /** The dialect's attributes for what is not a key, so that diagnostics can name them. */
-  readonly paths: Readonly<Partial<Record<"vmId" | "nodes" | "restart" | "template" | "unlisted", Path>>>;
-}
-
-/** The known text that a key, or one of its sub-options, is to have. */
-export function wishedText(wish: Wish | undefined, option?: string): string | undefined {
-  const value = hasOptions(wish) ? wish.options[option ?? ""]?.value : option === undefined ? wish?.value : undefined;
-  return typeof value === "string" ? value : undefined;
 }
 
 export function nameKey(kind: GuestKind): "name" | "hostname" {

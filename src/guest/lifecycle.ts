@@ -1,24 +1,25 @@
 import { unless } from "../pve/errors.ts";
 import { Problem } from "../schema/diagnostics.ts";
-import { mayBe, surely } from "../schema/planned.ts";
+import { atApply, known, mayBe, surely } from "../schema/planned.ts";
 import { glanceAtNics, type Nic } from "./addresses.ts";
 import { converge } from "./apply/converge.ts";
-import { migrate } from "./apply/migrate.ts";
 import { obtain } from "./apply/obtain.ts";
+import { convertToTemplate } from "./apply/perform.ts";
 import { restart, shutDown, start } from "./apply/power.ts";
 import { waitFor } from "./apply/waits.ts";
-import { assessCreation, assessUpdate, type Candidate, isViable, refuse } from "./assess.ts";
-import { inventory } from "./cluster/inventory.ts";
+import { assessCreation, assessUpdate, type Candidate, choose, type NewCandidate, refuse } from "./assess.ts";
 import { type Address, observe, readConfig, reread, unlocked } from "./cluster/observe.ts";
-import { demandOf, noNodeOnline, pickNode } from "./cluster/placement.ts";
 import type { DiffInput, Notice } from "./diff/steps.ts";
 import { emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "./guest.ts";
 import { hasIdentity, identityOf, strangerProblem } from "./identity.ts";
-import { type Intent, wishedText } from "./intent.ts";
+import type { Desired, Intent } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { HA, mergeOwnership, type Ownership, ownershipOf } from "./private-data.ts";
 import { keepsRunning, pendingOfOurs, restartReasons } from "./restarts.ts";
 import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
+import { sourceFor } from "./sources/index.ts";
+import type { Source } from "./sources/source.ts";
+import { type Wishes, wishedText } from "./wishes.ts";
 
 /** A guest and its interfaces, which are undefined if they could not be learnt and the last known ones stand. */
 export interface Observation {
@@ -43,95 +44,122 @@ export async function findOurs(job: Job, address: Address): Promise<Guest | unde
   return guest && unlocked(job.api, guest);
 }
 
-async function choose(job: Job, intent: Intent, candidates: readonly Candidate[], base?: Guest): Promise<Candidate> {
-  const viable = candidates.filter(isViable);
-  const [first] = candidates;
-  if (first && viable.length === 0) refuse(job, [...first.refusals, ...first.missing]);
-  if (viable.length === 1 && viable[0] && viable[0].node === base?.node) return viable[0];
-  const nodes = viable.map(({ node }) => node);
-  const cluster = await inventory(job.api, nodes.length > 1 ? "shared" : "earlier");
-  const node = pickNode(job, cluster, nodes, demandOf(intent, base ?? first?.source));
-  const chosen = viable.find((candidate) => candidate.node === node);
-  if (!chosen) throw noNodeOnline(intent);
-  return chosen;
+/** Makes a guest, and finishes it before its first boot. `exists` is called as soon as there is one to keep in the state. */
+export async function createGuest(job: Job, intent: Intent, exists: (at: Location) => void): Promise<Observation> {
+  const { creation, policy } = intent;
+  const source = sourceFor(job.api, atApply(creation.source), intent.desired);
+  const candidate = await choose(job, intent.desired, await assessCreation(job, intent, source));
+  let guest = await obtainNew(job, intent, source, candidate, exists);
+  guest = await finishNew(job, candidate, guest);
+  exists(guest);
+  if (surely(intent.desired.template, true)) {
+    guest = await convertToTemplate(job, guest);
+    noteGuest(job, guest);
+  }
+  if (!creation.start || isTemplate(guest)) return { guest, nics: [] };
+  guest = await start(job, guest);
+  if (creation.restart) guest = await restart(job, guest, policy.shutdownSeconds);
+  noteGuest(job, guest);
+  return { guest, nics: policy.wait && (await waitFor(job, guest, policy.wait)) };
 }
 
-/** Obtains a guest and finishes it before its first boot. `exists` is called as soon as there is one to keep in the state. */
-export async function createGuest(job: Job, given: Intent, exists: (at: Location) => void): Promise<Observation> {
-  const candidate = await choose(job, given, await assessCreation(job, given));
-  const intent = { ...given, keys: candidate.input.intent.keys };
-  const { addsCloudInit, cloudInitSlot } = candidate.difference;
-  const at = await obtain(job, intent, candidate, (location) => {
+/** Has the source make the guest, and reads it. */
+async function obtainNew(
+  job: Job,
+  intent: Intent,
+  source: Source,
+  candidate: NewCandidate,
+  exists: (at: Location) => void,
+): Promise<Guest> {
+  const { preview, input, difference } = candidate;
+  const written = Object.assign({}, ...difference.steps.map((step) => (step.type === "write" ? step.set : {})));
+  const call = await source.request({ preview, written, defaultStorage: atApply(input.defaultStorage) });
+  const at = await obtain(job, intent, call, (location) => {
     job.run.managed.add(location.vmId);
     job.remember({
-      owned: ownershipOf(intent),
+      owned: ownershipOf(input.desired),
       created: true,
-      addedCloudInit: addsCloudInit || undefined,
-      cloudInitSlot,
+      addedCloudInit: difference.addsCloudInit || undefined,
+      cloudInitSlot: difference.cloudInitSlot,
     });
     exists(location);
   });
-  let guest: Guest = { ...emptyGuest(at), ...(await readConfig(job.api, at)), pool: wishedText(intent.pool) ?? null };
+  const guest = {
+    ...emptyGuest(at),
+    ...(await readConfig(job.api, at)),
+    pool: wishedText(intent.desired.pool) ?? null,
+  };
   noteGuest(job, guest);
-  const { source } = intent;
+  return guest;
+}
+
+/** Brings a guest that has never run to what is desired, short of converting it. */
+async function finishNew(job: Job, { input, node }: Candidate, obtained: Guest): Promise<Guest> {
   // An inherited protection may have to be lifted on the way, and must then come back.
-  const keys = { ...(guest.config.protection === "1" ? { protection: { value: "1" } } : {}), ...intent.keys };
-  const input = { ...candidate.input, intent: { ...intent, keys, nodes: [candidate.node] }, guest };
-  if (at.node !== candidate.node && source.type === "clone" && source.storage) {
-    guest = await migrate(job, intent, guest, candidate.node, source.storage);
-  }
-  guest = await converge(job, { ...input, guest }, candidate.node);
-  if (!intent.cloudInit) job.remember(NO_CLOUD_INIT);
+  const protection: Wishes = obtained.config.protection === "1" ? { protection: { value: "1" } } : {};
+  const desired = {
+    ...input.desired,
+    keys: { ...protection, ...input.desired.keys },
+    nodes: [node],
+    template: known(undefined),
+  };
+  const guest = await converge(job, { ...input, desired, guest: obtained }, node);
+  if (!desired.cloudInit) job.remember(NO_CLOUD_INIT);
   noteGuest(job, guest);
-  exists(guest);
-  if (!intent.startOnCreate || isTemplate(guest)) return { guest, nics: [] };
-  guest = await start(job, guest);
-  if (intent.restartOnCreate) guest = await restart(job, intent, guest);
-  noteGuest(job, guest);
-  return { guest, nics: intent.wait && (await waitFor(job, guest, intent.wait)) };
+  return guest;
 }
 
 /** Takes over the guest that has the VMID, if the intent allows that and there is one. */
 export async function recycleGuest(job: Job, intent: Intent): Promise<Observation | undefined> {
-  const { kind, vmId, recycle } = intent;
+  const { kind } = intent;
+  const { vmId, recycle } = intent.creation;
   if (!recycle || vmId === undefined || !(await observe(job.api, { kind, vmId }, "change"))) return undefined;
   return updateGuest(job, intent, { kind, vmId }, {}, true);
 }
 
 /** What the restart policy says against a change. */
 export function policyRefusals(input: DiffInput, difference: Candidate["difference"]): Notice[] {
-  const { intent, guest } = input;
-  const needed = surely(intent.restart, "fail") ? restartReasons(input, difference) : difference.offline;
+  const { desired, policy, guest } = input;
+  const needed = surely(policy.restart, "fail") ? restartReasons(input, difference) : difference.offline;
   const reasons = needed.filter((reason) => !difference.uncertain.includes(reason));
-  const decided = intent.power.known && intent.template.known && !mayBe(intent.restart, "if_needed");
+  const decided = desired.power.known && desired.template.known && !mayBe(policy.restart, "if_needed");
   if (!decided || !keepsRunning(input) || reasons.length === 0) return [];
   const detail = `A restart is needed for: ${reasons.join(", ")}. Allow restarts, or stop the guest first.`;
   return [
-    { summary: `${label(guest)} would have to restart, and that is not allowed`, detail, path: intent.paths.restart },
+    { summary: `${label(guest)} would have to restart, and that is not allowed`, detail, path: policy.restartPath },
   ];
 }
 
 /** Brings an existing guest to the intent, with at most one restart. */
 export async function updateGuest(
   job: Job,
-  intent: Intent,
+  { desired, policy }: Pick<Intent, "desired" | "policy">,
   address: Address,
   owned: Ownership,
   newPassword: boolean,
 ): Promise<Observation> {
-  const before = await findOurs(job, { ...address, withHa: !!intent.ha || HA in owned, withIdmap: !!intent.idmap });
+  const before = await findOurs(job, { ...address, withHa: !!desired.ha || HA in owned, withIdmap: !!desired.idmap });
   if (!before)
     throw new Problem(`${label(address)} no longer exists`, "Refresh the state and plan again, which creates it anew.");
-  const base = { intent, guest: before, owned, data: job.privateData(), fresh: false, spellOut: false, newPassword };
-  const { input, difference, node } = await choose(job, intent, await assessUpdate(job, base), before);
+  const base = {
+    desired,
+    policy,
+    guest: before,
+    owned,
+    data: job.privateData(),
+    fresh: false,
+    spellOut: false,
+    newPassword,
+  };
+  const { input, difference, node } = await choose(job, desired, await assessUpdate(job, base), before);
   refuse(job, policyRefusals(input, difference));
-  const wanted = ownershipOf(intent);
+  const wanted = ownershipOf(desired);
   const touched = mergeOwnership(owned, wanted);
   job.remember({ owned: touched });
   const pause = keepsRunning(input) && difference.offline.length > 0;
   let guest = before;
   if (before.running && (pause || !keepsRunning(input)))
-    guest = await reread(job.api, await shutDown(job, intent, guest));
+    guest = await reread(job.api, await shutDown(job, guest, policy.shutdownSeconds));
   const failed = async (error: unknown): Promise<never> => {
     await claimPending(job, before, touched, difference.keys);
     throw error;
@@ -144,21 +172,21 @@ export async function updateGuest(
   }
   const ours = mergeOwnership(touched, wholeKeys(difference.keys));
   const stale = difference.cloudInit && guest.running;
-  const settled = await settle(job, intent, guest, pause, [
+  const settled = await settle(job, input, guest, pause, [
     ...pendingOfOurs(guest, ours),
-    ...(stale && intent.cloudInit?.restart ? ["its cloud-init data"] : []),
+    ...(stale && desired.cloudInit?.restart ? ["its cloud-init data"] : []),
   ]).catch(failed);
   guest = settled.guest;
-  if (stale && !settled.booted) await regenerateCloudInit(job, intent, guest);
+  if (stale && !settled.booted) await regenerateCloudInit(job, desired, guest);
   const unfinished = Object.fromEntries(pendingOfOurs(guest, ours).map((key) => [key, ours[key] ?? []]));
-  const cloudInit = intent.cloudInit ? {} : NO_CLOUD_INIT;
+  const cloudInit = desired.cloudInit ? {} : NO_CLOUD_INIT;
   job.remember({ owned: { ...unfinished, ...wanted }, ...cloudInit });
   await sweepSeeds(job, guest);
   noteGuest(job, guest);
   const rewired = guest.running && difference.keys.some((key) => /^net\d+$/.test(key) && key in guest.config);
-  if (intent.wait && settled.booted) return { guest, nics: await waitFor(job, guest, intent.wait) };
-  if (intent.wait && rewired && (intent.wait.required || guest.kind === "lxc"))
-    return { guest, nics: await waitFor(job, guest, intent.wait) };
+  if (policy.wait && settled.booted) return { guest, nics: await waitFor(job, guest, policy.wait) };
+  if (policy.wait && rewired && (policy.wait.required || guest.kind === "lxc"))
+    return { guest, nics: await waitFor(job, guest, policy.wait) };
   return { guest, nics: guest.running && difference.keys.length === 0 ? undefined : await glanceAtNics(job, guest) };
 }
 
@@ -191,28 +219,28 @@ async function resume(job: Job, guest: Guest): Promise<void> {
 /** Starts or restarts the guest as its power setting, the restart policy and the server's pending changes call for. */
 async function settle(
   job: Job,
-  intent: Intent,
+  { desired, policy }: DiffInput,
   guest: Guest,
   paused: boolean,
   reasons: readonly string[],
 ): Promise<{ guest: Guest; booted: boolean }> {
   const booted = async (work: Promise<Guest>) => ({ guest: await reread(job.api, await work), booted: true });
   if (!guest.running) {
-    return (paused || surely(intent.power, "running")) && !isTemplate(guest)
+    return (paused || surely(desired.power, "running")) && !isTemplate(guest)
       ? booted(start(job, guest))
       : { guest, booted: false };
   }
   if (reasons.length === 0) return { guest, booted: false };
-  if (surely(intent.restart, "if_needed")) return booted(restart(job, intent, guest));
+  if (surely(policy.restart, "if_needed")) return booted(restart(job, guest, policy.shutdownSeconds));
   const [summary, detail] = [`${label(guest)} needs a restart`, `Until then these wait: ${reasons.join(", ")}.`];
-  if (surely(intent.restart, "fail"))
-    throw new Problem(summary, `${detail} Restart it, or allow restarts.`, intent.paths.restart);
-  job.report.warn(summary, detail, intent.paths.restart);
+  if (surely(policy.restart, "fail"))
+    throw new Problem(summary, `${detail} Restart it, or allow restarts.`, policy.restartPath);
+  job.report.warn(summary, detail, policy.restartPath);
   return { guest, booted: false };
 }
 
 /** The server rebuilds the drive only at a start, and a reboot from inside the guest is none. */
-async function regenerateCloudInit({ api }: Job, intent: Intent, guest: Guest): Promise<void> {
-  if (!intent.cloudInit || intent.cloudInit.seed) return;
+async function regenerateCloudInit({ api }: Job, desired: Desired, guest: Guest): Promise<void> {
+  if (!desired.cloudInit || desired.cloudInit.seed) return;
   await unless(api.write("PUT", guestPath(guest, "/cloudinit"), {}, { idempotent: true }), "forbidden");
 }

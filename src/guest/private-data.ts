@@ -1,9 +1,10 @@
 import { isDevice } from "../pve/formats/guest-config.ts";
 import { isFlag, isNumber, isText, isTexts, privateEntry } from "../schema/private-data.ts";
-import { isList, isUnknown, isValues, type Value, valueAt } from "../schema/values.ts";
+import { isList, isUnknown, isValues, mapValues, type Value, valueAt } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";
 import type { Identity } from "./identity.ts";
-import { hasOptions, type Intent, type Setting } from "./intent.ts";
+import type { Desired } from "./intent.ts";
+import { hasOptions, type Setting, settingsIn } from "./wishes.ts";
 
 /**
  * The keys that the configuration has set, each with the sub-options that it set; none for a whole value.
@@ -67,27 +68,39 @@ function isPrivateData(value: Value): value is PrivateData & Value {
   return isValues(value) && Object.entries(MEMBERS).every(isWhole);
 }
 
-export const guestData = privateEntry<PrivateData>("guest", { version: 1, accepts: isPrivateData });
+/** Version 0 marked a drive's fields with an `@`. */
+function fromVersion0(stored: Value): Value {
+  const owned = valueAt(stored, "owned");
+  if (!isValues(stored) || !isValues(owned)) return stored;
+  const unmarked = (names: Value): Value => (isTexts(names) ? names.map((name) => name.replace(/^@/, "")) : names);
+  return { ...stored, owned: mapValues(owned, unmarked) };
+}
+
+export const guestData = privateEntry<PrivateData>("guest", {
+  version: 1,
+  upgrade: { 0: fromVersion0 },
+  accepts: isPrivateData,
+});
 
 function claims(setting: Setting | undefined): boolean {
   return setting !== undefined && setting.value !== null && !setting.tentative;
 }
 
 /** What an intent lays claim to. */
-export function ownershipOf(intent: Pick<Intent, "keys" | "pool" | "ha" | "password" | "idmap">): Ownership {
+export function ownershipOf(desired: Pick<Desired, "keys" | "pool" | "ha" | "password" | "idmap">): Ownership {
   const owned: Record<string, string[]> = {};
-  for (const [key, wish] of Object.entries(intent.keys)) {
+  for (const [key, wish] of Object.entries(desired.keys)) {
     if (!hasOptions(wish)) {
       if (claims(wish)) owned[key] = [];
       continue;
     }
-    const options = Object.keys(wish.options).filter((name) => claims(wish.options[name]));
+    const options = Object.entries(settingsIn(wish)).flatMap(([name, setting]) => (claims(setting) ? [name] : []));
     if (options.length > 0 || isDevice(key)) owned[key] = options;
   }
-  if (intent.pool?.value) owned[POOL] = [];
-  if (intent.ha?.state.value) owned[HA] = claims(intent.ha.group) ? ["state", "group"] : ["state"];
-  if (intent.idmap && (isUnknown(intent.idmap.lines) || intent.idmap.lines.length > 0)) owned[IDMAP] = [];
-  if (intent.password) owned.cipassword = [];
+  if (desired.pool?.value) owned[POOL] = [];
+  if (desired.ha?.state.value) owned[HA] = claims(desired.ha.group) ? ["state", "group"] : ["state"];
+  if (desired.idmap && (isUnknown(desired.idmap.lines) || desired.idmap.lines.length > 0)) owned[IDMAP] = [];
+  if (desired.password) owned.cipassword = [];
   return owned;
 }
 

@@ -9,15 +9,15 @@ export function pendingOfOurs(guest: Guest, owned: Ownership): string[] {
 }
 
 /** Whether the guest runs now and may go on running, so that a change may call for a restart. */
-export function keepsRunning({ intent, guest }: Pick<DiffInput, "intent" | "guest">): boolean {
-  return guest.running && !surely(intent.power, "stopped") && !surely(intent.template, true);
+export function keepsRunning({ desired, guest }: Pick<DiffInput, "desired" | "guest">): boolean {
+  return guest.running && !surely(desired.power, "stopped") && !surely(desired.template, true);
 }
 
 /** Why a restart is expected, in words for the plan. None if the guest will not be running throughout. */
 export function restartReasons(input: DiffInput, difference: Difference): string[] {
-  const { intent, guest, owned } = input;
+  const { desired, guest, owned } = input;
   if (!keepsRunning(input)) return [];
   const waiting = pendingOfOurs(guest, owned).filter((key) => !difference.keys.includes(key));
-  const cloudInit = difference.cloudInit && intent.cloudInit?.restart ? ["its cloud-init data"] : [];
+  const cloudInit = difference.cloudInit && desired.cloudInit?.restart ? ["its cloud-init data"] : [];
   return [...new Set([...difference.offline, ...difference.restart, ...waiting, ...cloudInit])];
 }

@@ -29,7 +29,7 @@ const OWN_TESTS =
 function expectHeld(config, field: Field, value) {
   const { attribute, key = "" } = field;
   const spell = (each) => (each === null || each === undefined ? "" : codecOf(attribute).encode(each));
-  const wanted = attribute.option === "@size" ? String(value).replace(/\d$/, "$&G") : spell(value);
+  const wanted = attribute.option === "size" && key !== "ivshmem" ? String(value).replace(/\d$/, "$&G") : spell(value);
   const fallback = spell(attribute.serverDefault);
   const actual = held(config, { ...field, key })?.replace(/,name=vm-\d+-ivshmem/, "");
   expect(actual ?? fallback, `${field.name}: ${key} is ${config[key]}`).toBe(wanted || fallback);

@@ -150,8 +150,8 @@ export const vmSamples: Samples = {
     "usb.mapping": { usb: [{ host: null }] },
   },
   bound: {
-    "initialization.datastore_id": ["ide2", "@storage"],
-    "initialization.file_format": ["ide2", "@format"],
+    "initialization.datastore_id": ["ide2", "storage"],
+    "initialization.file_format": ["ide2", "format"],
   },
   sticky: [
     "boot_order",
@@ -204,7 +204,7 @@ export const containerSamples: Samples = {
     "operating_system.type": ["alpine", "unmanaged"],
   },
   beside: { ...gateways, "initialization.ip_config": { network_interface: [{ name: "eth0" }] } },
-  bound: { "mount_point.size": ["mp0", "@size"], "mount_point.volume": ["mp0", "@storage"] },
+  bound: { "mount_point.size": ["mp0", "size"], "mount_point.volume": ["mp0", "storage"] },
   sticky: ["disk.size", "disk.datastore_id", "mount_point.size", "network_interface.mac_address"],
   noDrift: ["disk.size", "disk.datastore_id", "mount_point.size", "mount_point.volume"],
 };

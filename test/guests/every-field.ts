@@ -20,7 +20,7 @@ export function fieldsOf(attributes: Attributes, samples: Samples, names: string
   return Object.entries(attributes).flatMap(([own, attribute]): Field[] => {
     const nested = nestedAttributes(attribute.type);
     if (nested && !attribute.output) return fieldsOf(nested, samples, [...names, own], attribute);
-    if (attribute.option === "@image" || !(attribute.api || attribute.option)) return [];
+    if (attribute.option === "image" || !(attribute.api || attribute.option)) return [];
     const name = [...names, own].join(".");
     const slot = outer?.type.kind === "map" ? (samples.slots[name] ?? samples.slots[names[0]]) : undefined;
     const around = slot ?? (outer && (deviceOf(outer)?.slots[0] ?? outer.api));
@@ -49,10 +49,11 @@ export function held(config, { key, attribute: { option } }: Field) {
   const all = parts(config[key]);
   const card = Object.entries(all).find(([, value]) => /^(\w\w:){5}\w\w$/.test(value));
   const derived = {
-    "@storage": all[""]?.split(":")[0],
-    "@size": all.size,
-    "@format": all[""]?.split(".").at(-1),
-    "@volume": all[""],
+    ...(/^(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|rootfs)/.test(key) && {
+      storage: all[""]?.split(":")[0],
+      format: all[""]?.split(".").at(-1),
+      volume: all[""],
+    }),
     ...(/^net/.test(key) && { model: card?.[0], macaddr: card?.[1] }),
   };
   const unnamed = /^(?:file|current|cputype|enabled|type|host|source|model|dirid|path|device)$/;
@@ -64,7 +65,7 @@ export function held(config, { key, attribute: { option } }: Field) {
 function expectHeld(config, field: Field, value) {
   const { attribute } = field;
   const spell = (each) => (each === null || each === undefined ? "" : codecOf(attribute).encode(each));
-  const wanted = attribute.option === "@size" ? value : spell(value);
+  const wanted = /disk|mounts/.test(field.name) && attribute.option === "size" ? value : spell(value);
   const fallback = spell(attribute.serverDefault);
   const sorted = (text: string) => (attribute.type.kind === "string" ? text : text.split(/[;,]/).sort().join());
   expect(sorted(held(config, field) ?? fallback), `${field.key} is ${config[field.key]}`).toBe(

@@ -1,8 +1,8 @@
-import type { Wishes } from "../../guest/fields.ts";
 import { type Guest, isTemplate, label, noun } from "../../guest/guest.ts";
-import { type Intent, type Source, wishedText } from "../../guest/intent.ts";
+import type { Intent, SourceSpec } from "../../guest/intent.ts";
 import type { Observation } from "../../guest/lifecycle.ts";
 import { guestData, type Ownership, ownershipOf, POOL, type PrivateData } from "../../guest/private-data.ts";
+import { type Wishes, wishedText } from "../../guest/wishes.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { privateDataOf } from "../../resources/guests/context.ts";
 import type { Forecast, GuestDialect, IntentContext } from "../../resources/guests/dialect.ts";
@@ -17,9 +17,9 @@ import {
   isUnknown,
   mapValues,
   numberAt,
-  type Path,
   textAt,
   UNKNOWN,
+  type Unknown,
   type Values,
 } from "../../schema/values.ts";
 import { blockOf, fieldsOf, isSection, isUnset, itemsOf } from "./blocks/declare.ts";
@@ -66,7 +66,7 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
   const inherit = (prior: Values, data: PrivateData, config: Values): Ownership => {
     // A state with no clone block, under a configuration with one, comes from bpg's import.
     if (data.imported || (isClone(config) && !isClone(prior))) return {};
-    return bpg.inherit(ownershipOf(intentOf(bpg, translated(prior, { prior, data }))), prior, config);
+    return bpg.inherit(ownershipOf(intentOf(bpg, translated(prior, { prior, data })).desired), prior, config);
   };
   const translated = (values: Values, { config, prior, data }: IntentContext): Translated => {
     const root = { ...(config ?? values), id: prior?.id ?? null };
@@ -228,9 +228,9 @@ function cloneInputs(planned: Values, prior: Values): BirthInput[] {
   return [input("vm_id", true), input("datastore_id"), input("full")];
 }
 
-function sourceOf(values: Values, vague: boolean): Source {
+function sourceOf(values: Values, vague: boolean): SourceSpec | Unknown {
   const clone = blockOf(values, "clone");
-  if (vague || !isKnown(values.clone)) return { type: "unknown" };
+  if (vague || !isKnown(values.clone)) return UNKNOWN;
   if (!clone) return { type: "blank" };
   const linked = clone.full === false;
   const storage = (!linked && textAt(clone, "datastore_id")?.trim()) || undefined;
@@ -242,26 +242,32 @@ function intentOf(bpg: BpgGuest, translated: Translated): Intent {
   const { [POOL]: pool, template, ...keys }: Wishes = translated.keys;
   const [node, named] = [planned, stance.root].map((values) => textAt(values, "node_name")?.trim());
   const started = flagAt(planned, "started");
-  const at = (name: string): Path => [name];
   const intent: Intent = {
     kind: bpg.kind,
-    vmId: vmIdOf(stance.root),
-    source: sourceOf(planned, vague),
-    keys,
-    nodes: node === undefined ? UNKNOWN : [node],
-    birthNodes: named === undefined ? undefined : [named],
-    pool: pool && "value" in pool ? pool : undefined,
-    released: keys.boot || !("boot" in stance.owned) ? [] : ["boot"],
-    template: plannedFrom([planned.template], () =>
-      wishedText(template) === undefined ? undefined : wishedText(template) === "1",
-    ),
-    power: plannedFrom([planned.started], () => (started && planned.template !== true ? "running" : "stopped")),
-    startOnCreate: started === true,
-    restart: known("if_needed"),
-    onDiskRemoval: known("detach"),
-    timeoutMilliseconds: deadline(planned, isClone(planned) ? "timeout_clone" : "timeout_create"),
-    shutdownSeconds: 60,
-    paths: { vmId: at("vm_id"), nodes: at("node_name"), template: at("template") },
+    desired: {
+      keys,
+      released: keys.boot || !("boot" in stance.owned) ? [] : ["boot"],
+      nodes: node === undefined ? UNKNOWN : [node],
+      pool: pool && "value" in pool ? pool : undefined,
+      power: plannedFrom([planned.started], () => (started && planned.template !== true ? "running" : "stopped")),
+      template: plannedFrom([planned.template], () =>
+        wishedText(template) === undefined ? undefined : wishedText(template) === "1",
+      ),
+      paths: { nodes: ["node_name"], template: ["template"] },
+    },
+    creation: {
+      source: sourceOf(planned, vague),
+      vmId: vmIdOf(stance.root),
+      vmIdPath: ["vm_id"],
+      nodes: named === undefined ? undefined : [named],
+      start: started === true,
+    },
+    policy: {
+      restart: known("if_needed"),
+      onDiskRemoval: known("detach"),
+      timeoutMilliseconds: deadline(planned, isClone(planned) ? "timeout_clone" : "timeout_create"),
+      shutdownSeconds: 60,
+    },
   };
   return bpg.refine(intent, translated);
 }

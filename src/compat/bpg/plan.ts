@@ -73,7 +73,7 @@ export function settleTakeover(
     return;
   }
   // The plan that is made during apply may yet come out idle, and must not contradict this one.
-  const touched = difference.keys.map((key) => intent.keys[key]?.path?.[0]);
+  const touched = difference.keys.map((key) => intent.desired.keys[key]?.path?.[0]);
   change.planned = mapValues(planned, (value, name) =>
     isKnown(config[name]) && (touched.includes(name) || attributes[name]?.api === false)
       ? value

@@ -7,8 +7,9 @@ import { diff } from "../diff/differ.ts";
 import type { DiffInput, Step } from "../diff/steps.ts";
 import { driveAt, type Guest, label } from "../guest.ts";
 import { bearsOnIdentity, hasIdentity, identityOf, strangerProblem } from "../identity.ts";
-import { hasOptions, type Intent, wishedText } from "../intent.ts";
+import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { driveText, hasOptions, type Wishes, withDrive } from "../wishes.ts";
 import { isoImageOf } from "./over-ssh.ts";
 import { perform } from "./perform.ts";
 
@@ -24,42 +25,41 @@ export async function converge(job: Job, start: DiffInput, node: string): Promis
   let setbacks = 0;
   const taken = new Set<string>();
   for (;;) {
-    const { intent, guest } = input;
+    const { desired, guest } = input;
     const difference = diff({ ...input, data: job.privateData() });
     refuse(job, difference.refusals);
     const [step] = difference.steps;
     if (!step) return guest;
     const signature = JSON.stringify([guest.node, step]);
-    if (taken.has(signature)) throw mismatch(intent, guest, step);
+    if (taken.has(signature)) throw mismatch(desired, guest, step);
     if (difference.cloudInitSlot) job.remember({ cloudInitSlot: difference.cloudInitSlot });
     if (difference.addsCloudInit) job.remember({ addedCloudInit: true });
     let now: Guest;
     try {
-      now = await perform(job, intent, guest, step, node);
+      now = await perform(job, desired, guest, step, node);
       taken.add(signature);
       // A write that imports an image by its path does only that, and leaves the rest for the next one.
       const partial = step.type === "write" && Object.entries(step.set).some(([key, text]) => isoImageOf(key, text));
       if (!partial) input = after(job, input, step);
     } catch (error) {
       if (!(isAmbiguous(error) || hasCode(error, "conflict") || isGuestGone(error)) || ++setbacks > SETBACKS)
-        throw blame(intent, error);
+        throw blame(desired.keys, error);
       now = await recover(job, guest, step);
     }
     job.identity.current = identityOf(now, job.identity.current);
     const renames = step.type === "move" || step.type === "migrate" || step.type === "template";
-    input = { ...input, guest: now, intent: renames ? followVolumes(intent, guest, now) : intent };
+    input = { ...input, guest: now, desired: renames ? followVolumes(desired, guest, now) : desired };
   }
 }
 
 /** A named volume that a step has renamed is still the one that is meant, and must not make way for its old name. */
-function followVolumes(intent: Intent, before: Guest, now: Guest): Intent {
-  const keys = mapValues(intent.keys, (wish, key) => {
-    const named = wishedText(wish, "@volume");
+function followVolumes(desired: Desired, before: Guest, now: Guest): Desired {
+  const keys = mapValues(desired.keys, (wish, key) => {
+    const named = driveText(wish, "volume");
     if (!named || !hasOptions(wish) || named !== driveAt(before, key)?.volume) return wish;
-    const volume = { ...wish.options["@volume"], value: driveAt(now, key)?.volume ?? named };
-    return { ...wish, options: { ...wish.options, "@volume": volume } };
+    return withDrive(wish, { volume: { ...wish.drive?.volume, value: driveAt(now, key)?.volume ?? named } });
   });
-  return { ...intent, keys };
+  return { ...desired, keys };
 }
 
 function after(job: Job, input: DiffInput, step: Step): DiffInput {
@@ -83,7 +83,7 @@ async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
 }
 
 /** Points a complaint about a parameter at the attribute that it came from. */
-export function blame(intent: Intent, error: unknown): unknown {
+export function blame(keys: Wishes, error: unknown): unknown {
   if (!(error instanceof PveError)) return error;
   if (/hotplug problem/.test(error.message)) {
     const remedy = "Stop the guest and apply again, or turn hot-plug off so that such changes restart it.";
@@ -92,12 +92,12 @@ export function blame(intent: Intent, error: unknown): unknown {
     });
   }
   const path = Object.keys(error.facts.fields ?? {})
-    .map((key) => intent.keys[key]?.path)
+    .map((key) => keys[key]?.path)
     .find(Boolean);
   return path ? new Problem(`Proxmox refused ${formatPath(path)}`, error.message, path, { cause: error }) : error;
 }
 
-function mismatch(intent: Intent, guest: Guest, step: Step): Problem {
+function mismatch(desired: Desired, guest: Guest, step: Step): Problem {
   const keys =
     step.type === "write"
       ? [...Object.keys(step.set), ...(step.unset ?? [])]
@@ -109,7 +109,7 @@ function mismatch(intent: Intent, guest: Guest, step: Step): Problem {
   const held = keys.map(
     (key) => `${key} is ${guest.config[key] === undefined ? "not set" : JSON.stringify(guest.config[key])}`,
   );
-  const path = intent.keys[keys[0] ?? ""]?.path;
+  const path = desired.keys[keys[0] ?? ""]?.path;
   return new Problem(
     `${label(guest)} did not take ${path ? formatPath(path) : `the step "${step.type}"`} as written`,
     `The server accepted the change, but afterwards ${held.join(", and ") || "nothing had changed"}. Write the value as the server stores it.`,

@@ -2,9 +2,10 @@ import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { isShared, type Storage, storagesOn } from "../cluster/inventory.ts";
 import { observe, readStatus, reread } from "../cluster/observe.ts";
 import { drivesOf, type Guest, guestPath, label } from "../guest.ts";
-import { type Intent, wishedText } from "../intent.ts";
+import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { isSeed } from "../seed/seed.ts";
+import { driveText } from "../wishes.ts";
 import { writeConfig } from "./write.ts";
 
 /**
@@ -12,25 +13,24 @@ import { writeConfig } from "./write.ts";
  * which is to stay is not mapped, unless the target lacks it.
  */
 function storageMap(
-  intent: Intent,
+  desired: Desired,
   guest: Guest,
   local: (storage?: string) => boolean,
   there: readonly Storage[],
-  fallback?: string,
 ): string | undefined {
   const targets = new Map<string, Set<string>>();
   for (const [key, { storage, media }] of drivesOf(guest)) {
     if (storage === undefined || media === "cdrom" || !local(storage)) continue;
     const stays = media === "disk" && there.some(({ id }) => id === storage) ? storage : undefined;
-    const wanted = wishedText(intent.keys[key], "@storage") ?? fallback ?? stays;
+    const wanted = driveText(desired.keys[key], "storage") ?? desired.diskStorage ?? stays;
     targets.set(storage, new Set([...(targets.get(storage) ?? []), ...(wanted ? [wanted] : [])]));
   }
   const pairs = [...targets].map(([from, to]) => [from, to.has(from) ? from : ([...to][0] ?? from)]);
   return pairs.some(([from, to]) => from !== to) ? pairs.map((pair) => pair.join(":")).join(",") : undefined;
 }
 
-/** Moves a guest with its local volumes; live if it is a running VM. `storage` takes the volumes that name none. */
-export async function migrate(job: Job, intent: Intent, from: Guest, target: string, storage?: string): Promise<Guest> {
+/** Moves a guest with its local volumes; live if it is a running VM. */
+export async function migrate(job: Job, desired: Desired, from: Guest, target: string): Promise<Guest> {
   const { api } = job;
   const storages = await storagesOn(api, from.node);
   const local = (id?: string): boolean => !isShared(storages, id);
@@ -41,7 +41,7 @@ export async function migrate(job: Job, intent: Intent, from: Guest, target: str
     job.remember({ cloudInitSlot: key });
     guest = await writeConfig(job, guest, { set: { [key]: "none,media=cdrom" }, keepBoot: true });
   }
-  const map = storageMap(intent, guest, local, await storagesOn(api, target), storage);
+  const map = storageMap(desired, guest, local, await storagesOn(api, target));
   const live = guest.running ? { online: true, "with-local-disks": true } : {};
   const params = guest.kind === "qemu" ? { target, targetstorage: map, ...live } : { target, "target-storage": map };
   api.caller.progress(`Migrating ${label(guest)} from ${guest.node} to ${target}`);

@@ -5,8 +5,9 @@ import { formatPath } from "../../schema/values.ts";
 import { readIdmap, reread } from "../cluster/observe.ts";
 import type { Notice, Step } from "../diff/steps.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
-import { hasOptions, type Intent } from "../intent.ts";
+import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { driveWish } from "../wishes.ts";
 
 /* The two things about a guest that the API cannot always do. */
 
@@ -22,17 +23,17 @@ function takesPaths({ api }: Job): boolean {
 }
 
 /** The steps that need SSH, where it is not set up. */
-export function shellRefusals(job: Job, intent: Intent, steps: readonly Step[]): Notice[] {
+export function shellRefusals(job: Job, desired: Desired, steps: readonly Step[]): Notice[] {
   const { missing } = job.shell;
   if (missing === undefined) return [];
   return steps.flatMap((step): Notice[] => {
     if (step.type === "idmap") {
       const detail = `The API cannot write a container's ID maps. ${missing}`;
-      return [{ summary: "idmap needs SSH", detail, path: intent.idmap?.path }];
+      return [{ summary: "idmap needs SSH", detail, path: desired.idmap?.path }];
     }
     return Object.entries(step.type === "write" && !takesPaths(job) ? step.set : {}).flatMap(([key, text]) => {
-      const [image, wish] = [isoImageOf(key, text), intent.keys[key]];
-      const path = hasOptions(wish) ? wish.options["@image"]?.path : undefined;
+      const [image, wish] = [isoImageOf(key, text), desired.keys[key]];
+      const path = driveWish(wish).image?.path;
       const detail = `The API imports ${image} only for root@pam's own login, because it lies under iso/. Store the image with the content type "import" instead, or set up SSH. ${missing}`;
       return image ? [{ summary: `${formatPath(path ?? [key])} needs SSH`, detail, path }] : [];
     });

@@ -6,7 +6,7 @@ import { writeHaResource } from "../cluster/ha.ts";
 import { reread } from "../cluster/observe.ts";
 import type { Step } from "../diff/steps.ts";
 import { driveAt, type Guest, guestPath, isTemplate, label } from "../guest.ts";
-import type { Intent } from "../intent.ts";
+import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { sweepSeeds, uploadSeed } from "../seed/volumes.ts";
 import { migrate } from "./migrate.ts";
@@ -18,7 +18,7 @@ const SEED_MS = 180_000;
 type StepOf<T> = Extract<Step, { type: T }>;
 
 /** Takes one step, and gives the guest as it then is. `node` is where a migration goes. */
-export async function perform(job: Job, intent: Intent, guest: Guest, step: Step, node: string): Promise<Guest> {
+export async function perform(job: Job, desired: Desired, guest: Guest, step: Step, node: string): Promise<Guest> {
   switch (step.type) {
     case "write": {
       const byPath = Object.entries(step.set).find(([key, text]) => isoImageOf(key, text));
@@ -29,19 +29,19 @@ export async function perform(job: Job, intent: Intent, guest: Guest, step: Step
     case "remove":
       return remove(job, guest, step);
     case "migrate":
-      return migrate(job, intent, guest, node);
+      return migrate(job, desired, guest, node);
     case "move":
       return move(job, guest, step);
     case "resize":
       return resize(job, guest, step);
     case "seed":
-      return insertSeed(job, intent, guest, step);
+      return insertSeed(job, desired, guest, step);
     case "pool":
       return changePool(job, guest, atApply(step.pool));
     case "ha":
       return writeHaResource(job.api, guest, atApply(step.resource));
     case "template":
-      return convert(job, guest);
+      return convertToTemplate(job, guest);
   }
 }
 
@@ -55,11 +55,11 @@ async function remove(job: Job, guest: Guest, { keys, destroy }: StepOf<"remove"
 }
 
 /** It runs to its end even if interrupted: a tainted VM is destroyed without its private data, and so takes only an inserted ISO along. */
-async function insertSeed(outer: Job, intent: Intent, guest: Guest, { key }: StepOf<"seed">): Promise<Guest> {
+async function insertSeed(outer: Job, desired: Desired, guest: Guest, { key }: StepOf<"seed">): Promise<Guest> {
   outer.api.caller.signal.throwIfAborted();
   const job = { ...outer, api: outer.api.aftermath().within(SEED_MS) };
   try {
-    const volume = await uploadSeed(job, intent, guest);
+    const volume = await uploadSeed(job, desired, guest);
     return await writeConfig(job, guest, { set: { [key]: `${volume},media=cdrom` }, keepBoot: true });
   } catch (error) {
     const now = isAmbiguous(error) ? undefined : await reread(job.api, guest).catch(() => undefined);
@@ -101,7 +101,7 @@ async function changePool({ api }: Job, guest: Guest, pool: string | null): Prom
   return { ...guest, pool };
 }
 
-async function convert({ api }: Job, guest: Guest): Promise<Guest> {
+export async function convertToTemplate({ api }: Job, guest: Guest): Promise<Guest> {
   api.caller.progress(`Converting ${label(guest)} to a template`);
   await api.task("POST", guestPath(guest, "/template"));
   // A container's call names no task.

@@ -2,7 +2,6 @@ import type { Api } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { readStatus, reread } from "../cluster/observe.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
-import type { Intent } from "../intent.ts";
 import type { Job } from "../job.ts";
 
 /** How long the server is given to start a VM again after a reboot has shut it down. */
@@ -45,9 +44,9 @@ export function hardStop({ api }: Job, guest: Guest): Promise<Guest> {
 }
 
 /** Asks the guest to shut down, and stops it if it has not within the grace period. */
-export async function shutDown(job: Job, intent: Intent, guest: Guest): Promise<Guest> {
-  job.api.caller.progress(`Shutting down ${label(guest)}, for at most ${intent.shutdownSeconds} s`);
-  const params = { timeout: intent.shutdownSeconds, forceStop: true };
+export async function shutDown(job: Job, guest: Guest, graceSeconds: number): Promise<Guest> {
+  job.api.caller.progress(`Shutting down ${label(guest)}, for at most ${graceSeconds} s`);
+  const params = { timeout: graceSeconds, forceStop: true };
   // A paused VM refuses to be shut down.
   return (await unless(request(job.api, guest, "shutdown", false, params), "failed")) ?? hardStop(job, guest);
 }
@@ -56,16 +55,16 @@ export async function shutDown(job: Job, intent: Intent, guest: Guest): Promise<
  * Restarts through the server's own reboot, which applies pending changes. A start of ours straight after a shutdown
  * would have the VM locked for 30 s (qemu-server 9.1.13), so that is left for a guest that ignores the request.
  */
-export async function restart(job: Job, intent: Intent, guest: Guest): Promise<Guest> {
+export async function restart(job: Job, guest: Guest, graceSeconds: number): Promise<Guest> {
   const { api } = job;
   api.caller.progress(`Restarting ${label(guest)}`);
-  const params = { timeout: intent.shutdownSeconds };
+  const params = { timeout: graceSeconds };
   try {
     await api.task("POST", guestPath(guest, "/status/reboot"), params);
   } catch (error) {
     if (!(error instanceof PveError) || !(error.facts.ambiguous || error.code === "failed")) throw error;
-    if (error.facts.ambiguous) return start(job, await shutDown(job, intent, guest));
-    const detail = `It did not shut down within ${intent.shutdownSeconds} s, so it was stopped and started.\n${error.message}`;
+    if (error.facts.ambiguous) return start(job, await shutDown(job, guest, graceSeconds));
+    const detail = `It did not shut down within ${graceSeconds} s, so it was stopped and started.\n${error.message}`;
     job.report.warn(`${label(guest)} ignored the request to restart`, detail);
     return start(job, await hardStop(job, guest));
   }

@@ -1,16 +1,18 @@
+import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { parseSize, UNITS } from "../../pve/formats/size.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isUnknown } from "../../schema/values.ts";
 import type { Guest } from "../guest.ts";
-import { type Intent, wishedText } from "../intent.ts";
+import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { driveText, type Wishes, wishedText } from "../wishes.ts";
 import { diskContent, type Inventory, inventory, isOffline, storagesOn } from "./inventory.ts";
 
 /** The online nodes among those allowed. A name that is no node is an error. */
 export async function allowedNodes(
   { api }: Job,
-  intent: Intent,
-  names: Intent["nodes"] = intent.nodes,
+  desired: Desired,
+  names: Desired["nodes"] = desired.nodes,
 ): Promise<string[]> {
   const [pinned, ...others] = names === undefined || isUnknown(names) ? [] : names;
   // With no choice to make, a node that has gone since fails the next request just as well.
@@ -24,14 +26,14 @@ export async function allowedNodes(
     throw new Problem(
       `There is no node ${JSON.stringify(stranger)}`,
       `The cluster's nodes are: ${all.join(", ")}.`,
-      intent.paths.nodes,
+      desired.paths.nodes,
     );
   }
   return wanted.filter((node) => !isOffline(cluster, node));
 }
 
-export function noNodeOnline(intent: Intent): Problem {
-  return new Problem("No allowed node is online", "Try again when one is back, or allow another.", intent.paths.nodes);
+export function noNodeOnline(desired: Desired): Problem {
+  return new Problem("No allowed node is online", "Try again when one is back, or allow another.", desired.paths.nodes);
 }
 
 /** What a guest takes of a node: memory, and the space that its new disks ask for by storage. */
@@ -40,11 +42,11 @@ interface Demand {
   readonly space: readonly (readonly [storage: string, bytes: number])[];
 }
 
-export function demandOf({ keys }: Intent, base: Guest | undefined): Demand {
+export function demandOf(keys: Wishes, base: Guest | undefined): Demand {
   const memory =
     wishedText(keys.memory) ?? wishedText(keys.memory, "current") ?? base?.config.memory?.replace("current=", "");
   const space = Object.values(keys).flatMap((wish) => {
-    const [storage, size] = [wishedText(wish, "@storage"), wishedText(wish, "@size")];
+    const [storage, size] = [driveText(wish, "storage"), driveText(wish, "size")];
     return storage && size ? [[storage, Number(size)] as const] : [];
   });
   return { memory: parseSize(memory ?? "", "M") ?? 512 * UNITS.M, space };
@@ -80,14 +82,15 @@ export function pickNode(job: Job, cluster: Inventory, nodes: readonly string[],
 /** Where a volume goes when nobody says: beside the guest's first disk, else on the node's usual storage for disks. */
 export async function defaultStorage(
   { api }: Job,
-  intent: Intent,
+  kind: GuestKind,
+  keys: Wishes,
   node: string,
   beside: readonly (string | undefined)[],
 ): Promise<string> {
   const fit = (await storagesOn(api, node))
-    .filter(({ content }) => content.includes(diskContent(intent.kind)))
+    .filter(({ content }) => content.includes(diskContent(kind)))
     .map(({ id }) => id);
-  const named = Object.values(intent.keys).map((wish) => wishedText(wish, "@storage"));
+  const named = Object.values(keys).map((wish) => driveText(wish, "storage"));
   return (
     [...beside, ...named, "local-lvm", "local-zfs"].find((id) => id !== undefined && fit.includes(id)) ??
     fit[0] ??

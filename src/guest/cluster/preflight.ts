@@ -5,8 +5,9 @@ import type { Path } from "../../schema/values.ts";
 import { isUnknown } from "../../schema/values.ts";
 import type { Notice, Step } from "../diff/steps.ts";
 import { type Guest, optionsOf } from "../guest.ts";
-import { hasOptions, type Intent, wishedText } from "../intent.ts";
+import type { Desired } from "../intent.ts";
 import { seedStorage } from "../seed/volumes.ts";
+import { driveText, hasOptions, settingsIn } from "../wishes.ts";
 import { bridgesOn, diskContent, storagesOn } from "./inventory.ts";
 
 /** Something that the steps use and the node lacks. */
@@ -17,45 +18,46 @@ export interface MissingObject extends Notice {
   readonly file?: string;
 }
 
-type Need =
+/** Something that a step or a source uses. */
+export type Need =
   | { readonly type: "storage"; readonly id: string; readonly content: string; readonly path?: Path }
   | { readonly type: "format"; readonly id: string; readonly format: string; readonly path?: Path }
   | { readonly type: "bridge" | "pool" | "file" | "volume"; readonly id: string; readonly path?: Path };
 
-function pathOf(intent: Intent, key: string, option: string): Path | undefined {
-  const wish = intent.keys[key];
-  return (hasOptions(wish) ? wish.options[option]?.path : undefined) ?? wish?.path ?? intent.cloudInit?.path;
+function pathOf(desired: Desired, key: string, option: string): Path | undefined {
+  const wish = desired.keys[key];
+  return (hasOptions(wish) ? settingsIn(wish)[option]?.path : undefined) ?? wish?.path ?? desired.cloudInit?.path;
 }
 
 /** The kinds of storage whose volumes are always raw. A clone or a move to one drops another format in silence. */
 const RAW_ONLY = ["lvmthin", "zfspool", "zfs", "rbd"];
 
-function formatNeeds(intent: Intent, key: string, id: string): Need[] {
-  const wish = intent.keys[key];
-  const format = hasOptions(wish) && !wish.formatIfPossible ? wishedText(wish, "@format") : undefined;
-  return format && format !== "raw" ? [{ type: "format", id, format, path: pathOf(intent, key, "@format") }] : [];
+function formatNeeds(desired: Desired, key: string, id: string): Need[] {
+  const wish = desired.keys[key];
+  const format = hasOptions(wish) && !wish.formatIfPossible ? driveText(wish, "format") : undefined;
+  return format && format !== "raw" ? [{ type: "format", id, format, path: pathOf(desired, key, "format") }] : [];
 }
 
-function needsOfKey(intent: Intent, guest: Guest, key: string, text: string): Need[] {
+function needsOfKey(desired: Desired, guest: Guest, key: string, text: string): Need[] {
   if (!isDrive(key) && family(key) !== "net") return [];
   const { bridge, file = "", media, "import-from": image } = parseOptions(guest.kind, key, text);
   const before = optionsOf(guest, key);
-  const at = (option: string): Path | undefined => pathOf(intent, key, option);
+  const at = (option: string): Path | undefined => pathOf(desired, key, option);
   if (bridge) return bridge === before.bridge ? [] : [{ type: "bridge", id: bridge, path: at("bridge") }];
   const storage = storageOf(file);
   if (storage === undefined || file === before.file) return [];
   if (/:(?:[\d.]+|cloudinit)$/.test(file)) {
-    const space: Need = { type: "storage", id: storage, content: diskContent(guest.kind), path: at("@storage") };
-    const source: Need[] = image && storageOf(image) ? [{ type: "file", id: image, path: at("@image") }] : [];
-    return [space, ...source, ...formatNeeds(intent, key, storage)];
+    const space: Need = { type: "storage", id: storage, content: diskContent(guest.kind), path: at("storage") };
+    const source: Need[] = image && storageOf(image) ? [{ type: "file", id: image, path: at("image") }] : [];
+    return [space, ...source, ...formatNeeds(desired, key, storage)];
   }
-  return [{ type: media === "cdrom" ? "file" : "volume", id: file, path: at(media === "cdrom" ? "file" : "@volume") }];
+  return [{ type: media === "cdrom" ? "file" : "volume", id: file, path: at(media === "cdrom" ? "file" : "volume") }];
 }
 
-async function needsOf(api: Api, intent: Intent, guest: Guest, node: string, step: Step): Promise<Need[]> {
+async function needsOf(api: Api, desired: Desired, guest: Guest, node: string, step: Step): Promise<Need[]> {
   switch (step.type) {
     case "write":
-      return Object.entries(step.set).flatMap(([key, text]) => needsOfKey(intent, guest, key, text));
+      return Object.entries(step.set).flatMap(([key, text]) => needsOfKey(desired, guest, key, text));
     case "move":
       if (isUnknown(step.storage)) return [];
       return [
@@ -63,39 +65,32 @@ async function needsOf(api: Api, intent: Intent, guest: Guest, node: string, ste
           type: "storage",
           id: step.storage,
           content: diskContent(guest.kind),
-          path: pathOf(intent, step.key, "@storage"),
+          path: pathOf(desired, step.key, "storage"),
         },
-        ...formatNeeds(intent, step.key, step.storage),
+        ...formatNeeds(desired, step.key, step.storage),
       ];
     case "seed": {
-      const id = seedStorage(await storagesOn(api, node), intent) ?? "local";
-      return [{ type: "storage", id, content: "iso", path: intent.cloudInit?.path }];
+      const id = seedStorage(await storagesOn(api, node), desired) ?? "local";
+      return [{ type: "storage", id, content: "iso", path: desired.cloudInit?.path }];
     }
     case "pool":
-      return typeof step.pool !== "string" ? [] : [{ type: "pool", id: step.pool, path: intent.pool?.path }];
+      return typeof step.pool !== "string" ? [] : [{ type: "pool", id: step.pool, path: desired.pool?.path }];
     default:
       return [];
   }
 }
 
-function sourceNeeds({ kind, source }: Intent): Need[] {
-  if (source.type === "archive")
-    return storageOf(source.volume) ? [{ type: "file", id: source.volume, path: source.path }] : [];
-  if (source.type !== "clone" || !source.storage) return [];
-  return [{ type: "storage", id: source.storage, content: diskContent(kind), path: source.path }];
-}
-
-/** What the steps would miss on a node. Only a create needs the source too. What the caller may not list passes. */
+/** What the steps, and a new guest's source, would miss on a node. What the caller may not list passes. */
 export async function findMissing(
   api: Api,
-  intent: Intent,
+  desired: Desired,
   guest: Guest,
   node: string,
   steps: readonly Step[],
-  creating: boolean,
+  further: readonly Need[] = [],
 ): Promise<MissingObject[]> {
-  const needs = (await Promise.all(steps.map((step) => needsOf(api, intent, guest, node, step)))).flat();
-  const known = [...(creating ? sourceNeeds(intent) : []), ...needs];
+  const needs = (await Promise.all(steps.map((step) => needsOf(api, desired, guest, node, step)))).flat();
+  const known = [...further, ...needs];
   const distinct = known.filter(
     (need, index) => known.findIndex(({ type, id }) => type === need.type && id === need.id) === index,
   );

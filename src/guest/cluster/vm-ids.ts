@@ -1,8 +1,9 @@
 import { randomInt } from "node:crypto";
 import { parseDrive } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { type Intent, type Wish, wishedText } from "../intent.ts";
+import type { Intent } from "../intent.ts";
 import type { Job, Run } from "../job.ts";
+import { driveText, type Wish } from "../wishes.ts";
 import { inventory } from "./inventory.ts";
 import { isFree } from "./observe.ts";
 
@@ -10,11 +11,11 @@ import { isFree } from "./observe.ts";
 export const RESERVED_VM_ID = 999_999_999;
 
 /** Whether a VMID owns a volume that must outlive guests, as far as this run and the guest's own disks tell. */
-export function isReserved(vmId: number, intent: Intent, run?: Run): boolean {
+export function isReserved(vmId: number, { kind, desired, creation }: Intent, run?: Run): boolean {
   const ownsIt = ([key, wish]: [string, Wish | undefined]): boolean =>
-    parseDrive(intent.kind, key, wishedText(wish, "@volume") ?? "none").owner === vmId;
+    parseDrive(kind, key, driveText(wish, "volume") ?? "none").owner === vmId;
   // A guest that names its VMID may well attach a volume of its own.
-  const lends = intent.vmId === undefined && Object.entries(intent.keys).some(ownsIt);
+  const lends = creation.vmId === undefined && Object.entries(desired.keys).some(ownsIt);
   return vmId === RESERVED_VM_ID || run?.owners.has(vmId) === true || lends;
 }
 

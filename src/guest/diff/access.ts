@@ -2,7 +2,8 @@ import { atLeast, type Version } from "../../pve/api.ts";
 import { family, isDrive, parseOptions } from "../../pve/formats/guest-config.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
 import { type Guest, optionsOf } from "../guest.ts";
-import { hasOptions, type Intent, type Setting, wishedText } from "../intent.ts";
+import type { Desired } from "../intent.ts";
+import { hasOptions, type Setting } from "../wishes.ts";
 import type { Notice, Step } from "./steps.ts";
 
 const ROOT_ONLY_KEYS = [
@@ -52,17 +53,14 @@ function changes(steps: readonly Step[]): [string, string | undefined][] {
 }
 
 /** The changes that the server would refuse to anyone but `root@pam`; even root's own tokens are someone else. */
-export function rootOnly(intent: Intent, guest: Guest, steps: readonly Step[], user: string): Notice[] {
+export function rootOnly(desired: Desired, guest: Guest, steps: readonly Step[], user: string): Notice[] {
   if (user === "root@pam") return [];
   const exists = Object.keys(guest.config).length > 0;
-  const privileged = exists
-    ? guest.config.unprivileged !== "1"
-    : wishedText(intent.keys.unprivileged) === "0" ||
-      (intent.source.type === "archive" && intent.source.unprivileged === false);
+  const privileged = exists && guest.config.unprivileged !== "1";
   return changes(steps).flatMap(([key, next]) => {
     const way = guest.kind === "qemu" ? rootOnlyVm(guest, key, next) : rootOnlyContainer(guest, key, next, privileged);
     if (way === undefined) return [];
-    const path = intent.keys[key]?.path;
+    const path = desired.keys[key]?.path;
     const login = "log in as root@pam with its password";
     const detail = `Proxmox allows this change of ${key} only to root@pam itself, not to a token or another user, and Drover is logged in as ${user}. ${way ? `${way}, or ${login}.` : `Remove the change, or ${login}.`}`;
     return [{ summary: `Only root@pam can change ${path ? formatPath(path) : key}`, detail, path }];
@@ -72,8 +70,8 @@ export function rootOnly(intent: Intent, guest: Guest, steps: readonly Step[], u
 type Gated = Pick<Setting, "since" | "until" | "path">;
 
 /** The settings that only some versions of Proxmox have. */
-export function versioned(intent: Intent): Gated[] {
-  return [...Object.values(intent.keys), ...(intent.ha?.group ? [intent.ha.group] : [])]
+export function versioned(desired: Desired): Gated[] {
+  return [...Object.values(desired.keys), ...(desired.ha?.group ? [desired.ha.group] : [])]
     .flatMap((wish): (Gated & { value?: unknown })[] =>
       hasOptions(wish) ? [wish, ...Object.values(wish.options)] : [wish],
     )

@@ -10,43 +10,43 @@ export function isCloudInitKey(key: string): boolean {
 }
 
 /** Whether a drive is left to {@link diffCloudInit}, even in a slot that is ours and that the configuration does not name. */
-export function carriesCloudInit({ intent, data }: DiffInput, key: string, { media, volume }: Drive): boolean {
-  const ourSlot = key === data.cloudInitSlot && !(key in intent.keys);
+export function carriesCloudInit({ desired, data }: DiffInput, key: string, { media, volume }: Drive): boolean {
+  const ourSlot = key === data.cloudInitSlot && !(key in desired.keys);
   return media === "cloudinit" || (ourSlot && (isSeed(volume) || volume === "none"));
 }
 
 const PC_SLOTS = ["ide2", "ide0", "ide3", "ide1", "sata5", "sata4", "sata3", "sata2", "sata1", "sata0"];
 const SCSI_SLOTS = Array.from({ length: 30 }, (_, index) => `scsi${index + 1}`);
 
-function freeSlot({ intent, guest }: DiffInput, draft: Draft): string | undefined {
+function freeSlot({ desired, guest }: DiffInput, draft: Draft): string | undefined {
   const arch = draft.set.arch ?? guest.config.arch;
   const slots = arch === "aarch64" ? SCSI_SLOTS : [...PC_SLOTS, ...SCSI_SLOTS];
-  return slots.find((slot) => !(slot in guest.config || slot in guest.pending || slot in intent.keys));
+  return slots.find((slot) => !(slot in guest.config || slot in guest.pending || slot in desired.keys));
 }
 
 /** What the guest's one cloud-init volume should be, given that it has `slot`. Undefined leaves everything alone. */
-function wantedVolume({ intent, guest, data }: DiffInput, slot: string | undefined): CloudInit | null | undefined {
-  if (intent.cloudInit !== undefined) return intent.cloudInit;
-  if (intent.open?.some(({ onlyDrives }) => !onlyDrives)) return undefined;
+function wantedVolume({ desired, guest, data }: DiffInput, slot: string | undefined): CloudInit | null | undefined {
+  if (desired.cloudInit !== undefined) return desired.cloudInit;
+  if (desired.open?.some(({ onlyDrives }) => !onlyDrives)) return undefined;
   if (data.addedCloudInit) return null;
   // An inherited drive that we took out on its way to another slot.
-  if (slot === undefined) return data.cloudInitSlot && !(data.cloudInitSlot in intent.keys) ? {} : undefined;
+  if (slot === undefined) return data.cloudInitSlot && !(data.cloudInitSlot in desired.keys) ? {} : undefined;
   const drive = driveAt(guest, slot);
   const ourSeed = slot === data.cloudInitSlot && drive?.media === "cdrom";
   // An inherited drive returns when our ISO goes, and makes way for a device that wants its slot.
-  const wish = intent.keys[slot];
+  const wish = desired.keys[slot];
   return ourSeed || (drive?.media === "cloudinit" && wish && "options" in wish) ? {} : undefined;
 }
 
 /** Gives a VM exactly one `cidata` volume, since cloud-init reads only one. Runs after the slots that the user named. */
 export function diffCloudInit(input: DiffInput, draft: Draft): void {
-  const { intent, guest, data } = input;
+  const { desired, guest, data } = input;
   const volumes = drivesOf(guest).filter(([key, drive]) => isSeed(drive.volume) || carriesCloudInit(input, key, drive));
   const wanted = wantedVolume(input, volumes[0]?.[0]);
   if (wanted === undefined || keepsImportedSeed(input, draft, wanted, volumes[0]?.[1].volume)) return;
-  const kept = wanted && volumes.find(([key]) => !(key in intent.keys) && key === (wanted.slot ?? key));
+  const kept = wanted && volumes.find(([key]) => !(key in desired.keys) && key === (wanted.slot ?? key));
   for (const [key] of volumes) {
-    if (key !== kept?.[0] && !(key in intent.keys)) draft.detach.push(key);
+    if (key !== kept?.[0] && !(key in desired.keys)) draft.detach.push(key);
   }
   if (wanted === null) return;
   const slot = kept ? kept[0] : (wanted.slot ?? freeSlot(input, draft));
@@ -76,8 +76,8 @@ function keepsImportedSeed({ data, fresh }: DiffInput, draft: Draft, wanted: Clo
   return ![...Object.keys({ ...draft.set, ...draft.unknown }), ...draft.unset].some(isCloudInitKey);
 }
 
-function isVacant({ intent, guest }: DiffInput, draft: Draft, slot: string): boolean {
-  const wish = intent.keys[slot];
+function isVacant({ desired, guest }: DiffInput, draft: Draft, slot: string): boolean {
+  const wish = desired.keys[slot];
   if (wish && "options" in wish) return false;
   return !(slot in guest.config) || draft.detach.includes(slot) || draft.destroy.includes(slot);
 }

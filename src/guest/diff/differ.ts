@@ -3,10 +3,10 @@ import { propertyFault } from "../../pve/formats/property-string.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
 import { equal, formatPath, isUnknown, UNKNOWN } from "../../schema/values.ts";
 import { driveAt, drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
-import { hasOptions, wishedText } from "../intent.ts";
 import { HA, IDMAP, POOL } from "../private-data.ts";
+import { hasOptions, settingsIn, wishedText } from "../wishes.ts";
 import { diffCloudInit, eject, isCloudInitKey } from "./cloud-init.ts";
-import { diffDrive, mayChange } from "./drives.ts";
+import { diffDiskStorage, diffDrive, mayChange } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting, satisfied } from "./settings.ts";
@@ -18,14 +18,15 @@ import { diffUnlisted } from "./unlisted.ts";
  * its first step, reads the guest, and asks again, so that later steps never act on a stale volume ID or digest.
  */
 export function diff(input: DiffInput): Difference {
-  const { intent, guest, owned } = input;
+  const { desired, guest, owned } = input;
   const draft = new Draft();
   const invalid = checkOptionTexts(input, draft);
   const open = diffOpenInputs(input, draft);
-  const skipped = [POOL, HA, IDMAP, "cipassword", ...(intent.released ?? []), ...invalid, ...open];
-  const keys = Object.keys({ ...owned, ...intent.keys }).filter((key) => !skipped.includes(key));
-  for (const key of keys.sort(bySlot)) (isDrive(key) ? diffDrive : diffSetting)(input, draft, key, intent.keys[key]);
+  const skipped = [POOL, HA, IDMAP, "cipassword", ...(desired.released ?? []), ...invalid, ...open];
+  const keys = Object.keys({ ...owned, ...desired.keys }).filter((key) => !skipped.includes(key));
+  for (const key of keys.sort(bySlot)) (isDrive(key) ? diffDrive : diffSetting)(input, draft, key, desired.keys[key]);
   diffUnlisted(input, draft);
+  diffDiskStorage(input, draft);
   if (guest.kind === "qemu") {
     diffPassword(input, draft);
     diffCloudInit(input, draft);
@@ -59,7 +60,7 @@ export function diff(input: DiffInput): Difference {
 
 /** Notes the worst for the keys that an open input may name, and gives those that have no wish yet. */
 function diffOpenInputs(input: DiffInput, draft: Draft): string[] {
-  const { open = [], keys: wishes } = input.intent;
+  const { open = [], keys: wishes } = input.desired;
   for (const { path, keys } of open) {
     for (const key of keys) mayChange(input, draft, key, path);
     draft.needsStop(`${formatPath(path)}, which is not known yet`, false);
@@ -102,10 +103,10 @@ function writes({ set, unknown, unset, keepBoot }: Draft): Step[] {
  * Property strings have no escapes, so a comma in a user's text would add an option. SMBIOS texts are encoded.
  * Gives the keys that cannot be written.
  */
-function checkOptionTexts({ intent }: DiffInput, draft: Draft): string[] {
+function checkOptionTexts({ desired }: DiffInput, draft: Draft): string[] {
   const invalid: string[] = [];
-  for (const [key, wish] of Object.entries(intent.keys)) {
-    for (const { value, path } of hasOptions(wish) && key !== "smbios1" ? Object.values(wish.options) : []) {
+  for (const [key, wish] of Object.entries(desired.keys)) {
+    for (const { value, path } of hasOptions(wish) && key !== "smbios1" ? Object.values(settingsIn(wish)) : []) {
       const fault = typeof value === "string" ? propertyFault(value) : undefined;
       if (!fault) continue;
       draft.refuse(`Invalid ${formatPath(path ?? [key])}`, fault, path);
@@ -115,16 +116,16 @@ function checkOptionTexts({ intent }: DiffInput, draft: Draft): string[] {
   return invalid;
 }
 
-function diffPassword({ intent: { password }, guest, owned, newPassword }: DiffInput, draft: Draft): void {
+function diffPassword({ desired: { password }, guest, owned, newPassword }: DiffInput, draft: Draft): void {
   const present = "cipassword" in guest.config;
   if (password && (newPassword || !present)) draft.write("cipassword", password.value);
   else if (!password && present && owned.cipassword) draft.unset.push("cipassword");
 }
 
-function checkPrivilege({ intent, guest }: DiffInput, draft: Draft): void {
+function checkPrivilege({ desired, guest }: DiffInput, draft: Draft): void {
   const changing = "unprivileged" in draft.set || draft.unset.includes("unprivileged");
   if (!changing || Object.keys(guest.config).length === 0) return;
-  const wish = intent.keys.unprivileged;
+  const wish = desired.keys.unprivileged;
   const harmless = !wish || "options" in wish || satisfied({ fallback: "0", ...wish }, guest.config.unprivileged);
   delete draft.set.unprivileged;
   draft.unset.splice(0, Infinity, ...draft.unset.filter((key) => key !== "unprivileged"));
@@ -135,18 +136,18 @@ function checkPrivilege({ intent, guest }: DiffInput, draft: Draft): void {
 }
 
 /** The server checks protection as stored, so it must be lifted by an earlier call than the one that removes a drive. */
-function unprotect({ intent, guest, fresh }: DiffInput, draft: Draft): Step[] {
+function unprotect({ desired, guest, fresh }: DiffInput, draft: Draft): Step[] {
   const drives = [...draft.detach, ...draft.destroy].filter(isDrive);
   if (guest.config.protection !== "1" || drives.length === 0) return [];
   if (fresh || draft.set.protection === "0" || "protection" in draft.unknown || draft.unset.includes("protection")) {
     return [{ type: "write", set: { protection: "0" } }];
   }
   const detail = `Proxmox will not remove ${drives.join(", ")} from a protected guest. Set protection to false.`;
-  draft.refuse(`${label(guest)} is protected`, detail, intent.keys.protection?.path);
+  draft.refuse(`${label(guest)} is protected`, detail, desired.keys.protection?.path);
   return [];
 }
 
-function migration({ intent: { nodes }, guest }: DiffInput, draft: Draft): Step[] {
+function migration({ desired: { nodes }, guest }: DiffInput, draft: Draft): Step[] {
   if (nodes === undefined || (!isUnknown(nodes) && nodes.includes(guest.node))) return [];
   const bound = Object.keys(guest.config).filter((key) => isHostBound(guest, key));
   if (guest.kind === "lxc") draft.needsStop("moving a container to another node", !isUnknown(nodes));
@@ -164,7 +165,7 @@ function isHostBound(guest: Guest, key: string): boolean {
   return ["hostpci", "virtiofs", "ivshmem"].includes(family(key)) || driveAt(guest, key)?.volume === "cdrom";
 }
 
-function idMaps({ intent: { idmap }, guest }: DiffInput, draft: Draft): Step[] {
+function idMaps({ desired: { idmap }, guest }: DiffInput, draft: Draft): Step[] {
   if (!idmap) return [];
   const { lines } = idmap;
   if (equal(lines, guest.idmap ?? [])) return [];
@@ -172,14 +173,14 @@ function idMaps({ intent: { idmap }, guest }: DiffInput, draft: Draft): Step[] {
   return [{ type: "idmap", lines }];
 }
 
-function membership({ intent, guest, owned }: DiffInput): Step[] {
-  const pool = intent.pool ?? (owned[POOL] ? { value: null } : undefined);
+function membership({ desired, guest, owned }: DiffInput): Step[] {
+  const pool = desired.pool ?? (owned[POOL] ? { value: null } : undefined);
   if (!pool || satisfied(pool, guest.pool ?? undefined)) return [];
   return [{ type: "pool", pool: pool.value }];
 }
 
-function availability({ intent, guest, owned }: DiffInput): Step[] {
-  const ha = intent.ha ?? (owned[HA] ? { state: { value: null } } : undefined);
+function availability({ desired, guest, owned }: DiffInput): Step[] {
+  const ha = desired.ha ?? (owned[HA] ? { state: { value: null } } : undefined);
   const held = guest.haResource ?? undefined;
   if (!ha) return [];
   if (ha.state.value === null) return held ? [{ type: "ha", resource: null }] : [];
@@ -188,10 +189,10 @@ function availability({ intent, guest, owned }: DiffInput): Step[] {
   return [{ type: "ha", resource: isUnknown(ha.state.value) ? UNKNOWN : { state: ha.state.value, group } }];
 }
 
-function conversion({ intent, guest }: DiffInput, draft: Draft): Step[] {
-  if (!isTemplate(guest)) return mayBe(intent.template, true) ? [{ type: "template" }] : [];
-  if (!surely(intent.template, false)) return [];
+function conversion({ desired, guest }: DiffInput, draft: Draft): Step[] {
+  if (!isTemplate(guest)) return mayBe(desired.template, true) ? [{ type: "template" }] : [];
+  if (!surely(desired.template, false)) return [];
   const detail = "Proxmox cannot turn a template back into a guest. Clone it instead, or replace this resource.";
-  draft.refuse(`${label(guest)} is a template`, detail, intent.paths.template);
+  draft.refuse(`${label(guest)} is a template`, detail, desired.paths.template);
   return [];
 }

@@ -2,8 +2,8 @@ import { type Drive, family } from "../../pve/formats/guest-config.ts";
 import { formatSize, UNITS } from "../../pve/formats/size.ts";
 import { mayBe } from "../../schema/planned.ts";
 import { isKnown, isUnknown, type Path, UNKNOWN, type Unknown } from "../../schema/values.ts";
-import { driveAt, isForeign, label, optionsOf } from "../guest.ts";
-import { hasOptions, type Intent, type OptionsWish, type Wish, wishedText } from "../intent.ts";
+import { driveAt, drivesOf, isForeign, label, optionsOf } from "../guest.ts";
+import { type DriveWish, driveText, driveWish, hasOptions, type OptionsWish, type Wish } from "../wishes.ts";
 import { carriesCloudInit } from "./cloud-init.ts";
 import { checkLimits } from "./limits.ts";
 import { isComplete, mergeOptions, removableOptions, satisfied } from "./settings.ts";
@@ -51,12 +51,12 @@ export function mayChange(input: DiffInput, draft: Draft, key: string, path?: Pa
 }
 
 function deletesOnRemoval(input: DiffInput, key: string, drive: Drive): boolean {
-  return mayBe(input.intent.onDiskRemoval, "delete") && mayDestroy(input, key, drive);
+  return mayBe(input.policy.onDiskRemoval, "delete") && mayDestroy(input, key, drive);
 }
 
 /** A disk that we made, and that someone else took out, comes back without its data. */
 function warnOfLoss({ guest, owned, fresh }: DiffInput, draft: Draft, key: string, wish: OptionsWish): void {
-  if (fresh || !owned[key] || wish.media === "cdrom" || wish.options["@volume"]?.value) return;
+  if (fresh || !owned[key] || wish.media === "cdrom" || wish.drive?.volume?.value) return;
   const unused = Object.keys(guest.config).filter((each) => family(each) === "unused");
   const kept = unused.map((each) => guest.config[each]).join(", ");
   const remedy = kept && ` If its data is on an unused disk (${kept}), attach that to ${key} again before you apply.`;
@@ -64,19 +64,19 @@ function warnOfLoss({ guest, owned, fresh }: DiffInput, draft: Draft, key: strin
 }
 
 /** Only the guest's own volumes are ever freed, and none that is wanted in another slot. */
-function mayDestroy({ intent, guest, owned }: DiffInput, key: string, drive: Drive): boolean {
-  const wantedElsewhere = Object.values(intent.keys).some((wish) => wishedText(wish, "@volume") === drive.volume);
-  return drive.owner === guest.vmId && !owned[key]?.includes("@volume") && !wantedElsewhere;
+function mayDestroy({ desired, guest, owned }: DiffInput, key: string, drive: Drive): boolean {
+  const wantedElsewhere = Object.values(desired.keys).some((wish) => driveText(wish, "volume") === drive.volume);
+  return drive.owner === guest.vmId && !owned[key]?.includes("volume") && !wantedElsewhere;
 }
 
 /** Whether a disk that is to be deleted may yet be spared, by the policy or by a slot that turns out to want it. */
-function mayBeSpared({ keys, open = [], onDiskRemoval }: Intent): boolean {
-  const namesVolume = (wish: Wish): boolean => isUnknown(hasOptions(wish) ? wish.options["@volume"]?.value : null);
+function mayBeSpared({ desired: { keys, open = [] }, policy: { onDiskRemoval } }: DiffInput): boolean {
+  const namesVolume = (wish: Wish): boolean => isUnknown(driveWish(wish).volume?.value);
   return !onDiskRemoval.known || open.length > 0 || Object.values(keys).some(namesVolume);
 }
 
 export function removeDrive(
-  { intent, fresh }: DiffInput,
+  input: DiffInput,
   draft: Draft,
   key: string,
   drive: Drive,
@@ -84,17 +84,17 @@ export function removeDrive(
   path?: OptionsWish["path"],
 ): void {
   (destroy && drive.media === "disk" ? draft.destroy : draft.detach).push(key);
-  if (drive.media !== "disk" || fresh) return;
-  draft.removals.push({ slot: key, drive, destroy, certain: !(destroy && mayBeSpared(intent)), path });
+  if (drive.media !== "disk" || input.fresh) return;
+  draft.removals.push({ slot: key, drive, destroy, certain: !(destroy && mayBeSpared(input)), path });
 }
 
 /** Whether what is in the slot cannot become what is wanted. */
 function mustMakeWay({ guest, owned }: DiffInput, key: string, wish: OptionsWish, drive: Drive): boolean {
   if (drive.media !== (wish.media ?? "disk")) return true;
-  const volume = wish.options["@volume"]?.value;
-  if (volume) return !isUnknown(volume) && volume !== drive.volume;
-  const allocates = ["@storage", "@size", "@image"].some((name) => wish.options[name]?.value);
-  if (allocates && owned[key]?.includes("@volume") && drive.owner !== guest.vmId) return true;
+  const { volume, storage, size, image } = driveWish(wish);
+  if (volume?.value) return !isUnknown(volume.value) && volume.value !== drive.volume;
+  const allocates = storage?.value || size?.value || image?.value;
+  if (allocates && owned[key]?.includes("volume") && drive.owner !== guest.vmId) return true;
   const options = optionsOf(guest, key);
   return (BUILT_IN[family(key)] ?? []).some((name) => {
     const setting = wish.options[name];
@@ -104,7 +104,8 @@ function mustMakeWay({ guest, owned }: DiffInput, key: string, wish: OptionsWish
 
 /** Whether an input that is not known yet could call for another volume in the slot. */
 function mayMakeWay(key: string, wish: OptionsWish): boolean {
-  return ["@volume", ...(BUILT_IN[family(key)] ?? [])].some((name) => isUnknown(wish.options[name]?.value));
+  const builtIn = (BUILT_IN[family(key)] ?? []).map((name) => wish.options[name]);
+  return [wish.drive?.volume, ...builtIn].some((setting) => isUnknown(setting?.value));
 }
 
 function replace(input: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
@@ -123,11 +124,11 @@ function replace(input: DiffInput, draft: Draft, key: string, wish: OptionsWish,
 
 function add(input: DiffInput, draft: Draft, key: string, wish: OptionsWish): void {
   const { guest, defaultStorage } = input;
-  const wished = (name: string): string | Unknown | undefined => wish.options[name]?.value ?? undefined;
+  const wished = (field: keyof DriveWish): string | Unknown | undefined => wish.drive?.[field]?.value ?? undefined;
   const options: Record<string, string | Unknown> = { ...wish.whenNew, ...mergeOptions({}, wish, [], true) };
   if (!isComplete(draft, key, wish, options)) return;
   checkLimits(draft, key, wish, options);
-  const [volume, image, size, format] = ["@volume", "@image", "@size", "@format"].map(wished);
+  const [volume, image, size, format] = [wished("volume"), wished("image"), wished("size"), wished("format")];
   if (wish.media === "cdrom") Object.assign(options, { file: options.file ?? "none", media: "cdrom" });
   else if (volume) options.file = volume;
   else {
@@ -137,7 +138,7 @@ function add(input: DiffInput, draft: Draft, key: string, wish: OptionsWish): vo
       draft.refuse(`The new disk ${key} needs a size`, detail, wish.path);
       return;
     }
-    const storage = wished("@storage") ?? defaultStorage;
+    const storage = wished("storage") ?? defaultStorage;
     const bytes = size ?? (key === "rootfs" ? String(DEFAULT_ROOT_GIB * UNITS.G) : undefined);
     options.file = isUnknown(storage) ? storage : `${storage}:${image ? 0 : gibibytes(bytes)}`;
     if (image) options["import-from"] = image;
@@ -168,13 +169,24 @@ function adjust(input: DiffInput, draft: Draft, key: string, wish: OptionsWish, 
   if (drive.media === "cdrom") draft.keepBoot = true;
 }
 
+/** Moves the guest's own disks that name no storage to the one that is asked for all of them. */
+export function diffDiskStorage({ desired: { diskStorage, keys }, guest }: DiffInput, draft: Draft): void {
+  if (diskStorage === undefined) return;
+  for (const [key, { media, owner, storage }] of drivesOf(guest)) {
+    const stays = ![...draft.detach, ...draft.destroy].includes(key);
+    const moves = draft.volumes.some((step) => step.type === "move" && step.key === key);
+    if (media !== "disk" || owner !== guest.vmId || !stays || moves || driveWish(keys[key]).storage?.value) continue;
+    if (storage !== diskStorage) draft.volumes.unshift({ type: "move", key, storage: diskStorage });
+  }
+}
+
 /** Whether the volume is a file, whose name tells its format, as against a block device. */
 export function hasFormats({ volume, format }: Drive): boolean {
   return volume.endsWith(`.${format}`);
 }
 
-function relocate({ guest }: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
-  const { "@storage": storage, "@format": format } = wish.options;
+function relocate({ desired, guest }: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
+  const { storage, format } = driveWish(wish);
   const differs = (setting: typeof storage, actual?: string): boolean =>
     !!setting?.value && !satisfied(setting, actual);
   const converts = differs(format, drive.format) && (!wish.formatIfPossible || hasFormats(drive));
@@ -186,24 +198,24 @@ function relocate({ guest }: DiffInput, draft: Draft, key: string, wish: Options
     draft.refuse(`${key} cannot be moved`, detail, storage?.path ?? wish.path);
     return;
   }
-  const target = storage?.value ?? drive.storage ?? "";
-  draft.volumes.push({ type: "move", key, storage: target, format: wishedText(wish, "@format") });
+  const target = storage?.value ?? desired.diskStorage ?? drive.storage ?? "";
+  draft.volumes.push({ type: "move", key, storage: target, format: driveText(wish, "format") });
   if (!certain) draft.uncertain.push(key);
   if (guest.kind === "lxc" || family(key) === "tpmstate") draft.needsStop(`moving ${key}`, certain);
 }
 
 function resize({ guest, fresh }: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
-  const size = wishedText(wish, "@size");
+  const size = driveText(wish, "size");
   if (size === undefined || drive.bytes === undefined || holdsSize(Number(size), drive.bytes)) return;
-  if (satisfied({ value: size, ...wish.options["@size"] }, String(drive.bytes))) return;
+  if (satisfied({ value: size, ...wish.drive?.size }, String(drive.bytes))) return;
   const moves = draft.volumes.some((step) => step.type === "move" && step.key === key);
   if (Number(size) > drive.bytes && drive.format === "vmdk" && !moves && !fresh) {
     const remedy = "Proxmox cannot resize a vmdk image. Convert it first, by setting its format to qcow2 or raw.";
-    return void draft.refuse(`${key} cannot grow`, remedy, wish.options["@size"]?.path ?? wish.path);
+    return void draft.refuse(`${key} cannot grow`, remedy, wish.drive?.size?.path ?? wish.path);
   }
   if (Number(size) > drive.bytes) return void draft.volumes.push({ type: "resize", key, bytes: Number(size) });
   const [has, wants] = [formatSize(drive.bytes), formatSize(Number(size))];
   const holder = fresh ? `The source of ${key}` : `${key} of ${label(guest)}`;
   const detail = `${holder} is ${has}, and the configuration asks for ${wants}. Proxmox cannot shrink a disk. Set the size to ${has} or more.`;
-  draft.refuse(`${key} cannot shrink from ${has} to ${wants}`, detail, wish.options["@size"]?.path ?? wish.path);
+  draft.refuse(`${key} cannot shrink from ${has} to ${wants}`, detail, wish.drive?.size?.path ?? wish.path);
 }

@@ -1,5 +1,5 @@
 import { formatPath } from "../../schema/values.ts";
-import type { OptionsWish } from "../intent.ts";
+import type { OptionsWish } from "../wishes.ts";
 import type { Draft, PlannedOptions } from "./steps.ts";
 
 const NEEDS = ["", "_rd", "_wr"].flatMap((way): [string, string][] => [

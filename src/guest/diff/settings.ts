@@ -2,7 +2,7 @@ import { family, isDevice, parseOptions, printOptions } from "../../pve/formats/
 import { sameText } from "../../schema/meaning.ts";
 import { isKnown, isUnknown, type Unknown } from "../../schema/values.ts";
 import { optionsOf } from "../guest.ts";
-import { hasOptions, type OptionsWish, type Setting, type Wish } from "../intent.ts";
+import { hasOptions, isDriveField, type OptionsWish, type Setting, type Wish } from "../wishes.ts";
 import { type DiffInput, type Draft, knownOptions, type PlannedOptions } from "./steps.ts";
 
 /** Whether what the server holds already means what is wanted. An absent value means its fallback. */
@@ -38,7 +38,7 @@ export function mergeOptions(
     if (!(name in wish.options)) delete merged[name];
   }
   for (const [name, setting] of Object.entries(wish.options)) {
-    if (name.startsWith("@") || !needsWrite(setting, current[name], spellOut)) continue;
+    if (!needsWrite(setting, current[name], spellOut)) continue;
     if (setting.value === null) delete merged[name];
     else merged[name] = setting.value;
     const rival = RIVALS[name];
@@ -69,7 +69,7 @@ export function removableOptions({ owned }: DiffInput, key: string): string[] {
   // A card keeps its place on the network: with no bridge a VM's card would fall back to user-mode NAT.
   const kept =
     family(key) === "net" ? [...KEPT_OPTIONS, "bridge", "name"] : key === "smbios1" ? ["uuid"] : KEPT_OPTIONS;
-  return (owned[key] ?? []).filter((name) => !kept.includes(name));
+  return (owned[key] ?? []).filter((name) => !kept.includes(name) && !isDriveField(key, name));
 }
 
 /** Diffs one key that is no drive. `wish` is undefined for one that we own and that is no longer mentioned. */

@@ -2,7 +2,7 @@ import { type Drive, type GuestKind, printOptions } from "../../pve/formats/gues
 import type { Path } from "../../schema/values.ts";
 import { isUnknown, type Unknown } from "../../schema/values.ts";
 import type { Guest, HaResource } from "../guest.ts";
-import type { Intent } from "../intent.ts";
+import type { Desired, Policy } from "../intent.ts";
 import type { Ownership, PrivateData } from "../private-data.ts";
 
 /** One call to the server. They are listed in the order in which they must be made. */
@@ -52,7 +52,8 @@ export interface DiskRemoval {
 
 /** All that the differ looks at. */
 export interface DiffInput {
-  readonly intent: Intent;
+  readonly desired: Desired;
+  readonly policy: Policy;
   readonly guest: Guest;
   readonly owned: Ownership;
   readonly data: PrivateData;

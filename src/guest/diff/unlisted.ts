@@ -1,15 +1,15 @@
 import { bootOrder, bySlot, family, isDevice } from "../../pve/formats/guest-config.ts";
 import { driveAt, drivesOf, type Guest, isForeign, label } from "../guest.ts";
-import type { Intent } from "../intent.ts";
+import type { Desired } from "../intent.ts";
 import type { Ownership } from "../private-data.ts";
 import { isSeed } from "../seed/seed.ts";
 import { removeDrive } from "./drives.ts";
 import type { DiffInput, Draft } from "./steps.ts";
 
 /** The devices that the configuration neither names nor named, less those that are never swept away. */
-export function unlistedDevices(intent: Intent, guest: Guest, owned: Ownership): string[] {
+export function unlistedDevices(desired: Desired, guest: Guest, owned: Ownership): string[] {
   return Object.keys(guest.config)
-    .filter((key) => isDevice(key) && !(key in intent.keys) && !(key in owned))
+    .filter((key) => isDevice(key) && !(key in desired.keys) && !(key in owned))
     .filter((key) => !["efidisk", "tpmstate", "rootfs"].includes(family(key)))
     .filter((key) => {
       const drive = driveAt(guest, key);
@@ -19,10 +19,10 @@ export function unlistedDevices(intent: Intent, guest: Guest, owned: Ownership):
 }
 
 export function diffUnlisted(input: DiffInput, draft: Draft): void {
-  const { intent, guest, owned } = input;
-  const { unlisted, paths } = intent;
+  const { desired, guest, owned } = input;
+  const { unlisted, paths } = desired;
   if (!unlisted) return;
-  const going = unlistedDevices(intent, guest, owned).filter((key) => unlisted === "all" || unlisted.includes(key));
+  const going = unlistedDevices(desired, guest, owned).filter((key) => unlisted === "all" || unlisted.includes(key));
   for (const key of going) {
     const drive = driveAt(guest, key);
     if (key === bootDisk(guest)) {

@@ -4,29 +4,29 @@ import { storageOf } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isShared, type Storage, storagesOn } from "../cluster/inventory.ts";
 import { drivesOf, type Guest, label } from "../guest.ts";
-import type { Intent } from "../intent.ts";
+import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { isSeed, seedFileName, seedFingerprint } from "./seed.ts";
 
 /** The storage for a seed: the named one, else a shared one, since a local ISO ties the VM to its node. */
-export function seedStorage(storages: readonly Storage[], intent: Intent): string | undefined {
+export function seedStorage(storages: readonly Storage[], desired: Desired): string | undefined {
   const forIsos = storages.filter(({ content }) => content.includes("iso"));
-  return intent.cloudInit?.seed?.storage ?? (forIsos.find(({ shared }) => shared) ?? forIsos[0])?.id;
+  return desired.cloudInit?.seed?.storage ?? (forIsos.find(({ shared }) => shared) ?? forIsos[0])?.id;
 }
 
 /** Builds the guest's seed from its config as it now is, uploads it, and gives the volume ID. */
-export async function uploadSeed(job: Job, intent: Intent, guest: Guest): Promise<string> {
-  const seed = intent.cloudInit?.seed ?? {};
-  const storage = seedStorage(await storagesOn(job.api, guest.node), intent);
+export async function uploadSeed(job: Job, desired: Desired, guest: Guest): Promise<string> {
+  const seed = desired.cloudInit?.seed ?? {};
+  const storage = seedStorage(await storagesOn(job.api, guest.node), desired);
   if (storage === undefined) {
     throw new Problem(
       `Node ${guest.node} has no storage for ISO images`,
       "Inline cloud-init data needs one.",
-      intent.cloudInit?.path,
+      desired.cloudInit?.path,
     );
   }
   const [{ seedFiles }, { buildIso }] = await Promise.all([import("./files.ts"), import("../../pve/cidata/iso.ts")]);
-  const password = typeof intent.password?.value === "string" ? intent.password.value : undefined;
+  const password = typeof desired.password?.value === "string" ? desired.password.value : undefined;
   const image = buildIso(seedFiles(guest, seed, seedFingerprint(guest, seed, job.privateData()), password));
   const fileName = seedFileName(guest, seed, job.privateData());
   const volume = `${storage}:iso/${fileName}`;

@@ -28,7 +28,7 @@ const absolute = matching(/^\/./, "an absolute path");
 
 const volumeOptions = {
   storage: word("The storage that it is on. Changing it moves it, for which the container must stop.", {
-    option: "@storage",
+    option: "storage",
   }),
   size: diskSize("Its size."),
   acl: flag("Turns POSIX ACLs on or off. By default the file system decides.", { option: "acl" }),
@@ -100,7 +100,7 @@ export const containerAttributes: Attributes = {
       volume: word(
         "An existing volume, or a host directory to bind, which only `root@pam` can set. It is never deleted.",
         {
-          option: "@volume",
+          option: "volume",
           conflicts: ["storage", "size"],
           check: volumeFault("local-lvm:vm-999999999-data"),
         },

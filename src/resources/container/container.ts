@@ -1,15 +1,16 @@
-import type { Intent, Source } from "../../guest/intent.ts";
+import type { Intent, SourceSpec } from "../../guest/intent.ts";
+import { amend } from "../../guest/intent.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { flagAt, isKnown, textAt, textsAt, type Values, valueAt } from "../../schema/values.ts";
+import { flagAt, isKnown, textAt, textsAt, UNKNOWN, type Unknown, type Values, valueAt } from "../../schema/values.ts";
 import { sshKeyLines } from "../guests/codecs.ts";
 import { nativeDialect } from "../guests/native/dialect.ts";
 import { containerAttributes } from "./attributes.ts";
 
 const CREDENTIALS = ["password", "password_wo_version", "ssh_keys"];
 
-function archiveOf(values: Values): Source {
-  if (!isKnown(values.image)) return { type: "unknown" };
+function archiveOf(values: Values): SourceSpec | Unknown {
+  if (!isKnown(values.image)) return UNKNOWN;
   return {
     type: "archive",
     volume: textAt(values, "image")?.trim() ?? "",
@@ -21,7 +22,7 @@ function archiveOf(values: Values): Source {
 }
 
 function refine(intent: Intent, values: Values): Intent {
-  return values.image === null ? intent : { ...intent, source: archiveOf(values) };
+  return values.image === null ? intent : amend(intent, { creation: { source: archiveOf(values) } });
 }
 
 function validate(config: Values, report: Reporter): void {

@@ -1,8 +1,8 @@
 import type { DiffInput, Notice } from "../../guest/diff/steps.ts";
 import { type Effect, hasEffect } from "../../guest/effects.ts";
 import { label } from "../../guest/guest.ts";
-import { wishedText } from "../../guest/intent.ts";
 import { restartReasons } from "../../guest/restarts.ts";
+import { driveText } from "../../guest/wishes.ts";
 import { bootOrder } from "../../pve/formats/guest-config.ts";
 import { formatSize } from "../../pve/formats/size.ts";
 import { surely } from "../../schema/planned.ts";
@@ -20,7 +20,7 @@ export function announcements(input: DiffInput, forecast: Forecast): Notice[] {
 }
 
 function wordEffect(input: DiffInput, { effects, difference }: Forecast, effect: Effect): Notice | undefined {
-  const { intent, guest } = input;
+  const { desired, policy, guest } = input;
   const willBe = (what: string): string => `${label(guest)} ${effect.certain ? "will" : "may"} be ${what}`;
   switch (effect.type) {
     case "start":
@@ -31,19 +31,23 @@ function wordEffect(input: DiffInput, { effects, difference }: Forecast, effect:
       return {
         summary: willBe("converted to a template"),
         detail: "That cannot be undone.",
-        path: intent.paths.template,
+        path: desired.paths.template,
       };
     case "restart": {
       const others = Object.keys(guest.pending).filter((key) => !effect.reasons.includes(key));
       const carried =
         others.length > 0 ? ` It also carries out the changes that are pending for: ${others.join(", ")}.` : "";
       const detail = `A restart is needed for: ${named(input, effect.reasons)}.${carried}`;
-      return { summary: willBe("restarted"), detail, path: intent.paths.restart };
+      return { summary: willBe("restarted"), detail, path: policy.restartPath };
     }
     case "migrate": {
       const live = guest.running && !hasEffect(effects, "stop") && difference.offline.length === 0;
       const detail = live ? "It keeps running." : "It is stopped while it moves.";
-      return { summary: willBe(`migrated ${live ? "live " : ""}from ${guest.node}`), detail, path: intent.paths.nodes };
+      return {
+        summary: willBe(`migrated ${live ? "live " : ""}from ${guest.node}`),
+        detail,
+        path: desired.paths.nodes,
+      };
     }
     case "detach":
     case "delete":
@@ -53,17 +57,17 @@ function wordEffect(input: DiffInput, { effects, difference }: Forecast, effect:
   }
 }
 
-function wordRemoval({ intent, guest }: DiffInput, effect: Extract<Effect, { type: "detach" | "delete" }>): Notice {
+function wordRemoval({ desired, guest }: DiffInput, effect: Extract<Effect, { type: "detach" | "delete" }>): Notice {
   const { slot, drive, path } = effect;
   const subject = `${slot} of ${label(guest)} ${effect.certain ? "will" : "may"}`;
   const disk = `${slot} (${drive.volume}${drive.bytes ? `, ${formatSize(drive.bytes)}` : ""})`;
-  const boots = !intent.keys.boot && bootOrder(guest.config).includes(slot);
+  const boots = !desired.keys.boot && bootOrder(guest.config).includes(slot);
   const boot = boots ? ` Proxmox takes ${slot} out of the boot order, and does not put it back.` : "";
   if (effect.type === "delete") {
     const detail = `The data on ${disk} ${effect.certain ? "will" : "would"} be lost.${boot}`;
     return { summary: `${subject} be deleted`, detail, path };
   }
-  const next = Object.keys(intent.keys).find((key) => wishedText(intent.keys[key], "@volume") === drive.volume);
+  const next = Object.keys(desired.keys).find((key) => driveText(desired.keys[key], "volume") === drive.volume);
   if (next && next !== slot)
     return { summary: `${subject} move to ${next}`, detail: `${disk} keeps its data.${boot}`, path };
   const where = drive.owner === guest.vmId ? " as an unused disk, until you delete it or the guest" : "";
@@ -71,30 +75,28 @@ function wordRemoval({ intent, guest }: DiffInput, effect: Extract<Effect, { typ
 }
 
 /** Reasons that are keys, each with the attribute that sets it. */
-function named({ intent }: DiffInput, reasons: readonly string[]): string {
+function named({ desired }: DiffInput, reasons: readonly string[]): string {
   const name = (key: string): string => {
-    const path = intent.keys[key]?.path;
+    const path = desired.keys[key]?.path;
     return path ? `${formatPath(path)} (${key})` : key;
   };
   return reasons.map(name).join(", ");
 }
 
 function leftPending(input: DiffInput, { difference, effects }: Forecast): Notice[] {
-  const { intent, guest } = input;
+  const { policy, guest } = input;
   const reasons = restartReasons(input, difference);
   if (reasons.length === 0 || hasEffect(effects, "restart")) return [];
   const certain = reasons.some((reason) => !difference.uncertain.includes(reason));
-  const detail = surely(intent.restart, "fail")
+  const detail = surely(policy.restart, "fail")
     ? `If so, the apply is refused, since restarts are not allowed: ${named(input, reasons)}.`
     : `These stay pending until it is restarted, which Drover is told not to do: ${named(input, reasons)}.`;
-  return [
-    { summary: `${label(guest)} ${certain ? "will" : "may"} need a restart`, detail, path: intent.paths.restart },
-  ];
+  return [{ summary: `${label(guest)} ${certain ? "will" : "may"} need a restart`, detail, path: policy.restartPath }];
 }
 
 function cloudInitNotices(input: DiffInput, { difference, effects, previous }: Forecast): Notice[] {
-  const { intent, guest, newPassword } = input;
-  const path = intent.cloudInit?.path;
+  const { desired, guest, newPassword } = input;
+  const path = desired.cloudInit?.path;
   const notices: Notice[] = [];
   const repeats =
     "It then counts as a new instance: cloud-init repeats its first-boot steps, and replaces the SSH host keys.";
@@ -102,15 +104,15 @@ function cloudInitNotices(input: DiffInput, { difference, effects, previous }: F
     const detail =
       "It gains a cloud-init drive. Addresses, users and keys take effect only if cloud-init is installed inside the guest, at its next boot.";
     notices.push({ summary: `${label(guest)} needs cloud-init inside the guest`, detail, path });
-  } else if (difference.cloudInit && intent.cloudInit) {
+  } else if (difference.cloudInit && desired.cloudInit) {
     const when = hasEffect(effects, "restart", "start") ? "when this apply boots it" : "at its next boot";
     const detail = `cloud-init reads its data only when the guest boots. ${repeats}`;
     notices.push({ summary: `The cloud-init changes reach ${label(guest)} ${when}`, detail, path });
   }
-  if (intent.password && !previous.password && !newPassword && "cipassword" in guest.config) {
+  if (desired.password && !previous.desired.password && !newPassword && "cipassword" in guest.config) {
     const detail =
       "The server does not show it, so Drover takes it to be the configured one. Change it to have it sent.";
-    notices.push({ summary: `${label(guest)} keeps the password that it has`, detail, path: intent.password.path });
+    notices.push({ summary: `${label(guest)} keeps the password that it has`, detail, path: desired.password.path });
   }
   return notices;
 }

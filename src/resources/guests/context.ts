@@ -1,6 +1,6 @@
 import type { Address } from "../../guest/cluster/observe.ts";
 import { parseIdentity } from "../../guest/identity.ts";
-import type { Intent } from "../../guest/intent.ts";
+import type { Desired } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { guestData, type Ownership, type PrivateData } from "../../guest/private-data.ts";
 import type { Version } from "../../pve/api.ts";
@@ -46,7 +46,7 @@ export function ownedBy(dialect: GuestDialect, prior: Values, data: PrivateData,
 }
 
 /** A guest that had no password in its state, as after an import, keeps the one that it has. */
-export function hasNewPassword(previous: Intent, wanted: Intent, data: PrivateData): boolean {
+export function hasNewPassword(previous: Desired, wanted: Desired, data: PrivateData): boolean {
   if (!wanted.password) return false;
   if (!previous.password) return data.owned !== undefined;
   return isUnknown(wanted.password.revision) || wanted.password.revision !== previous.password.revision;

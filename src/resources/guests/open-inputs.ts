@@ -1,13 +1,16 @@
+import { boundKeys } from "../../guest/fields.ts";
 import { drivesOf, type Guest } from "../../guest/guest.ts";
-import { hasOptions, type Intent, type OpenInput, type Setting } from "../../guest/intent.ts";
+import type { Desired, OpenInput } from "../../guest/intent.ts";
 import type { Ownership } from "../../guest/private-data.ts";
+import { hasOptions, type Setting, settingsIn } from "../../guest/wishes.ts";
+import { isDrive } from "../../pve/formats/guest-config.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import { formatPath, isUnknown, type Path, unknownPaths, type Values } from "../../schema/values.ts";
 import type { GuestDialect } from "./dialect.ts";
 
 /** What an existing guest adds to the question. */
 interface Past {
-  readonly previous: Intent;
+  readonly previous: Desired;
   readonly guest: Guest;
   readonly owned: Ownership;
 }
@@ -16,10 +19,10 @@ interface Past {
  * The unknown inputs that the intent does not account for. A plan assumes the worst of them, so a dialect that reads
  * an unknown input as unset cannot make the plan promise too little.
  */
-export function openInputs(dialect: GuestDialect, config: Values, intent: Intent, past?: Past): OpenInput[] {
+export function openInputs(dialect: GuestDialect, config: Values, desired: Desired, past?: Past): OpenInput[] {
   const unknown = unknownPaths(config);
   if (unknown.length === 0) return [];
-  const wished = new Set(unknownSettings(intent).map(({ path = [] }) => formatPath(path)));
+  const wished = new Set(unknownSettings(desired).map(({ path = [] }) => formatPath(path)));
   const isAccounted = (path: Path): boolean => {
     const along = declarationsAlong(dialect.attributes, path);
     const name = along.map(([step]) => step).join(".");
@@ -34,13 +37,15 @@ export function openInputs(dialect: GuestDialect, config: Values, intent: Intent
     unknown.filter((path) => !isAccounted(leafOf(dialect.attributes, path))).map(([name]) => String(name)),
   );
   return [...names].map((name) => {
-    const onlyDrives = holdsDrives(dialect.attributes[name]);
-    return { path: [name], onlyDrives, keys: past ? keysAtStake(name, onlyDrives, intent, past) : [] };
+    const attribute = dialect.attributes[name];
+    // The cloud-init drive has a storage too, and comes with other keys.
+    const onlyDrives = !!attribute && holdsDrives(attribute) && boundKeys({ [name]: attribute }).every(isDrive);
+    return { path: [name], onlyDrives, keys: past ? keysAtStake(name, onlyDrives, desired, past) : [] };
   });
 }
 
-function unknownSettings({ keys, pool, ha }: Intent): Setting[] {
-  const settings = Object.values(keys).flatMap((wish) => (hasOptions(wish) ? Object.values(wish.options) : [wish]));
+function unknownSettings({ keys, pool, ha }: Desired): Setting[] {
+  const settings = Object.values(keys).flatMap((wish) => (hasOptions(wish) ? Object.values(settingsIn(wish)) : [wish]));
   return [...settings, pool, ha?.state, ha?.group].flatMap((each) => (each && isUnknown(each.value) ? [each] : []));
 }
 
@@ -62,14 +67,14 @@ function leafOf(attributes: Attributes, path: Path): Path {
 function holdsDrives(attribute: Attribute | undefined): boolean {
   const fields = Object.values((attribute && nestedAttributes(attribute.type)) ?? {});
   return fields.some(
-    (field) => ["@storage", "@size", "@volume", "file"].includes(field.option ?? "") || holdsDrives(field),
+    (field) => ["storage", "size", "volume", "file"].includes(field.option ?? "") || holdsDrives(field),
   );
 }
 
 /** The keys that the attribute named before, and for drives also those that no other attribute names. */
-function keysAtStake(name: string, onlyDrives: boolean, intent: Intent, { previous, guest, owned }: Past): string[] {
-  const namedBy = (key: string): unknown => (intent.keys[key] ?? previous.keys[key])?.path?.[0] ?? name;
+function keysAtStake(name: string, onlyDrives: boolean, desired: Desired, { previous, guest, owned }: Past): string[] {
+  const namedBy = (key: string): unknown => (desired.keys[key] ?? previous.keys[key])?.path?.[0] ?? name;
   const drives = onlyDrives ? drivesOf(guest).flatMap(([key, { media }]) => (media === "disk" ? [key] : [])) : [];
-  const dropped = Object.keys(owned).filter((key) => key in guest.config && !(key in intent.keys));
+  const dropped = Object.keys(owned).filter((key) => key in guest.config && !(key in desired.keys));
   return [...new Set([...drives, ...dropped])].filter((key) => namedBy(key) === name);
 }

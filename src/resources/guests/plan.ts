@@ -1,5 +1,4 @@
 import { assessCreation, assessUpdate, type Candidate, isViable, refuse } from "../../guest/assess.ts";
-import { Missing } from "../../guest/cluster/clone-source.ts";
 import { type Age, isShared, type Listed, listGuests, storagesOn } from "../../guest/cluster/inventory.ts";
 import { observe } from "../../guest/cluster/observe.ts";
 import { allowedNodes } from "../../guest/cluster/placement.ts";
@@ -10,10 +9,13 @@ import { type DiffInput, NEW_GUEST, type Notice } from "../../guest/diff/steps.t
 import { effectsOf, hasEffect } from "../../guest/effects.ts";
 import { drivesOf, emptyGuest, label, noun } from "../../guest/guest.ts";
 import { bearsOnIdentity } from "../../guest/identity.ts";
-import { type Intent, nameKey, wishedText } from "../../guest/intent.ts";
+import { amend, type Intent, nameKey } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { policyRefusals } from "../../guest/lifecycle.ts";
 import { seedStorage } from "../../guest/seed/volumes.ts";
+import { sourceFor } from "../../guest/sources/index.ts";
+import { MissingSource } from "../../guest/sources/source.ts";
+import { driveText, wishedText } from "../../guest/wishes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
@@ -47,9 +49,9 @@ export async function planGuest(dialect: GuestDialect, whole: Change, op: Planni
   whole.replace = change.replace;
 }
 
-function changesIdentity({ intent, guest, difference, effects }: Forecast): boolean {
+function changesIdentity({ intent: { desired }, guest, difference, effects }: Forecast): boolean {
   const renamesRoot = guest.kind === "lxc" && hasEffect(effects, "migrate", "convert");
-  const open = intent.open?.some(({ onlyDrives }) => !onlyDrives);
+  const open = desired.open?.some(({ onlyDrives }) => !onlyDrives);
   return open || renamesRoot || difference.keys.some((key) => bearsOnIdentity(guest.kind, key));
 }
 
@@ -84,21 +86,22 @@ function laterOrNever(notice: Notice): Notice {
 async function planCreate(dialect: GuestDialect, change: Change, op: Planning): Promise<void> {
   const version = await versionFor(dialect, op);
   const wished = dialect.intent(change.planned, { config: change.config, prior: null, data: {}, version });
-  const intent = { ...wished, open: openInputs(dialect, change.config, wished) };
-  if (intent.vmId && isReserved(intent.vmId, intent, op.provider && runOf(op.provider.client))) {
+  const intent = amend(wished, { desired: { open: openInputs(dialect, change.config, wished.desired) } });
+  if (intent.creation.vmId && isReserved(intent.creation.vmId, intent, op.provider && runOf(op.provider.client))) {
     throw new Problem(
-      `VMID ${intent.vmId} is reserved`,
+      `VMID ${intent.creation.vmId} is reserved`,
       "It owns the volumes that outlive their guests. Choose another.",
-      intent.paths.vmId,
+      intent.creation.vmIdPath,
     );
   }
   if (!op.provider) return;
   const job = jobOf(op, op.provider);
   try {
-    if (intent.source.type === "unknown") await checkWithoutSource(job, intent);
-    else reportCandidates(job, await assessCreation(job, intent));
+    const { source } = intent.creation;
+    if (isUnknown(source)) await checkWithoutSource(job, intent);
+    else reportCandidates(job, await assessCreation(job, intent, sourceFor(job.api, source, intent.desired)));
   } catch (error) {
-    if (!(error instanceof Missing)) throw error;
+    if (!(error instanceof MissingSource)) throw error;
     warn(op, [laterOrNever(error)]);
     await checkWithoutSource(job, intent);
   }
@@ -106,32 +109,37 @@ async function planCreate(dialect: GuestDialect, change: Change, op: Planning): 
 }
 
 async function checkWithoutSource(job: Job, intent: Intent): Promise<void> {
-  await allowedNodes(job, intent, intent.birthNodes ?? intent.nodes);
+  await allowedNodes(job, intent.desired, intent.creation.nodes);
   const guest = emptyGuest({ kind: intent.kind, vmId: 0, node: "" });
-  const { steps } = diff({ ...NEW_GUEST, intent, guest, defaultStorage: UNKNOWN });
-  refuse(job, rootOnly(intent, guest, steps, job.api.user));
+  const { steps } = diff({ ...NEW_GUEST, ...intent, guest, defaultStorage: UNKNOWN });
+  refuse(job, rootOnly(intent.desired, guest, steps, job.api.user));
 }
 
 /** Whether a guest has the name that Proxmox would give to one that is made in this way without any. */
-function isNameless({ name, vmId, template }: Listed, { source }: Intent): boolean {
+function isNameless({ name, vmId, template }: Listed, { creation: { source } }: Intent): boolean {
   if (template) return false;
-  return source.type === "clone" ? !!name?.startsWith("Copy-of-VM-") : name === undefined || name === `CT${vmId}`;
+  return !isUnknown(source) && source.type === "clone"
+    ? !!name?.startsWith("Copy-of-VM-")
+    : name === undefined || name === `CT${vmId}`;
 }
 
 /** A run that was killed leaves its guest outside the state, where only the name can still give it away. */
 async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
-  const name = wishedText(intent.keys[nameKey(intent.kind)]);
+  const name = wishedText(intent.desired.keys[nameKey(intent.kind)]);
   const alike = (each: Listed): boolean =>
-    each.vmId === intent.vmId || (name === undefined ? !intent.vmId && isNameless(each, intent) : each.name === name);
+    each.vmId === intent.creation.vmId ||
+    (name === undefined ? !intent.creation.vmId && isNameless(each, intent) : each.name === name);
   const find = async (age: Age): Promise<Listed | undefined> =>
     (await listGuests(job.api, intent.kind, age)).find((each) => alike(each) && !job.run.managed.has(each.vmId));
   const twin = (await find("earlier")) && (await find("shared"));
   if (!twin) return;
-  const collision = intent.recycle
+  const collision = intent.creation.recycle
     ? "Otherwise the apply takes it over and reconfigures it"
     : "Unless it is destroyed first, the apply will fail";
   const outcome =
-    twin.vmId === intent.vmId ? collision : `Otherwise the apply makes a second ${noun(intent.kind)} beside it`;
+    twin.vmId === intent.creation.vmId
+      ? collision
+      : `Otherwise the apply makes a second ${noun(intent.kind)} beside it`;
   const detail = `It is on ${twin.node}, and is not in this resource's state. If an interrupted run left it, import it with the ID ${twin.vmId}, or delete it. ${outcome}.`;
   job.report.warn(
     `${label({ kind: intent.kind, vmId: twin.vmId, config: twin.name ? { name: twin.name } : {} })} already exists`,
@@ -140,21 +148,26 @@ async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
 }
 
 /** Says what ties the guest to one node: a borrowed local volume, and for an HA guest a local seed. */
-async function warnOfPins(job: Job, intent: Intent, ha: boolean, keys = Object.keys(intent.keys)): Promise<void> {
+async function warnOfPins(
+  job: Job,
+  intent: Intent,
+  ha: boolean,
+  keys = Object.keys(intent.desired.keys),
+): Promise<void> {
   const borrowed = keys.flatMap((key) =>
-    [wishedText(intent.keys[key], "@volume") ?? []].flat().map((volume) => ({ key, volume })),
+    [driveText(intent.desired.keys[key], "volume") ?? []].flat().map((volume) => ({ key, volume })),
   );
-  if (borrowed.length === 0 && !(ha && intent.cloudInit?.seed)) return;
-  const storages = await storagesOn(job.api, (await allowedNodes(job, intent))[0] ?? "");
+  if (borrowed.length === 0 && !(ha && intent.desired.cloudInit?.seed)) return;
+  const storages = await storagesOn(job.api, (await allowedNodes(job, intent.desired))[0] ?? "");
   for (const { key, volume } of borrowed) {
     if (storageOf(volume) === undefined || isShared(storages, storageOf(volume))) continue;
     const detail = `${volume} is on local storage, so the guest can run only on the node that has it, and cannot migrate.`;
-    job.report.warn(`${key} pins the ${noun(intent.kind)} to one node`, detail, intent.keys[key]?.path);
+    job.report.warn(`${key} pins the ${noun(intent.kind)} to one node`, detail, intent.desired.keys[key]?.path);
   }
-  if (ha && intent.cloudInit?.seed && !isShared(storages, seedStorage(storages, intent))) {
+  if (ha && intent.desired.cloudInit?.seed && !isShared(storages, seedStorage(storages, intent.desired))) {
     const detail =
       "Its cloud-init ISO is on local storage. Give the cluster a shared storage for ISO images, and use that.";
-    job.report.warn("The HA manager cannot move this VM", detail, intent.cloudInit.path);
+    job.report.warn("The HA manager cannot move this VM", detail, intent.desired.cloudInit.path);
   }
 }
 
@@ -172,21 +185,24 @@ async function planUpdate(
   const wished = dialect.intent(change.planned, { config: change.config, prior, data, version });
   const previous = dialect.intent(prior, { prior, data });
   const owned = ownedBy(dialect, prior, data, change.config);
-  const intent = { ...wished, open: openInputs(dialect, change.config, wished, { previous, guest, owned }) };
+  const intent = amend(wished, {
+    desired: { open: openInputs(dialect, change.config, wished.desired, { previous: previous.desired, guest, owned }) },
+  });
   const base = {
-    intent,
+    desired: intent.desired,
+    policy: intent.policy,
     guest,
     owned,
     data,
     fresh: false,
     spellOut: false,
-    newPassword: hasNewPassword(previous, intent, data),
+    newPassword: hasNewPassword(previous.desired, intent.desired, data),
   };
   const input = { ...base, defaultStorage: UNKNOWN };
-  const forecast = forecastOf(input, previous);
+  const forecast = forecastOf(input, intent, previous);
   dialect.forecast(change, forecast, op);
   if (change.replace.length > 0 || equal(change.planned, prior)) return forecast;
-  if (isUnknown(intent.nodes)) job?.run.roaming.add(guest.vmId);
+  if (isUnknown(intent.desired.nodes)) job?.run.roaming.add(guest.vmId);
   const { difference } = forecast;
   const refusals = [...difference.refusals, ...policyRefusals(input, difference)];
   for (const { summary, detail, path } of refusals) op.error(summary, detail, path);
@@ -196,7 +212,9 @@ async function planUpdate(
   try {
     reportCandidates(job, await assessUpdate(job, base));
     const own = drivesOf(guest).flatMap(([, { owner, volume }]) => (owner === guest.vmId ? [volume] : []));
-    const borrowing = difference.keys.filter((key) => !own.includes(wishedText(intent.keys[key], "@volume") ?? ""));
+    const borrowing = difference.keys.filter(
+      (key) => !own.includes(driveText(intent.desired.keys[key], "volume") ?? ""),
+    );
     await warnOfPins(job, intent, guest.ha, borrowing);
   } catch (error) {
     // Only the checks that need the server are lost: the plan itself is already made.
@@ -206,8 +224,8 @@ async function planUpdate(
   return forecast;
 }
 
-function forecastOf(input: DiffInput, previous: Intent): Forecast {
-  const { intent, guest, owned, data } = input;
+function forecastOf(input: DiffInput, intent: Intent, previous: Intent): Forecast {
+  const { guest, owned, data } = input;
   const difference = diff(input);
   const effects = effectsOf(input, difference);
   const power = effects.find(({ type }) => type === "start" || type === "stop");

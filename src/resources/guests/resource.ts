@@ -35,10 +35,10 @@ export function guestResource(dialect: GuestDialect): Resource {
         return state && { ...state, ...carried(source.state) };
       }),
     plan: (change, op) => planGuest(dialect, change, op),
-    planDelete: (prior, op) => {
+    planDelete: (_prior, op) => {
       const data = privateDataOf(op);
       if (data.seen?.config.protection !== "1") return;
-      const { summary, detail, path } = protectedProblem(data.seen, dialect.intent(prior, { prior, data }));
+      const { summary, detail, path } = protectedProblem(data.seen);
       op.warn(summary, detail, path);
     },
     create: (change, op) => create(dialect, change, op),
@@ -46,7 +46,11 @@ export function guestResource(dialect: GuestDialect): Resource {
     update: (change, op) => update(dialect, change, op),
     delete: (prior, op) => {
       const intent = dialect.intent(prior, { prior, data: privateDataOf(op) });
-      return destroyGuest(jobOf(op, op.provider, prior, intent.timeoutMilliseconds), intent, addressOf(dialect, prior));
+      return destroyGuest(
+        jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds),
+        intent.policy,
+        addressOf(dialect, prior),
+      );
     },
     import: async (importId, op) => {
       const address = { kind: dialect.kind, ...dialect.parseId(importId) };
@@ -66,14 +70,14 @@ export function guestResource(dialect: GuestDialect): Resource {
 
 async function create(dialect: GuestDialect, { wanted, config }: Application, op: Op): Promise<Values> {
   const intent = dialect.intent(wanted, { config, prior: null, data: {}, version: await versionFor(dialect, op) });
-  const job = jobOf(op, op.provider, undefined, intent.timeoutMilliseconds);
+  const job = jobOf(op, op.provider, undefined, intent.policy.timeoutMilliseconds);
   job.remember({
     owned: undefined,
     mark: undefined,
     seen: undefined,
     seeds: undefined,
     imported: undefined,
-    home: intent.birthNodes?.[0],
+    home: intent.creation.nodes?.[0],
   });
   const values = (guest: Guest): Values => stateOf(dialect, job, { guest, nics: [] }, wanted);
   let made: Guest | undefined;
@@ -142,18 +146,18 @@ async function update(
   const context = { prior, data, version: await versionFor(dialect, op) };
   const intent = dialect.intent(wanted, { ...context, config });
   const owned = ownedBy(dialect, prior, data, config);
-  const job = jobOf(op, op.provider, prior, intent.timeoutMilliseconds);
-  const newPassword = hasNewPassword(dialect.intent(prior, { prior, data }), intent, data);
+  const job = jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds);
+  const newPassword = hasNewPassword(dialect.intent(prior, { prior, data }).desired, intent.desired, data);
   const address = addressOf(dialect, prior);
   try {
     const observation = await updateGuest(job, intent, address, owned, newPassword);
     if (!equal(config, written)) {
       // What the configuration holds only through `ignore_changes` was never declared, and does not become ours.
-      const declared = ownershipOf(dialect.intent(wanted, { ...context, config: written }));
+      const declared = ownershipOf(dialect.intent(wanted, { ...context, config: written }).desired);
       const ours = mergeOwnership(ownedBy(dialect, prior, data, written), declared);
       job.remember({ owned: commonOwnership(job.privateData().owned ?? {}, ours) });
     }
-    job.remember({ home: intent.birthNodes?.[0] });
+    job.remember({ home: intent.creation.nodes?.[0] });
     return stateOf(dialect, job, observation, { ...wanted, ...outputsOf(dialect, prior) });
   } catch (error) {
     const api = job.api.aftermath();

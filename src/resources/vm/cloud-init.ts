@@ -1,4 +1,4 @@
-import type { CloudInit, Intent, Password, Seed } from "../../guest/intent.ts";
+import type { CloudInit, Desired, Password, Seed } from "../../guest/intent.ts";
 import { MAX_SEED_BYTES, mendText } from "../../guest/seed/seed.ts";
 import { type Attributes, flag, object, text, textList } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
@@ -116,7 +116,7 @@ function onChange(values: Values): Planned<Value> {
 }
 
 /** Any cloud-init setting, an address included, implies a drive. */
-export function cloudInitIntent(values: Values): Pick<Intent, "cloudInit" | "password"> {
+export function cloudInitIntent(values: Values): Pick<Desired, "cloudInit" | "password"> {
   const settings = valueAt(values, "cloud_init");
   if (settings === null && addressesOf(values).length === 0) return {};
   const cloudInit: CloudInit = {

@@ -7,11 +7,11 @@ import { device, devices, diskSize, slotNames, word } from "../guests/native/dec
 const storage = word(
   "The storage that it is on. Changing it moves it, while the VM runs. A new one goes beside the VM's first disk by default.",
   {
-    option: "@storage",
+    option: "storage",
   },
 );
 const format = text("Its format, on a storage of files. Changing it converts it.", {
-  option: "@format",
+  option: "format",
   oneOf: ["raw", "qcow2", "vmdk"],
 });
 
@@ -73,7 +73,7 @@ export const storageAttributes = {
       image: word(
         "A disk image that fills it when it is created: a `proxmox_image`, or a volume of `import` or `images` content.",
         {
-          option: "@image",
+          option: "image",
           check: (image) =>
             /:iso\//.test(image)
               ? "Proxmox imports only from import content. Fetch the image with proxmox_image, which files it there."
@@ -83,7 +83,7 @@ export const storageAttributes = {
       volume: word(
         "An existing volume, such as a `proxmox_volume`, or a host device. It is attached and detached, and never deleted.",
         {
-          option: "@volume",
+          option: "volume",
           conflicts: ["storage", "size", "format", "image"],
           check: volumeFault("local-lvm:vm-999999999-data"),
         },

@@ -1,7 +1,8 @@
 import { satisfied } from "../../guest/diff/settings.ts";
 import { drivesOf, type Guest } from "../../guest/guest.ts";
-import { hasOptions, type Intent, type Wish } from "../../guest/intent.ts";
+import { amend, type Intent } from "../../guest/intent.ts";
 import { isSeed } from "../../guest/seed/seed.ts";
+import { hasOptions, type Wish } from "../../guest/wishes.ts";
 import { family, isDrive } from "../../pve/formats/guest-config.ts";
 import { parseSize } from "../../pve/formats/size.ts";
 import { type Attributes, flag, nestedAttributes } from "../../schema/attributes.ts";
@@ -52,7 +53,7 @@ function withinBus(wish: Wish, slot: string): Wish {
 }
 
 function refine(intent: Intent, values: Values): Intent {
-  return { ...intent, keys: mapValues(intent.keys, withinBus), ...cloudInitIntent(values) };
+  return amend(intent, { desired: { keys: mapValues(intent.desired.keys, withinBus), ...cloudInitIntent(values) } });
 }
 
 const isWanted = (item: Value): boolean => isValues(item) && item.absent !== true;

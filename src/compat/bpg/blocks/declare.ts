@@ -1,6 +1,6 @@
 import type { Guest } from "../../../guest/guest.ts";
-import type { OptionsWish } from "../../../guest/intent.ts";
 import type { Ownership } from "../../../guest/private-data.ts";
+import type { OptionsWish } from "../../../guest/wishes.ts";
 import { bySlot, family } from "../../../pve/formats/guest-config.ts";
 import type { Properties } from "../../../pve/formats/property-string.ts";
 import { type Attribute, type Attributes, blocks, nestedAttributes, type Options } from "../../../schema/attributes.ts";

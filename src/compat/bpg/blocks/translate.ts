@@ -1,6 +1,6 @@
-import { addOption, settingOf, type Wishes } from "../../../guest/fields.ts";
-import { hasOptions, type Setting } from "../../../guest/intent.ts";
+import { addOption, settingOf, type WishDraft } from "../../../guest/fields.ts";
 import { ownershipOf } from "../../../guest/private-data.ts";
+import { hasOptions, isDriveField, type OptionsWish, type Setting, type Wishes } from "../../../guest/wishes.ts";
 import { type Attributes, emptyValue } from "../../../schema/attributes.ts";
 import { sameMeaning } from "../../../schema/meaning.ts";
 import {
@@ -55,10 +55,10 @@ export function translate(attributes: Attributes, config: Values, prior: Values 
 }
 
 /** What a guest cannot do without, so that it stays when it leaves the configuration. */
-const INDELIBLE = /^(?:@\w+|macaddr|hwaddr|uuid)$/;
+const INDELIBLE = /^(?:macaddr|hwaddr|uuid)$/;
 
 class Translator {
-  readonly keys: Wishes = {};
+  readonly keys: WishDraft = {};
   readonly kept: string[] = [];
   vague = false;
 
@@ -98,7 +98,7 @@ class Translator {
 
     if (field.output) return before === undefined ? UNKNOWN : before;
     if (isFilled(field) ? blank || stated : field.sticky && blank) {
-      const removed = ours && !INDELIBLE.test(field.option ?? "") && key !== "boot";
+      const removed = ours && !INDELIBLE.test(field.option ?? "") && !isDriveField(key, field.option) && key !== "boot";
       if (removed) return isFilled(field) ? UNKNOWN : fallback;
       return before === undefined ? asNew() : before;
     }
@@ -239,7 +239,7 @@ class Translator {
     }
     if (device && slot !== undefined)
       this.keys[slot] = {
-        options: this.#optionsAt(slot),
+        ...this.#settingsAt(slot),
         path,
         media: device.media,
         whenNew: device.whenNew,
@@ -252,8 +252,8 @@ class Translator {
     return item;
   }
 
-  #optionsAt(slot: string): Readonly<Record<string, Setting>> {
+  #settingsAt(slot: string): Pick<OptionsWish, "options" | "drive"> {
     const wish = this.keys[slot];
-    return hasOptions(wish) ? wish.options : {};
+    return hasOptions(wish) ? { options: wish.options, drive: wish.drive } : { options: {} };
   }
 }

@@ -1,7 +1,8 @@
 import { isUsable, type Nic } from "../../../guest/addresses.ts";
-import type { Wishes } from "../../../guest/fields.ts";
+import type { WishDraft } from "../../../guest/fields.ts";
 import { drivesOf } from "../../../guest/guest.ts";
-import type { Intent, Source } from "../../../guest/intent.ts";
+import type { Intent, SourceSpec } from "../../../guest/intent.ts";
+import { amend, type Desired } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
 import { IDMAP, type Ownership } from "../../../guest/private-data.ts";
 import { family as familyOf } from "../../../pve/formats/guest-config.ts";
@@ -16,6 +17,7 @@ import {
   textAt,
   textsAt,
   UNKNOWN,
+  type Unknown,
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
@@ -29,9 +31,9 @@ import { besideInherited } from "./volumes.ts";
 const ARCHIVE = ["operating_system", 0, "template_file_id"] as const;
 const ACCOUNT = ["initialization", 0, "user_account", 0] as const;
 
-function archiveOf(values: Values): Source {
+function archiveOf(values: Values): SourceSpec | Unknown {
   const volume = textAt(values, ...ARCHIVE);
-  if (volume === undefined) return { type: "unknown" };
+  if (volume === undefined) return UNKNOWN;
   return {
     type: "archive",
     volume: volume.trim(),
@@ -42,7 +44,7 @@ function archiveOf(values: Values): Source {
   };
 }
 
-function idmapOf({ stance: { root, owned } }: Translated): Intent["idmap"] {
+function idmapOf({ stance: { root, owned } }: Translated): Desired["idmap"] {
   if (isUnset(root.idmap) && !(IDMAP in owned)) return undefined;
   const lines = itemsOf(root.idmap).map(
     (map) => `${String(map.type)[0]} ${map.container_id} ${map.host_id} ${map.size}`,
@@ -52,30 +54,33 @@ function idmapOf({ stance: { root, owned } }: Translated): Intent["idmap"] {
 
 function refine(intent: Intent, translated: Translated): Intent {
   const { planned, prior, stance } = translated;
-  const { unprivileged: _birthOnly, ...keys }: Wishes = intent.keys;
+  const { unprivileged: _birthOnly, ...keys }: WishDraft = intent.desired.keys;
   // An inherited card that we only gave addresses loses those, and stays.
   for (const [slot, options] of Object.entries(stance.owned)) {
     if (/^net\d+$/.test(slot) && !options.includes("name") && stance.guest?.config[slot])
       keys[slot] ??= { options: {} };
   }
   const named = (["ipv4", "ipv6"] as const).filter((family) => valueAt(planned, "wait_for_ip", 0, family) === true);
-  return {
-    ...intent,
-    keys,
-    keysBeside: (guest) => besideInherited(keys, itemsOf(planned.mount_point), guest),
-    source: intent.source.type === "blank" ? archiveOf(planned) : intent.source,
-    idmap: idmapOf(translated),
-    wait: {
-      families: named.length > 0 ? named : "expected",
-      milliseconds: named.length > 0 ? 60_000 : 10_000,
-      required: false,
-      path: ["wait_for_ip"],
+  const { source } = intent.creation;
+  return amend(intent, {
+    desired: { keys, idmap: idmapOf(translated) },
+    creation: {
+      keysBeside: (guest) => besideInherited(keys, itemsOf(planned.mount_point), guest),
+      source: isUnknown(source) || !isUnset(planned.clone) ? source : archiveOf(planned),
     },
-    timeoutMilliseconds: prior
-      ? deadline(planned, "timeout_update", ...(stance.stated ? ["timeout_delete"] : []))
-      : intent.timeoutMilliseconds,
-    shutdownSeconds: numberAt(planned, "timeout_delete") ?? 60,
-  };
+    policy: {
+      wait: {
+        families: named.length > 0 ? named : "expected",
+        milliseconds: named.length > 0 ? 60_000 : 10_000,
+        required: false,
+        path: ["wait_for_ip"],
+      },
+      timeoutMilliseconds: prior
+        ? deadline(planned, "timeout_update", ...(stance.stated ? ["timeout_delete"] : []))
+        : intent.policy.timeoutMilliseconds,
+      shutdownSeconds: numberAt(planned, "timeout_delete") ?? 60,
+    },
+  });
 }
 
 function addresses(nics: readonly Nic[], family: "ipv4" | "ipv6"): Values {

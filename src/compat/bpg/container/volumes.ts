@@ -1,7 +1,6 @@
 import { holdsSize } from "../../../guest/diff/drives.ts";
-import type { Wishes } from "../../../guest/fields.ts";
 import { driveAt, type Guest, isForeign, optionsOf } from "../../../guest/guest.ts";
-import type { OptionsWish, Setting } from "../../../guest/intent.ts";
+import { type OptionsWish, type Setting, type Wishes, withDrive } from "../../../guest/wishes.ts";
 import { family, parseDrive } from "../../../pve/formats/guest-config.ts";
 import { formatSize, parseSize, sizeFault } from "../../../pve/formats/size.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
@@ -94,18 +93,14 @@ function refine(
   { guest, root }: Surroundings,
 ): OptionsWish {
   const at = (name: string, value: Setting["value"]): Setting => ({ value, path: [...(wish.path ?? []), name] });
-  const withOptions = (options: Record<string, Setting>): OptionsWish => ({
-    ...wish,
-    options: { ...wish.options, ...options },
-  });
-  if (isUnknown(written.volume)) return withOptions({ "@volume": at("volume", UNKNOWN) });
+  if (isUnknown(written.volume)) return withDrive(wish, { volume: at("volume", UNKNOWN) });
   const { storage, bytes, existing } = parseVolume(textAt(written, "volume") ?? "");
   const wanted = parseSize(textAt(written, "size") ?? "", "G") ?? bytes;
   const size = at("size", isUnknown(written.size) ? UNKNOWN : wanted ? String(wanted) : null);
-  if (existing === undefined) return withOptions({ "@storage": at("volume", storage ?? null), "@size": size });
+  if (existing === undefined) return withDrive(wish, { storage: at("volume", storage ?? null), size: size });
   const own = parseDrive("lxc", "mp0", existing).owner === (guest?.vmId ?? Number(root.id));
   const inPlace = own && volumeOf(before ?? item) === existing;
-  return withOptions(inPlace ? { "@size": size } : { "@volume": at("volume", existing) });
+  return withDrive(wish, inPlace ? { size: size } : { volume: at("volume", existing) });
 }
 
 function reread({ item, before, slot }: Pair & { slot: string }, guest: Guest): Values {
@@ -156,12 +151,12 @@ const root: Layout = {
 export const volumes: Attributes = {
   disk: single("The root disk.", root, {
     datastore_id: leaf(
-      word("The storage that it is on. Changing it moves it.", { option: "@storage", default: "local" }),
+      word("The storage that it is on. Changing it moves it.", { option: "storage", default: "local" }),
       { sticky: "shown" },
     ),
     size: leaf(
       integer("Its size in GiB. It can grow but not shrink.", {
-        option: "@size",
+        option: "size",
         default: 4,
         min: 0,
         codec: gibibytesCodec,
@@ -173,7 +168,7 @@ export const volumes: Attributes = {
       option: "replicate",
       ...usually(false),
     }),
-    path_in_datastore: text("Its volume ID.", { option: "@volume", output: true }),
+    path_in_datastore: text("Its volume ID.", { option: "volume", output: true }),
   }),
   mount_point: section(
     "A further volume, or a directory of the host. A volume that leaves the configuration is detached and kept.",

@@ -1,7 +1,8 @@
-import type { Wishes } from "../../../guest/fields.ts";
+import type { WishDraft } from "../../../guest/fields.ts";
 import { type Guest, optionsOf } from "../../../guest/guest.ts";
-import { hasOptions, type Intent, type OptionsWish, type Source } from "../../../guest/intent.ts";
+import { amend, type Intent, type SourceSpec } from "../../../guest/intent.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
+import { hasOptions, isDriveField, type OptionsWish } from "../../../guest/wishes.ts";
 import { macFault, matching, volumeFault } from "../../../resources/guests/checks.ts";
 import { macCodec, urlEncodedCodec } from "../../../resources/guests/codecs.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
@@ -30,6 +31,8 @@ import {
   numberAt,
   textAt,
   textsAt,
+  UNKNOWN,
+  type Unknown,
   type Value,
   type Values,
   valueAt,
@@ -119,19 +122,19 @@ const attributes: Attributes = {
     "Its disks, by slot.",
     { slots: slotNames({ scsi: 31, virtio: 16, sata: 6, ide: 4 }), media: "disk" },
     {
-      datastore_id: word("The storage that it is on. Changing it moves it.", { option: "@storage" }),
+      datastore_id: word("The storage that it is on. Changing it moves it.", { option: "storage" }),
       size_gb: integer("Its size in GiB. It can grow but not shrink.", {
-        option: "@size",
+        option: "size",
         codec: gibibytesCodec,
         min: 1,
       }),
-      format: text("Its format, on a storage of files.", { option: "@format", oneOf: ["raw", "qcow2", "vmdk"] }),
+      format: text("Its format, on a storage of files.", { option: "format", oneOf: ["raw", "qcow2", "vmdk"] }),
       file: word("An existing volume to attach.", {
-        option: "@volume",
+        option: "volume",
         check: volumeFault("local-lvm:vm-100-disk-1", ["none", "cdrom"]),
       }),
       import_from: word("The image that a new disk is filled from.", {
-        option: "@image",
+        option: "image",
         check: volumeFault("local:import/debian.qcow2"),
       }),
       media: text("`cdrom` makes it a CD-ROM drive with `file` in it.", { oneOf: ["disk", "cdrom"] }),
@@ -166,8 +169,8 @@ const attributes: Attributes = {
   }),
 };
 
-function sourceOf(values: Values): Source {
-  if (!isKnown(values.clone)) return { type: "unknown" };
+function sourceOf(values: Values): SourceSpec | Unknown {
+  if (!isKnown(values.clone)) return UNKNOWN;
   const [storage, format, snapshot] = ["target_datastore", "target_format", "snapshot_name"].map((name) =>
     textAt(values, "clone", name),
   );
@@ -186,7 +189,9 @@ function sourceOf(values: Values): Source {
 
 /** A sub-option that leaves the configuration stays as it is. */
 function letGo(wish: OptionsWish, key: string, { owned, seen }: PrivateData): OptionsWish {
-  const held = Object.entries(seen ? optionsOf(seen, key) : {}).filter(([name]) => owned?.[key]?.includes(name));
+  const held = Object.entries(seen ? optionsOf(seen, key) : {}).filter(
+    ([name]) => owned?.[key]?.includes(name) && !isDriveField(key, name),
+  );
   return {
     ...wish,
     options: {
@@ -197,30 +202,32 @@ function letGo(wish: OptionsWish, key: string, { owned, seen }: PrivateData): Op
 }
 
 function refine(intent: Intent, values: Values, { prior, data }: IntentContext): Intent {
-  const keys: Wishes = mapValues(intent.keys, (wish, key) => (hasOptions(wish) ? letGo(wish, key, data) : wish));
+  const keys: WishDraft = mapValues(intent.desired.keys, (wish, key) =>
+    hasOptions(wish) ? letGo(wish, key, data) : wish,
+  );
   for (const [slot, disk] of entriesAt(values, "disk")) {
     const wish = keys[slot];
     if (!hasOptions(wish)) continue;
     const options = Object.entries(wish.options).filter(([name]) => isOnBus({ interface: slot }, name));
-    const file = wish.options["@volume"];
+    const file = wish.drive?.volume;
     keys[slot] =
       textAt(disk, "media") === "cdrom"
-        ? { ...wish, media: "cdrom", options: file ? { file } : {} }
+        ? { ...wish, media: "cdrom", drive: undefined, options: file ? { file } : {} }
         : { ...wish, options: Object.fromEntries(options) };
   }
   for (const list of ["network", "disk"]) {
     for (const slot of textsAt(values, "delete", list) ?? []) keys[slot] = { value: null, path: ["delete", list] };
   }
   const pool = prior ? undefined : textAt(values, "clone", "pool_id");
-  return {
-    ...intent,
-    keys,
-    source: sourceOf(values),
-    pool: pool ? { value: pool, path: ["clone", "pool_id"] } : undefined,
-    released: Object.keys(data.owned ?? {}).filter((key) => !(key in keys)),
-    power: plannedFrom([values.started], () => (values.started ? "running" : "stopped")),
-    startOnCreate: values.started === true,
-  };
+  return amend(intent, {
+    creation: { source: sourceOf(values), start: values.started === true },
+    desired: {
+      keys,
+      pool: pool ? { value: pool, path: ["clone", "pool_id"] } : undefined,
+      released: Object.keys(data.owned ?? {}).filter((key) => !(key in keys)),
+      power: plannedFrom([values.started], () => (values.started ? "running" : "stopped")),
+    },
+  });
 }
 
 /** The options of a disk that its bus does not have. */

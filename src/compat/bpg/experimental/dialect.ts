@@ -1,4 +1,4 @@
-import { collectWishes, readFields, type Wishes } from "../../../guest/fields.ts";
+import { collectWishes, readFields, type WishDraft } from "../../../guest/fields.ts";
 import { type Guest, isTemplate } from "../../../guest/guest.ts";
 import type { Intent } from "../../../guest/intent.ts";
 import { guestData, ownershipOf } from "../../../guest/private-data.ts";
@@ -21,31 +21,33 @@ export interface Experimental extends Pick<GuestDialect, "description" | "attrib
 }
 
 function baseIntent(attributes: Attributes, values: Values, { config, prior }: IntentContext): Intent {
-  const keys: Wishes = {};
+  const keys: WishDraft = {};
   // Computed tags are the guest's own unless they are written.
   collectWishes(attributes, config ? { ...values, tags: config.tags ?? null } : values, keys);
   const node = textAt(values, "node_name")?.trim();
   const operation = config ? (prior ? "update" : "create") : "delete";
   return {
     kind: "qemu",
-    vmId: numberAt(values, "id"),
-    source: { type: "blank" },
-    keys,
-    // A VM that HA or an operator has moved stays where it is.
-    nodes: node === undefined ? UNKNOWN : values.node_name === prior?.node_name ? undefined : [node],
-    template: known(undefined),
-    power: known("unmanaged"),
-    startOnCreate: false,
-    restart: known("never"),
-    onDiskRemoval: known("detach"),
-    destroy: {
-      hardStop: values.stop_on_destroy === true,
-      purge: values.purge_on_destroy !== false,
-      unreferencedDisks: values.delete_unreferenced_disks_on_destroy === true,
+    desired: {
+      keys,
+      // A VM that HA or an operator has moved stays where it is.
+      nodes: node === undefined ? UNKNOWN : values.node_name === prior?.node_name ? undefined : [node],
+      power: known("unmanaged"),
+      template: known(undefined),
+      paths: { nodes: ["node_name"], template: ["template"] },
     },
-    timeoutMilliseconds: parseDuration(textAt(values, "timeouts", operation) ?? "") || 30 * 60_000,
-    shutdownSeconds: 300,
-    paths: { vmId: ["id"], nodes: ["node_name"], template: ["template"] },
+    creation: { source: { type: "blank" }, vmId: numberAt(values, "id"), vmIdPath: ["id"], start: false },
+    policy: {
+      restart: known("never"),
+      onDiskRemoval: known("detach"),
+      destroy: {
+        hardStop: values.stop_on_destroy === true,
+        purge: values.purge_on_destroy !== false,
+        unreferencedDisks: values.delete_unreferenced_disks_on_destroy === true,
+      },
+      timeoutMilliseconds: parseDuration(textAt(values, "timeouts", operation) ?? "") || 30 * 60_000,
+      shutdownSeconds: 300,
+    },
   };
 }
 
@@ -84,7 +86,7 @@ export function experimentalDialect({ refine, finish, owns, ...declared }: Exper
       return at && { id: at.vm_id ?? null };
     },
     inherit: (prior, data) =>
-      data.imported || !owns ? {} : ownershipOf(intent({ ...prior, tags: null }, { prior, data })),
+      data.imported || !owns ? {} : ownershipOf(intent({ ...prior, tags: null }, { prior, data }).desired),
     wantsAddresses: () => false,
     // A state that was moved holds only the VMID until its first read.
     read: ({ guest }, prior, { owned = {} }) =>

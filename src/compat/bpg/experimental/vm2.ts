@@ -1,4 +1,5 @@
 import { type Guest, isTemplate } from "../../../guest/guest.ts";
+import { amend } from "../../../guest/intent.ts";
 import { apiOf, type DataSource } from "../../../resources/connection.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
 import { type Attribute, type Attributes, flag, integer, object, text } from "../../../schema/attributes.ts";
@@ -24,11 +25,13 @@ export const vm2 = experimentalDialect({
     if (change.prior?.template === true && change.planned.template !== true)
       change.replace = [...change.replace, ["template"]];
   },
-  refine: (intent, values, { config, data }) => ({
-    ...intent,
-    template: plannedFrom([values.template], () => flagAt(values, "template")),
-    released: config?.tags === null && data.owned?.tags ? ["tags"] : undefined,
-  }),
+  refine: (intent, values, { config, data }) =>
+    amend(intent, {
+      desired: {
+        template: plannedFrom([values.template], () => flagAt(values, "template")),
+        released: config?.tags === null && data.owned?.tags ? ["tags"] : undefined,
+      },
+    }),
   finish: (values, guest) => ({
     ...withTags(values, guest),
     template: values.template === null ? null : isTemplate(guest),

@@ -1,6 +1,6 @@
 import { hasFormats } from "../../../guest/diff/drives.ts";
 import { driveAt, drivesOf, type Guest, isForeign } from "../../../guest/guest.ts";
-import type { OptionsWish, Setting } from "../../../guest/intent.ts";
+import type { OptionsWish, Setting } from "../../../guest/wishes.ts";
 import { family, parseDrive } from "../../../pve/formats/guest-config.ts";
 import { volumeFault } from "../../../resources/guests/checks.ts";
 import { urlEncodedCodec } from "../../../resources/guests/codecs.ts";
@@ -26,9 +26,9 @@ export function mediumSlotFault(slot: string): string | undefined {
 
 export const FORMATS = ["", "raw", "qcow2", "vmdk"];
 
-const storage = word("The storage that it is on. Changing it moves it.", { option: "@storage", default: "local-lvm" });
+const storage = word("The storage that it is on. Changing it moves it.", { option: "storage", default: "local-lvm" });
 const format = text("Its format, on a storage of files. Changing it converts it.", {
-  option: "@format",
+  option: "format",
   computed: true,
   oneOf: FORMATS,
 });
@@ -65,22 +65,21 @@ const disks: Layout = {
   device: { media: "disk" },
   refine: (wish, { item, before, written }, { root, guest, stated }): OptionsWish => {
     const at = (name: string) => [...(wish.path ?? []), name];
-    const size = wish.options["@size"];
-    const rest = Object.fromEntries(Object.entries(wish.options).filter(([name]) => !name.startsWith("@")));
+    const size = wish.drive?.size;
     const vmId = guest?.vmId ?? Number(root.id);
     const volume = isUnknown(written.path_in_datastore)
       ? UNKNOWN
       : attachedVolume(item, before ?? (stated ? item : undefined), vmId);
-    if (volume) return { ...wish, options: { ...rest, "@volume": { value: volume, path: at("path_in_datastore") } } };
+    if (volume) return { ...wish, drive: { volume: { value: volume, path: at("path_in_datastore") } } };
     const source = ["import_from", "file_id"].find((name) => !isUnset(item[name]));
-    const image = source && { "@image": { value: textAt(item, source)?.trim() ?? UNKNOWN, path: at(source) } };
+    const image = source && { image: { value: textAt(item, source)?.trim() ?? UNKNOWN, path: at(source) } };
     // The default size is the least that an image or a template's disk is grown to.
     const atLeast = size?.tentative && {
-      "@size": { ...size, tentative: false, same: (wanted: string, held: string) => Number(held) >= Number(wanted) },
+      size: { ...size, tentative: false, same: (wanted: string, held: string) => Number(held) >= Number(wanted) },
     };
     return {
       ...wish,
-      options: { ...wish.options, ...atLeast, ...image },
+      drive: { ...wish.drive, ...atLeast, ...image },
       formatIfPossible: true,
       whenNew: source === "file_id" ? { format: "qcow2" } : undefined,
     };
@@ -122,7 +121,7 @@ export const drives: Attributes = {
       interface: text("Its slot, such as `scsi0`.", { required: true, check: slotFault }),
       datastore_id: storage,
       size: integer("Its size in GiB. It can grow but not shrink.", {
-        option: "@size",
+        option: "size",
         default: 8,
         computed: true,
         min: 0,

@@ -1,5 +1,6 @@
 import { drivesOf, type Guest } from "../../../guest/guest.ts";
-import { type CloudInit, type Intent, type Wish, wishedText } from "../../../guest/intent.ts";
+import type { CloudInit, Desired } from "../../../guest/intent.ts";
+import { type Wish, wishedText } from "../../../guest/wishes.ts";
 import { printProperties } from "../../../pve/formats/property-string.ts";
 import { sshKeysFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { sshKeysCodec } from "../../../resources/guests/codecs.ts";
@@ -12,7 +13,7 @@ import { dns, ipConfig } from "../common.ts";
 import { FORMATS, mediumSlotFault } from "./drives.ts";
 
 /** Stands among the keys for the cloud-init drive, whose slot is the reconciler's to find. */
-export const DRIVE = "@cloudinit";
+export const DRIVE = "cloudinit";
 
 /** What the server shows for a password, and so what bpg's states hold. */
 const MASK = "**********";
@@ -96,7 +97,7 @@ export function cloudInitOf(
   wish: Wish | undefined,
   values: Values,
   removed: boolean,
-): Pick<Intent, "cloudInit" | "password"> {
+): Pick<Desired, "cloudInit" | "password"> {
   if (!wish) return { cloudInit: removed ? null : undefined };
   const [slot, storage, format] = ["slot", "storage", "format"].map((option) => wishedText(wish, option));
   const cloudInit: CloudInit = { slot, storage, format, restart: true, path: ["initialization"] };

@@ -1,8 +1,9 @@
-import type { Wishes } from "../../../guest/fields.ts";
+import type { WishDraft } from "../../../guest/fields.ts";
 import { cardsOf, reportsAddresses } from "../../../guest/guest.ts";
-import { hasOptions, type Intent, type Setting, type Wait, wishedText } from "../../../guest/intent.ts";
+import { amend, type Intent, type Wait } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
 import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
+import { hasOptions, type Setting, type Wishes, wishedText } from "../../../guest/wishes.ts";
 import { isDrive } from "../../../pve/formats/guest-config.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
@@ -73,7 +74,7 @@ const attributes: Attributes = {
 const WAIT = ["agent", 0, "wait_for_ip", 0] as const;
 const wantsAddresses = (values: Values): boolean => valueAt(values, ...WAIT, "disabled") !== true;
 
-function waitOf(values: Values, keys: Intent["keys"]): Wait | undefined {
+function waitOf(values: Values, keys: Wishes): Wait | undefined {
   const milliseconds = parseDuration(textAt(values, "agent", 0, "timeout") ?? "15m");
   if (!wantsAddresses(values) || !milliseconds) return undefined;
   const named = (["ipv4", "ipv6"] as const).filter((family) => valueAt(values, ...WAIT, family) === true);
@@ -88,7 +89,7 @@ function waitOf(values: Values, keys: Intent["keys"]): Wait | undefined {
 }
 
 /** A new VM boots from its CD-ROM, the first disk of each bus and `net0`. Creation takes missing devices in the order. */
-function firstBootOrder(keys: Intent["keys"]): Setting {
+function firstBootOrder(keys: Wishes): Setting {
   const cdroms = Object.entries(keys).filter(([, wish]) => hasOptions(wish) && wish.media === "cdrom");
   const disks = ["ide0", "sata0", "scsi0", "virtio0"].filter((slot) => hasOptions(keys[slot]));
   const order = new Set([...cdroms.map(([slot]) => slot), ...disks, "net0"]);
@@ -96,34 +97,36 @@ function firstBootOrder(keys: Intent["keys"]): Setting {
 }
 
 function refine(intent: Intent, { planned, prior, stance, vague }: Translated): Intent {
-  const { [DRIVE]: drive, ...keys }: Wishes = intent.keys;
+  const { [DRIVE]: drive, ...keys }: WishDraft = intent.desired.keys;
   if (!prior && stance.origin === "created") keys.boot = firstBootOrder(keys);
   // Only root@pam may write the key, and older configurations spell out what holds without it.
   if (wishedText(keys.arch) === "x86_64")
     keys.arch = { ...keys.arch, value: "x86_64", tentative: true, tolerates: () => false };
-  const [shared, vmId] = [wishedText(keys.ivshmem), intent.vmId ?? stance.guest?.vmId];
+  const [shared, vmId] = [wishedText(keys.ivshmem), intent.creation.vmId ?? stance.guest?.vmId];
   if (shared && vmId) keys.ivshmem = { ...keys.ivshmem, value: `${shared},name=vm-${vmId}-ivshmem` };
   const removed = !vague && stance.origin === "created" && !isUnset(prior?.initialization);
   const change = planned.node_name === prior?.node_name ? "timeout_reboot" : "timeout_migrate";
   const timeouts = stance.stated ? ["timeout_stop_vm"] : [change, "timeout_start_vm"];
-  return {
-    ...intent,
-    keys,
-    ...cloudInitOf(drive, planned, removed),
-    restart: plannedFrom([planned.reboot_after_update], () =>
-      planned.reboot_after_update === false ? "never" : "if_needed",
-    ),
-    restartOnCreate: planned.reboot === true,
-    wait: waitOf(planned, keys),
-    destroy: {
-      hardStop: planned.stop_on_destroy === true,
-      purge: planned.purge_on_destroy !== false,
-      unreferencedDisks: planned.delete_unreferenced_disks_on_destroy !== false,
+  return amend(intent, {
+    desired: { keys, ...cloudInitOf(drive, planned, removed) },
+    creation: { restart: planned.reboot === true },
+    policy: {
+      restart: plannedFrom([planned.reboot_after_update], () =>
+        planned.reboot_after_update === false ? "never" : "if_needed",
+      ),
+      restartPath: ["reboot_after_update"],
+      wait: waitOf(planned, keys),
+      destroy: {
+        hardStop: planned.stop_on_destroy === true,
+        purge: planned.purge_on_destroy !== false,
+        unreferencedDisks: planned.delete_unreferenced_disks_on_destroy !== false,
+      },
+      timeoutMilliseconds: prior
+        ? deadline(planned, "timeout_shutdown_vm", ...timeouts)
+        : intent.policy.timeoutMilliseconds,
+      shutdownSeconds: numberAt(planned, "timeout_shutdown_vm") ?? 1800,
     },
-    timeoutMilliseconds: prior ? deadline(planned, "timeout_shutdown_vm", ...timeouts) : intent.timeoutMilliseconds,
-    shutdownSeconds: numberAt(planned, "timeout_shutdown_vm") ?? 1800,
-    paths: { ...intent.paths, restart: ["reboot_after_update"] },
-  };
+  });
 }
 
 function outputs(values: Values, { guest, nics }: Observation): Values {

@@ -1,5 +1,5 @@
 import type { Guest } from "../../../guest/guest.ts";
-import type { OptionsWish } from "../../../guest/intent.ts";
+import type { OptionsWish } from "../../../guest/wishes.ts";
 import type { Properties } from "../../../pve/formats/property-string.ts";
 import { parseSize, sizeFault, UNITS } from "../../../pve/formats/size.ts";
 import { diskSizeCodec, zeroAbsentCodec } from "../../../resources/guests/codecs.ts";
@@ -88,7 +88,7 @@ export function volumeSizeFault(value: string): string | undefined {
 
 export function size(extras: Extras<string> = {}): Field {
   return word("Its size, which can grow but not shrink. A bare number means GiB.", {
-    option: "@size",
+    option: "size",
     codec: {
       ...diskSizeCodec,
       encode: (value) => value.trim() && diskSizeCodec.encode(value),

@@ -1,9 +1,9 @@
 import { isAlwaysLive } from "../../../guest/diff/hotplug.ts";
-import type { Wishes } from "../../../guest/fields.ts";
 import { type Guest, noun } from "../../../guest/guest.ts";
-import { hasOptions, type Intent, type Source } from "../../../guest/intent.ts";
+import type { Desired, Intent, SourceSpec } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
 import { guestData, HA, type Ownership, POOL, type PrivateData } from "../../../guest/private-data.ts";
+import { hasOptions, type Wishes } from "../../../guest/wishes.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
 import { privateDataOf } from "../../../resources/guests/context.ts";
 import type { Forecast, GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
@@ -21,6 +21,7 @@ import {
   textAt,
   textsAt,
   UNKNOWN,
+  type Unknown,
   type Value,
   type Values,
   valueAt,
@@ -50,7 +51,7 @@ export interface TelmateGuest extends Pick<GuestDialect, "description" | "upgrad
   readonly vmIdAttribute: string;
   readonly positional?: readonly Positional[];
   readonly needsVersion?: boolean;
-  source(values: Values): Source;
+  source(values: Values): SourceSpec | Unknown;
   /** Completes the intent with power, and whatever else no declaration can say. */
   refine(intent: Intent, values: Values, context: IntentContext & { plan: Survey; owned: Ownership }): Intent;
   /** A block for each of the guest's devices, and the values of an import that are bound to no key. */
@@ -112,8 +113,10 @@ function idsOf({ vmIdAttribute }: TelmateGuest, { node, kind, vmId }: Guest): Va
   return { id: `${node}/${kind}/${vmId}`, [vmIdAttribute]: vmId, current_node: node };
 }
 
-const isClone = (spec: TelmateGuest, values: Values): boolean =>
-  !["blank", "archive"].includes(spec.source(values).type);
+const isClone = (spec: TelmateGuest, values: Values): boolean => {
+  const source = spec.source(values);
+  return isUnknown(source) || source.type === "clone";
+};
 
 function inherited(spec: TelmateGuest, prior: Values, data: PrivateData): Ownership {
   if (data.imported) return {};
@@ -145,7 +148,7 @@ function translate(spec: TelmateGuest, values: Values, { config = values, prior,
   return { plan, owned, wishes: wishesOf(plan, given) };
 }
 
-function nodesOf(values: Values): Intent["nodes"] {
+function nodesOf(values: Values): Desired["nodes"] {
   if (!isKnown(values.target_node) || !isKnown(values.target_nodes)) return UNKNOWN;
   const nodes = [textAt(values, "target_node") || (textsAt(values, "target_nodes") ?? [])].flat();
   return nodes.length > 0 ? nodes.map((node) => node.trim()) : undefined;
@@ -162,27 +165,31 @@ function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): I
   const refusal = values.automatic_reboot_severity === "warning" ? "never" : "fail";
   const intent: Intent = {
     kind: spec.kind,
-    vmId: vmId > 0 ? vmId : undefined,
-    source: spec.source(values),
-    keys,
-    nodes: nodesOf(values),
-    pool: hasOptions(pool) ? undefined : pool,
-    ha: state && hasOptions(ha) ? { state, group: ha.options.group } : undefined,
-    released: plan.devices.flatMap(({ slot, media }) => (slot && media === "ignored" ? [slot] : [])),
-    template: known(undefined),
-    power: known("unmanaged"),
-    startOnCreate: false,
-    restart: plannedFrom([values.automatic_reboot, values.automatic_reboot_severity], () =>
-      values.automatic_reboot === false ? refusal : "if_needed",
-    ),
-    onDiskRemoval: known("detach"),
-    destroy: { hardStop: true },
-    timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? DEFAULT_TIMEOUT_MS,
-    shutdownSeconds: 60,
-    paths: {
-      vmId: [spec.vmIdAttribute],
-      nodes: [isZero(values.target_nodes) ? "target_node" : "target_nodes"],
-      restart: "automatic_reboot" in spec.fields ? ["automatic_reboot"] : undefined,
+    desired: {
+      keys,
+      released: plan.devices.flatMap(({ slot, media }) => (slot && media === "ignored" ? [slot] : [])),
+      nodes: nodesOf(values),
+      pool: hasOptions(pool) ? undefined : pool,
+      ha: state && hasOptions(ha) ? { state, group: ha.options.group } : undefined,
+      power: known("unmanaged"),
+      template: known(undefined),
+      paths: { nodes: [isZero(values.target_nodes) ? "target_node" : "target_nodes"], template: ["template"] },
+    },
+    creation: {
+      source: spec.source(values),
+      vmId: vmId > 0 ? vmId : undefined,
+      vmIdPath: [spec.vmIdAttribute],
+      start: false,
+    },
+    policy: {
+      restartPath: "automatic_reboot" in spec.fields ? ["automatic_reboot"] : undefined,
+      restart: plannedFrom([values.automatic_reboot, values.automatic_reboot_severity], () =>
+        values.automatic_reboot === false ? refusal : "if_needed",
+      ),
+      onDiskRemoval: known("detach"),
+      destroy: { hardStop: true },
+      timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? DEFAULT_TIMEOUT_MS,
+      shutdownSeconds: 60,
     },
   };
   return spec.refine(intent, values, { ...context, plan, owned });
@@ -254,14 +261,14 @@ function judgeBirthOnly(spec: TelmateGuest, change: Change, prior: Values, data:
 /** The outputs that all of Telmate's guests have, as far as the update can change them. */
 function commonOutputs({ kind }: TelmateGuest, forecast: Forecast): Values {
   const { guest, difference, intent, boots, migrates, running } = forecast;
-  const [only, ...others] = Array.isArray(intent.nodes) ? intent.nodes : [];
+  const [only, ...others] = Array.isArray(intent.desired.nodes) ? intent.desired.nodes : [];
   const node = migrates && others.length === 0 && only ? only : UNKNOWN;
   const waits = (key: string): boolean => key in guest.pending || (guest.running && !isAlwaysLive(kind, key));
   return {
     ...((migrates || (boots && guest.ha)) && { current_node: node }),
     // An unknown ID would replace whatever refers to it, so one that cannot be foreseen follows at the next refresh.
     ...(!isUnknown(node) && { id: `${node}/${kind}/${guest.vmId}` }),
-    ...(isUnknown(intent.nodes) && { id: UNKNOWN }),
+    ...(isUnknown(intent.desired.nodes) && { id: UNKNOWN }),
     ...((boots || running !== guest.running || difference.keys.some(waits)) && { reboot_required: UNKNOWN }),
   };
 }
@@ -271,10 +278,14 @@ function foresee(spec: TelmateGuest, change: Change, forecast: Forecast, report:
   const { prior, config } = change;
   const { data, intent, acts } = forecast;
   if (!prior) return;
-  const ha: Wishes = intent.ha
-    ? { [HA]: { options: { ...intent.ha, group: intent.ha.group ?? { value: null } } } }
+  const ha: Wishes = intent.desired.ha
+    ? { [HA]: { options: { ...intent.desired.ha, group: intent.desired.ha.group ?? { value: null } } } }
     : {};
-  planUpdate(fields, change, forecast, { ...intent.keys, ...ha, ...(intent.pool && { [POOL]: intent.pool }) });
+  planUpdate(fields, change, forecast, {
+    ...intent.desired.keys,
+    ...ha,
+    ...(intent.desired.pool && { [POOL]: intent.desired.pool }),
+  });
   warnOfKept(fields, change, forecast, report);
   // However an import or a release of Telmate spelled the state, a server that needs nothing is an empty plan.
   if (data.owned === undefined && !acts && isKnown(config) && !hasNews(fields, change, !!data.imported)) {

@@ -1,7 +1,6 @@
 import { satisfied } from "../../../guest/diff/settings.ts";
-import type { Wishes } from "../../../guest/fields.ts";
 import { label } from "../../../guest/guest.ts";
-import { hasOptions, type Setting } from "../../../guest/intent.ts";
+import { hasOptions, type Setting, settingsIn, type Wishes } from "../../../guest/wishes.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero, sameMeaning } from "../../../schema/meaning.ts";
@@ -65,7 +64,7 @@ export function planBirth(fields: Fields, change: Change, cloned: boolean): void
 
 function settingOfMember(wishes: Wishes, { key = "", field: { option } }: Member): Setting | undefined {
   const wish = wishes[key];
-  return hasOptions(wish) ? wish.options[option ?? ""] : wish;
+  return hasOptions(wish) ? settingsIn(wish)[option ?? ""] : wish;
 }
 
 /** Whether the update gives the slot another volume. */
@@ -124,7 +123,8 @@ export function warnOfKept(fields: Fields, change: Change, forecast: Forecast, r
   if (vague.length > 0) return;
   for (const { slot = "", media, path } of survey(fields, change.prior ?? {}).devices) {
     const leaves = difference.keys.includes(slot) || !(slot in guest.config) || media === "ignored";
-    if (leaves || devices.some((each) => each.slot === slot) || (media === "cloudinit" && intent.cloudInit)) continue;
+    if (leaves || devices.some((each) => each.slot === slot) || (media === "cloudinit" && intent.desired.cloudInit))
+      continue;
     const detail = `The configuration has no ${formatPath(path.filter((step) => typeof step === "string"))} for it, and Drover did not put it there. To manage it, declare it. To remove it, do that in Proxmox, or declare it beside any other change and then take it out again.`;
     report.warn(`${slot} stays on ${label(guest)}`, detail);
   }

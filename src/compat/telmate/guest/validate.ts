@@ -54,7 +54,7 @@ export function validateGuest(fields: Fields, config: Values, report: Reporter):
   for (const device of devices) {
     const given = (option: string) =>
       members.find((each) => each.device === device && each.key && each.field.option === option && isInUse(each));
-    const [volume, storage] = [given("@volume"), given("@storage")];
+    const [volume, storage] = [given("volume"), given("storage")];
     const holder = volume && storageOf(textOf(volume.field, volume.value));
     if (!holder || !storage || holder === textOf(storage.field, storage.value)) continue;
     invalid(report, storage.path, `The volume is on ${holder}. To move it, remove ${formatPath(volume.path)}.`);

@@ -1,6 +1,6 @@
-import { addOption, settingOf, type Wishes } from "../../../guest/fields.ts";
-import { hasOptions, type Setting } from "../../../guest/intent.ts";
+import { addOption, settingOf, type WishDraft } from "../../../guest/fields.ts";
 import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
+import { hasOptions, type Setting, type Wishes } from "../../../guest/wishes.ts";
 import { atLeast, type Version } from "../../../pve/api.ts";
 import { isDevice } from "../../../pve/formats/guest-config.ts";
 import { codecOf } from "../../../schema/codecs.ts";
@@ -33,7 +33,7 @@ export interface Circumstances {
  * at apply the engines send it without regard to `ignore_changes`.
  */
 export function wishesOf(plan: Survey, given: Circumstances): Wishes {
-  const wishes: Wishes = {};
+  const wishes: WishDraft = {};
   const devices = plan.devices.filter((device) => isWanted(device, given));
   for (const { slot = "", path, media, initial, whenNew } of devices) {
     wishes[slot] = {

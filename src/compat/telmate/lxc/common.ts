@@ -49,7 +49,7 @@ export const mountOption = (name: string): Field =>
   toggle(`Mounts it with \`${name}\`.`, { option: "mountoptions", token: true, codec: wordCodec(name) });
 
 export const storage = word("Its storage. Changing it moves it, for which the container must stop.", {
-  option: "@storage",
+  option: "storage",
 });
 
 export const mountPath = word("Where it appears in the container.", {

@@ -1,9 +1,10 @@
 import { observe } from "../../../guest/cluster/observe.ts";
 import { driveAt, type Guest, label } from "../../../guest/guest.ts";
-import { hasOptions, type Intent, type OptionsWish } from "../../../guest/intent.ts";
+import { amend, type Intent } from "../../../guest/intent.ts";
 import { runOf } from "../../../guest/job.ts";
 import { updateGuest } from "../../../guest/lifecycle.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
+import { hasOptions, type OptionsWish, withDrive } from "../../../guest/wishes.ts";
 import type { Connection, Resource } from "../../../resources/connection.ts";
 import { addressOf, jobOf, privateDataOf } from "../../../resources/guests/context.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
@@ -88,26 +89,26 @@ function intentOf(values: Values, { config = values, prior, data }: IntentContex
   const owned = data.owned ?? (prior ? inherit(prior, data) : {});
   const given = { config, owned, data, cloned: false, prior: prior && !moves ? survey(boundTo(prior), prior) : null };
   const wish = wishesOf(survey(boundTo(values), values), given)[slot];
-  const options = hasOptions(wish) ? wish.options : {};
+  const mount: OptionsWish = { ...(hasOptions(wish) ? wish : { options: {} }), media: "disk", path: ["slot"] };
   // The volume goes along to another slot.
-  const carried: OptionsWish["options"] =
-    moves && !options["@volume"] ? { "@volume": { value: textAt(prior, "volume") ?? null } } : {};
-  const operation = prior ? "update" : "create";
+  const carried = moves && !mount.drive?.volume ? { volume: { value: textAt(prior, "volume") ?? null } } : {};
+  // As in Telmate, the container is stopped only for what cannot wait until its next start.
+  const stops = moves || (prior && !equal(prior.storage, values.storage));
   return {
-    ...{
-      kind: "lxc",
-      source: { type: "blank" },
-      template: known(undefined),
+    kind: "lxc",
+    desired: {
+      keys: { [slot]: asMounted(withDrive(mount, carried), values) },
       power: known("unmanaged"),
-      startOnCreate: false,
+      template: known(undefined),
+      paths: {},
     },
-    // As in Telmate, the container is stopped only for what cannot wait until its next start.
-    restart: known(moves || (prior && !equal(prior.storage, values.storage)) ? "if_needed" : "never"),
-    keys: { [slot]: asMounted({ options: { ...options, ...carried }, media: "disk", path: ["slot"] }, values) },
-    onDiskRemoval: known("detach"),
-    timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? 30 * 60_000,
-    shutdownSeconds: 60,
-    paths: {},
+    creation: { source: { type: "blank" }, start: false },
+    policy: {
+      restart: known(stops ? "if_needed" : "never"),
+      onDiskRemoval: known("detach"),
+      timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), prior ? "update" : "create") ?? 30 * 60_000,
+      shutdownSeconds: 60,
+    },
   };
 }
 
@@ -142,7 +143,7 @@ const dialect: GuestDialect = {
   forecast: (change, forecast) => {
     const { prior, config } = change;
     if (slotOf(change.planned) === slotOf(prior ?? {}))
-      planUpdate(boundTo(change.planned), change, forecast, forecast.intent.keys);
+      planUpdate(boundTo(change.planned), change, forecast, forecast.intent.desired.keys);
     else if (slotOf(change.planned) in forecast.guest.config) throw taken(forecast.guest, slotOf(change.planned));
     // A migration can rename the volume.
     const stays =
@@ -163,7 +164,7 @@ type Op = Operation<Connection>;
 
 /** Brings the slot to the intent. */
 function change(op: Op, state: Values, intent: Intent): Promise<Guest> {
-  const job = jobOf(op, op.provider, undefined, intent.timeoutMilliseconds);
+  const job = jobOf(op, op.provider, undefined, intent.policy.timeoutMilliseconds);
   const address = addressOf(dialect, state);
   const owned = job.privateData().owned ?? inherit(state, job.privateData());
   return job.api.queue(
@@ -211,8 +212,8 @@ export const lxcDisk: Resource = {
     const guest = await find(op, prior);
     if (!guest || volumeOf(guest, slotOf(prior)) !== prior.volume) return;
     const intent = intentOf(prior, { prior, data: {} });
-    const timeoutMilliseconds = timeoutOf(valueAt(prior, "timeouts"), "delete") ?? intent.timeoutMilliseconds;
-    await change(op, prior, { ...intent, keys: {}, timeoutMilliseconds });
+    const timeoutMilliseconds = timeoutOf(valueAt(prior, "timeouts"), "delete") ?? intent.policy.timeoutMilliseconds;
+    await change(op, prior, amend(intent, { desired: { keys: {} }, policy: { timeoutMilliseconds } }));
   },
   import: async (id, op) => {
     const [, container, slot] = /^(.*\d)\/(mp\d+)$/.exec(id) ?? /[:/](?:vm|subvol)-(\d+)-[^/]*$/.exec(id) ?? [];

@@ -1,5 +1,5 @@
 import { driveAt, type Guest, optionsOf } from "../../../guest/guest.ts";
-import { type OptionsWish, wishedText } from "../../../guest/intent.ts";
+import { type OptionsWish, wishedText } from "../../../guest/wishes.ts";
 import { cidrFault, matching } from "../../../resources/guests/checks.ts";
 import { addressCodec } from "../../../resources/guests/codecs.ts";
 import { invertedFlagCodec } from "../../../schema/codecs.ts";
@@ -66,7 +66,7 @@ const dataMount: Fields = {
   backup: toggle("Includes it in backups.", { option: "backup", default: true }),
 };
 const hostPath = word("The host's directory. Only `root@pam` can set it.", {
-  option: "@volume",
+  option: "volume",
   check: matching(/^\//, "an absolute path"),
 });
 

@@ -1,5 +1,6 @@
 import type { Guest } from "../../../guest/guest.ts";
-import type { Source } from "../../../guest/intent.ts";
+import type { SourceSpec } from "../../../guest/intent.ts";
+import { amend } from "../../../guest/intent.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
 import { nameFault, nameserversFault, tagsFault } from "../../../resources/guests/checks.ts";
 import { tagsCodec, wordsCodec } from "../../../resources/guests/codecs.ts";
@@ -7,7 +8,17 @@ import { flag, text, textList, textSet } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { known, plannedFrom, surely } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, isKnown, isUnknown, numberAt, textAt, type Values, valueAt } from "../../../schema/values.ts";
+import {
+  equal,
+  isKnown,
+  isUnknown,
+  numberAt,
+  textAt,
+  UNKNOWN,
+  type Unknown,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
 import { spacedCodec, wordCodec } from "../guest/codecs.ts";
 import * as shared from "../guest/common.ts";
 import { amount, block, choice, count, type Field, type Fields, fraction, toggle, word } from "../guest/declare.ts";
@@ -107,8 +118,8 @@ const fields: Fields = {
 const isUnprivileged = (values: Values): boolean =>
   values.unprivileged === true || (values.privileged === false && values.unprivileged === null);
 
-function sourceOf(values: Values): Source {
-  if (!isKnown(values.clone) || !isKnown(values.template)) return { type: "unknown" };
+function sourceOf(values: Values): SourceSpec | Unknown {
+  if (!isKnown(values.clone) || !isKnown(values.template)) return UNKNOWN;
   const [clone] = itemsAt(values, "clone");
   if (clone) {
     const [name, storage] = ["name", "storage"].map((each) => textAt(clone, each)?.trim() || undefined);
@@ -192,7 +203,10 @@ export const lxcGuestDialect = telmateDialect({
     const stopped = textAt(values, "power_state")?.trim() === "stopped";
     const state = plannedFrom([values.power_state], () => (stopped ? "stopped" : "running"));
     const left = data.imported && config?.power_state === null;
-    return { ...intent, power: left ? known("unmanaged") : state, startOnCreate: surely(state, "running") };
+    return amend(intent, {
+      desired: { power: left ? known("unmanaged") : state },
+      creation: { start: surely(state, "running") },
+    });
   },
   outputs: ({ guest }) => ({
     power_state: guest.running ? "running" : "stopped",
@@ -201,5 +215,5 @@ export const lxcGuestDialect = telmateDialect({
     cpu_architecture: guest.config.arch ?? "amd64",
   }),
   forecast: ({ prior }, { intent }): Values =>
-    surely(intent.power, "unmanaged") ? { power_state: valueAt(prior, "power_state") } : {},
+    surely(intent.desired.power, "unmanaged") ? { power_state: valueAt(prior, "power_state") } : {},
 });

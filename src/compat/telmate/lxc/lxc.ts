@@ -1,7 +1,8 @@
 import { satisfied } from "../../../guest/diff/settings.ts";
 import { driveAt, drivesOf, type Guest, isTemplate } from "../../../guest/guest.ts";
-import { hasOptions, type Intent, type Source } from "../../../guest/intent.ts";
+import { amend, type Desired, type Intent, type SourceSpec } from "../../../guest/intent.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
+import { driveWish, hasOptions, withDrive } from "../../../guest/wishes.ts";
 import { cidrFault, nameFault, nameserversFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { addressCodec, macCodec } from "../../../resources/guests/codecs.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
@@ -17,6 +18,7 @@ import {
   numberAt,
   textAt,
   UNKNOWN,
+  type Unknown,
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
@@ -202,8 +204,8 @@ const fields: Fields = {
   unused: textList("Its detached volumes.", { output: true }),
 };
 
-function sourceOf(values: Values): Source {
-  if (["clone", "ostemplate"].some((name) => isUnknown(values[name]))) return { type: "unknown" };
+function sourceOf(values: Values): SourceSpec | Unknown {
+  if (["clone", "ostemplate"].some((name) => isUnknown(values[name]))) return UNKNOWN;
   const [clone, volume, storage] = ["clone", "ostemplate", "clone_storage"].map((name) => textAt(values, name)?.trim());
   if (clone) {
     const linked = values.full !== true;
@@ -224,7 +226,7 @@ function sourceOf(values: Values): Source {
 }
 
 /** As in Telmate, `start` acts only when it changes. */
-function powerOf({ start }: Values, { prior, config, data }: IntentContext): Intent["power"] {
+function powerOf({ start }: Values, { prior, config, data }: IntentContext): Desired["power"] {
   if (isUnknown(start)) return NOT_KNOWN;
   if (!prior || Boolean(start) === Boolean(prior.start)) return known("unmanaged");
   if (start) return known("running");
@@ -233,20 +235,19 @@ function powerOf({ start }: Values, { prior, config, data }: IntentContext): Int
 
 function withCarriedVolumes(intent: Intent, values: Values, { prior }: IntentContext): Intent {
   const carried = carriedVolumes(itemsAt(prior, "mountpoint"), itemsAt(values, "mountpoint"));
-  const keys = mapValues(intent.keys, (wish, slot) => {
+  const keys = mapValues(intent.desired.keys, (wish, slot) => {
     const value = carried.get(slot);
-    if (!value || !hasOptions(wish) || wish.options["@volume"]?.value) return wish;
-    return { ...wish, options: { ...wish.options, "@volume": { value, path: wish.path } } };
+    if (!value || !hasOptions(wish) || wish.drive?.volume?.value) return wish;
+    return withDrive(wish, { volume: { value, path: wish.path } });
   });
-  return { ...intent, keys, restart: carried.size > 0 ? known("if_needed") : intent.restart };
+  return amend(intent, { desired: { keys }, policy: carried.size > 0 ? { restart: known("if_needed") } : {} });
 }
 
 /** This form cannot forbid restarts, and Telmate makes none. So only a move, which needs a stop, gets one. */
-function mustStop({ nodes, keys }: Intent, { seen }: PrivateData): boolean {
+function mustStop({ nodes, keys }: Desired, { seen }: PrivateData): boolean {
   if (!seen) return false;
   const moves = drivesOf(seen).some(([slot]) => {
-    const wish = keys[slot];
-    const storage = hasOptions(wish) ? wish.options["@storage"] : undefined;
+    const { storage } = driveWish(keys[slot]);
     return !!storage?.value && !satisfied(storage, driveAt(seen, slot)?.storage);
   });
   return moves || (nodes !== undefined && (isUnknown(nodes) || !nodes.includes(seen.node)));
@@ -314,21 +315,23 @@ export const lxcDialect = telmateDialect({
   },
   refine: (intent, values, context) =>
     withCarriedVolumes(
-      {
-        ...intent,
-        template: plannedFrom(
-          [values.template],
-          () =>
-            values.template === true ||
-            (context.prior?.template === true && values.template === false ? false : undefined),
-        ),
-        power: powerOf(values, context),
-        startOnCreate: values.start === true,
-        restart: plannedFrom([context.config?.mountpoint, context.config?.rootfs], () =>
-          mustStop(intent, context.data) ? "if_needed" : "never",
-        ),
-        paths: { ...intent.paths, template: ["template"] },
-      },
+      amend(intent, {
+        desired: {
+          template: plannedFrom(
+            [values.template],
+            () =>
+              values.template === true ||
+              (context.prior?.template === true && values.template === false ? false : undefined),
+          ),
+          power: powerOf(values, context),
+        },
+        creation: { start: values.start === true },
+        policy: {
+          restart: plannedFrom([context.config?.mountpoint, context.config?.rootfs], () =>
+            mustStop(intent.desired, context.data) ? "if_needed" : "never",
+          ),
+        },
+      }),
       values,
       context,
     ),

@@ -1,4 +1,4 @@
-import type { OptionsWish } from "../../../guest/intent.ts";
+import { type OptionsWish, withDrive } from "../../../guest/wishes.ts";
 import { volumeFault } from "../../../resources/guests/checks.ts";
 import { presenceCodec } from "../../../resources/guests/codecs.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
@@ -29,7 +29,7 @@ export const mountPointFields = {
   },
   size: size({ sticky: true, check: undefined }),
   volume: word("Its volume. Set it to attach an existing one, or a path on the host.", {
-    option: "@volume",
+    option: "volume",
     computed: true,
     derive: volumeOf,
     check: volumeFault("local-lvm:vm-100-disk-1"),
@@ -67,8 +67,9 @@ export function carriedVolumes(before: readonly Value[], after: readonly Value[]
 
 /** Attaches the named volume or host path as it is. */
 export function asMounted(wish: OptionsWish, item: Value): OptionsWish {
-  const { "@storage": _, ...rest } = wish.options;
   const path = textAt(item, "storage")?.trim();
-  if (wish.options["@volume"]?.value) return { ...wish, options: rest };
-  return path?.startsWith("/") ? { ...wish, options: { ...rest, "@volume": { value: path, path: wish.path } } } : wish;
+  if (wish.drive?.volume?.value) return withDrive(wish, { storage: undefined });
+  return path?.startsWith("/")
+    ? withDrive(wish, { storage: undefined, volume: { value: path, path: wish.path } })
+    : wish;
 }

@@ -1,5 +1,5 @@
 import { drivesOf } from "../../../guest/guest.ts";
-import type { CloudInit, Intent, Password } from "../../../guest/intent.ts";
+import type { CloudInit, Desired, Password } from "../../../guest/intent.ts";
 import {
   addressFault,
   cidrFault,
@@ -111,7 +111,7 @@ function declaredDrive({ devices }: Survey, values: Values): CloudInit | undefin
 export function cloudInitIntent(
   values: Values,
   { config = values, prior, data, plan }: IntentContext & { plan: Survey },
-): Pick<Intent, "cloudInit" | "password"> {
+): Pick<Desired, "cloudInit" | "password"> {
   const password = passwordOf(values);
   const written = (names: readonly string[]) => names.filter((name) => isSet(config[name]) && isSet(values[name]));
   const changed = (name: string): boolean => {

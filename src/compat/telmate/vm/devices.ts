@@ -1,5 +1,5 @@
 import { type Guest, optionsOf } from "../../../guest/guest.ts";
-import type { OptionsWish } from "../../../guest/intent.ts";
+import type { OptionsWish } from "../../../guest/wishes.ts";
 import { macFault, matching } from "../../../resources/guests/checks.ts";
 import type { Codec } from "../../../schema/attributes.ts";
 import { caselessCodec } from "../../../schema/codecs.ts";

@@ -1,5 +1,5 @@
 import { driveAt, drivesOf, type Guest } from "../../../guest/guest.ts";
-import type { OptionsWish } from "../../../guest/intent.ts";
+import { driveWish, type OptionsWish, withDrive } from "../../../guest/wishes.ts";
 import { bySlot, family } from "../../../pve/formats/guest-config.ts";
 import { parseSize } from "../../../pve/formats/size.ts";
 import { matching, volumeFault } from "../../../resources/guests/checks.ts";
@@ -88,10 +88,10 @@ const numbers: Fields = {
   }),
 };
 
-const storage = word("Its storage. Changing it moves it.", { option: "@storage" });
-const format = choice("Its format. A new one's default is `raw`.", FORMATS, { option: "@format", sticky: true });
+const storage = word("Its storage. Changing it moves it.", { option: "storage" });
+const format = choice("Its format. A new one's default is `raw`.", FORMATS, { option: "format", sticky: true });
 const hostFile = word("The host's device, or an existing volume.", {
-  option: "@volume",
+  option: "volume",
   check: volumeFault("/dev/sdb"),
 });
 
@@ -115,8 +115,8 @@ function withMedium(wish: OptionsWish): OptionsWish {
 
 /** A named volume is attached as it is. */
 export function asAttached(wish: OptionsWish): OptionsWish {
-  const { "@storage": _storage, "@format": _format, ...rest } = wish.options;
-  return wish.options["@volume"]?.value ? { ...wish, options: rest, whenNew: undefined } : wish;
+  if (!wish.drive?.volume?.value) return wish;
+  return { ...withDrive(wish, { storage: undefined, format: undefined }), whenNew: undefined };
 }
 
 const KINDS = {
@@ -249,8 +249,8 @@ const USED: Readonly<Record<keyof typeof KINDS, (name: string) => boolean>> = {
 
 /** 2.9 names an ISO image as a volume. */
 function withVolumeAsMedium(wish: OptionsWish): OptionsWish {
-  const { "@volume": volume, ...rest } = wish.options;
-  return withMedium({ ...wish, options: volume ? { file: volume } : rest });
+  const { volume } = driveWish(wish);
+  return withMedium({ ...wish, drive: undefined, options: volume ? { file: volume } : wish.options });
 }
 
 function flatDevice(item: Value): DeviceSpec {

@@ -1,6 +1,7 @@
 import { drivesOf, type Guest } from "../../../guest/guest.ts";
-import { hasOptions, type Intent, type Power, type Source, type Wish, wishedText } from "../../../guest/intent.ts";
+import { amend, type Desired, type Intent, type Power, type SourceSpec } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
+import { driveText, hasOptions, type Wish, type Wishes, wishedText, withDrive } from "../../../guest/wishes.ts";
 import { isDevice, parseDrive } from "../../../pve/formats/guest-config.ts";
 import { nameFault } from "../../../resources/guests/checks.ts";
 import type { Forecast, IntentContext } from "../../../resources/guests/dialect.ts";
@@ -16,6 +17,7 @@ import {
   numberAt,
   textAt,
   UNKNOWN,
+  type Unknown,
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
@@ -125,15 +127,14 @@ const fields: Fields = {
 function cloneFormat(values: Values): string | undefined {
   if (itemsAt(values, "disk").some(isOldDisk)) return undefined;
   const formats = survey(diskFields, values).members.filter(
-    ({ field, key, path }) => field.option === "@format" && key && path[0] !== "efidisk",
+    ({ field, key, path }) => field.option === "format" && key && path[0] !== "efidisk",
   );
   const [only, ...others] = new Set(formats.map(({ value }) => (typeof value === "string" && value) || "raw"));
   return others.length === 0 ? only : undefined;
 }
 
-function sourceOf(values: Values): Source {
-  if (!isKnown([valueAt(values, "clone"), valueAt(values, "clone_id"), valueAt(values, "full_clone")]))
-    return { type: "unknown" };
+function sourceOf(values: Values): SourceSpec | Unknown {
+  if (!isKnown([valueAt(values, "clone"), valueAt(values, "clone_id"), valueAt(values, "full_clone")])) return UNKNOWN;
   const [name, vmId] = [textAt(values, "clone")?.trim() || undefined, numberAt(values, "clone_id") || undefined];
   if (!name && !vmId) return { type: "blank" };
   const linked = values.full_clone === false;
@@ -145,16 +146,16 @@ const isSet = (values: Values, name: string): boolean => isUnknown(values[name])
 function powerOf(
   values: Values,
   { config = values, prior, data }: IntentContext,
-): Pick<Intent, "power" | "startOnCreate"> {
+): { power: Desired["power"]; start: boolean } {
   const name = ["power_state", "vm_state"].find((each) => isSet(config, each));
   const starts = config.oncreate !== false && !["stopped", "disabled"].includes(textAt(values, "hastate") ?? "");
   const ours = starts && (!prior || data.created);
   const state = name ? values[name] : ours ? textAt(values, "vm_state") || "running" : "unmanaged";
   if (!isKnown([state ?? null, ...(name ? [] : [config.oncreate ?? null, values.hastate ?? null])]))
-    return { power: NOT_KNOWN, startOnCreate: false };
+    return { power: NOT_KNOWN, start: false };
   const power = (["running", "stopped"] satisfies Power[]).find((each) => each === String(state).trim());
   const left = config.vm_state === "started" || !power;
-  return { power: known(left ? "unmanaged" : power), startOnCreate: starts && power !== "stopped" };
+  return { power: known(left ? "unmanaged" : power), start: starts && power !== "stopped" };
 }
 
 /** The address that 2.9 made of `macaddr = "repeatable"`. */
@@ -166,7 +167,7 @@ function withRepeatableMac(wish: Wish, slot: string, vmId: number | undefined): 
 }
 
 /** 2.9 sent the model as it was written, so people put options after it, as in `host,hidden=1`. */
-function withCpuOptions({ keys: { cpu } }: Intent): Intent["keys"] {
+function withCpuOptions({ cpu }: Wishes): Wishes {
   const text = wishedText(cpu, "cputype");
   if (!hasOptions(cpu) || !text?.includes(",")) return {};
   const { cputype } = cpu.options;
@@ -176,41 +177,42 @@ function withCpuOptions({ keys: { cpu } }: Intent): Intent["keys"] {
 
 /** 2.9's users named the volume that a clone was going to get, which cannot be attached before it exists. */
 function withoutOwnVolume(wish: Wish, slot: string, vmId: number | undefined): Wish {
-  const volume = wishedText(wish, "@volume");
+  const volume = driveText(wish, "volume");
   const drive = volume === undefined ? undefined : parseDrive("qemu", slot, volume);
   if (!hasOptions(wish) || !drive?.storage || !vmId || drive.owner !== vmId) return wish;
-  const { "@volume": named, ...options } = wish.options;
-  return { ...wish, options: { ...options, "@storage": { value: drive.storage, path: named?.path } } };
+  return withDrive(wish, { volume: undefined, storage: { value: drive.storage, path: wish.drive?.volume?.path } });
 }
 
 /** The HA manager starts what it is told to keep started, so a VM that is to be off is stopped there too. */
 function agreeOnPower(intent: Intent, { config, prior }: IntentContext): Intent {
-  const { ha, power } = intent;
+  const { ha, power } = intent.desired;
   if (ha?.state.value === "started" && (surely(power, "stopped") || (!prior && config?.oncreate === false))) {
-    return { ...intent, ha: { ...ha, state: { ...ha.state, value: "stopped" } } };
+    return amend(intent, { desired: { ha: { ...ha, state: { ...ha.state, value: "stopped" } } } });
   }
   return intent;
 }
 
 function refine(intent: Intent, values: Values, context: IntentContext & { plan: Survey }): Intent {
-  const { vmId, source } = intent;
-  const cloning = !context.prior && source.type === "clone";
-  const keys = mapValues(intent.keys, (wish, slot) =>
+  const { vmId, source } = intent.creation;
+  const cloning = !context.prior && !isUnknown(source) && source.type === "clone";
+  const keys = mapValues(intent.desired.keys, (wish, slot) =>
     withRepeatableMac(cloning ? withoutOwnVolume(wish, slot, vmId) : wish, slot, vmId),
   );
-  const refined: Intent = {
-    ...intent,
-    ...powerOf(values, context),
-    ...cloudInitIntent(values, context),
-    keys: { ...keys, ...fittingBalloon(intent), ...withCpuOptions(intent) },
-    recycle: values.force_create === true,
-    wait: waitOf(values),
-  };
+  const { power, start } = powerOf(values, context);
+  const refined = amend(intent, {
+    desired: {
+      keys: { ...keys, ...fittingBalloon(keys), ...withCpuOptions(keys) },
+      power,
+      ...cloudInitIntent(values, context),
+    },
+    creation: { start, recycle: values.force_create === true },
+    policy: { wait: waitOf(values) },
+  });
   return agreeOnPower(refined, context);
 }
 
 /** An inherited balloon stays unless it is more than the memory that is asked for, which the server would refuse. */
-function fittingBalloon({ keys }: Intent): Intent["keys"] {
+function fittingBalloon(keys: Wishes): Wishes {
   const { balloon = { value: "0", fallback: "0", tentative: true }, memory } = keys;
   const most = Number(wishedText(memory, "current"));
   if (hasOptions(balloon) || !balloon.tentative || !most) return {};

@@ -64,7 +64,7 @@ function readOnly(attributes: Attributes): Attributes {
   const bound = (attribute: Attribute): boolean =>
     !!(attribute.api || attribute.option || deviceOf(attribute)) ||
     Object.values(nestedAttributes(attribute.type) ?? {}).some(bound);
-  const shown = Object.entries(attributes).filter(([, attribute]) => bound(attribute) && attribute.option !== "@image");
+  const shown = Object.entries(attributes).filter(([, attribute]) => bound(attribute) && attribute.option !== "image");
   return Object.fromEntries(
     shown.map(([name, { type, description }]) => [name, { type: strip(type), description, output: true }]),
   );

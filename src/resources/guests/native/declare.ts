@@ -67,7 +67,7 @@ export function diskSize(description: string): Attribute {
   const check = (size: string): string | undefined =>
     sizeFault(size, "G") ?? ((parseSize(size, "G") ?? 0) < UNITS.K ? "It must be at least 1K." : undefined);
   return text(`${description} It can grow but not shrink. A bare number means GiB.`, {
-    option: "@size",
+    option: "size",
     codec: diskSizeCodec,
     numeric: true,
     check,

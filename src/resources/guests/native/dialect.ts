@@ -1,4 +1,4 @@
-import { collectWishes, type Wishes } from "../../../guest/fields.ts";
+import { collectWishes, type WishDraft } from "../../../guest/fields.ts";
 import { type Guest, noun } from "../../../guest/guest.ts";
 import type { Intent } from "../../../guest/intent.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
@@ -147,7 +147,7 @@ function validateCommon(attributes: Attributes, config: Values, report: Reporter
       );
     }
   }
-  const declared: Wishes = {};
+  const declared: WishDraft = {};
   collectWishes(attributes, config, declared);
   for (const [key] of entriesAt(config, "extra_config")) {
     const path = declared[key]?.path;

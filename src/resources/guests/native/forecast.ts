@@ -1,7 +1,7 @@
 import { isCloudInitKey } from "../../../guest/diff/cloud-init.ts";
 import { isAlwaysLive } from "../../../guest/diff/hotplug.ts";
 import { label, reportsAddresses } from "../../../guest/guest.ts";
-import { hasOptions } from "../../../guest/intent.ts";
+import { hasOptions } from "../../../guest/wishes.ts";
 import { family, isDevice, isDrive } from "../../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import type { Change } from "../../../schema/resource.ts";
@@ -41,7 +41,7 @@ const ALL_UNKNOWN = {
 
 export function forecastNative(change: Change, forecast: Forecast, report: Reporter): void {
   const { config, prior } = change;
-  const vague = Boolean(forecast.intent.open?.length);
+  const vague = Boolean(forecast.intent.desired.open?.length);
   const removed = config.unlisted_devices === "remove" ? forecast.difference.unlisted : [];
   const planned = { ...change.planned, ...affectedOutputs(forecast), ...(vague && ALL_UNKNOWN) };
   const quiet = equal({ ...planned, removed_devices: null }, { ...prior, removed_devices: null });
@@ -56,8 +56,9 @@ export function forecastNative(change: Change, forecast: Forecast, report: Repor
 
 /** After an import the state names devices that the configuration does not, and the plan shows them going. They stay. */
 function warnOfKept({ intent, previous, owned, guest, difference }: Forecast, report: Reporter): void {
-  for (const [slot, wish] of Object.entries(previous.keys)) {
-    const kept = isDevice(slot) && slot !== "rootfs" && hasOptions(wish) && !(slot in intent.keys || slot in owned);
+  for (const [slot, wish] of Object.entries(previous.desired.keys)) {
+    const kept =
+      isDevice(slot) && slot !== "rootfs" && hasOptions(wish) && !(slot in intent.desired.keys || slot in owned);
     if (!kept || difference.keys.includes(slot)) continue;
     const [name, inMap] = wish.path ?? [];
     const line = inMap === undefined ? `${name} = { absent = true }` : `${name} = { ${slot} = null }`;

@@ -1,6 +1,7 @@
 import { sameOptions } from "../../../guest/diff/settings.ts";
-import { collectWishes, type Wishes } from "../../../guest/fields.ts";
-import type { Intent, Power, RestartPolicy, Setting, Source, Wait } from "../../../guest/intent.ts";
+import { collectWishes, type WishDraft } from "../../../guest/fields.ts";
+import type { Desired, Intent, Policy, Power, RestartPolicy, SourceSpec, Wait } from "../../../guest/intent.ts";
+import type { Setting, Wishes } from "../../../guest/wishes.ts";
 import { type GuestKind, parseOptions } from "../../../pve/formats/guest-config.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
 import { known, plannedFrom, surely } from "../../../schema/planned.ts";
@@ -13,6 +14,7 @@ import {
   textAt,
   textsAt,
   UNKNOWN,
+  type Unknown,
   type Value,
   type Values,
   valueAt,
@@ -32,16 +34,16 @@ export function extraSetting(kind: GuestKind, key: string, value: Value): Settin
 }
 
 function wishesOf(kind: GuestKind, attributes: Attributes, values: Values): Wishes {
-  const keys: Wishes = {};
+  const keys: WishDraft = {};
   collectWishes(attributes, values, keys);
   for (const [key, value] of entriesAt(values, "extra_config")) keys[key] = extraSetting(kind, key, value);
   return keys;
 }
 
-export function cloneSource(values: Values): Source | undefined {
+function cloneOf(values: Values): SourceSpec | Unknown | undefined {
   const clone = valueAt(values, "clone");
   if (clone === null) return undefined;
-  if (!isKnown(clone)) return { type: "unknown" };
+  if (!isKnown(clone)) return UNKNOWN;
   const [name, storage, snapshot] = ["name", "storage", "snapshot"].map((each) => textAt(clone, each)?.trim());
   return {
     type: "clone",
@@ -54,13 +56,13 @@ export function cloneSource(values: Values): Source | undefined {
   };
 }
 
-function nodesOf(values: Values): Intent["nodes"] {
+function nodesOf(values: Values): Desired["nodes"] {
   if (!isKnown(values.node) || !isKnown(values.allowed_nodes)) return UNKNOWN;
   const node = textAt(values, "node");
   return (node === undefined ? textsAt(values, "allowed_nodes") : [node])?.map((each) => each.trim());
 }
 
-function powerOf(values: Values, { prior, data }: IntentContext): Intent["power"] {
+function powerOf(values: Values, { prior, data }: IntentContext): Desired["power"] {
   const ours = (prior === null || data.created) && values.template !== true;
   // Whatever `template` turns out to be, a guest that is no template keeps to this.
   return plannedFrom(
@@ -69,7 +71,7 @@ function powerOf(values: Values, { prior, data }: IntentContext): Intent["power"
   );
 }
 
-function restartOf(values: Values, power: Intent["power"]): Intent["restart"] {
+function restartOf(values: Values, power: Desired["power"]): Policy["restart"] {
   const written = textAt(values, "restart") as RestartPolicy | undefined;
   if (written) return known(written);
   return plannedFrom([values.restart, values.power], () => (surely(power, "unmanaged") ? "never" : "if_needed"));
@@ -98,28 +100,34 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
   const sweeps = values.unlisted_devices !== null && values.unlisted_devices !== "keep";
   return {
     kind,
-    vmId: numberAt(values, "vm_id"),
-    source: cloneSource(values) ?? { type: "blank" },
-    keys: wishesOf(kind, attributes, values),
-    nodes: nodesOf(values),
-    pool: pool === undefined ? undefined : { value: pool || null, path: ["pool"] },
-    template: plannedFrom([values.template], () => flagAt(values, "template")),
-    power,
-    startOnCreate: flagAt(values, "start_on_create") ?? surely(power, "running"),
-    restart: restartOf(values, power),
-    wait: waitOf(kind, values),
-    onDiskRemoval: plannedFrom([values.on_disk_removal], () =>
-      values.on_disk_removal === "delete" ? "delete" : "detach",
-    ),
-    unlisted: sweeps ? (textsAt(values, "removed_devices") ?? "all") : undefined,
-    timeoutMilliseconds: duration(values, "30m", "timeout"),
-    shutdownSeconds: Math.ceil(duration(values, "60s", "shutdown_timeout") / 1000),
-    paths: {
-      vmId: ["vm_id"],
-      nodes: [values.node === null ? "allowed_nodes" : "node"],
-      restart: ["restart"],
-      template: ["template"],
-      unlisted: ["unlisted_devices"],
+    desired: {
+      keys: wishesOf(kind, attributes, values),
+      unlisted: sweeps ? (textsAt(values, "removed_devices") ?? "all") : undefined,
+      nodes: nodesOf(values),
+      pool: pool === undefined ? undefined : { value: pool || null, path: ["pool"] },
+      power,
+      template: plannedFrom([values.template], () => flagAt(values, "template")),
+      paths: {
+        nodes: [values.node === null ? "allowed_nodes" : "node"],
+        template: ["template"],
+        unlisted: ["unlisted_devices"],
+      },
+    },
+    creation: {
+      source: cloneOf(values) ?? { type: "blank" },
+      vmId: numberAt(values, "vm_id"),
+      vmIdPath: ["vm_id"],
+      start: flagAt(values, "start_on_create") ?? surely(power, "running"),
+    },
+    policy: {
+      restart: restartOf(values, power),
+      restartPath: ["restart"],
+      wait: waitOf(kind, values),
+      onDiskRemoval: plannedFrom([values.on_disk_removal], () =>
+        values.on_disk_removal === "delete" ? "delete" : "detach",
+      ),
+      timeoutMilliseconds: duration(values, "30m", "timeout"),
+      shutdownSeconds: Math.ceil(duration(values, "60s", "shutdown_timeout") / 1000),
     },
   };
 }

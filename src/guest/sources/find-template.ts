@@ -2,13 +2,11 @@ import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
+import { inventory, isOffline, isShared, type Listed, listGuests, storagesOn } from "../cluster/inventory.ts";
+import { isFree, observe, readConfig } from "../cluster/observe.ts";
 import { drivesOf, emptyGuest, type Guest, label, noun } from "../guest.ts";
 import type { CloneSource } from "../intent.ts";
-import { inventory, isOffline, isShared, type Listed, listGuests, storagesOn } from "./inventory.ts";
-import { isFree, observe, readConfig } from "./observe.ts";
-
-/** Something that a configuration names and the server lacks. This run may yet create it, so at plan it is a warning. */
-export class Missing extends Problem {}
+import { MissingSource } from "./source.ts";
 
 /** The guests that a clone could be made from: the one with the VMID, or the copies of a name, templates first. */
 export async function findSources(api: Api, kind: GuestKind, source: CloneSource): Promise<Guest[]> {
@@ -41,14 +39,19 @@ async function knownTemplate(api: Api, kind: GuestKind, vmId: number): Promise<G
   return reading?.config.template === "1" ? { ...emptyGuest(at), ...reading } : undefined;
 }
 
-async function notFound(api: Api, kind: GuestKind, source: CloneSource, listed: readonly Listed[]): Promise<Missing> {
+async function notFound(
+  api: Api,
+  kind: GuestKind,
+  source: CloneSource,
+  listed: readonly Listed[],
+): Promise<MissingSource> {
   const wanted = source.vmId === undefined ? `named ${JSON.stringify(source.name)}` : `with VMID ${source.vmId}`;
   const templates = listed.filter(({ template }) => template).map(({ name, vmId }) => `${name ?? "unnamed"} (${vmId})`);
   const hidden = source.vmId !== undefined && !(await isFree(api, source.vmId));
   const detail = hidden
     ? `The VMID is in use, but not by a ${noun(kind)} that ${api.user} can see. Cloning needs VM.Audit and VM.Clone on /vms/${source.vmId}.`
     : `The ${noun(kind)} templates that ${api.user} can see are: ${templates.join(", ") || "none"}.`;
-  return new Missing(`There is no ${noun(kind)} or template ${wanted} to clone`, detail, source.path);
+  return new MissingSource(`There is no ${noun(kind)} or template ${wanted} to clone`, detail, source.path);
 }
 
 /** Whether every volume that the guest has, ISOs included, is on shared storage. */

@@ -1,0 +1,104 @@
+import type { Api } from "../../pve/api.ts";
+import { diskContent, isShared, storagesOn } from "../cluster/inventory.ts";
+import type { Notice } from "../diff/steps.ts";
+import { driveAt, drivesOf, emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "../guest.ts";
+import { type CloneSource, type Desired, nameKey } from "../intent.ts";
+import { driveText, type Wishes, wishedText } from "../wishes.ts";
+import { findSources, isAllShared, nearest } from "./find-template.ts";
+import type { CreateCall, Source } from "./source.ts";
+
+/** A copy of a template or of another guest. */
+export function cloneSource(api: Api, clone: CloneSource, desired: Desired): Source {
+  const storage = clone.linked ? undefined : clone.storage;
+  let copies: Promise<Guest[]> | undefined;
+  const originalFor = async ({ kind, node }: Location): Promise<Guest> => {
+    copies ??= findSources(api, kind, clone);
+    return nearest(api, await copies, node, clone);
+  };
+  return {
+    preview: async (at) => {
+      const original = await originalFor(at);
+      return {
+        guest: asCloned(original, at),
+        original,
+        desired: { diskStorage: storage },
+        needs: storage ? [{ type: "storage", id: storage, content: diskContent(at.kind), path: clone.path }] : [],
+        refusals: [...takenSlots(desired.keys, original), ...(await linkRefusals(api, clone, original, at.node))],
+      };
+    },
+    request: async ({ preview: { guest, original } }) =>
+      cloneCall(api, clone, desired, original ?? (await originalFor(guest)), guest.node),
+  };
+}
+
+/** A clone as it will be before we touch it: the source's settings, on volumes of its own. */
+function asCloned(original: Guest, at: Location): Guest {
+  const kept = Object.entries(original.config).filter(([key]) => !/^(?:template|parent|lock|unused\d+)$/.test(key));
+  const renamed = kept.map(([key, text]) => [
+    key,
+    text.replace(/\b(?:vm|base|subvol|basevol)-\d+-/g, `vm-${at.vmId}-`),
+  ]);
+  return { ...emptyGuest(at), config: Object.fromEntries(renamed) };
+}
+
+function takenSlots(keys: Wishes, original: Guest): Notice[] {
+  return Object.keys(keys)
+    .filter((key) => driveText(keys[key], "image") && driveAt(original, key)?.media === "disk")
+    .map((key) => ({
+      summary: `${key} cannot be filled from an image`,
+      detail: `The clone gets ${key} from ${label(original)}. Remove the image, or use another slot.`,
+      path: keys[key]?.path,
+    }));
+}
+
+async function linkRefusals(api: Api, { linked, path }: CloneSource, original: Guest, node: string): Promise<Notice[]> {
+  if (!linked) return [];
+  if (!isTemplate(original)) {
+    const detail = `${label(original)} is no template. Convert it, or make a full clone.`;
+    return [{ summary: "Only a template can have linked clones", detail, path }];
+  }
+  if (original.node === node || (await isAllShared(api, original))) return [];
+  const detail = `${label(original)} is on the local storage of ${original.node}. Place the clone there, or make a full clone.`;
+  return [{ summary: `A linked clone cannot go to ${node}`, detail, path }];
+}
+
+/** The storage to clone straight onto: the one named, or the one that every disk is to end up on. */
+function cloneStorage(keys: Wishes, clone: CloneSource, original: Guest): string | undefined {
+  const disks = drivesOf(original).filter(([, { media }]) => media === "disk");
+  const wanted = new Set(disks.map(([key]) => driveText(keys[key], "storage")));
+  return clone.linked ? undefined : (clone.storage ?? (wanted.size === 1 ? [...wanted][0] : undefined));
+}
+
+/** A clone crosses nodes only on shared storage. Otherwise it is made beside its source, and the differ migrates it. */
+async function cloneCall(
+  api: Api,
+  clone: CloneSource,
+  desired: Desired,
+  original: Guest,
+  node: string,
+): Promise<CreateCall> {
+  const storages = await storagesOn(api, original.node);
+  const wanted = cloneStorage(desired.keys, clone, original);
+  const storage = original.node === node || storages.some(({ id }) => id === wanted) ? wanted : undefined;
+  const sharedTarget = storage === undefined || isShared(storages, storage);
+  const direct = original.node !== node && sharedTarget && (await isAllShared(api, original));
+  const name = nameKey(original.kind);
+  return {
+    path: guestPath(original, "/clone"),
+    params: {
+      [name]: wishedText(desired.keys[name]),
+      full: !clone.linked,
+      storage,
+      format: clone.linked ? undefined : clone.format,
+      snapname: clone.snapshot,
+      bwlimit: clone.bandwidth,
+      pool: wishedText(desired.pool),
+      target: direct ? node : undefined,
+    },
+    idParameter: "newid",
+    progress: (guest) => `Cloning ${label(original)} to ${guest}`,
+    node: direct ? node : original.node,
+    task: { node: original.node, type: "clone", vmId: original.vmId },
+    queue: original.kind === "lxc" || original.running ? `clone ${original.vmId}` : undefined,
+  };
+}
