@@ -30,6 +30,8 @@ export interface Options<T = Value> {
   readonly sensitive?: boolean;
   /** Reaches create and update, and is never planned or stored. */
   readonly writeOnly?: boolean;
+  /** It is the write-only form of a sibling. Only `withTwin` sets this. */
+  readonly twin?: { readonly of: string; readonly required: boolean; readonly versionOptional: boolean };
   /** A warning for those who set it. */
   readonly deprecated?: string;
   /** A text that may be a bare number, as a size may. Pulumi's TypeScript SDK then takes either. */

@@ -90,7 +90,10 @@ describe("the check of YAML", () => {
       .tuple(fc.constantFrom(...known), fc.array(edit, { minLength: 1, maxLength: 3 }))
       .map(([original, edits]) =>
         edits.reduce(
-          (text, [place, cut, sign]) => [...text].toSpliced(place % (text.length + 1), cut, sign).join(""),
+          (text, [place, cut, sign]) =>
+            Array.from(text)
+              .toSpliced(place % (text.length + 1), cut, sign)
+              .join(""),
           original,
         ),
       );

@@ -17,7 +17,8 @@ test("marker secrets appear in no log, error, event or stored stack under Pulumi
     const token = { provider: new drover.Provider("token", { apiToken: sim.token, ssh }) };
     const login = { username: "root@pam", password: secret.password, totpSecret: secret.totp };
     const root = { provider: new drover.Provider("root", login) };
-    const share = { server: "files.example.com", share: "proxmox", username: "proxmox", password: secret.storage };
+    const share = { server: "files.example.com", share: "proxmox", username: "proxmox" };
+    const passwords = [{ password: secret.storage }, { passwordWo: secret.storage, passwordWoVersion: 1 }];
     for (const [index, name] of ["one", "two"].entries()) {
       new drover.Vm(`vm-${name}`, { power: "stopped", cloudInit: { password: secret.guest } }, token);
       new drover.Container(
@@ -25,7 +26,7 @@ test("marker secrets appear in no log, error, event or stored stack under Pulumi
         { vmId: 200 + index, image: ARCHIVE, power: "stopped", password: secret.guest },
         root,
       );
-      new drover.StorageCifs(name, { resourceId: name, ...share }, token);
+      new drover.StorageCifs(name, { resourceId: name, ...share, ...passwords[index] }, token);
     }
     const snippet = { contentType: "snippets", sourceRaw: { fileName: "a.yaml", data: "a" } };
     new drover.FileLegacy("file", { nodeName: "pve", datastoreId: "local", ...snippet }, token);
@@ -38,6 +39,8 @@ test("marker secrets appear in no log, error, event or stored stack under Pulumi
   const events = readFileSync(join(stack.dir, "events.json"), "utf8");
   expect(run.errors.match(/cannot use '\(sensitive\)'/g)?.length, run.errors).toBeGreaterThanOrEqual(3);
   expect(run.errors).toContain("SSH");
+  const storages = sim.requests.filter(({ method, path }) => method === "POST" && path === "/storage");
+  expect(storages.map(({ params }) => params.password)).toEqual([secret.storage, secret.storage]);
   expect(run.stdout).toContain("POST /access/ticket");
   // With --debug, Pulumi's own Node SDK prints the engine's answer to each registration, secrets and all.
   const ownOfSdk = /RegisterResource RPC finished:.*(\n[\w+/=]+$)*/gm;

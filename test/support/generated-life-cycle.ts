@@ -93,6 +93,8 @@ function unexercised(attributes: Attributes, spec: LifeCycle): string[] {
   const walk = (declared: Attributes, given: readonly Values[], base: string): string[] =>
     Object.entries(declared).flatMap(([name, attribute]) => {
       const path = base + name;
+      // test/reliability/every-secret.test.ts exercises every twin.
+      if (declared[name.replace(/_version$/, "")]?.twin) return [];
       if (attribute.output || (path === "id" && !attribute.required) || spec.clientSide?.[path]) return [];
       const values = given.flatMap((each) => (name in each ? [each[name] ?? null] : []));
       if (values.length === 0) return [path];

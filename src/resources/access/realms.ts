@@ -1,6 +1,7 @@
 import { parseProperties } from "../../pve/formats/property-string.ts";
 import { type Codec, flag, integer, text } from "../../schema/attributes.ts";
 import { flagCodec } from "../../schema/codecs.ts";
+import { withTwin } from "../../schema/write-only.ts";
 import { defineObject, idOutput, needs, trimmedCodec } from "../generic/index.ts";
 import { realmName } from "./fields.ts";
 
@@ -55,7 +56,7 @@ export const ldapRealm = defineObject({
     cert_key_path: text("The path of that certificate's key.", { api: "certkey" }),
     base_dn: text("Where users are searched for.", { required: true }),
     bind_dn: text("The account that searches the directory."),
-    bind_password: text("That account's password.", { api: "password", sensitive: true }),
+    ...withTwin("bind_password", text("That account's password.", { api: "password", sensitive: true })),
     user_attr: text("The attribute that holds a user's name.", { default: "uid" }),
     case_sensitive: flag("Whether letter case matters in user names.", { api: "case-sensitive", default: true }),
     user_classes: text("The object classes of users, separated by commas."),
@@ -70,7 +71,12 @@ export const ldapRealm = defineObject({
       codec: syncOptionsCodec,
     }),
   },
-  validate: needs({ bind_password: "bind_dn", cert_path: "cert_key_path", cert_key_path: "cert_path" }),
+  validate: needs({
+    bind_password: "bind_dn",
+    bind_password_wo: "bind_dn",
+    cert_path: "cert_key_path",
+    cert_key_path: "cert_path",
+  }),
 });
 
 export const openIdRealm = defineObject({
@@ -84,13 +90,9 @@ export const openIdRealm = defineObject({
     default: flag(DEFAULT_REALM, { computed: true, serverDefault: false }),
     issuer_url: text("The provider's issuer URL.", { api: "issuer-url", required: true }),
     client_id: text("The client's ID at the provider.", { api: "client-id", required: true }),
-    client_key: text("The client's secret.", { api: "client-key", sensitive: true, conflicts: ["client_key_wo"] }),
-    client_key_wo: text("The client's secret, kept out of plans and state.", {
-      api: "client-key",
-      sensitive: true,
-      writeOnly: true,
+    ...withTwin("client_key", text("The client's secret.", { api: "client-key", sensitive: true }), {
+      versionOptional: true,
     }),
-    client_key_wo_version: integer("Change it to send `client_key_wo` again.", { api: false }),
     autocreate: flag("Whether an unknown user is created at first login.", { computed: true, serverDefault: false }),
     username_claim: text("The claim that user names are made from.", { api: "username-claim", replace: true }),
     groups_claim: text("The claim that lists a user's groups.", { api: "groups-claim", since: "8.4" }),
@@ -117,5 +119,4 @@ export const openIdRealm = defineObject({
       since: "8.4",
     }),
   },
-  validate: needs({ client_key_wo_version: "client_key_wo" }),
 });

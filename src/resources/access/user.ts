@@ -2,6 +2,8 @@ import type { Api } from "../../pve/api.ts";
 import { type Codec, field, flag, text, textList, textSet, types } from "../../schema/attributes.ts";
 import { textCodec } from "../../schema/codecs.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
+import type { Values } from "../../schema/values.ts";
+import { secretAt, secretChanged, withTwin } from "../../schema/write-only.ts";
 import type { Connection } from "../connection.ts";
 import { column, defineObject, legacyId, listDataSource, objectDataSource, trimmedCodec } from "../generic/index.ts";
 import { justImported } from "../generic/private-data.ts";
@@ -13,13 +15,18 @@ const keysCodec: Codec<string> = { ...textCodec, normalize: (keys) => keys.repla
 
 const isToken = (api: Api): boolean => api.user.includes("!");
 
+function hasNewPassword(prior: Values, config: Values): boolean {
+  return Boolean(secretAt(config, "password")) && secretChanged(prior, config, "password");
+}
+
 /** Proxmox lets no API token change a password, so say so before anything is written. */
-function planPassword({ prior, planned, replace }: Change, op: Operation<Connection | undefined>): void {
+function planPassword({ prior, config, replace }: Change, op: Operation<Connection | undefined>): void {
   if (!prior || !op.provider || replace.length > 0) return;
-  if (!planned.password || planned.password === prior.password || !isToken(op.provider.client.api(op))) return;
+  if (!hasNewPassword(prior, config) || !isToken(op.provider.client.api(op))) return;
+  const path = [config.password ? "password" : "password_wo"];
   const remedy = "Proxmox lets no API token change a password. Give the provider a username and password for this run.";
-  if (justImported.read(op)) op.warn("The password is recorded, but not set", remedy, ["password"]);
-  else op.error("The password cannot be changed with an API token", remedy, ["password"]);
+  if (justImported.read(op)) op.warn("The password is recorded, but not set", remedy, path);
+  else op.error("The password cannot be changed with an API token", remedy, path);
 }
 
 async function setPassword(api: Api, connection: Connection, userid: string, password: string): Promise<void> {
@@ -48,12 +55,15 @@ export const user = defineObject({
       replace: true,
       check: checkUserId,
     }),
-    password: text("The password, in realms that keep one. Removing it here leaves it as it is on the server.", {
-      api: false,
-      sensitive: true,
-      check: ({ length }) =>
-        length === 0 || (length >= 8 && length <= 64) ? undefined : "It must have from 8 to 64 characters.",
-    }),
+    ...withTwin(
+      "password",
+      text("The password, in realms that keep one. Removing it here leaves it as it is on the server.", {
+        api: false,
+        sensitive: true,
+        check: ({ length }) =>
+          length === 0 || (length >= 8 && length <= 64) ? undefined : "It must have from 8 to 64 characters.",
+      }),
+    ),
     enabled: flag("Whether the user may log in.", { api: "enable", default: true }),
     expiration_date: text("When the account expires, as an RFC 3339 time. The default means never.", {
       api: "expire",
@@ -71,14 +81,15 @@ export const user = defineObject({
   },
   plan: planPassword,
   params: (params, { kind, state }) =>
-    kind === "create" ? { ...params, password: state.password || undefined } : params,
+    kind === "create" ? { ...params, password: state.password || state.password_wo || undefined } : params,
   derive: async (_, { user_id, acl }, api) => ({ acl: await refreshGrants(api, { type: "user", id: user_id }, acl) }),
   async around(perform, write) {
     const { kind, state, prior, api, op } = write;
     await perform();
     await writeGrants({ type: "user", id: state.user_id }, write);
-    if (kind !== "update" || !state.password || state.password === prior?.password) return;
-    if (!(justImported.read(op) && isToken(api))) await setPassword(api, op.provider, state.user_id, state.password);
+    const password = state.password ?? state.password_wo;
+    if (kind !== "update" || !password || !prior || !hasNewPassword(prior, state)) return;
+    if (!(justImported.read(op) && isToken(api))) await setPassword(api, op.provider, state.user_id, password);
   },
 });
 

@@ -3,18 +3,10 @@ import { unless } from "../../pve/errors.ts";
 import { type Codec, object, text, textList, textSet } from "../../schema/attributes.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { textAt, textsAt } from "../../schema/values.ts";
+import { isKnown, textAt, textsAt } from "../../schema/values.ts";
+import { secretAt, withTwin } from "../../schema/write-only.ts";
 import { apiOf, defineDataSource } from "../connection.ts";
-import {
-  asOutputs,
-  column,
-  defineObject,
-  listDataSource,
-  matching,
-  needs,
-  type Row,
-  trimmedCodec,
-} from "../generic/index.ts";
+import { asOutputs, column, defineObject, listDataSource, matching, type Row, trimmedCodec } from "../generic/index.ts";
 import { checkConfigId } from "../node/fields.ts";
 
 const addresses = (contact: string): string => splitList(contact.replaceAll("mailto:", "")).join(",");
@@ -54,12 +46,20 @@ export const account = defineObject({
       check: matching(/^\s*https?:\/\/\S+\s*$/, "an HTTP or HTTPS URL"),
     }),
     tos: text("The URL of the terms of service. Giving it at registration agrees to them.", { api: "tos_url" }),
-    eab_kid: text("The key ID for external account binding.", { api: "eab-kid", sensitive: true, replace: true }),
-    eab_hmac_key: text("Its HMAC key.", { api: "eab-hmac-key", sensitive: true, replace: true }),
+    ...withTwin(
+      "eab_kid",
+      text("The key ID for external account binding.", { api: "eab-kid", sensitive: true, replace: true }),
+    ),
+    ...withTwin("eab_hmac_key", text("Its HMAC key.", { api: "eab-hmac-key", sensitive: true, replace: true })),
     location: text("The account's URL at the authority.", output),
     created_at: text("When it was registered.", output),
   },
-  validate: needs({ eab_kid: "eab_hmac_key", eab_hmac_key: "eab_kid" }),
+  validate(config, report) {
+    const [missing, other] = ["eab_kid", "eab_hmac_key"].filter((name) => secretAt(config, name) === null);
+    const given = missing === "eab_kid" ? "eab_hmac_key" : "eab_kid";
+    if (!missing || other || !isKnown(secretAt(config, given))) return;
+    report.error(`Invalid ${given}`, `It needs ${missing}. Set both, or neither.`, [given]);
+  },
   plan({ prior, planned, replace }, op) {
     if (!prior || replace.length > 0 || planned.tos === prior.tos) return;
     const detail = "Terms are agreed to only at registration. Replace the account if the authority wants that again.";

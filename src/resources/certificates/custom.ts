@@ -2,6 +2,7 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { apiPath, type Params } from "../../pve/api.ts";
 import { type Codec, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { textAt } from "../../schema/values.ts";
+import { secretAt, withTwin } from "../../schema/write-only.ts";
 import { defineObject, legacyId, textOf, type Write } from "../generic/index.ts";
 import { nodeName, ofNode } from "../node/fields.ts";
 import {
@@ -60,12 +61,15 @@ const attributes = {
     codec: pemCodec,
     check: (pem) => (pem.trim() === "" ? undefined : checkCertificates(pem)),
   }),
-  private_key: text("The certificate's key, in PEM form.", {
-    required: true,
-    sensitive: true,
-    codec: pemCodec,
-    check: (pem) => (keyOf(pem) ? undefined : "It must be a private key in PEM form, without a passphrase."),
-  }),
+  ...withTwin(
+    "private_key",
+    text("The certificate's key, in PEM form.", {
+      required: true,
+      sensitive: true,
+      codec: pemCodec,
+      check: (pem) => (keyOf(pem) ? undefined : "It must be a private key in PEM form, without a passphrase."),
+    }),
+  ),
   overwrite: flag("Whether creating it may replace a certificate that the node has.", { api: false, default: false }),
   ...facts,
   ssl_fingerprint: fingerprint,
@@ -81,7 +85,8 @@ const attributes = {
 };
 
 async function upload(_: Params, { kind, api, state }: Write<StateOf<typeof attributes>>): Promise<undefined> {
-  const { node_name: node, certificate, certificate_chain: chain, private_key: key } = state;
+  const { node_name: node, certificate, certificate_chain: chain } = state;
+  const key = state.private_key ?? state.private_key_wo ?? "";
   const before = await installedOn(api, node);
   if (kind === "create" && before && !state.overwrite && !sameLeaf(certificate, textOf(before.pem))) {
     throw alreadyInstalled(node, before, "overwrite");
@@ -107,10 +112,11 @@ export const customCertificate = defineObject({
   attributes,
   validate(config, report) {
     const certificate = certificateOf(textAt(config, "certificate") ?? "");
-    const key = keyOf(textAt(config, "private_key") ?? "");
+    const key = keyOf(textAt(secretAt(config, "private_key")) ?? "");
     if (!certificate || !key || certificate.checkPrivateKey(key)) return;
     const detail = "It is not the key of the first certificate in certificate. Give the matching key.";
-    report.error("Invalid private_key", detail, ["private_key"]);
+    const name = config.private_key ? "private_key" : "private_key_wo";
+    report.error(`Invalid ${name}`, detail, [name]);
   },
   fetch: ({ node_name }, api) => installedOn(api, node_name),
   send: { create: upload, update: upload, delete: (_, { api, state }) => uninstall(api, state.node_name) },

@@ -1,15 +1,8 @@
 import { type Codec, field, flag, integer, text, textMap, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { textAt } from "../../schema/values.ts";
-import {
-  asOutputs,
-  defineObject,
-  listDataSource,
-  matching,
-  needs,
-  objectDataSource,
-  textOf,
-} from "../generic/index.ts";
+import { withTwin } from "../../schema/write-only.ts";
+import { asOutputs, defineObject, listDataSource, matching, objectDataSource, textOf } from "../generic/index.ts";
 import { checkConfigId } from "../node/fields.ts";
 
 type Settings = Readonly<Record<string, string>>;
@@ -49,12 +42,11 @@ export const dnsPlugin = defineObject({
   attributes: {
     plugin: text("Its name in Proxmox.", { api: "id", required: true, replace: true, check: checkConfigId }),
     api: text("The DNS provider, by its name in acme.sh, such as `cf` or `aws`.", { required: true }),
-    data: textMap("The provider's variables. They show in plans unless wrapped in `sensitive()`.", {
-      ...dataOptions,
-      conflicts: ["data_wo"],
-    }),
-    data_wo: textMap("The same, kept out of plans and the state.", { ...dataOptions, writeOnly: true }),
-    data_wo_version: integer("Change it to send `data_wo` again.", { api: false }),
+    ...withTwin(
+      "data",
+      textMap("The provider's variables. They show in plans unless wrapped in `sensitive()`.", dataOptions),
+      { versionOptional: true },
+    ),
     disable: flag("Whether it is switched off."),
     validation_delay: integer("The seconds to wait for DNS records to spread.", {
       api: "validation-delay",
@@ -68,7 +60,6 @@ export const dnsPlugin = defineObject({
       volatile: true,
     }),
   },
-  validate: needs({ data_wo_version: "data_wo" }),
   plan({ prior, config }) {
     const digest = textAt(config, "digest");
     if (digest === undefined || digest === prior?.digest) return;
@@ -97,7 +88,7 @@ const anyPlugin = { ...dnsPlugin, declaration: { ...dnsPlugin.declaration, noun:
 
 export const pluginDataSource = objectDataSource(anyPlugin, {
   description: "Reads one ACME plugin, its credentials included.",
-  omit: ["disable", "data_wo_version"],
+  omit: ["disable"],
   attributes: { type: plugin.type, digest: plugin.digest, api: plugin.api, data: plugin.data },
   derive: () => ({}),
 });

@@ -12,7 +12,8 @@ import { type Gate, requireVersion } from "./versions.ts";
 
 /** The same fields, read-only at every depth, and still spelled the same for the server. `plain` objects carry no flags. */
 export function asOutputs(attributes: Attributes, names: readonly string[] = Object.keys(attributes)): Attributes {
-  const chosen = Object.entries(attributes).filter(([name, { writeOnly }]) => names.includes(name) && !writeOnly);
+  const isWriteOnly = (name: string): boolean => Boolean(attributes[name.replace(/_version$/, "")]?.writeOnly);
+  const chosen = Object.entries(attributes).filter(([name]) => names.includes(name) && !isWriteOnly(name));
   return Object.fromEntries(chosen.map(([name, attribute]) => [name, asOutput(attribute)]));
 }
 

@@ -1,5 +1,6 @@
 import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, isKnown, UNKNOWN, type Value, type Values } from "../../schema/values.ts";
+import { movedToTwin } from "../../schema/write-only.ts";
 import type { Connection } from "../connection.ts";
 import type { Declaration } from "./declaration.ts";
 import { justImported, writtenAttributes } from "./private-data.ts";
@@ -36,6 +37,7 @@ export async function planObject(
     planDropped(declaration, change, change.prior, op);
     if (justImported.read(op)) adoptUnreadable(declaration, change, change.prior);
     spareDefaults(declaration, change, change.prior);
+    spareTwins(change, change.prior);
     planId(declaration, change, change.prior);
   }
   if (op.provider) {
@@ -70,9 +72,19 @@ function spareDefaults({ attributes }: Declaration, change: Change, prior: Value
 function adoptUnreadable({ attributes, unreadable }: Declaration, change: Change, prior: Values): void {
   change.replace = change.replace.filter(([step]) => {
     const name = String(step);
-    const hidden = attributes[name]?.sensitive || unreadable?.includes(name);
-    return !hidden || prior[name] !== null;
+    const secret = plainName(name);
+    const hidden = attributes[secret]?.sensitive || unreadable?.includes(name);
+    return !hidden || prior[name] !== null || prior[secret] !== null;
   });
+}
+
+/** Taking a secret out of the state, by giving it as write-only, replaces nothing. */
+function spareTwins(change: Change, prior: Values): void {
+  change.replace = change.replace.filter(([step]) => !movedToTwin(prior, change.config, plainName(String(step))));
+}
+
+function plainName(name: string): string {
+  return name.replace(/_wo_version$/, "");
 }
 
 /** An ID that is made of an attribute which can change in place changes with it. */

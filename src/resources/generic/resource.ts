@@ -4,6 +4,7 @@ import type { Attributes, StateOf } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { isKnown, type Values } from "../../schema/values.ts";
+import { validateTwins } from "../../schema/write-only.ts";
 import { apiOf, type Connection, type Resource } from "../connection.ts";
 import type { Declaration, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
@@ -32,7 +33,11 @@ export function defineObject<A extends Attributes>(
   const declaration = typed as Declaration<object> as Declaration;
   const { description, attributes, legacy, deprecated, version, validate, upgrade, importExample } = declaration;
   return {
-    ...{ declaration, description, attributes, legacy, deprecated, version, validate, upgrade, importExample },
+    ...{ declaration, description, attributes, legacy, deprecated, version, upgrade, importExample },
+    validate(config, report) {
+      validateTwins(attributes, config, report);
+      validate?.(config, report);
+    },
     identity: identityOf(declaration),
     id: (state) => importIdOf(declaration, state),
     plan: (change, op) => planObject(declaration, change, op),

@@ -1,5 +1,6 @@
 import { flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { durationFault } from "../../schema/duration.ts";
+import { withTwin } from "../../schema/write-only.ts";
 import { checksumFault, parseChecksum } from "../files/checksum.ts";
 import { DOWNLOADERS } from "../files/download.ts";
 import { urlFault } from "../files/names.ts";
@@ -10,9 +11,12 @@ export const attributes = {
     replace: true,
   }),
   storage: text("A storage that takes its kind of content, such as `local`.", { required: true, replace: true }),
-  url: text(
-    "Where to download it. A file that ends in `.xz`, `.zst`, `.gz` or `.bz2` is unpacked, unless it is a container template.",
-    { check: urlFault, conflicts: ["path"] },
+  ...withTwin(
+    "url",
+    text(
+      "Where to download it. A file that ends in `.xz`, `.zst`, `.gz` or `.bz2` is unpacked, unless it is a container template.",
+      { check: urlFault, conflicts: ["path"] },
+    ),
   ),
   path: text("A file on this machine to upload instead. It is unpacked in the same way.", {
     check: (value) => (/^\s*https?:/i.test(value) ? "That is a URL: give it as url." : undefined),

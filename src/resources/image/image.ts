@@ -2,6 +2,7 @@ import { Problem } from "../../schema/diagnostics.ts";
 import { parseDuration } from "../../schema/duration.ts";
 import type { Change, MovedState, Operation } from "../../schema/resource.ts";
 import { equal, flagAt, isKnown, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
+import { movedToTwin, secretAt, validateTwins } from "../../schema/write-only.ts";
 import { apiOf, type Connection, defineResource, type Resource } from "../connection.ts";
 import { locate, splitId } from "../files/content.ts";
 import { warnOfLoggedUrl } from "../files/download.ts";
@@ -14,7 +15,9 @@ import { obtain, versionOf } from "./obtain.ts";
 import { candidatesOf, sourceOf, targetOf } from "./target.ts";
 
 const importExample = "pve/local:import/debian-13.qcow2";
-const NAMING = ["url", "path", "file_name", "content"];
+const NAMING = ["url", "url_wo", "path", "file_name", "content"];
+/** What the state knows of the source. */
+const SOURCE = ["url", "url_wo_version", "path"];
 
 type Planning = Operation<Connection | undefined>;
 
@@ -27,6 +30,7 @@ export const image: Resource = defineResource({
   importExample,
   identity: ["node", "id"],
 
+  validate: (config, report) => validateTwins(attributes, config, report),
   plan: (change, op) => (change.prior ? planUpdate(change, change.prior, op) : planCreate(change, op)),
 
   create(change, op) {
@@ -69,7 +73,7 @@ async function planCreate(change: Change, op: Planning): Promise<void> {
   const { config } = change;
   if (flagAt(change.planned, "follow_source") === false) change.planned = { ...change.planned, source_version: null };
   const source = sourceOf(config);
-  if (!source && isKnown(config.url) && isKnown(config.path)) throw noSource();
+  if (!source && isKnown(secretAt(config, "url")) && isKnown(config.path)) throw noSource();
   if (source) warnOfLoggedUrl(source, op);
   if (!source || !NAMING.every((name) => isKnown(config[name]))) return;
   let target = targetOf(config, source);
@@ -78,7 +82,12 @@ async function planCreate(change: Change, op: Planning): Promise<void> {
     target = head && targetOf(config, source, formatOf(head));
   }
   if (target) change.planned = { ...change.planned, content: target.content };
-  if (target && config.url && config.download_by === "node" && !serverCanUnpack(source, `:${target.content}/`)) {
+  if (
+    target &&
+    secretAt(config, "url") &&
+    config.download_by === "node" &&
+    !serverCanUnpack(source, `:${target.content}/`)
+  ) {
     throw new Problem(`The node cannot unpack ${shown(source)}`, 'Set download_by = "auto".', ["download_by"]);
   }
   await planId(change, op, names, target?.content, target?.name);
@@ -109,8 +118,8 @@ async function planUpdate(change: Change, prior: Values, op: Planning): Promise<
 /** The attributes whose change makes it another file. A new mirror for the same checksum does not. */
 function identityChanges({ config, planned }: Change, prior: Values): string[] {
   const changed = (name: string): boolean => !equal(prior[name], planned[name]);
-  const sourceless = [prior, planned].some((values) => values.url === null && values.path === null);
-  const newSource = ["url", "path"].filter((name) => !sourceless && changed(name));
+  const sourceless = [prior, planned].some((values) => SOURCE.every((name) => values[name] === null));
+  const newSource = sourceless || movedToTwin(prior, config, "url") ? [] : SOURCE.filter(changed);
   if (!sourceless && changed("checksum") && planned.checksum !== null) return ["checksum"];
   if (newSource.length > 0 && planned.checksum === null) return newSource;
   const renaming = [...newSource, ...["file_name", "content"].filter(changed)];

@@ -23,12 +23,13 @@ export interface Target {
 const UNUSABLE = /\.(zip|7z|rar|vhdx?|vdi|ovf)$/i;
 
 export function sourceOf(values: Values): Source | undefined {
-  const key = textAt(values, "url") === undefined ? "path" : "url";
+  const key = ["url", "url_wo"].find((name) => textAt(values, name) !== undefined) ?? "path";
   const location = textAt(values, key)?.trim();
   if (!location) return undefined;
   return {
     location,
     at: [key],
+    writeOnly: key === "url_wo",
     downloadBy: textAt(values, "download_by"),
     checksum: parseChecksum(textAt(values, "checksum") ?? ""),
     compression: textAt(values, "content") === "vztmpl" ? undefined : compressionOf(baseName(location)),

@@ -1,14 +1,7 @@
 import { type Attributes, flag, integer, text } from "../../schema/attributes.ts";
 import { isKnown, textAt } from "../../schema/values.ts";
-import {
-  defineObject,
-  idOutput,
-  needs,
-  objectDataSource,
-  requireVersion,
-  textOf,
-  trimmedCodec,
-} from "../generic/index.ts";
+import { withTwin } from "../../schema/write-only.ts";
+import { defineObject, idOutput, objectDataSource, requireVersion, textOf, trimmedCodec } from "../generic/index.ts";
 import { checkConfigId } from "./fields.ts";
 
 const OPEN_TELEMETRY_SINCE = "9.0";
@@ -30,23 +23,27 @@ const influx = {
   influx_bucket: text("The bucket or database.", { api: "bucket" }),
   influx_max_body_size: integer("The largest request, in bytes.", { api: "max-body-size", min: 1 }),
   influx_verify: flag("Whether InfluxDB's certificate is checked.", { api: "verify-certificate" }),
-  influx_token: text("The access token, or `user:password` for InfluxDB 1.8.", {
-    api: "token",
-    sensitive: true,
-    conflicts: ["influx_token_wo"],
-  }),
-  influx_token_wo: text("The same, kept out of the state.", { api: "token", sensitive: true, writeOnly: true }),
-  influx_token_wo_version: integer("Change it to send `influx_token_wo` again.", { api: false }),
+  ...withTwin(
+    "influx_token",
+    text("The access token, or `user:password` for InfluxDB 1.8.", {
+      api: "token",
+      sensitive: true,
+    }),
+    { versionOptional: true },
+  ),
 };
 
 const openTelemetry = {
   opentelemetry_proto: text("How the collector is reached.", { api: "otel-protocol", oneOf: ["http", "https"] }),
   opentelemetry_path: text("The path of the collector's endpoint.", { api: "otel-path" }),
   opentelemetry_timeout: integer("A request's time-out, in seconds.", { api: "otel-timeout", min: 1, max: 10 }),
-  opentelemetry_headers: text("HTTP headers, as `base64encode(jsonencode({ … }))`.", {
-    api: "otel-headers",
-    sensitive: true,
-  }),
+  ...withTwin(
+    "opentelemetry_headers",
+    text("HTTP headers, as `base64encode(jsonencode({ … }))`.", {
+      api: "otel-headers",
+      sensitive: true,
+    }),
+  ),
   opentelemetry_resource_attributes: text("Further resource attributes, in the same form.", {
     api: "otel-resource-attributes",
   }),
@@ -85,7 +82,6 @@ export const metricsServer = defineObject({
     ...specific,
   },
   validate(config, report) {
-    needs({ influx_token_wo_version: "influx_token_wo" })(config, report);
     const own = BY_TYPE[textAt(config, "type") ?? ""];
     for (const name of Object.keys(specific)) {
       if (!own || name in own || (config[name] ?? null) === null || !isKnown(config[name])) continue;
@@ -97,8 +93,8 @@ export const metricsServer = defineObject({
     await requireVersion(op.provider.client.api(op), { since: OPEN_TELEMETRY_SINCE }, "OpenTelemetry", ["type"]);
   },
   // Unlike other secrets the headers are given back, so their absence is drift.
-  derive: (row, { opentelemetry_headers: known }) => ({
-    opentelemetry_headers: textOf(row["otel-headers"]) || (known === "" ? "" : null),
+  derive: (row, { opentelemetry_headers: known, opentelemetry_headers_wo_version: writeOnly = null }) => ({
+    opentelemetry_headers: writeOnly !== null ? null : textOf(row["otel-headers"]) || (known === "" ? "" : null),
   }),
 });
 

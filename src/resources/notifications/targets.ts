@@ -1,6 +1,7 @@
 import { field, integer, text, textSet, types } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { isList, type Values } from "../../schema/values.ts";
+import { withTwin } from "../../schema/write-only.ts";
 import { asOutputs, defineObject, listDataSource, needs, trimmedCodec } from "../generic/index.ts";
 import { checkUrl, commonAttributes, NOTIFICATIONS_SINCE, oneLine, targetOf } from "./entity.ts";
 
@@ -50,13 +51,11 @@ export const smtp = defineObject({
     port: integer("Its port. By default it is 465, 587 or 25, as the mode suggests.", { min: 1, max: 65535 }),
     mode: text("How the connection is encrypted.", { default: "tls", oneOf: ["tls", "starttls", "insecure"] }),
     username: text("The user that logs in.", oneLine),
-    password: text("That user's password.", { ...secret, conflicts: ["password_wo"] }),
-    password_wo: text("The same, kept out of the state.", { ...secret, api: "password", writeOnly: true }),
-    password_wo_version: integer("Change it to send `password_wo` again.", { api: false }),
+    ...withTwin("password", text("That user's password.", { ...secret }), { versionOptional: true }),
   },
   validate(config, report) {
     needsRecipient(config, report);
-    needs({ password: "username", password_wo: "username", password_wo_version: "password_wo" })(config, report);
+    needs({ password: "username", password_wo: "username" })(config, report);
   },
 });
 
@@ -68,12 +67,11 @@ export const gotify = defineObject({
   attributes: {
     ...commonAttributes,
     server: text("The server's URL.", { required: true, codec: trimmedCodec, check: checkUrl }),
-    token: text("The application's token. It or `token_wo` must be set.", { ...secret, conflicts: ["token_wo"] }),
-    token_wo: text("The same, kept out of the state.", { ...secret, api: "token", writeOnly: true }),
-    token_wo_version: integer("Change it to send `token_wo` again.", { api: false }),
+    ...withTwin("token", text("The application's token. It or `token_wo` must be set.", { ...secret }), {
+      versionOptional: true,
+    }),
   },
   validate(config, report) {
-    needs({ token_wo_version: "token_wo" })(config, report);
     if (!config.token && !config.token_wo) report.error("The target has no token", "Set token or token_wo.", ["token"]);
   },
 });

@@ -1,5 +1,6 @@
 import { type Codec, text, textMap } from "../../schema/attributes.ts";
 import { textsAt } from "../../schema/values.ts";
+import { withTwin } from "../../schema/write-only.ts";
 import { defineObject, matching, optionsOf, trimmedCodec } from "../generic/index.ts";
 import { checkUrl, commonAttributes, targetOf } from "./entity.ts";
 
@@ -50,15 +51,19 @@ export const webhook = defineObject({
     method: text("Its method.", { default: "post", oneOf: ["post", "put", "get"] }),
     headers: textMap("Its headers. Anyone who may audit notifications can read them.", { ...pairs, api: "header" }),
     body: text("Its body.", { codec: base64Codec }),
-    secrets: textMap("Values for the templates that the server never shows.", {
-      ...pairs,
-      api: "secret",
-      sensitive: true,
-    }),
+    ...withTwin(
+      "secrets",
+      textMap("Values for the templates that the server never shows.", {
+        ...pairs,
+        api: "secret",
+        sensitive: true,
+      }),
+    ),
   },
   reshape: (row) => ({ ...row, header: textsAt(row, "header")?.join("\n") ?? null }),
   // The server tells the secrets' names, so one that comes or goes is drift. One that is not ours has an empty value.
-  derive(row, { secrets }) {
+  derive(row, { secrets, secrets_wo_version: writeOnly = null }) {
+    if (writeOnly !== null) return {};
     const names = (textsAt(row, "secret") ?? []).map((entry) => optionsOf(entry).name ?? "");
     if (names.length === 0 && !secrets) return {};
     return { secrets: Object.fromEntries(names.map((name) => [name, secrets?.[name] ?? ""])) };

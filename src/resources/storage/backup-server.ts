@@ -4,7 +4,8 @@ import { flag, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { textAt } from "../../schema/values.ts";
+import { textAt, type Value } from "../../schema/values.ts";
+import { secretAt, withTwin } from "../../schema/write-only.ts";
 import { defineObject, matching, textOf } from "../generic/index.ts";
 import { backups, commonAttributes, storageEndpoint } from "./fields.ts";
 
@@ -23,12 +24,20 @@ function fits(fingerprint: string | undefined, key: string | undefined): boolean
   return key === undefined || fingerprint === "1" || key.includes(fingerprint);
 }
 
+const KEY_SOURCES = ["encryption_key", "encryption_key_wo_version", "generate_encryption_key"];
+
+const isSet = (value: Value | undefined): boolean => Boolean(value) || value === 0;
+
 function planKey(change: Change, report: Reporter): void {
-  const { prior, planned } = change;
+  const { prior, planned, config } = change;
   const fingerprint = textAt(prior, "encryption_key_fingerprint");
   // After an import a key is taken on trust, but never one that the storage plainly does not use.
-  const added = ["encryption_key", "generate_encryption_key"].filter((name) => prior && planned[name] && !prior[name]);
-  if (added.length > 0 && change.replace.length === 0 && !fits(fingerprint, textAt(planned, "encryption_key"))) {
+  const added = KEY_SOURCES.filter((name) => prior && isSet(planned[name]) && !isSet(prior[name]));
+  if (
+    added.length > 0 &&
+    change.replace.length === 0 &&
+    !fits(fingerprint, textAt(secretAt(config, "encryption_key")))
+  ) {
     change.replace = added.map((name) => [name]);
   }
   if (change.replace.length === 0 || fingerprint === undefined) return;
@@ -51,18 +60,21 @@ export const backupServer = defineObject({
     datastore: text("The datastore on that server.", { required: true, replace: true }),
     namespace: text("The namespace within the datastore."),
     username: text("The user or API token that logs in.", { required: true }),
-    password: text("Its password or secret.", { required: true, sensitive: true }),
+    ...withTwin("password", text("Its password or secret.", { required: true, sensitive: true })),
     fingerprint: text("The SHA-256 fingerprint of the server's certificate, if no trusted authority signed it.", {
       codec: caselessCodec,
       check: (value) =>
         matching(/^(([\da-f]{2}:){31}[\da-f]{2})?$/i, "32 pairs of hex digits, separated by colons")(value.trim()),
     }),
-    encryption_key: text("The key that encrypts backups, as JSON.", {
-      api: "encryption-key",
-      sensitive: true,
-      replace: true,
-      check: checkKey,
-    }),
+    ...withTwin(
+      "encryption_key",
+      text("The key that encrypts backups, as JSON.", {
+        api: "encryption-key",
+        sensitive: true,
+        replace: true,
+        check: checkKey,
+      }),
+    ),
     generate_encryption_key: flag("Whether the server makes a key.", {
       api: false,
       replace: true,
@@ -76,10 +88,11 @@ export const backupServer = defineObject({
     encryption_key_fingerprint: text("The fingerprint of the key in use.", { api: false, output: true }),
     backups,
   },
-  validate({ encryption_key, generate_encryption_key }, report) {
-    if (typeof encryption_key !== "string" || generate_encryption_key !== true) return;
+  validate(config, report) {
+    if (typeof secretAt(config, "encryption_key") !== "string" || config.generate_encryption_key !== true) return;
     const detail = "It cannot be set together with generate_encryption_key. Remove one of the two.";
-    report.error("Invalid encryption_key", detail, ["encryption_key"]);
+    const name = config.encryption_key_wo ? "encryption_key_wo" : "encryption_key";
+    report.error(`Invalid ${name}`, detail, [name]);
   },
   plan: planKey,
   // The configuration holds the key's fingerprint, or 1 for a key that has none.

@@ -1,5 +1,6 @@
 import { flag, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
+import { withTwin } from "../../schema/write-only.ts";
 import { defineObject, matching } from "../generic/index.ts";
 import {
   backups,
@@ -59,7 +60,7 @@ export const cifs = defineObject({
     share: text("The share's name.", { required: true, replace: true }),
     subdirectory: text("The directory within the share.", { api: "subdir", replace: true, codec: directoryCodec }),
     username: text("The user that the share is mounted as.", { required: true }),
-    password: text("That user's password.", { required: true, sensitive: true }),
+    ...withTwin("password", text("That user's password.", { required: true, sensitive: true })),
     domain: text("That user's domain or workgroup.", { codec: caselessCodec }),
     backups,
   },

@@ -1,8 +1,11 @@
 import type { Differences } from "../../support/peer-schema.ts";
 
+const TWIN = "Its write-only twin may be set instead.";
 const IN_PLACE = "The server changes it in place.";
 
 export default {
+  "proxmox_storage_* password: required": TWIN,
+  "proxmox_storage_* password: optional": TWIN,
   "proxmox_storage_cifs username: force_new": IN_PLACE,
   "proxmox_storage_cifs password: force_new": IN_PLACE,
   "proxmox_storage_cifs domain: force_new": IN_PLACE,
