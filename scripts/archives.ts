@@ -23,13 +23,36 @@ export function writeArchives(
   };
   for (const [name, text] of Object.entries(texts)) entries[name] = Buffer.from(text);
   writeFileSync(join(out, `${STEM}_${platform}.zip`), zipSync(entries));
+  const plugin = `pulumi-resource-drover-v${version}-${platform.replace("_", "-")}.tar.gz`;
+  writeTar(out, plugin, { [`pulumi-resource-drover${exe}`]: executable }, texts);
+}
 
+/**
+ * Packs every build for one Linux platform, with a `drover` that starts the first of them that runs.
+ * The engines have one platform name for both C libraries, so their archives cannot offer this choice.
+ */
+export function writeLinuxArchive(
+  out: string,
+  platform: string,
+  { glibc, musl, node }: Readonly<Record<"glibc" | "musl" | "node", Uint8Array | string>>,
+  texts: Readonly<Record<string, string>>,
+): void {
+  const drover = readFileSync(new URL("choose-build.sh", import.meta.url));
+  const programs = { drover, "drover-glibc": glibc, "drover-musl": musl, "drover-node": node };
+  writeTar(out, `drover_${version}_${platform}.tar.gz`, programs, texts);
+}
+
+function writeTar(
+  out: string,
+  archive: string,
+  programs: Readonly<Record<string, Uint8Array | string>>,
+  texts: Readonly<Record<string, string>>,
+): void {
   const folder = mkdtempSync(join(tmpdir(), "drover-archive-"));
   try {
-    writeFileSync(join(folder, `pulumi-resource-drover${exe}`), executable, { mode: 0o755 });
+    for (const [name, bytes] of Object.entries(programs)) writeFileSync(join(folder, name), bytes, { mode: 0o755 });
     for (const [name, text] of Object.entries(texts)) writeFileSync(join(folder, name), text);
-    const archive = `pulumi-resource-drover-v${version}-${platform.replace("_", "-")}.tar.gz`;
-    execFileSync("tar", ["-czf", archive, "-C", folder, ...readdirSync(folder)], { cwd: out });
+    execFileSync("tar", ["-czf", archive, "-C", folder, ...readdirSync(folder).sort()], { cwd: out });
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

@@ -1,1 +1,2 @@
-export function findBun(folder: string): string;
+export function starts(program: string): boolean;
+export function findBun(folder: string): { path?: string; trouble?: string };

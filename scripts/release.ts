@@ -4,9 +4,9 @@ import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { PLATFORM } from "../src/cli/tools.ts";
-import { writeArchives, writeIndex } from "./archives.ts";
+import { writeArchives, writeIndex, writeLinuxArchive } from "./archives.ts";
 import { bundleProgram, compile, ROOT } from "./bundle.ts";
+import { nodeScript } from "./npm/executable.ts";
 
 /** Bun's name for each of the engines' platforms. */
 const PLATFORMS: Readonly<Record<string, string>> = {
@@ -25,7 +25,7 @@ function npmPack(cwd: string, ...args: string[]): string {
   return printed.trim().split("\n").at(-1) ?? "";
 }
 
-/** Unpacks another platform's Bun, in the version and with the checksum that the lock file has. */
+/** Unpacks a platform's Bun, in the version and with the checksum that the lock file has. */
 function fetchBun(folder: string, target: string): string {
   const name = `@oven/bun-${target}`;
   const { packages } = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
@@ -43,8 +43,7 @@ async function executableFor(platform: string, target: string): Promise<Uint8Arr
   const folder = mkdtempSync(join(tmpdir(), "drover-release-"));
   try {
     const outfile = join(folder, platform.startsWith("windows") ? "drover.exe" : "drover");
-    const foreign = platform !== PLATFORM;
-    await compile(outfile, foreign ? { target: `bun-${target}`, executablePath: fetchBun(folder, target) } : undefined);
+    await compile(outfile, { target: `bun-${target}`, executablePath: fetchBun(folder, target) });
     return readFileSync(outfile);
   } finally {
     rmSync(folder, { recursive: true, force: true });
@@ -60,11 +59,16 @@ if (strange) {
 
 rmSync(OUT, { recursive: true, force: true });
 mkdirSync(OUT);
-const texts = { LICENSE: readFileSync(join(ROOT, "LICENSE"), "utf8"), "NOTICES.md": (await bundleProgram()).notices };
+const { code, notices } = await bundleProgram();
+const texts = { LICENSE: readFileSync(join(ROOT, "LICENSE"), "utf8"), "NOTICES.md": notices };
 for (const [platform, target] of Object.entries(PLATFORMS)) {
   if (named.length > 0 && !named.includes(platform)) continue;
   console.log(`Building ${platform}.`);
-  writeArchives(OUT, platform, await executableFor(platform, target), texts);
+  const executable = await executableFor(platform, target);
+  writeArchives(OUT, platform, executable, texts);
+  if (!platform.startsWith("linux")) continue;
+  const musl = await executableFor(platform, `${target}-musl`);
+  writeLinuxArchive(OUT, platform, { glibc: executable, musl, node: nodeScript(code) }, texts);
 }
 npmPack(ROOT, "--pack-destination", OUT);
 writeIndex(OUT, process.env.GPG_FINGERPRINT);

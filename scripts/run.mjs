@@ -22,7 +22,11 @@ function installDependencies() {
 async function commandLine([name, ...args]) {
   if (!name.endsWith(".ts")) return [name, args, shell];
   const { findBun } = await import("./bun.mjs");
-  return [findBun(root), [join(root, name), ...args], false];
+  const { path, trouble } = findBun(root);
+  if (path) return [path, [join(root, name), ...args], false];
+  console.error(`Error: Drover is built with Bun, which does not start here. ${trouble}`);
+  console.error("Or run `npm pack` on another machine and install that package here: it can run under Node.");
+  process.exit(1);
 }
 
 installDependencies();

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFile } from "../src/cli/files.ts";
 import { bundle, ROOT } from "./bundle.ts";
@@ -8,8 +8,10 @@ export async function writeSdk(): Promise<void> {
   const { provider } = await import("../src/cli/provider.ts");
   const { droverPackage } = await import("../src/compat/pulumi/packages.ts");
   const { generateSdk } = await import("../src/engines/pulumi/sdk/generate.ts");
+  const runtime = await bundle("cjs", "src/engines/pulumi/sdk/runtime.ts", ["@pulumi/pulumi"]);
   const files = {
-    "runtime.cjs": await bundle("cjs", "src/engines/pulumi/sdk/runtime.ts", ["@pulumi/pulumi"]),
+    "runtime.cjs": runtime.replaceAll('require("@pulumi/pulumi")', 'require("./pulumi.cjs")'),
+    "pulumi.cjs": readFileSync(join(ROOT, "scripts/npm/pulumi.cjs"), "utf8"),
     "executable.cjs": await bundle("cjs", "scripts/npm/executable.ts"),
     ...(await generateSdk(provider, droverPackage(provider))),
   };

@@ -1,11 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { accessSync, constants, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { accessSync, constants, mkdirSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
 export const EXE: string = process.platform === "win32" ? ".exe" : "";
+
+/** The file that is running: the compiled executable, or the script that stands in for it where that cannot run. */
+export function ownExecutable(): string {
+  return process.versions.bun ? process.execPath : realpathSync(process.argv[1] ?? "");
+}
 
 export function homeOf(env: Env): string {
   return (process.platform === "win32" ? env.USERPROFILE : env.HOME) || homedir();

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { ownExecutable } from "./files.ts";
 import { PEERS, serves } from "./install/peers.ts";
 import { pulumiTarget } from "./install/pulumi.ts";
 import type { Outcome, StandIn, Target } from "./install/target.ts";
@@ -57,7 +58,7 @@ async function install(folders: string[], { as = [], uninstall, json }: Options)
   for (const target of TARGETS) {
     const standIns = as.filter(({ name }) => target.standsInFor.includes(name));
     if (as.length > 0 && standIns.length === 0) continue;
-    const job = { executable: process.execPath, env: process.env, standIns, folders };
+    const job = { executable: ownExecutable(), env: process.env, standIns, folders };
     outcomes.push(await (uninstall ? target.uninstall(job) : target.install(job)));
   }
   const done = outcomes.flatMap((outcome) => outcome.done);

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
-import { writeArchives, writeIndex } from "../../scripts/archives.ts";
+import { writeArchives, writeIndex, writeLinuxArchive } from "../../scripts/archives.ts";
 import { onPath } from "../../src/cli/files.ts";
 import { PLATFORM } from "../../src/cli/tools.ts";
 import { scratchFolder } from "../support/cleanup.ts";
@@ -42,6 +42,14 @@ describe("a release", () => {
     writeFiles(cwd, { "main.tf": readFileSync(join(ROOT, "examples/demo/main.tf")) });
     await succeed(await tool("tofu"), ["init", "-plugin-dir=mirror"], { cwd, env: cleanEnv() });
     expect(await succeed(await tool("tofu"), ["validate"], { cwd, env: cleanEnv() })).toContain("is valid");
+  });
+
+  it("has an archive for Linux whose `drover` starts the first build that runs", async () => {
+    const cwd = scratchFolder();
+    const builds = { glibc: "#!/lib/no-such-loader\n", musl: '#!/bin/sh\necho musl "$@"\n', node: "#!/bin/sh\n" };
+    writeLinuxArchive(cwd, "linux_arm64", builds, { LICENSE: "text" });
+    await succeed("tar", ["-xzf", `drover_${version}_linux_arm64.tar.gz`], { cwd });
+    expect(await succeed("./drover", ["install", "--json"], { cwd })).toBe("musl install --json\n");
   });
 
   it.skipIf(!onPath("actionlint"))("has workflows that actionlint accepts", async () => {

@@ -18,6 +18,7 @@ export function absentWitnesses(): string[] {
     ["Terraform", findTool("terraform"), "no test ran under it"],
     ["Pulumi", findPulumi("pulumi"), "no test ran under it"],
     ["sshd", existsSync(join(cacheFolder(), "tools/sshd/usr/sbin/sshd")), "nothing went over SSH"],
+    ["musl", existsSync(join(cacheFolder(), "tools/musl/bin/sh")), "the build for Alpine was not run"],
     ["xorriso", onPath("xorriso"), "no outside program read the ISO images"],
     ["cloud-init", onPath("cloud-init"), "its own parser did not read the seed"],
     ...["gzip", "xz", "zstd", "bzip2"].map((name): [string, unknown, string] => [

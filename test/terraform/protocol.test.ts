@@ -11,7 +11,7 @@ let provider: string;
 beforeAll(async () => {
   provider = join(scratchFolder(), "fixture");
   const entry = join(import.meta.dirname, "serve-fixture.ts");
-  await succeed(findBun(ROOT), ["build", "--compile", "--bytecode", entry, "--outfile", provider]);
+  await succeed(findBun(ROOT).path, ["build", "--compile", "--bytecode", entry, "--outfile", provider]);
 });
 
 describe.each(["tofu", "terraform"] as const)("protocol 6 (%s)", (engine) => {

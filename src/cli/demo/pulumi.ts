@@ -1,6 +1,7 @@
 import { delimiter, dirname, join } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
 import { pluginPath } from "../../engines/pulumi/plugin-cache.ts";
+import { ownExecutable } from "../files.ts";
 import { obtainPulumi } from "../pulumi/tools.ts";
 import { paint } from "../terminal.ts";
 import { onStage, type Stage, showVms } from "./stage.ts";
@@ -11,7 +12,7 @@ const NEWS =
 
 export async function pulumiDemo(): Promise<void> {
   // Where the executable is a clone's dist/drover, Go can build what is missing.
-  const options = { root: join(dirname(process.execPath), ".."), say: console.log };
+  const options = { root: join(dirname(ownExecutable()), ".."), say: console.log };
   const program = await obtainPulumi("pulumi", options);
   const host = await obtainPulumi("pulumi-language-yaml", options);
   await onStage("pulumi-yaml", async (stage) => {

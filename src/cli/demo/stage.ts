@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { Problem } from "../../schema/diagnostics.ts";
 import { type Simulator, startSimulator } from "../../simulator/index.ts";
 import { builtExample } from "../built.ts";
-import type { Env } from "../files.ts";
+import { type Env, ownExecutable } from "../files.ts";
 import { paint, table } from "../terminal.ts";
 
 const INTERRUPTED = 130;
@@ -51,7 +51,7 @@ export class Stage {
   linkExecutable(path: string): void {
     const file = join(this.folder, path);
     mkdirSync(dirname(file), { recursive: true });
-    (process.platform === "win32" ? copyFileSync : symlinkSync)(process.execPath, file);
+    (process.platform === "win32" ? copyFileSync : symlinkSync)(ownExecutable(), file);
   }
 
   /** Runs a program that must succeed, and gives its output. Lines that match `shown` are printed as they come. */

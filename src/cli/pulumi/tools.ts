@@ -17,9 +17,14 @@ interface Sources {
   readonly go?: readonly [module: string, source: string];
 }
 
+const SDK = "github.com/pulumi/pulumi/sdk/v3";
+
 const PROGRAMS = {
   pulumi: { conda: "pulumi-core", go: ["pulumi", "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi"] },
   "pulumi-language-yaml": { go: ["pulumi-yaml", "github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml"] },
+  // These two are from release 3.50.2, when they were part of a module that the Go module proxy serves.
+  "pulumi-language-nodejs": { go: ["pulumi-hosts", `${SDK}/nodejs/cmd/pulumi-language-nodejs`] },
+  "pulumi-language-go": { go: ["pulumi-hosts", `${SDK}/go/pulumi-language-go`] },
   "pulumi-language-python": { conda: "pulumi-sdk-python" },
   // The Python host starts programs through this script, which it looks for beside itself.
   "pulumi-language-python-exec": { conda: "pulumi-sdk-python" },
@@ -27,7 +32,7 @@ const PROGRAMS = {
 
 export type PulumiProgram = keyof typeof PROGRAMS;
 
-const GO_FLAGS = [
+export const GO_FLAGS: readonly string[] = [
   // These programs run for seconds, so optimising them costs more than it saves.
   "-gcflags=all=-N -l -dwarf=false",
   // Without a version, the CLI prints none and the Automation API refuses it.

@@ -42,7 +42,7 @@ function pacer(): () => Promise<void> | undefined {
 }
 
 const unzstd: Unpacker = async (file, sink) => {
-  // Bun's decoder is faster than the library, and verifies the file's own checksum.
+  // Bun's decoder is faster than the library, and verifies the file's own checksum. The library serves Node.
   if (process.versions.bun && "createZstdDecompress" in zlib && typeof zlib.createZstdDecompress === "function")
     return through(zlib.createZstdDecompress({ chunkSize: CHUNK }), file, sink);
   const decoder = new (await import("fzstd")).Decompress((chunk) => sink(chunk));

@@ -1,0 +1,3 @@
+name: web
+runtime: go
+description: A web server cloned from a cloud-init template.
