@@ -11,12 +11,7 @@ function pulumiPlugin(): { name: string; path: string } | undefined {
 
 /** One executable has three roles. Each loads only its own code, since the engines start it several times a run. */
 async function main(): Promise<void> {
-  if (process.env.TF_PLUGIN_MAGIC_COOKIE === MAGIC_COOKIE) {
-    const { serveTerraform } = await import("../engines/terraform/serve.ts");
-    const { provider } = await import("./provider.ts");
-    const { builtSchemas } = await import("./built.ts");
-    return serveTerraform(provider, builtSchemas);
-  }
+  if (process.env.TF_PLUGIN_MAGIC_COOKIE === MAGIC_COOKIE) return (await import("./terraform.ts")).serve();
   const plugin = pulumiPlugin();
   if (plugin) return (await import("./pulumi/plugin.ts")).servePlugin(plugin.name, plugin.path, process.argv.slice(2));
   const { runCommandLine } = await import("./program.ts");

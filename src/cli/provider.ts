@@ -1,5 +1,6 @@
 import manifest from "../../package.json" with { type: "json" };
 import { bpgGuests } from "../compat/bpg/index.ts";
+import { withBpgSpelling } from "../compat/bpg/namesakes.ts";
 import { peerFiles } from "../compat/files/index.ts";
 import { providerAttributes } from "../compat/provider/attributes.ts";
 import { telmate } from "../compat/telmate/index.ts";
@@ -26,7 +27,7 @@ import type { ProviderType } from "../schema/resource.ts";
  * Each family's index holds only lazy loaders, so listing it here costs nothing at start-up.
  */
 export const sections: Readonly<Record<string, readonly Family[]>> = {
-  Guests: [guests],
+  Guests: [withBpgSpelling(guests)],
   "Images and volumes": [image, volume],
   Storage: [storage],
   "Access and pools": [access, pools],

@@ -38,3 +38,13 @@ it("finds and filters guests, also with a node offline", async () => {
   await sim.settle();
   expect(await ids(filter("status", ["unknown"]))).toEqual([100]);
 });
+
+it("reads proxmox_vm in bpg's spelling too", async () => {
+  const { cluster, vm } = await lab();
+  await vm({ ...STOPPED, vga: [{ type: "qxl" }], cpu: [{ cores: 4, hotplugged: 2 }] });
+  const theirs = await cluster.data(`${VM}2`, { id: 100, node_name: "pve" });
+  expect(theirs).toMatchObject({ description: "", vga: { type: "qxl" }, cpu: { vcpus: 2 } });
+  const both = await cluster.data("proxmox_vm", { id: "100", node_name: "pve" });
+  expect(both).toMatchObject({ ...theirs, id: "100", vm_id: 100, cpu: { ...theirs.cpu, online: 2 } });
+  expect((await cluster.dataFailing("proxmox_vm", { node_name: "pve" })).text).toContain("Rename it to node");
+});

@@ -115,14 +115,16 @@ describeEngines("drover install", (engine) => {
     const { home, env, install, project } = newUser();
     writeFiles(home, { ".terraformrc": OWN_METHODS });
     await install("--as", "Telmate/proxmox", "--as", "bpg/proxmox@0.130.4");
-    for (const [source, version] of [
-      ["bpg/proxmox", "~> 0.66.2"],
-      ["registry.terraform.io/bpg/proxmox", "0.130.4"],
-      ["Telmate/proxmox", "3.0.2-rc04"],
-      ["registry.opentofu.org/telmate/proxmox", ">= 2.9.11, < 3"],
+    const vm = (cpu: string) => `resource "proxmox_vm_qemu" "a" {\n ${cpu}\n}`;
+    for (const [source, version, body] of [
+      ["bpg/proxmox", "~> 0.21.0", 'provider "proxmox" {\n virtual_environment {}\n insecure = true\n}'],
+      ["registry.terraform.io/bpg/proxmox", "0.130.4", ""],
+      ["Telmate/proxmox", "3.0.2-rc04", vm("cpu { cores = 2 }")],
+      ["registry.opentofu.org/telmate/proxmox", ">= 2.9.11", vm('cpu = "host"')],
     ] as const) {
-      const cwd = project(source, version);
+      const cwd = project(source, version, body);
       await succeed(await tool(engine.name), ["init"], { cwd, env });
+      if (body) await succeed(await tool(engine.name), ["validate"], { cwd, env });
       expect(readFileSync(join(cwd, ".terraform.lock.hcl"), "utf8")).toContain(source.toLowerCase());
     }
   });

@@ -16,12 +16,15 @@ import { providerService } from "./service.ts";
 const LONGEST_SOCKET_FOLDER = 80;
 
 /** Serves the engine that started this process, until it says to stop. `encoded` saves loading every type. */
-export async function serveTerraform<P>(provider: ProviderType<P>, encoded?: () => Schemas | undefined): Promise<void> {
+export async function serveTerraform<P>(
+  provider: ProviderType<P>,
+  encoded?: () => Promise<Schemas | undefined> | Schemas | undefined,
+): Promise<void> {
   const { env } = process;
   const runtime = new Runtime(provider, { env, log: logger(env) });
   const prompts = provider.prompts?.(env) ?? [];
   const encode = async (): Promise<Schemas> =>
-    (prompts.length === 0 && encoded?.()) || encodeSchemas(provider, prompts);
+    (prompts.length === 0 && (await encoded?.())) || encodeSchemas(provider, prompts);
   let schemas: Schemas | undefined;
   const routes = {
     ...routesOf(
