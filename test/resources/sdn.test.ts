@@ -1,6 +1,8 @@
 import { describe, expect, it } from "vitest";
 import type { Values } from "../../src/schema/values.ts";
+import type { Fault } from "../../src/simulator/control/faults.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
+import { writes } from "../support/client.ts";
 import { driver } from "../support/driver.ts";
 import { tofu } from "../support/engine.ts";
 import { describeLifeCycle, type LifeCycle, sample } from "../support/generated-life-cycle.ts";
@@ -22,6 +24,11 @@ const given =
 
 const running = (sim: Simulator, list: string) => sim.call<Json[]>("GET", `${SDN}/${list}`, { running: 1 });
 const applies = (sim: Simulator) => sim.requests.filter(({ method, path }) => method === "PUT" && path === SDN);
+
+async function expectUnlocked(sim: Simulator) {
+  const token = await sim.call("POST", `${SDN}/lock`, { "allow-pending": 1 });
+  await sim.call("DELETE", `${SDN}/lock`, { "lock-token": token });
+}
 
 /** Every step is checked in the running configuration, and so only passes once it is applied. */
 function lifeCycle(type: string, list: (state: Json) => string, [key, name]: [string, string], spec: LifeCycle) {
@@ -217,43 +224,94 @@ describe("applying SDN changes", () => {
       { id: "core", protocol: "openfabric", ip_prefix: "10.8.0.0/24" },
     ],
     ["the network of node pve2 (vmbr9)", "POST", "/nodes/pve2/network", { iface: "vmbr9", type: "bridge" }],
-  ])("waits for the applier while %s is someone else's", async (named, method, path, params) => {
+  ])("changes nothing while %s is someone else's", async (named, method, path, params) => {
     const cluster = await driver(options);
     await given(simple("base"), ["vnets", { vnet: "old", zone: "base" }])(cluster.sim);
     await cluster.sim.call(method, path, params);
     const lab = cluster.resource(ZONE);
 
-    expect((await lab.apply({ id: "lab" })).text).toContain(`what this run did not stage: ${named}.`);
-    expect(applies(cluster.sim)).toEqual([]);
-    expect(lab.state).toMatchObject({ pending: true, state: "new" });
-    expect((await lab.plan()).text).toContain("zone lab (new) is staged, but not in effect");
+    expect((await lab.applyFailing({ id: "lab" })).text).toContain(`what this run did not stage: ${named}.`);
+    expect([applies(cluster.sim), lab.state]).toEqual([[], null]);
+    await expectUnlocked(cluster.sim);
 
     await cluster.create("proxmox_sdn_applier", {});
+    await lab.apply({ id: "lab" });
     expect((await running(cluster.sim, "zones")).map((each) => each.zone)).toContain("lab");
-    expect((await lab.plan()).text).toBe("");
+    expect((await lab.expectEmptyPlan()).text).toBe("");
   });
 
   it("does not apply someone else's edit of another setting of the same zone", async () => {
     const cluster = await driver(options);
     const lab = await cluster.create(ZONE, { id: "lab" });
     await cluster.sim.call("PUT", `${SDN}/zones/lab`, { mtu: 1300 });
-    expect((await lab.apply({ id: "lab", ipam: "pve" })).text).toContain("did not stage: zone lab (changed)");
+    expect((await lab.applyFailing({ id: "lab", ipam: "pve" })).text).toContain("did not stage: zone lab (changed)");
     expect(applies(cluster.sim)).toHaveLength(1);
+    expect((await lab.plan({ id: "lab" })).text).toContain("zone lab (changed) is staged, but not in effect");
   });
 
-  it("warns of a node that did not reload", async () => {
-    const cluster = await driver();
-    cluster.sim.faults.setOnline("pve3", false);
-    expect((await cluster.resource(ZONE).apply({ id: "lab" })).text).toMatch(/not take effect on every node.*pve3/s);
-  });
-
-  it("leaves the change staged, and says so, for a user who may not apply", async () => {
+  it("waits for someone else's lock, and then holds its own from the first write to the apply", async () => {
     const cluster = await driver(options);
+    const { sim } = cluster;
+    const token = await sim.call("POST", `${SDN}/lock`);
+    const lab = cluster.resource(ZONE);
+
+    const applied = lab.apply({ id: "lab" });
+    await expect.poll(() => writes(sim).length).toBeGreaterThan(1);
+    await sim.call("DELETE", `${SDN}/lock`, { "lock-token": token });
+    await applied;
+
+    const [create, apply] = sim.requests.filter(({ method }) => method !== "GET").slice(-2);
+    expect(create).toMatchObject({ path: `${SDN}/zones`, params: { "lock-token": expect.any(String) } });
+    expect(apply).toMatchObject({ path: SDN, params: { "lock-token": create?.params["lock-token"] } });
+    await expectUnlocked(sim);
+  });
+
+  it.each<Fault>([
+    { kind: "error", method: "POST", path: `${SDN}/zones` },
+    { kind: "error", method: "PUT", path: SDN },
+    { kind: "error", method: "GET", path: `${SDN}/controllers`, skip: 3 },
+  ])("fails and frees the lock when $method $path is refused", async (fault) => {
+    const cluster = await driver(options);
+    cluster.sim.faults.add(fault);
+    await cluster.resource(ZONE).applyFailing({ id: "lab" });
+    expect(writes(cluster.sim).at(-1)).toBe(`DELETE ${SDN}/lock`);
+    await expectUnlocked(cluster.sim);
+  });
+
+  it("frees the lock when it is interrupted", async () => {
+    const cluster = await driver(options);
+    const slow = cluster.sim.faults.add({ kind: "slow-reply", method: "POST", path: `${SDN}/lock`, ms: 20_000 });
+    const lab = cluster.resource(ZONE);
+    const failing = lab.applyFailing({ id: "lab" });
+    await expect.poll(() => slow.hits, { interval: 5 }).toBe(1);
+    lab.interrupt();
+    await failing;
+    await expectUnlocked(cluster.sim);
+  });
+
+  it("fails for a node that did not reload, whether the log or its own task says so", async () => {
+    const cluster = await driver();
+    const failed = JSON.stringify({ data: [{ id: "networking", status: "command 'ifreload -a' failed" }] });
+    cluster.sim.faults.setOnline("pve3", false);
+    cluster.sim.faults.add({ kind: "reply", path: "/nodes/pve2/tasks", body: failed });
+    const lab = cluster.resource(ZONE);
+
+    expect((await lab.applyFailing({ id: "lab" })).text).toMatch(/every node\npve2: .*ifreload.*\npve3: /);
+    expect(lab.state.id).toBe("lab");
+    await expectUnlocked(cluster.sim);
+  });
+
+  it.each([
+    [8, "is staged, but not in effect"],
+    [9, "was not made"],
+  ] as const)("fails on version %i for a user who may not apply", async (pve, outcome) => {
+    const cluster = await driver({ ...options, pve });
     const { sim, env } = cluster;
     const token = await sim.call<Json>("POST", "/access/users/root@pam/token/zones");
     await sim.call("PUT", "/access/acl", { path: "/sdn/zones", roles: "PVESDNAdmin", tokens: token["full-tokenid"] });
     env.PROXMOX_VE_API_TOKEN = `${token["full-tokenid"]}=${token.value}`;
-    expect((await cluster.resource(ZONE).apply({ id: "lab" })).text).toContain("needs SDN.Allocate on /sdn");
+    const { text } = await cluster.resource(ZONE).applyFailing({ id: "lab" });
+    expect(text).toMatch(new RegExp(`${outcome}\n.* needs SDN.Allocate on /sdn`));
     expect(await running(sim, "zones")).toEqual([]);
   });
 

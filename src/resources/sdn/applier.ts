@@ -2,17 +2,19 @@ import { flag, text } from "../../schema/attributes.ts";
 import type { Operation } from "../../schema/resource.ts";
 import { apiOf, type Connection, defineResource } from "../connection.ts";
 import { inTurn } from "../network/batch.ts";
-import { applyAll } from "./apply.ts";
+import { SdnLock } from "./lock.ts";
+import { applyAll } from "./reload.ts";
 
 function apply(op: Operation<Connection>): Promise<void> {
   const api = apiOf(op);
-  return inTurn(api, () => applyAll(api, op.provider.client));
+  const lock = new SdnLock(api);
+  return inTurn(api, () => lock.holding(() => applyAll(api, lock)));
 }
 
 export const applier = defineResource({
   description:
     "Applies everything that is staged in the SDN configuration, whoever staged it.\n\n" +
-    "The SDN resources apply their own changes, so only other people's edits need this. It reloads the network of every node, and with that applies the node's staged interface edits too.",
+    "The SDN resources apply their own changes, so only other people's edits need this, and it must then come before them. It reloads the network of every node, and with that applies the node's staged interface edits too.",
   attributes: {
     id: text("When it was created, in milliseconds since 1970.", { output: true }),
     on_create: flag("Whether creating it applies.", { default: true, replace: true }),

@@ -1,27 +1,38 @@
-/** Applies what this run staged in the SDN configuration, unless that would apply someone else's edits too. */
-import { type Api, apiPath, type Client } from "../../pve/api.ts";
+/** Stages and applies this run's edits of the SDN configuration, unless that would apply someone else's too. */
+import type { Api, Client, Params } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
+import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import type { Write } from "../generic/index.ts";
-import { type Batch, batched, isApplying } from "../network/batch.ts";
+import { type Batch, batched, type Edit, isApplying } from "../network/batch.ts";
 import { foreignEdits, stagedOn } from "../network/staged.ts";
+import { SdnLock } from "./lock.ts";
 import { allPending, describe, type Kind, type Pending, pendingOf, type Reader } from "./pending.ts";
+import { applyAll } from "./reload.ts";
 
 const HOW = "under Datacenter > SDN, with `pvesh set /cluster/sdn`, or with a proxmox_sdn_applier";
 
-/** By label, the keys that this run changed; `*` for an object that it made or removed. */
-const claims = new WeakMap<Client, Map<string, readonly string[]>>();
-
-export function claim({ op }: Write, label: string, keys: readonly string[]): void {
-  const own = claims.get(op.provider.client) ?? new Map<string, readonly string[]>();
-  claims.set(op.provider.client, own.set(label, [...(own.get(label) ?? []), ...keys]));
+/** What one write stages. */
+export interface Claim {
+  readonly label: string;
+  /** The keys that it changes; `*` for an object that it makes or removes. */
+  readonly keys: readonly string[];
+  /** Its request takes no lock token. */
+  readonly unlocked?: boolean;
 }
 
-function isOurs(client: Client, { label, state, keys }: Pending): boolean {
-  const own = claims.get(client)?.get(label);
-  return own !== undefined && (state === "new" || own.includes("*") || keys.every((key) => own.includes(key)));
+const claims = new WeakMap<Write, Claim>();
+/** What each run has staged and not yet applied. */
+const unapplied = new WeakMap<Client, readonly Claim[]>();
+/** The lock of the batch that each run has under way. */
+const locks = new WeakMap<Client, SdnLock>();
+
+function isClaimed({ label, state, keys }: Pending, claimed: readonly Claim[]): boolean {
+  const own = claimed.filter((claim) => claim.label === label);
+  const ownKeys = own.flatMap((claim) => claim.keys);
+  return own.length > 0 && (state === "new" || ownKeys.includes("*") || keys.every((key) => ownKeys.includes(key)));
 }
 
 /** An apply reloads every node, and with that applies what is staged for its interfaces. */
@@ -37,43 +48,69 @@ async function stagedInterfaces(api: Api): Promise<string[]> {
   return (await Promise.all(staged)).flat();
 }
 
-/** Applies all that is staged, whoever staged it. The task succeeds even if a node fails, and only its log tells. */
-export async function applyAll(api: Api, client: Client): Promise<void> {
-  let upid = "";
-  const started = (task: string): void => {
-    upid = task;
-  };
-  await api.task("PUT", "/cluster/sdn", {}, { idempotent: true, started });
-  claims.delete(client);
-  const path = apiPath`/nodes/${upid.split(":")[1] ?? ""}/tasks/${upid}/log`;
-  const log = upid ? await api.get<{ t: string }[]>(path, { limit: 500 }) : [];
-  const failures = log.map(({ t }) => t).filter((line) => /\b(failed|error)\b/i.test(line));
-  if (failures.length > 0)
-    api.caller.warn("The SDN configuration did not take effect on every node", failures.join("\n"));
+/** `outcome` says what has become of our edits. */
+async function refuseForeign(api: Api, pending: Pending[], claimed: readonly Claim[], outcome: string): Promise<void> {
+  const interfaces = await stagedInterfaces(api);
+  const foreign = [...pending.filter((each) => !isClaimed(each, claimed)).map(describe), ...interfaces];
+  if (foreign.length === 0) return;
+  throw new Problem(
+    `The SDN change ${outcome}`,
+    `Applying it would also apply what this run did not stage: ${foreign.join(", ")}. Review that, then apply everything ${HOW}.`,
+  );
+}
+
+/** Others can stage edits until the end on version 8, and a node's interfaces on any version, so it looks twice. */
+async function stageAndApply(batch: Batch<Values>, api: Api, client: Client, lock: SdnLock): Promise<void> {
+  const claimed = (edits: readonly Edit<Values>[]): Claim[] => [
+    ...(unapplied.get(client) ?? []),
+    ...edits.flatMap(({ write }) => claims.get(write) ?? []),
+  ];
+  await batch.gather();
+  const before = await allPending(api, api.get.bind(api));
+  // Deleting what was never applied needs no apply.
+  const withdraws = ({ write }: Edit<Values>): boolean =>
+    write.kind === "delete" && before.some(({ label, state }) => state === "new" && label === claims.get(write)?.label);
+  if (!batch.edits.every(withdraws)) await refuseForeign(api, before, claimed(batch.edits), "was not made");
+  await batch.stage();
+  if (batch.written.length === 0) return;
+  const ours = claimed(batch.written);
+  unapplied.set(client, ours);
+  const after = await allPending(api, api.get.bind(api));
+  if (!after.some(({ label }) => ours.some((claim) => claim.label === label))) return;
+  await refuseForeign(api, after, ours, "is staged, but not in effect");
+  await applyAll(api, lock, () => unapplied.delete(client));
 }
 
 async function run(batch: Batch<Values>, api: Api, { op }: Write): Promise<void> {
   const { client } = op.provider;
-  await batch.stage();
-  if (batch.written.length === 0) return;
-  const [pending, interfaces] = await Promise.all([allPending(api, api.get.bind(api)), stagedInterfaces(api)]);
-  const ours = pending.filter((each) => claims.get(client)?.has(each.label));
-  if (ours.length === 0) return;
-  const leave = (reason: string): void => {
-    for (const { write } of batch.written) write.op.warn("The SDN change is staged, but not in effect", reason);
-  };
-  const foreign = [...pending.filter((each) => !isOurs(client, each)).map(describe), ...interfaces];
-  if (foreign.length > 0)
-    return leave(
-      `Applying it would also apply what this run did not stage: ${foreign.join(", ")}. Review that, then apply everything ${HOW}.`,
+  const lock = new SdnLock(api);
+  locks.set(client, lock);
+  try {
+    await lock.holding(() => stageAndApply(batch, api, client, lock));
+  } catch (error) {
+    if (!hasCode(error, "forbidden") || !error.message.includes("(/sdn, SDN.Allocate)")) throw error;
+    throw new Problem(
+      `The SDN change ${batch.written.length > 0 ? "is staged, but not in effect" : "was not made"}`,
+      `${api.user} needs SDN.Allocate on /sdn to apply it.`,
+      undefined,
+      { cause: error },
     );
-  await applyAll(api, client).catch((error: unknown) => {
-    if (!hasCode(error, "forbidden")) throw error;
-    leave(`${api.user} needs SDN.Allocate on /sdn to apply it. Someone who has that can apply it ${HOW}.`);
-  });
+  }
 }
 
-export const withApply = batched<Values>(() => "sdn", run);
+const inBatch = batched<Values>(() => "sdn", run);
+
+/** An `around` hook: the write is staged under the lock, and applied with those that arrive beside it. */
+export function withApply(claim: Claim, perform: () => Promise<boolean>, write: Write): Promise<void> {
+  claims.set(write, claim);
+  const unlocked = (): Promise<boolean> => locks.get(write.op.provider.client)?.without(perform) ?? perform();
+  return inBatch(claim.unlocked ? unlocked : perform, write);
+}
+
+/** What a write that is being staged must carry. */
+export function lockParams({ op }: Write): Params {
+  return locks.get(op.provider.client)?.params ?? {};
+}
 
 /** Warns of an object that is not in effect as planned, and of what will keep a change from being applied. */
 export async function forecast(
@@ -96,6 +133,6 @@ export async function forecast(
   if (foreign.length === 0) return;
   op.warn(
     "The SDN configuration has staged edits",
-    `They are: ${foreign.map(describe).join(", ")}. While any that this run does not make remain, its changes are staged and not applied.`,
+    `They are: ${foreign.map(describe).join(", ")}. While any that this run does not make remain, its SDN changes fail. Review them, then apply everything ${HOW}.`,
   );
 }

@@ -2,7 +2,7 @@ import { type Attributes, type StateOf, text } from "../../schema/attributes.ts"
 import { mapValues, type Value, type Values } from "../../schema/values.ts";
 import { hasChanged } from "../generic/encode.ts";
 import { type Declaration, defineObject, leavesOf, matching, type ObjectResource } from "../generic/index.ts";
-import { claim, forecast, withApply } from "./apply.ts";
+import { forecast, lockParams, withApply } from "./apply.ts";
 import type { Kind } from "./pending.ts";
 
 export const checkId = matching(/^[a-z][a-z0-9]{1,7}$/i, "2 to 8 letters and digits that start with a letter");
@@ -34,21 +34,24 @@ export function defineSdnObject<A extends Attributes>(
 ): ObjectResource {
   const label = (state: Values): string => `${kind} ${name(state)}`;
   const leaves = leavesOf(declaration.attributes);
-  const hooks: Pick<Declaration, "around" | "plan"> = {
+  const own = declaration as Declaration<object> as Declaration;
+  const hooks: Pick<Declaration, "around" | "params" | "plan"> = {
     around(perform, write) {
       const { prior, state } = write;
       const changed = leaves.filter((leaf) => prior && hasChanged(leaf, prior, state)).map(({ key }) => key);
-      const claimed = async (): Promise<boolean> => {
-        const wrote = await perform();
-        if (wrote) claim(write, label(state), write.kind === "update" ? changed : ["*"]);
-        return wrote;
-      };
-      return withApply(claimed, write);
+      const keys = write.kind === "update" ? changed : ["*"];
+      const unlocked = write.kind === "delete" && kind.startsWith("fabric");
+      return withApply({ label: label(state), keys, unlocked }, perform, write);
+    },
+    async params(given, write) {
+      const params = (await own.params?.(given, write)) ?? given;
+      const needless = write.kind === "update" && Object.keys(params).length === 0;
+      return needless ? params : { ...params, ...lockParams(write) };
     },
     async plan(change, op) {
       await declaration.plan?.(change, op);
       await forecast(kind, label(change.prior ?? change.planned), change, op);
     },
   };
-  return defineObject<Attributes>({ ...(declaration as Declaration<object> as Declaration), ...hooks });
+  return defineObject<Attributes>({ ...own, ...hooks });
 }
