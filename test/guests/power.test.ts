@@ -87,6 +87,12 @@ describe("waits", () => {
     const failed = await (await waiting({ cloudInit: "error" })).vm.applyFailing(config);
     expect(failed.text).toMatch(/cloud-init failed in VM 100[\s\S]*status: error/);
     expect((await (await waiting({ cloudInit: "degraded" })).vm.apply(config)).text).toMatch(/finished with warnings/);
-    expect((await (await waiting({ cloudInit: "absent" })).vm.applyFailing(config)).text).toMatch(/cannot run/);
+    const refusing = await waiting({});
+    refusing.sim.faults.add({
+      kind: "error",
+      path: "*/agent/exec",
+      message: "Agent error: Failed to execute child process",
+    });
+    expect((await refusing.vm.applyFailing(config)).text).toMatch(/cannot run/);
   });
 });

@@ -6,6 +6,7 @@ const STAND_IN_AGENT = "the recorded agent was a stand-in, with invented address
  */
 export const RECORDINGS: Record<string, Record<string, string>> = {
   "access-roles-acl": {},
+  "agent-exec": { 5: "the recorded agent was a stand-in; the real one prints no number" },
   "agent-states": { 15: STAND_IN_AGENT, 17: STAND_IN_AGENT, 18: STAND_IN_AGENT },
   "clone-full": {},
   "clone-running": {},

@@ -28,7 +28,6 @@ const VARYING_TEXT: [RegExp, string][] = [
   [/\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}/g, "<time>"],
   [/\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d/g, "<time of the backup>"],
   [/vzdumptmp\d+/g, "vzdumptmp"],
-  [/PID \d+/g, "PID <pid>"],
 ];
 const SECRETS: Record<string, string> = { ticket: "<ticket>", CSRFPreventionToken: "<csrf-token>" };
 

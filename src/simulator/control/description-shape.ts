@@ -1,6 +1,6 @@
 /** What a cluster file may hold. */
 import { MiB } from "../core/text.ts";
-import type { Behaviour } from "../guests/behaviour.ts";
+import type { Behaviour, CommandBehaviour, FileBehaviour } from "../guests/behaviour.ts";
 import type { DirectoryDescription, UrlDescription } from "../model/outside.ts";
 import { STORAGE_TYPES } from "../model/storage-types.ts";
 import {
@@ -91,17 +91,31 @@ const call = record<CallDescription>({
   params: mapOf((value, keys) => (Array.isArray(value) ? listOf(scalar)(value, keys) : scalar(value, keys))),
 });
 
+const command = record<CommandBehaviour>({
+  output: text,
+  errorOutput: text,
+  exitCode: number(0, 255),
+  signal: number(1, 64),
+  ms: milliseconds,
+  afterMs: milliseconds,
+});
+
+const lateFile = record<FileBehaviour>({ text: required(text), afterMs: milliseconds });
+
 const behaviour = record<Partial<Behaviour>>({
   bootMs: milliseconds,
-  agent: oneOf(["ready", "late", "dead"]),
+  agent: oneOf(["ready", "late", "dead", "absent"]),
   agentMs: milliseconds,
   dhcp: oneOf(["ipv4", "ipv6", "both", "none"]),
   dhcpMs: milliseconds,
   interfaces: mapOf(matching(/^[\da-f.:]+\/\d+$/i, "an address with its prefix length, such as 172.17.0.1/16")),
   deaf: flag,
   shutdownMs: milliseconds,
-  cloudInit: oneOf(["done", "degraded", "error", "running", "absent"]),
+  cloudInit: oneOf(["done", "degraded", "error", "running", "disabled", "absent"]),
   cloudInitMs: milliseconds,
+  frozenMs: milliseconds,
+  commands: mapOf(command),
+  files: mapOf((value, keys) => (typeof value === "object" ? lateFile(value, keys) : text(value, keys))),
 });
 
 const url = record<UrlDescription>({

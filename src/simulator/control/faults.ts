@@ -172,6 +172,7 @@ export class Faults {
     behaviours.add(selector, behaviour);
     for (const { vmid, run } of guests.values()) {
       if (run) Object.assign(run.behaviour, behaviours.of(vmid, run.settings.name ?? run.settings.hostname));
+      run?.onBehaviour?.();
     }
   }
 

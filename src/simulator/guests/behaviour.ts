@@ -1,9 +1,30 @@
+/** What a command does in a guest. */
+export interface CommandBehaviour {
+  readonly output?: string;
+  /** What it writes to standard error. */
+  readonly errorOutput?: string;
+  /** 0 unless given. */
+  readonly exitCode?: number;
+  /** It is ended by this signal, and has no exit code. */
+  readonly signal?: number;
+  /** How long it runs. */
+  readonly ms?: number;
+  /** Until this long after the boot it exits 1, without output. */
+  readonly afterMs?: number;
+}
+
+export interface FileBehaviour {
+  readonly text: string;
+  /** It appears this long after the boot. */
+  readonly afterMs?: number;
+}
+
 /** How the system inside a guest acts. Times are simulated milliseconds from its start. */
 export interface Behaviour {
   /** Until then it has no agent and ignores requests to shut down. */
   readonly bootMs: number;
-  /** `late` answers `agentMs` after the boot; `dead` never does. */
-  readonly agent: "ready" | "late" | "dead";
+  /** `late` answers `agentMs` after the boot; `dead` never does; `absent` does once cloud-init has installed it. */
+  readonly agent: "ready" | "late" | "dead" | "absent";
   readonly agentMs: number;
   /** What a card without a static address is given, `dhcpMs` after the boot. */
   readonly dhcp: "ipv4" | "ipv6" | "both" | "none";
@@ -14,8 +35,14 @@ export interface Behaviour {
   readonly deaf: boolean;
   readonly shutdownMs: number;
   /** How cloud-init ends, `cloudInitMs` after the boot. `absent` is a system without it. */
-  readonly cloudInit: "done" | "degraded" | "error" | "running" | "absent";
+  readonly cloudInit: "done" | "degraded" | "error" | "running" | "disabled" | "absent";
   readonly cloudInitMs: number;
+  /** For this long after the boot its file systems are frozen, and its agent refuses most commands. */
+  readonly frozenMs: number;
+  /** By the command's words, joined with spaces, in which `*` stands for anything. The first match counts. */
+  readonly commands: Readonly<Record<string, CommandBehaviour>>;
+  /** By path. */
+  readonly files: Readonly<Record<string, string | FileBehaviour>>;
 }
 
 const ORDINARY: Behaviour = {
@@ -29,13 +56,16 @@ const ORDINARY: Behaviour = {
   shutdownMs: 100,
   cloudInit: "done",
   cloudInitMs: 300,
+  frozenMs: 0,
+  commands: {},
+  files: {},
 };
 
 /** Which guests a rule is for: a VMID, or a name in which `*` stands for anything. */
 export type GuestSelector = number | string;
 
 export function matchesGlob(glob: string, name: string): boolean {
-  return new RegExp(`^${glob.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`).test(name);
+  return new RegExp(`^${glob.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`, "s").test(name);
 }
 
 function selects(selector: GuestSelector, vmid: number, name: string): boolean {

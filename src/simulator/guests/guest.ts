@@ -55,6 +55,8 @@ export interface Run {
   /** The settings that it was started with. */
   readonly settings: Settings;
   paused: boolean;
+  /** Lets the system inside act on a change of its behaviour. */
+  onBehaviour?: () => void;
 }
 
 export interface Guest {

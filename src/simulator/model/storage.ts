@@ -8,6 +8,8 @@ import { LVM_WITH_CHAINS, parseVolumeName, STORAGE_TYPES, type StorageType, type
 export interface DiskContents {
   /** The bytes of the small raw file that it was imported from. */
   readonly image?: Buffer;
+  /** What the guest's system has written, by path. */
+  readonly files?: ReadonlyMap<string, Buffer>;
 }
 
 export type VolumeData = Pick<Volume, "size" | "virtualSize" | "data" | "contents" | "snapshots">;

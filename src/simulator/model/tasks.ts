@@ -1,5 +1,6 @@
 import { errorText, fail } from "../core/errors.ts";
-import type { Caller } from "./caller.ts";
+import { ROOT } from "./access.ts";
+import { Caller } from "./caller.ts";
 import type { Cluster, ClusterNode } from "./cluster.ts";
 
 /** Someone's work on a node: a request or a task. Code that serves both takes this. */
@@ -12,6 +13,12 @@ export interface Job {
   warn(line: string): void;
   /** Spends simulated milliseconds. A task is interrupted, or fails by a scripted fault, only here. */
   sleep(ms: number): Promise<void>;
+}
+
+/** Work that a node's daemons do by themselves, outside any request or task. */
+export function daemonJob(cluster: Cluster, node: ClusterNode): Job {
+  const caller = new Caller(cluster.access, ROOT);
+  return { cluster, node, caller, log: () => {}, warn: () => {}, sleep: (ms) => cluster.clock.sleep(ms) };
 }
 
 export type TaskBody = (task: Task) => unknown;

@@ -1,19 +1,27 @@
 /** The guest agent's endpoints, answered as a Debian system would. */
 
+import { ProxyError } from "../../core/dispatch.ts";
 import { ApiError, fail } from "../../core/errors.ts";
 import { arrayOf, flag, integer, oneOf, only, required, text } from "../../core/params.ts";
 import { anyUser, type Call, type Guard, get, post, type Route } from "../../core/route.ts";
 import { MiB } from "../../core/text.ts";
 import { type Guest, loadGuest, markStopped } from "../../guests/guest.ts";
 import { askToShutDown } from "../../guests/power.ts";
+import { actOnRequests } from "./inside/boot.ts";
+import { interfacesOf } from "./inside/interfaces.ts";
+import { spawn } from "./inside/programs.ts";
+import { agentAnswers, hostnameOf, isFrozen, OS, PING_MS, readFile, type System, writeFile } from "./inside/system.ts";
 import { vm } from "./kind.ts";
 import { VM } from "./permissions.ts";
-import { agentAnswers, hostnameOf, interfacesOf, PING_MS, type Process, type System } from "./system.ts";
 
 const AGENT = `${VM}/agent` as const;
 const MAX_READ = 16 * MiB;
 const SHUTDOWN_SECONDS = 600;
-const OS = { id: "debian", name: "Debian GNU/Linux", "pretty-name": "Debian GNU/Linux 13 (trixie)" };
+const KERNEL = {
+  "kernel-release": "6.12.117+deb13-cloud-amd64",
+  "kernel-version": "#1 SMP PREEMPT_DYNAMIC Debian 6.12.117-1 (2026-11-12)",
+};
+const WHILE_FROZEN = ["ping", "info", "fsfreeze-status", "fsfreeze-thaw"];
 
 /** PVE 8 has one privilege for all of the agent. A bare name is one of `VM.GuestAgent`. */
 function may(...privileges: string[]): Guard {
@@ -25,18 +33,24 @@ async function reach(call: Call, vmid: number): Promise<[System, Guest]> {
   const guest = loadGuest(call, vm, vmid);
   if (guest.config.values.agent === undefined) fail("No QEMU guest agent configured");
   if (!guest.run) fail(`VM ${vmid} is not running`);
-  if (!agentAnswers(call, guest)) await call.sleep(PING_MS);
-  return [agentAnswers(call, guest) ?? fail("QEMU guest agent is not running"), guest];
+  if (!agentAnswers(guest)) await call.sleep(PING_MS);
+  return [agentAnswers(guest) ?? fail("QEMU guest agent is not running"), guest];
+}
+
+const disabled = (command: string): string => `Command guest-${command} has been disabled: the command is not allowed`;
+
+/** The system, for a command whose errors Proxmox turns into its own. */
+async function reachThawed(call: Call, vmid: number, command: string): Promise<System> {
+  const [system] = await reach(call, vmid);
+  return isFrozen(system) ? fail(`Agent error: ${disabled(command)}`) : system;
 }
 
 type Answer = (system: System, call: Call, guest: Guest) => unknown;
 
-const frozen = new WeakSet<System>();
-
 /** Both directions report how many file systems they changed. */
 function freeze(system: System, wanted: boolean): number {
-  if (frozen.has(system) === wanted) return 0;
-  frozen[wanted ? "add" : "delete"](system);
+  if (isFrozen(system) === wanted) return 0;
+  system.frozen = wanted;
   return 1;
 }
 
@@ -51,14 +65,18 @@ async function shutDown({ run }: System, call: Call, guest: Guest): Promise<unkn
 /** The commands without parameters: method, privileges, and the answer where there is one. */
 const SIMPLE: Readonly<Record<string, readonly [verb: typeof get, privileges: string, answer?: Answer]>> = {
   "fsfreeze-freeze": [post, "FileSystemMgmt", (system) => freeze(system, true)],
-  "fsfreeze-status": [post, "Audit FileSystemMgmt", (system) => (frozen.has(system) ? "frozen" : "thawed")],
+  "fsfreeze-status": [post, "Audit FileSystemMgmt", (system) => (isFrozen(system) ? "frozen" : "thawed")],
   "fsfreeze-thaw": [post, "FileSystemMgmt", (system) => freeze(system, false)],
   fstrim: [post, "FileSystemMgmt"],
   "get-fsinfo": [get, "Audit"],
   "get-host-name": [get, "Audit", (system) => ({ "host-name": hostnameOf(system) })],
   "get-memory-block-info": [get, "Audit"],
   "get-memory-blocks": [get, "Audit"],
-  "get-osinfo": [get, "Audit", () => ({ ...OS, version: "13 (trixie)", "version-id": "13", machine: "x86_64" })],
+  "get-osinfo": [
+    get,
+    "Audit",
+    () => ({ ...OS, ...KERNEL, version: "13 (trixie)", "version-id": "13", machine: "x86_64" }),
+  ],
   "get-time": [get, "Audit", (_system, { cluster }) => cluster.clock.epoch() * 1e9],
   "get-timezone": [get, "Audit", () => ({ zone: "UTC", offset: 0 })],
   "get-users": [get, "Audit", () => []],
@@ -87,73 +105,50 @@ function notSimulated(command: string): never {
 
 async function runSimple(call: Call, command: string): Promise<unknown> {
   const [system, guest] = await reach(call, Number(call.raw.vmid));
+  if (isFrozen(system) && !WHILE_FROZEN.includes(command))
+    return { result: { error: { class: "CommandNotFound", desc: disabled(command) } } };
   return { result: await (SIMPLE[command]?.[2] ?? notSimulated(command))(system, call, guest) };
-}
-
-function cloudInitStatus({ run, since, seed }: System, args: readonly string[], now: number): Process {
-  const { cloudInit, bootMs, cloudInitMs } = run.behaviour;
-  const doneAt = !seed ? now : cloudInit === "running" ? Infinity : since + bootMs + cloudInitMs;
-  const endsAt = args.includes("--wait") || args.includes("-w") ? Math.max(now, doneAt) : now;
-  const state = !seed ? "disabled" : endsAt < doneAt ? "running" : cloudInit;
-  const status = state === "degraded" ? "done" : state;
-  const problem = "Failed to run module scripts_user (scripts in /var/lib/cloud/instance/scripts)";
-  const details = [
-    `extended_status: ${state === "degraded" ? "degraded done" : status}`,
-    state === "error" ? `errors:\n\t- ${problem}` : "errors: []",
-    state === "degraded" ? `recoverable_errors:\nWARNING:\n\t- ${problem}` : "recoverable_errors: {}",
-  ];
-  const lines = [`status: ${status}`, ...(args.includes("--long") || args.includes("-l") ? details : [])];
-  return { endsAt, exitcode: state === "error" ? 1 : state === "degraded" ? 2 : 0, output: `${lines.join("\n")}\n` };
-}
-
-function spawn(system: System, [path = "", ...args]: readonly string[], now: number): Process {
-  const program = path.split("/").at(-1);
-  const quick = (exitcode: number, output = ""): Process => ({ endsAt: now, exitcode, output });
-  if (program === "true" || program === "false") return quick(program === "true" ? 0 : 1);
-  if (program === "echo") return quick(0, `${args.join(" ")}\n`);
-  if (program === "hostname") return quick(0, `${hostnameOf(system)}\n`);
-  if (program === "cloud-init" && system.run.behaviour.cloudInit === "absent")
-    fail(
-      `Agent error: Guest agent command failed, error was 'Failed to execute child process “${path}” (No such file or directory)'`,
-    );
-  if (program === "cloud-init" && args[0] === "status") return cloudInitStatus(system, args, now);
-  throw new ApiError(501, `running '${path}' in a guest is not simulated\n`);
 }
 
 const exec = post(
   `${AGENT}/exec`,
   { allow: may(), params: { command: required(arrayOf(text())), "input-data": text({ maxLength: 65_536 }) } },
-  async (call, { vmid, command }) => {
-    const [system] = await reach(call, vmid);
+  async (call, { vmid, command, "input-data": input }) => {
+    const system = await reachThawed(call, vmid, "exec");
+    const process = spawn(system, command, input);
+    // The agent's words for a missing program have curly quotes, on which pvedaemon dies.
+    if (!process) throw new ProxyError(596, "Broken pipe");
     const pid = call.cluster.nextPid();
-    system.processes.set(pid, spawn(system, command, call.cluster.clock.now()));
+    system.processes.set(pid, process);
+    actOnRequests(system);
     return { pid };
   },
 );
+
+/** Proxmox hands on each byte as one character. */
+function captured(stream: string, text: string | undefined): Record<string, unknown> {
+  return text ? { [`${stream}-data`]: Buffer.from(text).toString("latin1"), [`${stream}-truncated`]: 0 } : {};
+}
 
 /** The agent forgets a process once it has reported its end. */
 const execStatus = get(
   `${AGENT}/exec-status`,
   { allow: may(), privileged: true, params: { pid: required(integer()) } },
   async (call, { vmid, pid }) => {
-    const [{ processes }] = await reach(call, vmid);
-    const { endsAt, exitcode, output } = processes.get(pid) ?? fail(`Agent error: PID ${pid} does not exist`);
-    if (call.cluster.clock.now() < endsAt) return { exited: 0 };
+    const { processes } = await reachThawed(call, vmid, "exec-status");
+    // The real agent prints `ld` in place of the number.
+    const exit = (processes.get(pid) ?? fail("Agent error: PID ld does not exist"))();
+    if (!exit) return { exited: 0 };
     processes.delete(pid);
-    return { exited: 1, exitcode, ...(output && { "out-data": output, "out-truncated": 0 }) };
+    const { exitCode, signal, output, errorOutput } = exit;
+    return {
+      exited: 1,
+      ...(signal ? { signal } : { exitcode: exitCode }),
+      ...captured("out", output),
+      ...captured("err", errorOutput),
+    };
   },
 );
-
-function contentOf(system: System, path: string): Buffer {
-  const known: Record<string, string | undefined> = {
-    "/etc/hostname": `${hostnameOf(system)}\n`,
-    "/etc/os-release": `PRETTY_NAME="${OS["pretty-name"]}"\nNAME="${OS.name}"\nID=${OS.id}\n`,
-    "/var/lib/cloud/instance/user-data.txt": system.seed?.user,
-  };
-  const content = system.files.get(path) ?? (path.startsWith("/") ? known[path] : undefined);
-  if (content === undefined) fail(`Agent error: failed to open file '${path}' (mode: 'r'): No such file or directory`);
-  return Buffer.from(content);
-}
 
 const fileRead = get(
   `${AGENT}/file-read`,
@@ -168,8 +163,9 @@ const fileRead = get(
     },
   },
   async (call, { vmid, file, count = MAX_READ, offset = 0, decode = true }) => {
-    const [system] = await reach(call, vmid);
-    const rest = contentOf(system, file).subarray(offset);
+    const data = readFile(await reachThawed(call, vmid, "file-open"), file);
+    if (!data) fail(`Agent error: failed to open file '${file}' (mode: 'r'): No such file or directory`);
+    const rest = data.subarray(offset);
     const part = rest.subarray(0, count);
     const content = part.toString(decode ? "latin1" : "base64");
     return { content, "bytes-read": part.length, truncated: rest.length > count ? 1 : undefined };
@@ -183,8 +179,7 @@ const fileWrite = post(
     params: { file: required(text()), content: required(text({ maxLength: 61_440 })), encode: flag },
   },
   async (call, { vmid, file, content, encode = true }) => {
-    const [{ files }] = await reach(call, vmid);
-    files.set(file, Buffer.from(content, encode ? "utf8" : "base64"));
+    writeFile(await reachThawed(call, vmid, "file-open"), file, Buffer.from(content, encode ? "utf8" : "base64"));
   },
 );
 

@@ -14,6 +14,7 @@ export interface Seed {
   readonly user?: string;
   readonly network?: string;
   readonly meta?: string;
+  readonly vendor?: string;
 }
 
 const images = new WeakMap<Guest, Seed>();
@@ -157,7 +158,8 @@ export function buildImage(job: Job, guest: Guest): void {
   job.log("generating cloud-init ISO");
   const custom = Object.entries(cicustom.parse(config.values.cicustom)).map(([part, id]) => [part, snippet(job, id)]);
   const generated = { user: userData(guest), network: noCloudNetwork(job, config.values) };
-  images.set(guest, { ...generated, ...Object.fromEntries(custom) });
+  const seed = { ...generated, ...Object.fromEntries(custom) };
+  images.set(guest, { meta: `instance-id: ${sha1(seed.user + seed.network)}\n`, ...seed });
   config.cloudinit = {};
 }
 

@@ -21,11 +21,11 @@ import { existingVolume, freeVolume, locate, splitVolid } from "../../model/volu
 import { buildImage } from "./cloud-init.ts";
 import { bootDisks, drivesIn, parseDrive, printDrive, volumesIn } from "./drives.ts";
 import { assertStartable } from "./hardware.ts";
+import { boot } from "./inside/boot.ts";
 import { card, cardKeys, maxCpus, memoryMiB } from "./keys.ts";
 import { assertMovable, assertStartsOn } from "./mobility.ts";
 import { applyPending } from "./pending.ts";
 import { RUNNING_KEYS } from "./state.ts";
-import { boot } from "./system.ts";
 
 const START_MS = 150;
 const STOP_MS = 50;

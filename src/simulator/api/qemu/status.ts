@@ -23,11 +23,12 @@ import { STATUS_COST_MS } from "../../guests/statistics.ts";
 import { ROOT } from "../../model/access.ts";
 import { Caller } from "../../model/caller.ts";
 import type { Job } from "../../model/tasks.ts";
+import { boot } from "./inside/boot.ts";
+import { agentAnswers, PING_MS } from "./inside/system.ts";
 import { cardKeys, hasAgent, machine, vga } from "./keys.ts";
 import { localVm, startVm, underLock, vm } from "./kind.ts";
 import { onVm, VM } from "./permissions.ts";
 import { assertSavable, saveState, stateStorage } from "./state.ts";
-import { agentAnswers, boot, PING_MS } from "./system.ts";
 
 const CLEANUP_DELAY_MS = 1000;
 const CLEANUP_WAIT_MS = 30_000;
@@ -109,7 +110,7 @@ interface Stop {
 async function shutDown(job: Job, guest: Guest, { timeout: given, forceStop }: NonNullable<Stop["shutdown"]>) {
   const { run, vmid, config } = guest;
   const seconds = given ?? (Number(/down=(\d+)/.exec(config.values.startup ?? "")?.[1]) || 60);
-  if (hasAgent(config.values) && !agentAnswers(job, guest)) {
+  if (hasAgent(config.values) && !agentAnswers(guest)) {
     await job.sleep(PING_MS);
     job.log(`QEMU Guest Agent is not running - VM ${vmid} qga command 'guest-ping' failed - got timeout`);
   }

@@ -1,6 +1,7 @@
-/** How cloud-init, inside a guest, reads a NoCloud source: from a CD image, and its network configuration. */
-import { parse } from "yaml";
-import type { Seed } from "./cloud-init.ts";
+/** How cloud-init, inside a guest, reads a NoCloud source: from an ISO image, and its network configuration. */
+
+import type { Seed } from "../cloud-init.ts";
+import { document, list, type Mapping, mapping, word } from "./user-data.ts";
 
 const SECTOR = 2048;
 const FIRST_DESCRIPTOR = 16;
@@ -39,26 +40,12 @@ export function seedOnImage(image: Buffer): Seed | undefined {
     return undefined;
   }
   if (!files.has("user-data") || !files.has("meta-data")) return undefined;
-  return { user: files.get("user-data"), meta: files.get("meta-data"), network: files.get("network-config") };
-}
-
-type Mapping = Readonly<Record<string, unknown>>;
-
-const mapping = (value: unknown): Mapping => (typeof value === "object" && value !== null ? { ...value } : {});
-const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const word = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
-
-/** Text that is no YAML mapping counts as empty. */
-function document(text = ""): Mapping {
-  try {
-    return mapping(parse(text, { version: "1.1", logLevel: "error" }));
-  } catch {
-    return {};
-  }
-}
-
-export function hostnameIn({ user, meta }: Seed): string | undefined {
-  return word(document(user).hostname) ?? word(document(meta)["local-hostname"]);
+  return {
+    user: files.get("user-data"),
+    meta: files.get("meta-data"),
+    network: files.get("network-config"),
+    vendor: files.get("vendor-data"),
+  };
 }
 
 /** What a network configuration says of one interface. */
