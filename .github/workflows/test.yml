@@ -23,5 +23,5 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/drover
-          key: tools-${{ runner.os }}-${{ hashFiles('src/cli/tools.ts', 'src/cli/pulumi/tools.ts') }}
+          key: tools-${{ runner.os }}-${{ hashFiles('src/cli/tools.ts', 'src/cli/pulumi/tools.ts', 'tools/*/go.mod') }}
       - run: .ci/run

@@ -9,30 +9,12 @@ import { simulator } from "../support/cluster.ts";
 import { driver } from "../support/driver.ts";
 import { ARCHIVE, allGuests, KEY, onServer, writes } from "../support/guests.ts";
 import { drover, ROOT } from "../support/programs.ts";
+import { pveum } from "../support/pveum.ts";
 import { deadEndpoint } from "../support/servers.ts";
 
 function doctor(sim: Simulator, args: string[] = [], env = {}) {
   const login = { PROXMOX_VE_ENDPOINT: sim.endpoint, PROXMOX_VE_API_TOKEN: sim.token };
   return drover(["doctor", ...args], { env: { ...login, PROXMOX_VE_FINGERPRINT: sim.fingerprint, ...env } });
-}
-
-/** Carries out printed commands as the API calls that pveum makes of them, and gives the token. */
-async function pveum(sim: Simulator, printed: string) {
-  let token = "";
-  for (const line of printed.match(/pveum .*/g) ?? []) {
-    const [head = "", ...options] = line.split(" --");
-    const params = Object.fromEntries(options.map((each) => /^(\w+) "?(.*?)"?$/.exec(each)?.slice(1) ?? []));
-    const [, command, first, second] = /^pveum (.+? (?:add|modify)) (\S+) ?(\S*)$/.exec(head) ?? [];
-    if (command === "user add") await sim.call("POST", "/access/users", { userid: first, ...params });
-    else if (command === "role add") await sim.call("POST", "/access/roles", { roleid: first, ...params });
-    else if (command === "acl modify") await sim.call("PUT", "/access/acl", { path: first, ...params });
-    else {
-      expect(command).toBe("user token add");
-      const made = await sim.call<Record<string, string>>("POST", `/access/users/${first}/token/${second}`, params);
-      token = `${made["full-tokenid"]}=${made.value}`;
-    }
-  }
-  return token;
 }
 
 describe("drover doctor", () => {

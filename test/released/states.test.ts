@@ -2,10 +2,11 @@
 import { describe, expect, it } from "vitest";
 import { decodePrivate } from "../../src/engines/terraform/values.ts";
 import { driver } from "../support/driver.ts";
-import { keysLike, onServer, powerCalls, volumes, writes } from "../support/guests.ts";
+import { keysLike, onServer, powerCalls, tokenWith, volumes, writes } from "../support/guests.ts";
 import { fixture, fixturePath } from "./fixtures.ts";
 
 const { resources } = fixture("terraform.tfstate");
+const addresses = resources.map(({ type, name }) => `${type}.${name}`);
 
 async function open(address: string) {
   const [type, name] = address.split(".");
@@ -47,13 +48,22 @@ const OBJECTS = [
 ] as const;
 
 describe("a state that release 0.1.0 wrote", () => {
-  it.each(resources.map(({ type, name }) => `${type}.${name}`))("plans no change to %s", async (address) => {
+  it.each(addresses)("plans no change to %s", async (address) => {
     const { sim, resource, config } = await open(address);
     expect((await resource.plan(config, { refresh: false })).changed).toEqual([]);
     await resource.expectEmptyPlan();
     await resource.refresh();
     expect((await resource.plan(config, { refresh: false })).changed).toEqual([]);
     expect(writes(sim).filter((call) => !call.includes("/agent/"))).toEqual([]);
+  });
+
+  it.each(addresses)("plans no change to %s with a token that can only read", async (address) => {
+    const { sim, resource } = await open(address);
+    // The grants that the guide to pipelines gives.
+    await sim.call("POST", "/access/roles", { roleid: "DroverSeeVolumes", privs: "VM.Config.Disk" });
+    const grants = { "/": "PVEAuditor", "/vms/999999999": "DroverSeeVolumes" };
+    Object.assign(resource.driver.env, await tokenWith(sim, grants));
+    await resource.expectEmptyPlan();
   });
 
   describe.each([true, false])("with refresh = %s", (refresh) => {
