@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type ConnectionOptions, withConnectionOptions } from "./connection.ts";
-import { JOBS, type Job } from "./doctor/privileges.ts";
+import { GUEST_JOBS, JOBS, type Job } from "./doctor/jobs.ts";
 import { table } from "./terminal.ts";
 
 const jobList = table(JOBS.map(({ name, title, common }) => [`  ${name}${common ? "" : " *"}`, title])).join("\n");
@@ -8,7 +8,7 @@ const jobList = table(JOBS.map(({ name, title, common }) => [`  ${name}${common 
 const HELP = `
 It reads the provider's variables, such as PROXMOX_VE_ENDPOINT and PROXMOX_VE_API_TOKEN, and changes nothing.
 
-Jobs (* only when named):
+Jobs (* only when named; "all" is those down to ha, which concern guests):
 ${jobList}
 
 Examples:
@@ -21,6 +21,7 @@ export interface DoctorOptions extends ConnectionOptions {
   readonly for?: readonly Job[];
   readonly pve?: string;
   readonly user: string;
+  readonly storage?: readonly string[];
   readonly json?: boolean;
 }
 
@@ -29,6 +30,7 @@ export function register(program: Command): void {
     .description("check the connection to a cluster, and show how to make a least-privilege token")
     .option("--for <jobs>", "what the token must be able to do, separated by commas (default: common)", parseJobs)
     .option("--user <id>", "the user that the commands make", parseUser, "drover@pve")
+    .option("--storage <ids>", "the storages that the commands grant, separated by commas", parseStorages)
     .addOption(new Option("--pve <version>", "print only the commands, for this version").choices(["8", "9"]))
     .option("--json", "print the findings as JSON")
     .addHelpText("after", HELP)
@@ -39,12 +41,18 @@ function parseJobs(text: string): Job[] {
   const wanted = text.toLowerCase().match(/[^\s,]+/g) ?? [""];
   const names = ["common", "all", ...JOBS.map(({ name }) => name)];
   if (wanted.some((name) => !names.includes(name))) throw new InvalidArgumentError(`Choose from ${names.join(", ")}.`);
-  return JOBS.filter(({ name, common }) =>
-    ["all", name, common && "common"].some((each) => each && wanted.includes(each)),
+  return JOBS.filter((job) =>
+    [job.name, job.common && "common", GUEST_JOBS.includes(job) && "all"].some((each) => each && wanted.includes(each)),
   );
 }
 
 function parseUser(text: string): string {
   if (/^\w[\w.-]*@[a-z][\w.-]+$/i.test(text)) return text;
   throw new InvalidArgumentError("Write a name and a realm, such as drover@pve.");
+}
+
+function parseStorages(text: string): string[] {
+  const ids = text.match(/[^\s,]+/g) ?? [""];
+  if (ids.every((id) => /^[a-z][\w.-]*$/i.test(id))) return ids;
+  throw new InvalidArgumentError("Write the storages' names, such as local,local-lvm.");
 }

@@ -9,8 +9,8 @@ import { type Job, metOn, needsOf, type Permissions } from "./privileges.ts";
 const CONTENTS: Readonly<Record<string, string>> = {
   images: "VM disks",
   rootdir: "containers",
-  iso: "ISOs and inline user data",
-  import: "cloud images",
+  iso: "ISOs",
+  import: "cloud images and inline user data",
   vztmpl: "container templates",
 };
 
@@ -60,9 +60,10 @@ export async function storagesOf(api: Api, nodes: readonly Node[]): Promise<Stor
 
 const takes = ({ content = "" }: Storage, kind: string): boolean => splitList(content).includes(kind);
 
-/** Those that hold more than backups. */
-export function storagesToGrant(storages: readonly Storage[]): string[] {
-  const useful = storages.filter((each) => [...Object.keys(CONTENTS), "snippets"].some((kind) => takes(each, kind)));
+/** Those that hold only backups are left out, unless the token is to schedule backups. */
+export function storagesToGrant(storages: readonly Storage[], backups: boolean): string[] {
+  const kinds = [...Object.keys(CONTENTS), "snippets", ...(backups ? ["backup"] : [])];
+  const useful = storages.filter((each) => kinds.some((kind) => takes(each, kind)));
   return [...new Set(useful.map(({ storage }) => storage))].filter((id) => /^[\w.-]+$/.test(id));
 }
 

@@ -19,6 +19,7 @@ import {
 } from "./cluster.ts";
 import { probeAll } from "./connection.ts";
 import { type Finding, failure, finding } from "./finding.ts";
+import { ROLES } from "./jobs.ts";
 import { JOBS, type Job, type Permissions, tokenCommands } from "./privileges.ts";
 
 const TIMEOUT = 60_000;
@@ -79,7 +80,10 @@ class Examination {
 
     this.#check = "storages";
     const storages = await storagesOf(api, nodes);
-    this.storages = storagesToGrant(storages);
+    this.storages = storagesToGrant(
+      storages,
+      this.jobs.some(({ name }) => name === "backups"),
+    );
     this.#note(...checkStorages(storages, user));
 
     this.#check = "privileges";
@@ -99,7 +103,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   const examination = new Examination(options, jobs);
   if (!options.pve) await examination.run();
   const { findings, storages, major = Number(options.pve ?? 9) } = examination;
-  const commands = tokenCommands(jobs, major, options.user, storages);
+  const commands = tokenCommands(jobs, major, options.user, options.storage ?? storages);
   const ok = findings.every(({ status }) => status !== "error");
   if (!ok) process.exitCode = 1;
   if (options.json) return console.log(JSON.stringify({ ok, findings, commands }, null, 2));
@@ -107,5 +111,10 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   const other = examination.major ? "" : " (for 8, see --pve 8)";
   console.log(`\nTo make a token with just the privileges needed, run this as root on Proxmox VE ${major}${other}:\n`);
   for (const command of commands) console.log(`  ${command}`);
+  if (commands.some((command) => command.includes(ROLES["/storage/*"]))) {
+    console.log(
+      "\nOn the storages that they name, it can read and delete any volume or backup. --storage names others.",
+    );
+  }
   console.log(`\nThe last one prints a secret. Set PROXMOX_VE_API_TOKEN='${options.user}!provider=<secret>'.`);
 }
