@@ -1,7 +1,7 @@
 /** What VMs and containers have in common: identity, locks and whether they run. */
 
 import { randomBytes } from "node:crypto";
-import { fail } from "../core/errors.ts";
+import { fail, forbidden } from "../core/errors.ts";
 import type { Cluster, ClusterNode } from "../model/cluster.ts";
 import { fileLock, type LockName, type LockOptions } from "../model/locks.ts";
 import type { Job } from "../model/tasks.ts";
@@ -137,6 +137,25 @@ export function claimVmid(place: Place, kind: GuestKind, vmid: number, lock = "c
     return guest;
   };
   return lockGuest(place, kind, vmid, claim, { timeout: 5000 });
+}
+
+/** The same for a restore with `force`, which takes a guest of its own kind on this node as it is. */
+export async function claimForRestore(place: Place, kind: GuestKind, vmid: number): Promise<Guest> {
+  const guest = findGuest(place, kind, vmid);
+  if (!guest && place.cluster.guests.has(vmid))
+    fail(`close (rename) atomic file '/etc/pve/${configPath(kind, place.node.name, vmid)}' failed: File exists`);
+  if (!guest) return claimVmid(place, kind, vmid);
+  return lockGuest(place, kind, vmid, () => {
+    assertUnlocked(guest);
+    guest.config.values.lock = "create";
+    return guest;
+  });
+}
+
+/** Throws unless the caller may make the guest or, with `overwrites`, restore over it. */
+export function requireAllocation({ caller }: Job, vmid: number, pool: string | undefined, overwrites = false): void {
+  const mayAllocate = caller.can(`/vms/${vmid}`, "VM.Allocate") || (pool && caller.can(`/pool/${pool}`, "VM.Allocate"));
+  if (!mayAllocate && !(overwrites && caller.can(`/vms/${vmid}`, "VM.Backup"))) forbidden();
 }
 
 export function joinPool(cluster: Cluster, vmid: number, pool: string | undefined): Promise<unknown> {

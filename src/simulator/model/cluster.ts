@@ -5,6 +5,7 @@ import { Behaviours } from "../guests/behaviour.ts";
 import type { Guest } from "../guests/guest.ts";
 import { Statistics } from "../guests/statistics.ts";
 import { Access } from "./access.ts";
+import type { Archive } from "./archive.ts";
 import type { Caller } from "./caller.ts";
 import { clusterLock, Locks } from "./locks.ts";
 import type { Storage } from "./storage.ts";
@@ -42,6 +43,8 @@ export function hasBridge(node: ClusterNode, name: string): boolean {
 export interface Hooks {
   readonly guestDestroyed?: (job: Job, guest: Guest, purge: boolean) => void;
   readonly guestCloned?: (job: Job, source: Guest, clone: Guest) => void;
+  readonly guestBackedUp?: (job: Job, guest: Guest, archive: Archive) => void;
+  readonly guestRestored?: (job: Job, guest: Guest, archive: Archive) => void;
   readonly nodeChanged?: (cluster: Cluster, node: ClusterNode) => void;
   readonly haResourceRemoved?: (cluster: Cluster, sid: string, purge: boolean) => void;
   /** Further rows of `/cluster/resources`. */

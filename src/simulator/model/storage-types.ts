@@ -96,7 +96,26 @@ function parseFileName(name: string): VolumeName {
   return fail(`unable to parse directory volume name '${name}'`);
 }
 
+function parseSnapshotName(name: string): VolumeName {
+  const [, file, kind, owner] = /^backup\/((vm|ct)\/(\d+)\/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)$/.exec(name) ?? [];
+  if (file === undefined) fail(`unable to parse PBS volume name '${name}'`);
+  return { content: "backup", file, format: `pbs-${kind}`, owner: Number(owner) };
+}
+
+/** The time in a backup's name, in seconds since 1970. Simulated nodes keep UTC. */
+export function backupTime(name: string): number | undefined {
+  const [, ...parts] = /^backup\/.*(\d{4})[_-](\d\d)[_-](\d\d)[T-](\d\d)[_:](\d\d)[_:](\d\d)/.exec(name) ?? [];
+  const [year, month = 1, ...rest] = parts.map(Number);
+  return year === undefined ? undefined : Date.UTC(year, month - 1, ...rest) / 1000;
+}
+
+/** `qemu`, `lxc` or `unknown`. */
+export function backupSubtype({ file, format }: VolumeName): string {
+  return { "pbs-vm": "qemu", "pbs-ct": "lxc" }[format] ?? /^vzdump-(\w+)-/.exec(file)?.[1] ?? "unknown";
+}
+
 export function parseVolumeName(type: StorageType, name: string): VolumeName {
+  if (type.noun === "PBS") return parseSnapshotName(name);
   if (type.files) return parseFileName(name);
   const [, base, file, prefix = "", owner] =
     /^(?:(base(?:vol)?-\d+-[^/\s]+)\/)?((vm|base|subvol|basevol)-(\d+)-[^/\s]+)$/.exec(name) ?? [];

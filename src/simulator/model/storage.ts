@@ -1,8 +1,16 @@
 import { fail } from "../core/errors.ts";
 import { splitList } from "../core/text.ts";
+import type { Archive } from "./archive.ts";
 import type { Cluster } from "./cluster.ts";
 import { clusterLock, fileLock, type LockName } from "./locks.ts";
-import { LVM_WITH_CHAINS, parseVolumeName, STORAGE_TYPES, type StorageType, type VolumeName } from "./storage-types.ts";
+import {
+  backupTime,
+  LVM_WITH_CHAINS,
+  parseVolumeName,
+  STORAGE_TYPES,
+  type StorageType,
+  type VolumeName,
+} from "./storage-types.ts";
 
 /** What is known of the data on a disk. It is replaced and never changed, so copies share it. */
 export interface DiskContents {
@@ -12,7 +20,10 @@ export interface DiskContents {
   readonly files?: ReadonlyMap<string, Buffer>;
 }
 
-export type VolumeData = Pick<Volume, "size" | "virtualSize" | "data" | "contents" | "snapshots">;
+export type VolumeData = Pick<
+  Volume,
+  "size" | "virtualSize" | "data" | "contents" | "snapshots" | "archive" | "notes" | "protected"
+>;
 
 export interface Volume extends VolumeName {
   /** The part of the volume ID after the colon. */
@@ -28,6 +39,8 @@ export interface Volume extends VolumeName {
   contents?: DiskContents;
   /** By the snapshot's name. */
   snapshots?: Map<string, Pick<Volume, "size" | "contents">>;
+  /** Of a backup that the simulator has made. */
+  archive?: Archive;
   notes?: string;
   protected?: boolean;
 }
@@ -111,10 +124,20 @@ export class Storage {
   /** Stores a volume, in place of any of that name. */
   put(node: string, name: string, details: VolumeData): Volume {
     this.remove(node, name);
-    const { size, virtualSize, data, contents, snapshots } = details;
-    const ctime = Math.floor(Date.now() / 1000);
+    const { size, virtualSize, data, contents, snapshots, archive, notes } = details;
+    const ctime = backupTime(name) ?? Math.floor(Date.now() / 1000);
     const identity = { ...this.parse(name), name, volid: `${this.id}:${name}`, ctime };
-    const volume = { ...identity, size, virtualSize, data, contents, snapshots };
+    const volume = {
+      ...identity,
+      size,
+      virtualSize,
+      data,
+      contents,
+      snapshots,
+      archive,
+      notes,
+      protected: details.protected,
+    };
     this.#shelf(node).set(shelfKey(volume), volume);
     const owner = `${this.#place(node)}/${volume.owner}`;
     this.#owned.set(owner, (this.#owned.get(owner) ?? new Set<Volume>()).add(volume));
@@ -141,6 +164,10 @@ export class Storage {
     const { path = `/mnt/pve/${this.id}`, vgname, pool = "rbd" } = this.options;
     if (this.traits.files)
       return `${path}/${content === "images" ? `images/${owner}` : (DIRECTORIES[content] ?? content)}/${file}`;
+    if (this.type === "pbs") {
+      const { username = "root@pam", server, datastore, namespace } = this.options;
+      return `pbs://${username}@${server}:${datastore}/${file}${namespace ? `?ns=${namespace.replaceAll("/", "%2f")}` : ""}`;
+    }
     if (this.type === "rbd") return `rbd:${pool}/${file}`;
     if (this.traits.noun === "zfs") return format === "subvol" ? `/${pool}/${file}` : `/dev/zvol/${pool}/${file}`;
     return `/dev/${vgname}/${file}`;

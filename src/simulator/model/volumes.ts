@@ -164,7 +164,11 @@ export function freeVolume(job: Job, volid: string): Promise<void> {
   return underLock(job, storage, () => {
     if (hasLinkedClones(job, volid)) fail(`base volume '${name}' is still in use by linked clones`);
     if (storage.find(job.node.name, name)?.protected)
-      fail(`cannot remove protected volume '${name}' on '${storage.id}'`);
+      fail(
+        storage.type === "pbs"
+          ? "proxmox-backup-client failed: Error: cannot remove protected snapshot"
+          : `cannot remove protected volume '${name}' on '${storage.id}'`,
+      );
     if (isAway(storage, job.node.name) || !storage.remove(job.node.name, name)) {
       if (storage.traits.files) job.log(`disk image '${storage.path(name)}' does not exist`);
       else if (storage.traits.noun === "lvm") {

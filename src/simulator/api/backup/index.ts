@@ -1,71 +1,28 @@
-/** The definitions of backup jobs. No job ever runs. */
+/** Backups, and the definitions of backup jobs. No job ever runs by itself. */
+
 import { randomUUID } from "node:crypto";
 import { calendarEvent, nextEvent } from "../../core/calendar.ts";
 import { badParams, fail, withPrefix } from "../../core/errors.ts";
-import { checked, configId, listOf, nodeName, storageId, vmid } from "../../core/formats.ts";
-import {
-  arrayOf,
-  flag,
-  integer,
-  oneOf,
-  only,
-  type Param,
-  type Params,
-  required,
-  text,
-  typed,
-} from "../../core/params.ts";
-import { properties } from "../../core/properties.ts";
+import { checked, configId, listOf } from "../../core/formats.ts";
+import { arrayOf, flag, type Params, required, text, typed } from "../../core/params.ts";
 import { type Area, type Call, del, get, needs, post, put } from "../../core/route.ts";
 import { splitList, truthy } from "../../core/text.ts";
 import { slice } from "../../model/cluster.ts";
-import { pruneBackups } from "../storage/options.ts";
+import { DUMP_OPTIONS, fleecing, NESTED, verify } from "./options.ts";
+import { pruneRoutes } from "./retention.ts";
+import { dumpRoutes } from "./vzdump.ts";
 
 /** A job's keys, as text. The lines of `exclude-path` are its items. */
 type Job = Record<string, string>;
 
 const jobs = slice(() => new Map<string, Job>());
 
-const each = (names: string, param: Param): Params => Object.fromEntries(names.split(" ").map((key) => [key, param]));
-
-const fleecing = properties(
-  { enabled: flag, storage: storageId },
-  {
-    defaultKey: "enabled",
-    verify: ({ enabled, storage }) => {
-      if (enabled === "1" && !storage) fail("'storage' parameter is required when 'enabled' is set");
-    },
-  },
-);
-const performance = properties({ "max-workers": integer(1, 256), "pbs-entries-max": integer(1) });
-const NESTED = { fleecing, performance, "prune-backups": pruneBackups };
-
 const SETTINGS: Params = {
-  ...NESTED,
-  ...each("all enabled quiet remove repeat-missed stdexcludes stop", flag),
-  ...each("bwlimit lockwait stopwait", integer(0)),
-  ...each("pigz zstd", integer()),
-  ...each("dumpdir pool script tmpdir", text()),
-  ...each("exclude vmid", listOf(vmid)),
+  ...DUMP_OPTIONS,
   comment: text({ maxLength: 512 }),
-  compress: oneOf("0 1 gzip lzo zstd"),
-  "exclude-path": arrayOf(text()),
-  ionice: integer(0, 8),
-  mailnotification: oneOf("always failure"),
-  mailto: listOf(
-    checked(/^[\w+\-~.]+(@[a-zA-Z0-9.-]+)?$/, "value does not look like a valid email address or user name"),
-  ),
-  maxfiles: integer(1),
-  mode: oneOf("snapshot suspend stop"),
-  node: nodeName,
-  "notes-template": text({ maxLength: 1024, requires: "storage" }),
-  "notification-mode": oneOf("auto legacy-sendmail notification-system"),
-  "notification-policy": only(8, oneOf("always failure never")),
-  "notification-target": only(8, configId),
-  "pbs-change-detection-mode": oneOf("legacy data metadata"),
-  protected: { ...flag, requires: "storage" },
+  enabled: flag,
+  "repeat-missed": flag,
   schedule: calendarEvent,
-  storage: storageId,
 };
 
 const WRITTEN = {
@@ -108,27 +65,6 @@ function checkAccess({ caller, raw }: Call, storage: string | undefined): void {
   if (raw.pool) caller.require(`/pool/${raw.pool}`, "VM.Backup");
 }
 
-function checkNotes(template = ""): void {
-  const unknown = [
-    ...[...template.matchAll(/\\(.)/g)]
-      .filter(([, char]) => char !== "n" && char !== "\\")
-      .map((found) => `escape sequence '${found[0]}' at char ${found.index}`),
-    ...[...template.matchAll(/\{\{(?!(?:cluster|guestname|node|vmid)\}\})([^\s{}]+)\}\}/g)].map(
-      (found) => `variable '${found[1]}' at char ${found.index + 4}`,
-    ),
-  ];
-  if (template.includes("\n")) badParams({ "notes-template": "contains a line feed\n" });
-  if (unknown.length > 0) badParams({ "notes-template": `found unknown: ${unknown.join(", ")}\n` });
-}
-
-function verify(job: Job, whole: boolean): void {
-  const rival = ["all", "exclude", "pool"].find((key) => truthy(job[key]));
-  if (rival && job.vmid) badParams({ [rival]: "option conflicts with option 'vmid'" });
-  checkNotes(job["notes-template"]);
-  if (job.exclude !== undefined && !job.pool) job.all = "1";
-  if (whole && ![job.all, job.stop, job.pool, job.vmid].some(truthy)) badParams({ vmid: "property is missing" });
-}
-
 /** Of the ways to select guests, the one that the request names displaces the others. */
 function updated(job: Job, given: Job, unset: readonly string[]): Job {
   for (const key of unset) {
@@ -157,6 +93,9 @@ const missing = (name: string): never => badParams({ id: `No such job '${name}'`
 
 export const backupArea: Area = {
   routes: [
+    ...dumpRoutes,
+    ...pruneRoutes,
+
     get("/cluster/backup", { allow: audit }, ({ cluster }) =>
       [...jobs(cluster)].map(([name, job]) => ({
         ...present(name, job),

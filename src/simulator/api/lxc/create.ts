@@ -1,22 +1,23 @@
-import { ApiError, badParams, errorText, fail, forbidden, withPrefix } from "../../core/errors.ts";
+import { errorText, fail, withPrefix } from "../../core/errors.ts";
 import { poolId, storageId, vmid } from "../../core/formats.ts";
 import { decimal, flag, only, required, text, type Values } from "../../core/params.ts";
 import { anyUser, type Call, post } from "../../core/route.ts";
 import { truthy } from "../../core/text.ts";
 import { type GuestConfig, newConfig, type Settings } from "../../guests/config.ts";
-import { assertVmidFree, claimVmid, type Guest, joinPool, lockGuest } from "../../guests/guest.ts";
+import { assertVmidFree, claimVmid, type Guest, joinPool, lockGuest, requireAllocation } from "../../guests/guest.ts";
 import { configureHa } from "../../guests/ha-requests.ts";
 import { spawnStart } from "../../guests/power.ts";
 import { assertSshKeys } from "../../guests/ssh-keys.ts";
-import { enabledStorage, type Volume } from "../../model/storage.ts";
+import type { Volume } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import { checkVolumeAccess, discardVolumes, existingVolume, splitVolid } from "../../model/volumes.ts";
 import { hasMember } from "../storage/payload.ts";
 import { changeConfig } from "./changes.ts";
 import { card, configKeys, isCard, isMount, isUnused, OS_TYPES, settingsIn } from "./keys.ts";
 import { container } from "./kind.ts";
-import { allocateFileSystem, mountsIn, printMount, storageIdOf } from "./mounts.ts";
+import { createMounts, plannedMounts } from "./new-mounts.ts";
 import { checkChange } from "./permissions.ts";
+import { startRestore } from "./restore.ts";
 
 const EXTRACT_MS = 150;
 
@@ -46,24 +47,9 @@ function authorize(call: Call, input: Input, settings: Settings, values: Setting
   assertVmidFree(cluster, id);
   if (input["ssh-public-keys"] !== undefined) assertSshKeys(input["ssh-public-keys"]);
   caller.requirePool(pool);
-  if (!caller.can(`/vms/${id}`, "VM.Allocate") && !(pool && caller.can(`/pool/${pool}`, "VM.Allocate"))) forbidden();
+  requireAllocation(call, id, pool);
   for (const [key, value] of Object.entries(settings)) checkChange(call, { vmid: id, pool, values }, key, value);
   checkVolumeAccess(call, id, input.ostemplate, "vztmpl");
-}
-
-/** The mounts to make, where a bare number is that many GiB on the default storage. */
-function plannedMounts(call: Call, settings: Settings, storage = "local"): Settings {
-  const given = Object.entries(settings).filter(([key]) => isMount(key));
-  if (given.length > 0 && !settings.rootfs) fail("mount points configured, but 'rootfs' not set - aborting");
-  const sized = given.map(([key, value]) => [key, /^\d+(\.\d+)?$/.test(value) ? `${storage}:${value}` : value]);
-  const mounts = { rootfs: `${storage}:4`, ...Object.fromEntries(sized) };
-  for (const [, mount] of mountsIn(mounts)) {
-    if (mount.type !== "volume") continue;
-    const { id, content } = enabledStorage(call.cluster, storageIdOf(mount), call.node.name);
-    if (!content.includes("rootdir")) badParams({ storage: `storage '${id}' does not support container directories` });
-    call.caller.require(`/storage/${id}`, "Datastore.AllocateSpace");
-  }
-  return mounts;
 }
 
 /** Proxmox looks inside the archive. The simulator goes by its name, and takes an unknown one for Alpine. */
@@ -92,13 +78,7 @@ async function install(job: Job, guest: Guest, config: GuestConfig, mounts: Sett
   const { values } = config;
   const made: string[] = [];
   try {
-    for (const [key, mount] of mountsIn(mounts)) {
-      const { wanted } = mount;
-      const volume = wanted && (await allocateFileSystem(job, guest.vmid, wanted.storage, wanted.size));
-      if (volume) made.push(volume.volid);
-      else if (mount.type === "volume") existingVolume(job, mount.volume);
-      values[key] = printMount(mount, volume?.volid ?? mount.volume, wanted?.size);
-    }
+    Object.assign(values, await createMounts(job, guest.vmid, mounts, made));
     if (!splitVolid(template)) fail(`can't find file '${template}'`);
     const archive = existingVolume(job, template);
     await job.sleep(EXTRACT_MS);
@@ -118,9 +98,10 @@ export const create = post(
   async (call, input) => {
     const { cluster } = call;
     const { vmid: id, unprivileged = cluster.pve === 9 } = input;
-    if (input.restore) throw new ApiError(501, "restoring a container from a backup is not simulated\n");
+
     cluster.assertQuorum();
     const { unprivileged: _unprivileged, ...settings } = settingsIn(call.raw);
+    if (input.restore) return startRestore(call, { ...input, settings });
     const config = newConfig(unprivileged ? { unprivileged: "1" } : {});
     authorize(call, input, settings, config.values);
     const mounts = plannedMounts(call, settings, input.storage);

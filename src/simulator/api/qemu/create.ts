@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { ApiError, forbidden, withPrefix } from "../../core/errors.ts";
+import { withPrefix } from "../../core/errors.ts";
 import { poolId, storageId, vmid } from "../../core/formats.ts";
 import { flag, integer, only, required, text, type Values } from "../../core/params.ts";
 import { anyUser, type Call, post } from "../../core/route.ts";
 import { percentDecode } from "../../core/text.ts";
 import { newConfig, type Settings } from "../../guests/config.ts";
-import { claimVmid, type Guest, joinPool, lockGuest } from "../../guests/guest.ts";
+import { claimVmid, findGuest, type Guest, joinPool, lockGuest, requireAllocation } from "../../guests/guest.ts";
 import { configureHa } from "../../guests/ha-requests.ts";
 import { spawnStart } from "../../guests/power.ts";
 import { checkTagChange, normalTags } from "../../guests/rules.ts";
@@ -21,6 +21,7 @@ import { cardKeys, configKeys, settingsIn, stored } from "./keys.ts";
 import { vm } from "./kind.ts";
 import { pinnedMachine, QEMU_VERSION } from "./machine.ts";
 import { checkBridges, checkCpuModel, checkDevice, checkKeys, checkStorageAccess } from "./permissions.ts";
+import { checkArchive, startRestore } from "./restore.ts";
 
 const WRITE_MS = 20;
 
@@ -45,7 +46,8 @@ function authorize(call: Call, input: Values<typeof createParams>, settings: Set
   if (storage) caller.require(`/storage/${storage}`, "Datastore.AllocateSpace");
   if (input["ha-managed"]) caller.require("/", "Sys.Console");
   if (input.start && cluster.pve === 9) caller.requireOnGuest(id, pool, "VM.PowerMgmt");
-  if (!caller.can(`/vms/${id}`, "VM.Allocate") && !(pool && caller.can(`/pool/${pool}`, "VM.Allocate"))) forbidden();
+  requireAllocation(call, id, pool, input.force && findGuest(call, vm, id) !== undefined);
+  if (input.archive) checkArchive(call, id, input.archive, settings);
   checkStorageAccess(call, id, settings, input["import-working-storage"]);
   checkKeys(call, input, Object.keys(settings));
   for (const [key, value] of Object.entries(settings)) checkDevice(call, input, key, value, "set");
@@ -96,7 +98,7 @@ export const create = post(
   async (call, input) => {
     const { cluster } = call;
     const { vmid: id } = input;
-    if (input.archive) throw new ApiError(501, "restoring a VM from a backup is not simulated\n");
+
     const settings = settingsIn(call.raw);
     assertCpuDefined(call, settings.cpu);
     if (settings.sshkeys !== undefined) assertSshKeys(percentDecode(settings.sshkeys));
@@ -104,6 +106,7 @@ export const create = post(
     authorize(call, input, settings);
     normalizeDrives(call, settings);
     addMacs(call, settings);
+    if (input.archive) return startRestore(call, { ...input, archive: input.archive, settings });
     const failure = `unable to create VM ${id} - `;
     const guest = await withPrefix(failure, () => claimVmid(call, vm, id));
     const work = async (task: Job): Promise<void> => {

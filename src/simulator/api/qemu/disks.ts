@@ -83,7 +83,7 @@ function efiSize({ efitype }: Drive): number {
   return (efitype === "4m" ? 528 : 128) * KiB;
 }
 
-function allocateCloudInit(job: Job, vmid: number, id: string, wanted: string | undefined): Promise<Volume> {
+export function allocateCloudInit(job: Job, vmid: number, id: string, wanted: string | undefined): Promise<Volume> {
   const storage = storageOf(job.cluster, id);
   const format = wanted ?? (storage.traits.files && storage.type !== "btrfs" ? "qcow2" : "raw");
   const file = `vm-${vmid}-cloudinit${extensionOf(storage, format)}`;

@@ -7,6 +7,7 @@ import { anyUser, type Call, del, get, needs, post, put, type Route } from "../.
 import { bit, GiB, KiB, MiB } from "../../core/text.ts";
 import { activeStorage, isAway } from "../../model/activation.ts";
 import { type Storage, storageOf, type Volume } from "../../model/storage.ts";
+import { backupSubtype } from "../../model/storage-types.ts";
 import { type Job, succeeded } from "../../model/tasks.ts";
 import {
   allocateVolume,
@@ -18,6 +19,7 @@ import {
   roundedSize,
   splitVolid,
 } from "../../model/volumes.ts";
+import { assertMayProtect, backupGroup } from "../backup/retention.ts";
 import { contentType, maySee } from "./options.ts";
 import { rawSize } from "./payload.ts";
 
@@ -50,7 +52,7 @@ function sizeKeys({ cluster }: Job, storage: Storage, { size, format, owner = 0 
 }
 
 function contentRow(job: Job, storage: Storage, volume: Volume): Record<string, unknown> {
-  const { volid, owner, ctime, notes, file } = volume;
+  const { volid, owner, ctime, notes } = volume;
   const row = {
     volid,
     ...sizeKeys(job, storage, volume),
@@ -60,11 +62,12 @@ function contentRow(job: Job, storage: Storage, volume: Volume): Record<string, 
   };
   if (volume.content === "images") return { ...row, ...diskKeys(storage, volume) };
   if (volume.content !== "backup") return { ...row, ctime };
-  const subtype = /^vzdump-(\w+)-/.exec(file)?.[1] ?? "unknown";
+
   return {
     ...row,
     ctime,
-    subtype,
+    subtype: backupSubtype(volume),
+    encrypted: storage.options["encryption-key"],
     notes: notes?.split("\n")[0] || undefined,
     protected: volume.protected ? 1 : undefined,
   };
@@ -163,6 +166,10 @@ const info = get(VOLUME, { allow: anyUser, privileged: true }, (call, input) => 
   // `qemu-img` measures an appliance as a raw image.
   const isAppliance = /^ov[af]$/.test(volume.format);
   const format = isAppliance ? "raw" : volume.format;
+  if (storage.type === "pbs") {
+    const { name, size, protected: kept } = volume;
+    return { path: storage.path(name), size, used: size, format, notes, protected: bit(kept) };
+  }
   const size = (isAppliance ? undefined : volume.virtualSize) ?? rawSize(volume.size);
   if (size === 0 && format !== "subvol") fail(`volume '${volume.volid}' has size zero`);
   const onDisk = content === "images" ? BLOCK : Math.ceil(volume.size / BLOCK) * BLOCK;
@@ -185,6 +192,7 @@ const update = put(VOLUME, { allow: anyUser, params: { notes: text(), protected:
       `only backups support ${attribute}`,
       `${attribute} is not supported for storage type '${storage.type}'`,
     );
+    if (input.protected && !volume.protected) assertMayProtect(call, storage, backupGroup(call, storage, volume));
     volume.protected = input.protected;
   }
 });
