@@ -48,7 +48,7 @@ const SAMPLES: Record<string, [string, Values][]> = {
     [`${VE}_role`, { role_id: "Viewer", privileges: ["VM.Audit"] }],
     ["proxmox_realm_openid", { realm: "sso", issuer_url: "https://id.test", client_id: "pve" }],
   ],
-  grants: [["proxmox_acl", { path: "/vms/100", role_id: "PVEVMUser", user_id: "root@pam" }]],
+  grants: [["proxmox_acl", { path: "/vms/100", role_id: "PVEVMUser", user_id: "bob@pve" }]],
 };
 
 const jobsNamed = (...names: string[]) => JOBS.filter(({ name }) => names.includes(name));
@@ -70,6 +70,7 @@ describe.each([8, 9] as const)("on version %i, the token", (pve) => {
     const storages = [{ id: "tank", type: "zfspool", content: "images" }];
     const guests = [{ vmid: 100, config: { name: "a", scsi0: "tank:1" } }];
     const sim = await simulator({ pve, timeScale: 0.002, cluster: { extends: "lab", storages, guests } });
+    await sim.call("POST", "/access/users", { userid: "bob@pve" });
     const jobs = jobsNamed("read", name);
     const api_token = await tokenFor(sim, jobs, pve);
     const cluster = await driver({ sim, env: { PROXMOX_VE_API_TOKEN: api_token } });
