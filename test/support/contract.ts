@@ -17,7 +17,7 @@ interface Template {
 /** These path parameters take the rest of the path, slashes included. */
 const GREEDY = new Set(["{volume}", "{cidr}"]);
 /** Parameters and sub-options that Proxmox's source gained in 9.2, after the schema was published. */
-const NEWER = new Set(["audiences"]);
+const NEWER = new Set(["audiences", "idmap"]);
 const templates = new Map<number, Template[]>();
 
 function templatesOf(pve: 8 | 9): Template[] {

@@ -57,7 +57,9 @@ function addNode(
 }
 
 function usualOptions({ id, type }: StorageDescription): Record<string, string> {
-  if (type === "dir") return { path: `/mnt/${id}` };
+  if (type === "dir" || type === "btrfs") return { path: `/mnt/${id}` };
+  if (type === "pbs") return { server: "192.0.2.50", datastore: id };
+  if (type === "iscsi") return { portal: "192.0.2.60", target: `iqn.2026-01.test.example:${id}` };
   if (type === "lvm") return { vgname: id };
   if (type === "lvmthin") return { vgname: id, thinpool: "data" };
   return type === "zfspool" || type === "rbd" ? { pool: id } : {};

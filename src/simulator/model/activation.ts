@@ -1,5 +1,7 @@
 /** Whether a node can use a storage now, and how each plugin says that it cannot. */
+
 import { fail } from "../core/errors.ts";
+import { splitList } from "../core/text.ts";
 import type { Cluster } from "./cluster.ts";
 import { isUnreachable } from "./outside.ts";
 import { enabledStorage, type Storage } from "./storage.ts";
@@ -10,6 +12,8 @@ export function makesDirectory({ options }: Storage): boolean {
 
 /** Whether the node finds nothing where the storage's volumes should be. */
 export function isAway(storage: Storage, node: string): boolean {
+  const monitors = splitList(storage.options.monhost);
+  if (monitors.length > 0 && monitors.every(isUnreachable)) return true;
   return storage.awayOn.has(node) || (storage.lacksDirectory && !makesDirectory(storage));
 }
 
@@ -29,6 +33,8 @@ function activationProblem(storage: Storage, node: string): string | undefined {
   const mountPoint = missingMount(storage, node);
   if (mountPoint) return `${unable} is expected to be a mount point but is not mounted: '${mountPoint}'`;
   if (!isAway(storage, node)) return undefined;
+  if (type === "cephfs" && !storage.awayOn.has(node))
+    return `mount error: Job failed. See "journalctl -xe" for details.`;
   if (traits.files) return `${unable} '${options.path ?? `/mnt/pve/${id}`}' does not exist or is unreachable`;
   // Plain LVM activates without its volume group, and then lists nothing.
   if (type === "lvm") return undefined;

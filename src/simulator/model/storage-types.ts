@@ -43,7 +43,7 @@ export const LVM_WITH_CHAINS: StorageType = { ...lvm, formats: ["qcow2", "raw"] 
 
 export const STORAGE_TYPES: Readonly<Record<string, StorageType>> = {
   dir: directory,
-  btrfs: { ...directory, formats: ["raw", "subvol"], rawSnapshots: true },
+  btrfs: { ...directory, formats: ["raw", "subvol"], linkedClones: "plain", rawSnapshots: true },
   nfs: network,
   cifs: network,
   cephfs: network,
@@ -116,6 +116,10 @@ export function backupSubtype({ file, format }: VolumeName): string {
 
 export function parseVolumeName(type: StorageType, name: string): VolumeName {
   if (type.noun === "PBS") return parseSnapshotName(name);
+  if (type.noun === "iscsi") {
+    const file = /^\d+\.\d+\.\d+\.([^/\s]+)$/.exec(name)?.[1] ?? fail(`unable to parse iscsi volume name '${name}'`);
+    return { content: "images", file, format: "raw" };
+  }
   if (type.files) return parseFileName(name);
   const [, base, file, prefix = "", owner] =
     /^(?:(base(?:vol)?-\d+-[^/\s]+)\/)?((vm|base|subvol|basevol)-(\d+)-[^/\s]+)$/.exec(name) ?? [];

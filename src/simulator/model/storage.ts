@@ -54,6 +54,8 @@ export class Storage {
   readonly #traits: StorageType;
   /** The other keys of the entry, as text: `content`, `nodes`, `path`, `shared`, `disable` and so on. */
   readonly options: Record<string, string>;
+  /** Its `password` and `keyring`, which no call gives back. */
+  readonly secrets: Record<string, string> = {};
   /** Bytes, on each node. */
   capacity: number;
   /** The nodes that cannot reach its directory, server or disks. */
@@ -68,7 +70,8 @@ export class Storage {
     this.type = type;
     this.#traits = STORAGE_TYPES[type] ?? fail(`unknown storage type '${type}'`);
     this.options = options;
-    this.capacity = capacity;
+    // An iSCSI target reports no figures.
+    this.capacity = this.#traits.noun === "iscsi" ? 0 : capacity;
   }
 
   get traits(): StorageType {
@@ -162,6 +165,9 @@ export class Storage {
   path(name: string): string {
     const { content, file, owner, format } = this.parse(name);
     const { path = `/mnt/pve/${this.id}`, vgname, pool = "rbd" } = this.options;
+    if (this.type === "btrfs" && content === "images" && format === "raw")
+      return `${path}/images/${owner}/${file.replace(/\.raw$/, "")}/disk.raw`;
+    if (this.traits.noun === "iscsi") return `/dev/disk/by-id/${file}`;
     if (this.traits.files)
       return `${path}/${content === "images" ? `images/${owner}` : (DIRECTORIES[content] ?? content)}/${file}`;
     if (this.type === "pbs") {

@@ -135,12 +135,15 @@ export function allocateVolume(job: Job, request: Allocation): Promise<Volume> {
   if (isAway(storage, node)) fail(`no such volume group '${storage.options.vgname}'`);
   const format = request.format ?? defaultFormat(storage);
   return underLock(job, storage, () => {
+    if (storage.traits.noun === "iscsi") fail("can't allocate space in iscsi storage");
     if (!storage.traits.formats.includes(format)) fail(`unsupported format '${format}'`);
     const file = request.file ?? freeDiskName(storage, node, request.vmid, format);
     const name = imageName(storage, request.vmid, file);
     const size = roundedSize(storage, request.size);
     if (storage.find(node, name)) refuseTaken(storage, name, file);
     if (storage.type === "dir" && format === "subvol" && size > 0) fail("storage does not support subvol quotas");
+    if (storage.type === "btrfs" && format === "subvol" && size > 0)
+      fail("btrfs quotas are currently not supported, use an unsized subvolume or a raw file");
     if (storage.type === "lvm" && storage.used(node) + size > storage.capacity) {
       fail(`not enough free space (${storage.capacity - storage.used(node)} < ${request.size})`);
     }
@@ -162,6 +165,7 @@ export function freeVolume(job: Job, volid: string): Promise<void> {
   const { storage, name, file } = locate(job, volid);
   activeStorage(job.cluster, storage.id, job.node.name);
   return underLock(job, storage, () => {
+    if (storage.traits.noun === "iscsi") fail("can't free space in iscsi storage");
     if (hasLinkedClones(job, volid)) fail(`base volume '${name}' is still in use by linked clones`);
     if (storage.find(job.node.name, name)?.protected)
       fail(
@@ -205,6 +209,7 @@ export async function copyVolume(job: Job, source: Volume, target: Omit<Allocati
 
 export function canLinkClone(place: Place, volid: string): boolean {
   const { storage, isBase, format } = locate(place, volid);
+  if (storage.type === "btrfs") return isBase === true || format === "raw";
   return isBase === true && storage.traits.linkedClones !== undefined && !(storage.traits.files && format === "subvol");
 }
 
@@ -219,7 +224,7 @@ export function linkVolume(job: Job, volid: string, vmid: number): Promise<Volum
   const { storage } = locate(job, volid);
   return underLock(job, storage, () => {
     const base = existingVolume(job, volid);
-    const format = storage.traits.files ? "qcow2" : base.format;
+    const format = storage.traits.formats.includes("qcow2") ? "qcow2" : base.format;
     const own = imageName(storage, vmid, freeDiskName(storage, job.node.name, vmid, format));
     return storage.put(job.node.name, storage.traits.linkedClones === "prefixed" ? `${base.name}/${own}` : own, {
       size: base.size,

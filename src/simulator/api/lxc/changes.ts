@@ -12,7 +12,15 @@ import { storageOf } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import { existingVolume, locate } from "../../model/volumes.ts";
 import { card, device, isCard, isMount, isUnused } from "./keys.ts";
-import { allocateFileSystem, freeOwnVolume, mountsIn, parseMount, printMount, storageIdOf } from "./mounts.ts";
+import {
+  allocateFileSystem,
+  assertIdMapValid,
+  freeOwnVolume,
+  mountsIn,
+  parseMount,
+  printMount,
+  storageIdOf,
+} from "./mounts.ts";
 
 /** What a change works on. `config` may be a draft. */
 export type Target = Pick<Guest, "vmid" | "config" | "run">;
@@ -51,6 +59,7 @@ function checkValue(job: Job, { vmid, config }: Target, key: string, value: stri
   if (storage?.content.includes("rootdir") === false) {
     fail(`storage '${storage.id}' does not allow content type 'rootdir' (Container)`);
   }
+  assertIdMapValid(mount);
 }
 
 /** The value as it reads back. An empty one does not unset its key, but reads as a space. */

@@ -35,6 +35,9 @@ export async function startContainer(job: Job, guest: Guest, skiplock?: boolean)
     job.log(bridge ? `bridge '${bridge}' does not exist` : "no bridge configured");
     fail(`startup for container '${guest.vmid}' failed`);
   }
+  const hasIdMap = truthy(values.unprivileged) || values.lxc?.includes('"lxc.idmap"');
+  for (const [key, { options }] of hasIdMap ? [] : mountsIn(values))
+    if (options.idmap) job.warn(`'${key}' - ignoring 'idmap' option unsupported by privileged container`);
   markRunning(job.cluster, guest);
 }
 

@@ -81,3 +81,24 @@ export async function freeOwnVolume(job: Job, vmid: number, volid: string): Prom
   if (locate(job, volid).owner === vmid) await freeVolume(job, volid);
   else job.log(`ignore deletion of '${volid}', CT ${vmid} isn't the owner!`);
 }
+
+/** No ID may be mapped twice, on either side. */
+export function assertIdMapValid({ options: { idmap = "passthrough" } }: Mount): void {
+  const entries = idmap === "passthrough" ? [] : idmap.split(";").map((entry) => entry.split(":"));
+  for (const kind of ["u", "g"]) {
+    for (const [side, column] of [
+      ["container", 1],
+      ["host", 2],
+    ] as const) {
+      const ranges = entries
+        .filter(([type]) => type === kind)
+        .map((entry) => ({ start: Number(entry[column]), count: Number(entry[3]), text: entry.join(" ") }))
+        .sort((a, b) => a.start - b.start);
+      for (const [index, { start, text }] of ranges.entries()) {
+        const before = ranges[index - 1];
+        if (before && before.start + before.count > start)
+          fail(`invalid map entry '${text}': ${side} ${kind}id ${start} is also mapped by entry '${before.text}'`);
+      }
+    }
+  }
+}

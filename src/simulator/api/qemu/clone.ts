@@ -49,7 +49,7 @@ interface Plan {
 export function hasFeature(job: Job, feature: "clone" | "copy", volid: string, fromSnapshot: boolean): boolean {
   if (!splitVolid(volid)) return false;
   const { storage, format } = locate(job, volid);
-  if (feature === "clone") return fromSnapshot ? /^(lvmthin|rbd)$/.test(storage.type) : canLinkClone(job, volid);
+  if (feature === "clone") return fromSnapshot ? /^(lvmthin|rbd|btrfs)$/.test(storage.type) : canLinkClone(job, volid);
   return !fromSnapshot || format === "qcow2" || /^(lvmthin|rbd|btrfs)$/.test(storage.type);
 }
 

@@ -39,7 +39,9 @@ function listedFormat({ content, file, format }: Volume): string {
 }
 
 /** Each plugin lists a disk with keys of its own. */
-function diskKeys({ traits }: Storage, { ctime, base, file }: Volume): Record<string, unknown> {
+function diskKeys({ traits }: Storage, { ctime, base, file, name }: Volume): Record<string, unknown> {
+  const [channel, id, lun] = name.split(".").map(Number);
+  if (traits.noun === "iscsi") return { vmid: 0, channel, id, lun };
   if (traits.files) return { ctime, used: BLOCK, parent: base ? `../${base}` : null };
   return traits.noun === "lvm" ? { ctime: String(ctime) } : { name: file, parent: base ? `${base}@__base__` : null };
 }
@@ -136,7 +138,7 @@ const allocate = post(
     const storage = storageOf(call.cluster, input.storage);
     const format = named ?? input.format ?? defaultFormat(storage);
     const file = input.filename || undefined;
-    if (file) checkDiskName(storage, input.vmid, file, format);
+    if (file && storage.traits.noun !== "iscsi") checkDiskName(storage, input.vmid, file, format);
     const size =
       Number.parseInt(input.size, 10) * (input.size.includes("G") ? GiB : input.size.includes("M") ? MiB : KiB);
     return (await allocateVolume(call, { storage: storage.id, vmid: input.vmid, size, format, file })).volid;

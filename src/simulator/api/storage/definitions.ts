@@ -6,7 +6,7 @@ import { ApiError, assertUnmodified, fail } from "../../core/errors.ts";
 import { configId, digest, listOf, storageId } from "../../core/formats.ts";
 import { declared, required, typed } from "../../core/params.ts";
 import { anyUser, del, get, needs, post, put, type Route } from "../../core/route.ts";
-import { sha1, sortedEntries, splitList } from "../../core/text.ts";
+import { GiB, sha1, sortedEntries, splitList } from "../../core/text.ts";
 import { activate, makesDirectory } from "../../model/activation.ts";
 import { type Cluster, slice } from "../../model/cluster.ts";
 import { isUnreachable } from "../../model/outside.ts";
@@ -22,9 +22,11 @@ const mayDefine = needs("/storage", "Datastore.Allocate");
 const abandoned = slice(() => new Map<string, Storage>());
 
 function placeOf({ type, options }: Storage): string {
-  const { server, export: exported, share, path, vgname, thinpool, pool, datastore } = options;
-  return [type, server, exported ?? share ?? path, vgname, thinpool, pool, datastore].join(" ");
+  const keys = "server monhost portal target vgname thinpool pool datastore namespace".split(" ");
+  return [type, options.export ?? options.share ?? options.path, ...keys.map((key) => options[key])].join(" ");
 }
+
+const isLocalDirectory = (type: string): boolean => type === "dir" || type === "btrfs";
 
 function configDigest(cluster: Cluster): string {
   return sha1(JSON.stringify([...cluster.storages].map(([id, { options }]) => [id, sortedEntries(options)])));
@@ -76,11 +78,11 @@ function checkOptions(plugin: Plugin, sent: Options, creating: boolean): Options
 
 function newOptions(id: string, type: string, sent: Options): Options {
   const plugin = pluginOf(type);
-  const mounted: Options = type !== "dir" && lists("path", plugin.required) ? { path: `/mnt/pve/${id}` } : {};
+  const mounted: Options = !isLocalDirectory(type) && lists("path", plugin.required) ? { path: `/mnt/pve/${id}` } : {};
   const options = checkOptions(plugin, { content: plugin.defaultContent, ...mounted, ...sent }, true);
   for (const key of splitList(plugin.required)) options[key] ?? fail(`missing value for required option '${key}'`);
   if (type === "zfspool") options.mountpoint ??= `/${options.pool}`;
-  if (type === "dir" && options.path) {
+  if (isLocalDirectory(type) && options.path) {
     if (!/^\/[-/\w.@]+$/.test(options.path)) fail(`illegal path for directory storage: ${options.path}`);
     options.path = posix.normalize(options.path).replace(/(.)\/$/, "$1");
   }
@@ -104,18 +106,13 @@ function encryptionKey(sent: string): { key: string; fingerprint: string } {
 
 /** Stores `options`, without the secrets, which never read back. Returns the reply, where a PBS key shows this once. */
 function applyOptions(storage: Storage, options: Options): Record<string, unknown> {
-  const {
-    password: _password,
-    keyring: _keyring,
-    "encryption-key": sentKey,
-    "master-pubkey": master,
-    ...plain
-  } = options;
+  const { password, keyring, "encryption-key": sentKey, "master-pubkey": master, ...plain } = options;
   const { key, fingerprint } =
     sentKey === undefined ? { key: undefined, fingerprint: undefined } : encryptionKey(sentKey);
   if (master && !fingerprint && !storage.options["encryption-key"]) {
     fail("'master-pubkey' can only be used together with 'encryption-key'");
   }
+  Object.assign(storage.secrets, password !== undefined && { password }, keyring !== undefined && { keyring });
   Object.assign(
     storage.options,
     plain,
@@ -139,6 +136,12 @@ function hasDirectory(cluster: Cluster, path: string): boolean {
   return /^\/mnt\/pve\/[^/]+$/.test(path) || paths.some((each) => `${each}/`.startsWith(`${path}/`));
 }
 
+/** Every pretended iSCSI target offers one LUN. */
+function addFirstLun(storage: Storage): void {
+  if (storage.type !== "iscsi") return;
+  storage.put("", `0.0.0.scsi-36001405${sha1(storage.options.target ?? "").slice(0, 25)}`, { size: 100 * GiB });
+}
+
 function recoverVolumes(cluster: Cluster, storage: Storage): void {
   const former = abandoned(cluster).get(placeOf(storage));
   for (const node of cluster.nodes.keys()) {
@@ -157,9 +160,12 @@ const create = post(
       const storage = new Storage(id, type, {});
       const reply = applyOptions(storage, options);
       if (storage.isEnabledOn(node.name) && isUnreachable(options.server)) fail(`storage '${id}' is not online`);
-      storage.lacksDirectory = type === "dir" && !makesDirectory(storage) && !hasDirectory(cluster, options.path ?? "");
-      if (storage.isEnabledOn(node.name)) activate(storage, node.name);
+      storage.lacksDirectory =
+        isLocalDirectory(type) && !makesDirectory(storage) && !hasDirectory(cluster, options.path ?? "");
+      // Activating an RBD storage does nothing, so monitors that cannot be reached show only later.
+      if (storage.isEnabledOn(node.name) && type !== "rbd") activate(storage, node.name);
       recoverVolumes(cluster, storage);
+      addFirstLun(storage);
       cluster.storages.set(id, storage);
       return reply;
     };
@@ -187,7 +193,10 @@ const update = put(
       for (const key of splitList(deleted)) checkDeletion(plugin, key, options);
       if (makesDirectory(storage)) storage.lacksDirectory = false;
       const reply = applyOptions(storage, options);
-      for (const key of splitList(deleted)) delete storage.options[key];
+      for (const key of splitList(deleted)) {
+        delete storage.options[key];
+        delete storage.secrets[key];
+      }
       storage.options.content ??= plugin.defaultContent;
       if (id === "local") delete storage.options.nodes;
       return reply;

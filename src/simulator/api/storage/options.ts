@@ -105,6 +105,13 @@ export const PLUGINS: Readonly<Record<string, Plugin>> = {
     content: `${share.content} none`,
     defaultContent: "images,rootdir",
   },
+  btrfs: {
+    required: "path",
+    optional: `${ANY} ${BACKUPS} shared format is_mountpoint nocow mkdir create-base-path create-subdirs preallocation`,
+    content: `${share.content} none`,
+    defaultContent: "images,rootdir",
+  },
+  iscsi: { required: "portal target", optional: `${ANY} bwlimit`, content: "images none", defaultContent: "images" },
   nfs: { ...share, required: "path server export", optional: `${FILES} options preallocation` },
   cifs: {
     ...share,
