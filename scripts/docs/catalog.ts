@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { sections } from "../../src/cli/provider.ts";
+import { resourcesOf, sections } from "../../src/cli/provider.ts";
 import { LONG_PREFIX } from "../../src/compat/pulumi/tokens.ts";
 import type { DataSource, Resource } from "../../src/resources/connection.ts";
 import type { Catalog } from "../../src/schema/resource.ts";
@@ -27,7 +27,7 @@ export interface Entry {
 /** Every type once, by section and then by name. */
 export async function entries(): Promise<Entry[]> {
   const all = Object.entries(sections).flatMap(([section, families]) => [
-    entriesOf(section, "resources", Object.assign({}, ...families.map((family) => family.resources))),
+    entriesOf(section, "resources", Object.assign({}, ...families.map(resourcesOf))),
     entriesOf(section, "data-sources", Object.assign({}, ...families.map((family) => family.dataSources))),
   ]);
   return (await Promise.all(all)).flat();

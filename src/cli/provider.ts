@@ -7,7 +7,8 @@ import { telmate } from "../compat/telmate/index.ts";
 import { access } from "../resources/access/index.ts";
 import { backup } from "../resources/backup/index.ts";
 import { certificates } from "../resources/certificates/index.ts";
-import type { Connection, Family } from "../resources/connection.ts";
+import { tiedToCluster } from "../resources/cluster-identity.ts";
+import type { Connection, Family, Resource } from "../resources/connection.ts";
 import { firewall } from "../resources/firewall/index.ts";
 import { guests } from "../resources/guests/index.ts";
 import { ha } from "../resources/ha/index.ts";
@@ -20,7 +21,8 @@ import { pools } from "../resources/pools/index.ts";
 import { sdn } from "../resources/sdn/index.ts";
 import { storage } from "../resources/storage/index.ts";
 import { volume } from "../resources/volume/index.ts";
-import type { ProviderType } from "../schema/resource.ts";
+import type { Catalog, ProviderType } from "../schema/resource.ts";
+import { mapValues } from "../schema/values.ts";
 
 /**
  * The families, under their headings in the reference.
@@ -47,12 +49,17 @@ export const sections: Readonly<Record<string, readonly Family[]>> = {
 
 const families = Object.values(sections).flat();
 
+/** A family's resources as the engines get them. */
+export function resourcesOf({ resources = {} }: Family): Catalog<Resource> {
+  return mapValues(resources, (load) => async () => tiedToCluster(await load()));
+}
+
 export const provider: ProviderType<Connection> = {
   description: "Manages Proxmox VE clusters through their API.",
   version: manifest.version,
   attributes: providerAttributes,
   prompts: (env) => (env.PM_OTP_PROMPT?.trim() === "1" && !env.PM_OTP?.trim() ? ["pm_otp"] : []),
-  resources: Object.fromEntries(families.flatMap(({ resources = {} }) => Object.entries(resources))),
+  resources: Object.fromEntries(families.flatMap((family) => Object.entries(resourcesOf(family)))),
   dataSources: Object.fromEntries(families.flatMap(({ dataSources = {} }) => Object.entries(dataSources))),
   configure: async (...given) => (await import("../compat/provider/configure.ts")).configure(...given),
 };

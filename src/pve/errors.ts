@@ -5,6 +5,8 @@ export type ErrorCode =
   | "forbidden"
   /** The endpoint or the node did not answer. */
   | "unreachable"
+  /** A storage is disabled or cannot be activated, so nothing is known of what it holds. */
+  | "unavailable"
   /** A lock could not be had. */
   | "locked"
   /** It exists already, or was changed meanwhile. */

@@ -7,7 +7,7 @@ import { furnish } from "./control/furnish.ts";
 import { type LocalCall, localCall } from "./control/local-call.ts";
 import { Clock } from "./core/clock.ts";
 import { Router } from "./core/router.ts";
-import { identityFor } from "./http/certificate.ts";
+import { authorityIdFor, identityFor } from "./http/certificate.ts";
 import { type Answer, exchange, type LoggedRequest, type Site } from "./http/exchange.ts";
 import { type Listener, listen } from "./http/server.ts";
 import { Workers } from "./http/workers.ts";
@@ -129,6 +129,7 @@ async function start(described: ClusterDescription, options: SimulatorOptions): 
   try {
     await furnish(cluster, call, faults, described);
     const endpoint = await open([...cluster.nodes.keys()][0] ?? "", port);
+    cluster.authorityId = authorityIdFor(endpoint, cluster.name);
     const { fingerprint, cert: certificate } = identity;
     const endpointOf = (node: string): Promise<string> => open(node, 0);
     return {

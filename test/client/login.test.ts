@@ -26,6 +26,15 @@ describe("a token", () => {
     expect(sim.requests.map(({ user }) => user)).toEqual(Array(3).fill("root@pam!test"));
   });
 
+  it("that has worked outlasts a 401, and the write is made once", async () => {
+    const sim = await simulator();
+    const { api } = connectTo(sim);
+    await api.get("/version");
+    sim.faults.add({ kind: "error", path: "/pools", status: 401, message: "authentication failure", times: 1 });
+    await api.write("POST", "/pools", { poolid: "a" });
+    expect(await api.get("/pools")).toHaveLength(1);
+  });
+
   it("is tried once when it is wrong, and the error names it without its secret", async () => {
     const sim = await simulator();
     const { api, log } = connectTo(sim, { api_token: null }, { PROXMOX_VE_API_TOKEN: "root@pam!test=marker" });

@@ -8,8 +8,10 @@ import { writes } from "../support/guests.ts";
 import type { Instance } from "../support/life-cycle.ts";
 import { CONTAINERS, type Dialect, oneRun, tenAtOnce, VMS, type Wanted } from "./dialects.ts";
 
-/** The cluster's list, and its version. */
+/** The cluster's list, and its identity. */
 const A_RUN = 2;
+/** Only this type also needs the server's version to plan. */
+const aRunOf = ({ type }: Dialect) => A_RUN + Number(type === "proxmox_lxc_guest");
 const NODES = ["pve", "pve2", "pve3"];
 const ADDRESSES = /\/(network-get-)?interfaces$/;
 
@@ -52,7 +54,7 @@ describe.each([...VMS, ...CONTAINERS])("a refresh of $type", (dialect) => {
       await fleet.plan();
       const { requests } = fleet.sim;
       expect(matching(fleet.sim, /\/(qemu|lxc)\/\d+/)).toHaveLength(count);
-      expect(requests.length).toBeLessThanOrEqual(count + NODES.length + A_RUN);
+      expect(requests.length).toBeLessThanOrEqual(count + NODES.length + aRunOf(dialect));
       expect([repeated(fleet.sim), matching(fleet.sim, /storage/), writes(fleet.sim)]).toEqual([[], [], []]);
       bytes.push(requests.reduce((sum, each) => sum + each.bytes, 0));
     }
@@ -64,7 +66,9 @@ describe.each([...VMS, ...CONTAINERS])("a refresh of $type", (dialect) => {
     await fleet.add(2, () => ({ node: "pve", running: true }));
     await fleet.plan();
     expect(repeated(fleet.sim)).toEqual([]);
-    expect(fleet.sim.requests.length - matching(fleet.sim, ADDRESSES).length).toBeLessThanOrEqual(2 + 1 + A_RUN);
+    expect(fleet.sim.requests.length - matching(fleet.sim, ADDRESSES).length).toBeLessThanOrEqual(
+      2 + 1 + aRunOf(dialect),
+    );
   });
 });
 

@@ -88,7 +88,10 @@ describe("a declared resource", () => {
     const storage = await cluster.create(DIRECTORY, { ...archive, preallocation: "off" });
     cluster.sim.requests.length = 0;
     await storage.expectEmptyPlan();
-    expect(cluster.sim.requests).toHaveLength(1);
+    expect(cluster.sim.requests.map(({ path }) => path)).toEqual([
+      "/nodes/localhost/certificates/info",
+      "/storage/archive",
+    ]);
     await storage.apply({ ...archive, disable: true });
     expect(writes(cluster.sim).map(({ params }) => params)).toEqual([
       { disable: "1", delete: "preallocation", digest: expect.any(String) },
@@ -145,7 +148,7 @@ describe("a declared resource", () => {
       status: 403,
       message: "Permission check failed",
     });
-    await storage.planFailing();
+    expect((await storage.expectEmptyPlan()).text).toContain("Permission check failed");
     const pool = await cluster.create("proxmox_node_disk_zfs", {
       node_name: "pve2",
       name: "tank",

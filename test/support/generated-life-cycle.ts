@@ -154,6 +154,8 @@ class Life {
       });
     }
     await this.expectMove(resource);
+    await this.expectKeptUnseen(resource);
+    await this.expectOtherClusterSpared(resource);
     await this.expectEnd(resource);
   }
 
@@ -309,6 +311,46 @@ class Life {
     const old = Object.assign(this.stranger(resource), { type: long });
     await old.move(short);
     await old.expectEmptyPlan(this.spec.config);
+  }
+
+  /** It stays in the state for a login with no privileges, on storages that are away, and behind a node that is down. */
+  async expectKeptUnseen({ state, private: data, version, config }: Instance) {
+    const { sim } = this.cluster;
+    const expectKept = async (why: string, env = {}) => {
+      const copy = Object.assign((await driver({ sim, env })).seed(this.type, state, version), { private: data });
+      await copy.expectEmptyPlan(config).catch((error) => {
+        throw Object.assign(error, { message: `${why}: ${error.message}` });
+      });
+      return copy;
+    };
+    await sim.call("POST", "/access/users", { userid: "blind@pve" });
+    const { value } = await sim.call<{ value: string }>("POST", "/access/users/blind@pve/token/run");
+    const blind = await expectKept("With no privileges", { PROXMOX_VE_API_TOKEN: `blind@pve!run=${value}` });
+    if (!this.isPermanent) await blind.destroyFailing();
+    await sim.call("DELETE", "/access/users/blind@pve");
+
+    const storages = await sim.call<{ storage: string }[]>("GET", "/storage");
+    for (const { storage } of storages) sim.faults.setStorageAway(storage, true);
+    await expectKept("With every storage away");
+    for (const { storage } of storages) sim.faults.setStorageAway(storage, false);
+
+    if (this.pve === 8 || !sim.cluster.nodes.has("pve3")) return;
+    const endpoint = await sim.endpointOf("pve3");
+    for (const node of ["pve", "pve2"]) sim.faults.setOnline(node, false);
+    await expectKept("With its node down", { PROXMOX_VE_ENDPOINT: endpoint });
+    for (const node of ["pve", "pve2"]) sim.faults.setOnline(node, true);
+    await sim.settle();
+  }
+
+  async expectOtherClusterSpared({ state, private: data, version, config }: Instance) {
+    expect(state.cluster_id).toBe(this.cluster.sim.cluster.authorityId);
+    const { sim, env } = this.cluster;
+    const elsewhere = (await driver({ sim, env })).seed(this.type, { ...state, cluster_id: "another" }, version);
+    elsewhere.private = data;
+    const seen = sim.requests.length;
+    for (const report of [await elsewhere.planFailing(config), await elsewhere.destroyFailing({ refresh: false })])
+      expect(report.text).toContain("leads to another cluster");
+    expect(sim.requests.slice(seen).filter(({ path }) => !/certificates\/info|ticket/.test(path))).toEqual([]);
   }
 
   async expectEnd(resource: Instance) {

@@ -83,6 +83,12 @@ const BY_TEXT: readonly (readonly [RegExp, Kind])[] = [
     /hostname lookup '.*' failed|no such cluster node/,
     { code: "invalid", remedy: "The cluster has no node of that name." },
   ],
+  [/missing privileges to access/, { code: "forbidden", remedy: "It needs Datastore.Allocate on the storage." }],
+  // These often quote a "does not exist" or "no such" that is about a mount point or a pool.
+  [
+    /(unable to|could not) activate storage|storage '.*' is (disabled|not online|not available on node)|^mount error|no such volume group/,
+    { code: "unavailable" },
+  ],
   [/invalid bootorder/, { code: "invalid" }],
   [/^Method '.*' not implemented/, { code: "invalid", remedy: "This version of Proxmox VE does not offer that." }],
   [

@@ -9,6 +9,9 @@ import { totpCode } from "./totp.ts";
 /** Half of a ticket's life. */
 const RENEW_AFTER = 3_600_000;
 
+/** How long a login that has worked is left alone after two refusals. A node refuses all while it restarts its services. */
+const RETRY_AFTER = 10_000;
+
 interface Grant {
   readonly ticket: string;
   readonly CSRFPreventionToken: string;
@@ -30,6 +33,9 @@ export class Authenticator {
   #pending: Promise<Sender> | undefined;
   /** The server holds each refusal back for 3 s, and counts it against the account, so it is asked once. */
   #refusal: PveError | undefined;
+  #refusedUntil = 0;
+  /** The server has accepted these credentials in this run. */
+  #proven = false;
   #store: TicketStore | undefined;
 
   constructor(
@@ -51,7 +57,7 @@ export class Authenticator {
   }
 
   async sender(): Promise<Sender> {
-    if (this.#refusal) throw this.#refusal;
+    if (this.#refusal && Date.now() < this.#refusedUntil) throw this.#refusal;
     if (this.#sender && Date.now() < this.#renewAt) return this.#sender;
     this.#pending ??= this.#obtain().finally(() => {
       this.#pending = undefined;
@@ -59,8 +65,13 @@ export class Authenticator {
     return this.#pending;
   }
 
-  /** Takes note of a 401. It throws unless a new login may help. */
+  accepted(): void {
+    this.#proven = true;
+  }
+
+  /** Takes note of a 401. It throws unless a new login or a second attempt may help. */
   refused(sender: Sender, error: PveError, again: boolean): void {
+    if (this.settings.login.kind !== "password" && this.#proven && !again) return;
     if (this.settings.login.kind !== "password" || again) throw this.#refuse(error.facts.reason);
     if (this.#sender !== sender) return;
     this.#sender = undefined;
@@ -135,6 +146,7 @@ export class Authenticator {
     }[login.kind];
     const message = `Proxmox refused the login of ${this.user}: 401 ${reason}\n${remedy ?? `Check ${names.login}: ${advice}`}`;
     this.#refusal = new PveError("forbidden", message, { status: 401, reason });
+    this.#refusedUntil = this.#proven ? Date.now() + RETRY_AFTER : Number.POSITIVE_INFINITY;
     return this.#refusal;
   }
 }

@@ -67,6 +67,7 @@ export class Session {
       const sender = await abandonable(this.login.sender(), signal);
       try {
         const envelope = await this.#inTurn(message, signal, (stop) => this.endpoints.send(message, sender, stop));
+        this.login.accepted();
         this.#outages.delete(nodeOf(message.path));
         this.#outages.delete("");
         return envelope;

@@ -1,7 +1,7 @@
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import { defineObject, idOutput, matching, type Write } from "../generic/index.ts";
 import { checkName, checkUserId } from "./fields.ts";
-import { findGrant, grantsOf, type Holder, pathCodec, writeGrant } from "./grants.ts";
+import { fetchGrant, type Holder, pathCodec, writeGrant } from "./grants.ts";
 
 const attributes = {
   id: idOutput,
@@ -50,7 +50,7 @@ export const acl = defineObject({
       report.error("The grant has no holder", "Set user_id, group_id or token_id.");
   },
   async fetch(state, api) {
-    const grant = findGrant(await grantsOf(api, holderOf(state)), state);
+    const grant = await fetchGrant(api, holderOf(state), state);
     return grant && { ...state, propagate: grant.propagate };
   },
   send: { create: send, update: send, delete: send },

@@ -1,6 +1,8 @@
 import type { Api } from "../../pve/api.ts";
+import { PveError } from "../../pve/errors.ts";
 import { type Codec, field, flag, type StateOf, text, types } from "../../schema/attributes.ts";
 import { flagCodec } from "../../schema/codecs.ts";
+import { privilegesOn, readOrKeep } from "../absence.ts";
 import { type Row, textOf, type Write } from "../generic/index.ts";
 
 /** Who holds a role. */
@@ -47,8 +49,31 @@ export async function grantsOf(api: Api, holder: Holder): Promise<Grant[]> {
     }));
 }
 
-export function findGrant(grants: readonly Grant[], { path, role_id }: Grant): Grant | undefined {
+function findGrant(grants: readonly Grant[], { path, role_id }: Grant): Grant | undefined {
   return grants.find((each) => each.role_id === role_id && normalizePath(each.path) === normalizePath(path));
+}
+
+/** The privilege that allows granting roles below each of these paths, as Permissions.Modify does everywhere. */
+const DELEGATING: Readonly<Record<string, string>> = {
+  storage: "Datastore.Allocate",
+  vms: "VM.Allocate",
+  pool: "Pool.Allocate",
+};
+
+/** Whether the list of grants would show the login those on this path. */
+async function seesGrantsOn(api: Api, path: string): Promise<boolean> {
+  if ((await api.shared<Row[]>("/access/acl")).some((row) => row.path === path)) return true;
+  if ((await privilegesOn(api, "/access")).has("Sys.Audit")) return true;
+  const [held, [, top = "", below]] = [await privilegesOn(api, path), path.split("/")];
+  return held.has("Permissions.Modify") || (below !== undefined && held.has(DELEGATING[top] ?? ""));
+}
+
+/** The grant as the server holds it. Undefined is proof that there is none. */
+export async function fetchGrant(api: Api, holder: Holder, grant: Grant): Promise<Grant | undefined> {
+  const [found, path] = [findGrant(await grantsOf(api, holder), grant), normalizePath(grant.path)];
+  if (found || (await seesGrantsOn(api, path))) return found;
+  const remedy = `It needs Sys.Audit on /access, or Permissions.Modify on ${path}.`;
+  throw new PveError("forbidden", `${api.user} may not list the grants on ${path}\n${remedy}`);
 }
 
 export async function writeGrant(api: Api, holder: Holder, grant: Grant, action: "grant" | "revoke"): Promise<void> {
@@ -63,12 +88,12 @@ export async function writeGrant(api: Api, holder: Holder, grant: Grant, action:
 
 /** What has become of the listed grants. Others are not reported, so that a list never takes a `proxmox_acl`'s away. */
 export async function refreshGrants(api: Api, holder: Holder, listed: readonly Grant[] | null): Promise<Grant[]> {
-  if (!listed?.length) return [];
-  const held = await grantsOf(api, holder);
-  return listed.flatMap((grant) => {
-    const found = findGrant(held, grant);
-    return found ? [{ ...grant, propagate: found.propagate }] : [];
+  const refreshed = (listed ?? []).map(async (grant) => {
+    const title = `The grant of ${grant.role_id} on ${grant.path} to ${holder.id}`;
+    const held = await readOrKeep<Grant>(api, title, () => fetchGrant(api, holder, grant));
+    return held ? [{ ...grant, propagate: held.propagate ?? grant.propagate }] : [];
   });
+  return (await Promise.all(refreshed)).flat();
 }
 
 /** Grants before it revokes, so that access never lapses on the way. A holder's grants go with it when it is deleted. */

@@ -1,7 +1,7 @@
 import { apiPath } from "../../pve/api.ts";
-import { unless } from "../../pve/errors.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
+import { presence, readOrKeep } from "../absence.ts";
 import { apiOf, type Connection, defineResource } from "../connection.ts";
 import { encodeAll, idOutput, leavesOf, matching } from "../generic/index.ts";
 import { realmName } from "./fields.ts";
@@ -41,8 +41,10 @@ export const realmSync = defineResource({
   importExample: "corp",
   create: synchronise,
   update: synchronise,
-  read: async ({ realm }, op) =>
-    (await unless(apiOf(op).get(apiPath`/access/domains/${realm}`), "absent")) ? {} : null,
+  read: ({ realm }, op) =>
+    readOrKeep<Sync>(apiOf(op), `The realm ${realm}`, async () =>
+      (await presence(apiOf(op).get(apiPath`/access/domains/${realm}`))) ? {} : undefined,
+    ),
   delete: async () => {},
   import: (realm) => ({ id: realm, realm }),
 });

@@ -1,7 +1,8 @@
 import { inventory, isOffline, type Storage, storagesOn } from "../../guest/cluster/inventory.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
-import { hasCode, unless } from "../../pve/errors.ts";
+import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
+import { readOrKeep, removeUnlessGone, warnUnseen } from "../absence.ts";
 
 /** A file or a disk on a storage, as seen from one node. */
 export interface Place {
@@ -44,14 +45,14 @@ function filterFor(id: string): Params {
   return { vmid: /^\d+$/.test(folder) ? folder : /^\w+?-(\d+)-/.exec(name)?.[1] };
 }
 
-/** Undefined is proof of absence. A listing hides what the caller may not see, so what it lacks is asked for by name. */
+/** What the storage shows of it. A listing hides what the caller may not see, so what it lacks is asked for by name. */
 export async function findStored(api: Api, place: Place, age: "shared" | "fresh"): Promise<Stored | undefined> {
   const [path, filter] = [contentPath(place.node, splitId(place.id).storage), filterFor(place.id)];
-  const all = await unless(
-    age === "shared" ? api.shared<Stored[]>(path, filter) : api.get<Stored[]>(path, filter),
-    "absent",
-  );
-  if (!all) return undefined;
+  const listing = age === "shared" ? api.shared<Stored[]>(path, filter) : api.get<Stored[]>(path, filter);
+  const all = await listing.catch((error: unknown) => {
+    // Whatever keeps a storage from listing its content, even the loss of its definition, leaves the data where it is.
+    throw hasCode(error, "absent", "failed") ? new PveError("unavailable", error.message, error.facts) : error;
+  });
   // Each type of storage has its own words for a missing volume.
   const found =
     all.find(({ volid }) => volid === place.id) ??
@@ -59,24 +60,30 @@ export async function findStored(api: Api, place: Place, age: "shared" | "fresh"
   return found && { ...found, volid: place.id, size: Number(found.size) };
 }
 
-/** A resource's `read`: null if it is gone, and nothing new while its node is away. */
-export async function readStored<S>(
+/** The same, but undefined is proof of absence. An LVM storage whose volume group is away lists nothing, with no error. */
+async function findOrProveGone(api: Api, place: Place, age: "shared" | "fresh"): Promise<Stored | undefined> {
+  const found = await findStored(api, place, age);
+  if (found) return found;
+  const { storage } = splitId(place.id);
+  const status = await api.shared<{ active?: number }>(apiPath`/nodes/${place.node}/storage/${storage}/status`);
+  if (Number(status.active) === 1) return undefined;
+  throw new PveError("unavailable", `Storage ${storage} is not active on ${place.node}`);
+}
+
+/** A resource's `read`: null if it is gone, and nothing new while it cannot be seen. */
+export function readStored<S extends object>(
   api: Api,
   place: Place,
   describe: (stored: Stored) => Partial<S>,
 ): Promise<Partial<S> | null> {
-  const away = (detail: string): Partial<S> => {
-    api.caller.warn(`${place.id} was not refreshed`, `${detail}\nIt stays in the state as it was last seen.`);
-    return {};
-  };
-  if (isOffline(await inventory(api), place.node)) return away(`Node ${place.node} is offline.`);
-  try {
-    const stored = await findStored(api, place, "shared");
-    return stored ? describe(stored) : null;
-  } catch (error) {
-    if (!hasCode(error, "unreachable")) throw error;
-    return away(error.message);
-  }
+  return readOrKeep<S>(api, place.id, async () => {
+    if (isOffline(await inventory(api), place.node)) {
+      warnUnseen(api, place.id, `Node ${place.node} is offline.`);
+      return {};
+    }
+    const stored = await findOrProveGone(api, place, "shared");
+    return stored && describe(stored);
+  });
 }
 
 /** Distributed storage lists a new file late. */
@@ -85,11 +92,16 @@ export async function awaitStored(api: Api, place: Place): Promise<Stored> {
 }
 
 export async function deleteStored(api: Api, place: Place): Promise<void> {
-  const gone = async (): Promise<boolean> => !(await findStored(api, place, "fresh"));
+  const gone = async (): Promise<boolean> => !(await findOrProveGone(api, place, "fresh"));
   try {
-    await api.task("DELETE", volumePath(place), undefined, { happened: gone });
+    await removeUnlessGone(api.task("DELETE", volumePath(place), undefined, { happened: gone }), gone);
   } catch (error) {
-    if (!hasCode(error, "absent", "failed") || !(await gone())) throw error;
+    const { storage } = splitId(place.id);
+    if (!hasCode(error, "absent") || error.facts.reason !== `storage '${storage}' does not exist`) throw error;
+    api.caller.warn(
+      `${place.id} was not deleted`,
+      `The cluster no longer has the storage ${storage}. The resource leaves the state, and its data stays wherever that storage kept it.`,
+    );
   }
 }
 

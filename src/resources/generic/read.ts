@@ -1,9 +1,9 @@
 import type { Api } from "../../pve/api.ts";
-import { unless } from "../../pve/errors.ts";
 import { emptyValue } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { sameMeaning } from "../../schema/meaning.ts";
 import { equal, type Values } from "../../schema/values.ts";
+import { presence } from "../absence.ts";
 import type { Declaration, Row } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { textOf } from "./leaves.ts";
@@ -20,7 +20,7 @@ export function importIdOf(declaration: Declaration, state: Values): string {
 
 /** What the server holds, or undefined if it says that there is no such object. */
 export async function fetchRow(declaration: Declaration, state: Values, api: Api): Promise<Row | undefined> {
-  const found = await unless(lookUp(declaration, state, api), "absent");
+  const found = await presence(lookUp(declaration, state, api));
   const row = found && declaration.reshape ? declaration.reshape(found) : found;
   for (const [key, expected] of Object.entries(declaration.fixed ?? {})) {
     const actual = textOf(row?.[key]);

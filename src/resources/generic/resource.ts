@@ -1,10 +1,10 @@
 import type { Api } from "../../pve/api.ts";
-import { PveError } from "../../pve/errors.ts";
 import type { Attributes, StateOf } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { isKnown, type Values } from "../../schema/values.ts";
 import { validateTwins } from "../../schema/write-only.ts";
+import { readOrKeep } from "../absence.ts";
 import { apiOf, type Connection, type Resource } from "../connection.ts";
 import type { Declaration, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
@@ -14,9 +14,6 @@ import { fetchRow, importIdOf, onlyMentioned, stateOf, titleOf, withId } from ".
 import { namesIn, unfill } from "./template.ts";
 import { requireVersion } from "./versions.ts";
 import { blame, createObject, deleteObject, updateObject } from "./write.ts";
-
-/** The status with which one node reports that it cannot reach another. */
-const NODE_UNREACHABLE = 595;
 
 type Op = Operation<Connection>;
 
@@ -150,18 +147,12 @@ async function readBack(declaration: Declaration, change: Application, state: Va
   );
 }
 
-async function read(declaration: Declaration, prior: Values, op: Op): Promise<Values | null> {
+function read(declaration: Declaration, prior: Values, op: Op): Promise<Partial<Values> | null> {
   const api = apiFor(declaration, "read", prior, op);
-  try {
+  return readOrKeep<Values>(api, `The ${titleOf(declaration, prior)}`, async () => {
     const row = await fetchRow(declaration, prior, api);
-    if (!row) return null;
-    const state = await stateOf(declaration, row, prior, api);
-    return onlyMentioned(declaration, state, prior);
-  } catch (error) {
-    if (!(error instanceof PveError) || error.facts.status !== NODE_UNREACHABLE) throw error;
-    op.warn(`The ${titleOf(declaration, prior)} was not refreshed`, `Its node does not answer.\n${error.message}`);
-    return prior;
-  }
+    return row && onlyMentioned(declaration, await stateOf(declaration, row, prior, api), prior);
+  });
 }
 
 async function importObject(declaration: Declaration, id: string, op: Op): Promise<Values> {

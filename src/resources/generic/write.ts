@@ -2,6 +2,7 @@ import type { Params, WriteMethod, WriteOptions } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { equal, formatPath, mapValues, type Values } from "../../schema/values.ts";
+import { removeUnlessGone } from "../absence.ts";
 import type { Declaration, Row, Template, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { encodeAll, encodeChange, hasChanged } from "./encode.ts";
@@ -124,15 +125,10 @@ export async function deleteObject(declaration: Declaration, write: Write): Prom
   }
   const params = await finish(declaration, {}, write);
   const gone = async (): Promise<boolean> => (await fetchRow(declaration, state, api)) === undefined;
-  try {
-    if (declaration.send?.delete) await declaration.send.delete(params, write);
-    else await request(declaration, write, "DELETE", fillPath(declaration.path, state), params, { happened: gone });
-    return true;
-  } catch (error) {
-    // Each endpoint has its own words for deleting what is not there, so a read decides.
-    if (hasCode(error, "absent", "invalid", "failed") && (await gone().catch(() => false))) return false;
-    throw error;
-  }
+  const removal = declaration.send?.delete
+    ? declaration.send.delete(params, write)
+    : request(declaration, write, "DELETE", fillPath(declaration.path, state), params, { happened: gone });
+  return removeUnlessGone(removal, gone);
 }
 
 /** Points the server's complaint about a parameter at the attribute that it came from. */

@@ -1,4 +1,4 @@
-import { webcrypto, X509Certificate } from "node:crypto";
+import { createHash, webcrypto, X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 
 export interface Identity {
@@ -39,4 +39,10 @@ export function identityFor(host: string): Promise<Identity> {
   const identity = identities.get(host) ?? generate(host);
   identities.set(host, identity);
   return identity;
+}
+
+/** Proxmox draws this UUID at installation. A simulator that starts again with its address and name is the same cluster. */
+export function authorityIdFor(endpoint: string, name = ""): string {
+  const digits = createHash("md5").update(`${endpoint} ${name}`).digest("hex");
+  return digits.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }

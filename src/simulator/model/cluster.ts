@@ -75,6 +75,8 @@ export class Cluster {
   certificate = "";
   /** Of that certificate. */
   fingerprint = "";
+  /** The UUID in the subject of the cluster's certificate authority. */
+  authorityId = "";
   /** How long the HA manager takes to act on a change. */
   haRoundMs = 10_000;
   /** The nodes answer, but corosync has no majority. */

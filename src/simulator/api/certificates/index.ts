@@ -55,7 +55,12 @@ export const certificatesArea: Area = {
     ...accountRoutes,
     ...pluginRoutes,
     get("/nodes/{node}/certificates/info", { allow: anyUser }, (call) => {
-      const own = ["pve-root-ca.pem", "pve-ssl.pem"].map((name) => infoOf(name, call.cluster.certificate));
+      const { certificate, authorityId } = call.cluster;
+      const issuer = `/CN=Proxmox Virtual Environment/OU=${authorityId}/O=PVE Cluster Manager CA`;
+      const own = [
+        { ...infoOf("pve-root-ca.pem", certificate), subject: issuer, issuer },
+        { ...infoOf("pve-ssl.pem", certificate), issuer },
+      ];
       const custom = customOf(call);
       return custom ? [...own, infoOf(CUSTOM_FILE, custom.pem)] : own;
     }),
