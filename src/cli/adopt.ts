@@ -7,6 +7,7 @@ Examples:
   drover adopt                                   Every VM, container and pool, into ./adopted.tf
   drover adopt --tag web --node pve2 -o web.tf   Guests that pass both filters
   drover adopt --vmid 100,200-299 --out -        Print it instead
+  tofu state pull | drover adopt --state -       Beside a configuration with a remote state
   drover adopt --pulumi --out fleet              A Pulumi project in ./fleet
   drover adopt --from-state terraform.tfstate    Native resources and moved blocks for bpg's or Telmate's
 
@@ -36,6 +37,13 @@ export function register(program: Command): void {
     .option("--tag <tags>", "only guests with one of these tags", addWords)
     .option("--vmid <ids>", "only guests with these VMIDs, or in these ranges", addRanges)
     .option("--from-state <file>", "move the guests of a bpg or Telmate state instead; - is standard input")
+    .addOption(
+      new Option("--state <file>", "pass over what this state manages; - is standard input").conflicts([
+        "fromState",
+        "pulumi",
+      ]),
+    )
+    .option("--no-state", "go on though the folder's backend is not read, as nothing has been applied yet")
     .addOption(new Option("--pulumi", "write a TypeScript program for Pulumi").conflicts("fromState"))
     .option("-o, --out <path>", "a folder, a .tf or .ts file, or - for standard output", ".")
     .option("--force", "replace the file if it exists")

@@ -139,3 +139,40 @@ describe.skipIf(!hasPeers)("drover adopt --from-state, on the peers' recorded st
     expect(work.sim.requests.filter(({ method }) => method !== "GET")).toEqual([]);
   });
 });
+
+describe("drover adopt --state", () => {
+  const web = JSON.stringify(stateOf(resource("bpg", VM, "web", [bpg(100)])));
+  const block = `resource "${VM}" "web" {}\n`;
+
+  async function adopt(files: Record<string, string>, ...args: string[]) {
+    const [cwd, { env }] = [scratchFolder(), await clusterFor({ cluster })];
+    writeFiles(cwd, { ...files, pulled: web });
+    return drover(["adopt", "--vmid", "100,101", ...args], { cwd, env });
+  }
+
+  it.each<Record<string, string>>([
+    { "main.tf": 'terraform {\r\n  backend "s3" {}\r\n}\r\n' },
+    { "main.tf": "terraform {\n  cloud {\n  }\n}\n" },
+    { "main.tf.json": '{"terraform": {"backend": {"pg": {}}}}' },
+    { "terraform.tfstate": '{"encrypted_data": "AA=="}' },
+  ])("is demanded beside %j", async (files) => {
+    for (const args of [[], ["--out", "-"]]) {
+      const { code, stdout, stderr } = await adopt(files, ...args);
+      expect([code, stdout, stderr]).toEqual([1, "", expect.stringContaining("drover adopt --state -")]);
+    }
+  });
+
+  it.each<Record<string, string>>([{ "main.tf": `terraform {\n  backend "s3" {}\n}\n${block}` }, {}])(
+    "passes over what the state manages, beside %j",
+    async (files) => {
+      const { resources, skipped } = JSON.parse((await adopt(files, "--state", "pulled", "--json")).stdout);
+      expect(resources).toMatchObject([{ id: "101" }]);
+      expect(skipped).toEqual([{ what: "VM 100", reason: `${VM}.web manages it already` }]);
+    },
+  );
+
+  it("is not needed with --no-state", async () => {
+    const { stdout } = await adopt({ "main.tf": 'terraform {\n  backend "s3" {}\n}\n' }, "--no-state", "--json");
+    expect(JSON.parse(stdout).resources).toHaveLength(2);
+  });
+});

@@ -132,7 +132,10 @@ describe("notifications", () => {
         targets        = [proxmox_notification_target_webhook.chat.name, "mail-to-root"]
       }`;
     await work.apply(hcl("chat"));
-    expect((await work.apply(hcl("talk"))).text).toContain("takes it out of its matchers");
+    await work.sim.call("POST", "/cluster/notifications/matchers", { name: "own", target: ["chat", "mail-to-root"] });
+    await work.apply(hcl("talk"));
+    const own = await work.sim.call("GET", "/cluster/notifications/matchers/own");
+    expect(own.target).toEqual(["talk", "mail-to-root"]);
     const { target } = await work.sim.call("GET", "/cluster/notifications/matchers/errors");
     expect(target.sort()).toEqual(["mail-to-root", "talk"]);
     await work.expectEmptyPlan();

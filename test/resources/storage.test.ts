@@ -99,6 +99,7 @@ describeLifeCycle("proxmox_storage_zfspool", {
 const pbs = { id: "vault", server: "192.0.2.50", datastore: "main", username: "pve@pbs", password: "first secret" };
 
 describeLifeCycle("proxmox_storage_pbs", {
+  guardsData: true,
   config: pbs,
   samples: {
     ...common,
@@ -122,6 +123,7 @@ const storages = async (sim: Simulator) =>
   (await sim.call<{ storage: string }[]>("GET", "/storage")).map((row) => row.storage);
 
 describeLifeCycle("proxmox_ceph_pool", {
+  guardsData: true,
   // An erasure-coded pool brings the only other placement rule.
   setup: (sim) => sim.call("POST", "/nodes/pve/ceph/pool", { name: "cold", "erasure-coding": "k=2,m=1" }),
   view: (sim, { name }) => sim.call("GET", `/nodes/pve/ceph/pool/${name}/status`, { verbose: 1 }),
@@ -152,6 +154,7 @@ describeLifeCycle("proxmox_ceph_pool", {
 });
 
 describeLifeCycle("proxmox_node_disk_zfs", {
+  guardsData: true,
   config: {
     node_name: "pve",
     name: "tank",
@@ -202,7 +205,7 @@ describe("a storage's retention", () => {
 });
 
 describe("a Backup Server's generated key", () => {
-  it("survives a lost answer and a new password, and is warned about before a replacement", async () => {
+  it("survives a lost answer and a new password, and refuses a replacement that would lose it", async () => {
     const cluster = await driver();
     const config = { ...pbs, generate_encryption_key: true };
     cluster.sim.faults.add({ kind: "lost-reply", method: "POST", path: "/storage" });
@@ -211,7 +214,12 @@ describe("a Backup Server's generated key", () => {
     const { fingerprint } = JSON.parse(storage.state.generated_encryption_key);
     expect(await cluster.sim.call("GET", "/storage/vault")).toMatchObject({ "encryption-key": fingerprint });
     expect(storage.state.encryption_key_fingerprint).toBe(fingerprint);
-    expect((await storage.plan({ ...config, server: "192.0.2.51" })).text).toContain("deletes its encryption key");
+    expect((await storage.planFailing({ ...config, server: "192.0.2.51" })).text).toContain(
+      "delete its encryption key",
+    );
+    expect((await storage.plan(null)).text).toContain("deletes its encryption key");
+    await storage.apply({ ...pbs, server: "192.0.2.51", encryption_key: storage.state.generated_encryption_key });
+    expect(await cluster.sim.call("GET", "/storage/vault")).toMatchObject({ "encryption-key": fingerprint });
   });
 });
 
@@ -220,13 +228,13 @@ describe("an imported Backup Server storage", () => {
 
   it.each([
     [key("ab:cd"), "update"],
-    [key("12:34"), "replace"],
+    [key("12:34"), "error"],
     [null, "replace"],
   ])("with the key %s plans an %s for the key ab:cd", async (encryption_key, action) => {
     const cluster = await driver();
     await cluster.create("proxmox_storage_pbs", { ...pbs, encryption_key });
     const imported = await cluster.import("proxmox_storage_pbs", pbs.id);
-    expect((await imported.plan({ ...pbs, encryption_key: key("ab:cd") })).action).toBe(action);
+    expect((await imported.plan({ ...pbs, encryption_key: key("ab:cd") }).catch(() => ({ action: "error" }))).action).toBe(action);
   });
 });
 
@@ -293,9 +301,10 @@ describe("a ZFS pool", () => {
     expect((await pool.applyFailing(config)).text).toContain("already in use");
   });
 
-  it("warns before a replacement, and is refused a wrong layout at plan", async () => {
+  it("is refused a replacement, and a wrong layout at plan", async () => {
     const pool = await (await driver()).create("proxmox_node_disk_zfs", config);
-    expect((await pool.plan({ ...config, devices: ["/dev/sdc"] })).text).toContain("destroys its data");
+    expect((await pool.planFailing({ ...config, devices: ["/dev/sdc"] })).text).toContain("destroys its data");
+    expect((await pool.plan(null)).text).toContain("will be destroyed, with its data");
     expect((await pool.plan({ ...config, ashift: 13 })).text).toContain("stays as it is");
     expect((await pool.planFailing({ ...config, raidlevel: "raidz" })).text).toContain("raidz needs at least 3");
     expect((await pool.planFailing({ ...config, draid_config: { data: 1, spares: 0 } })).text).toContain(

@@ -65,6 +65,8 @@ export interface LifeCycle {
   readonly volatile?: readonly string[];
   /** Destroying it leaves it on the server. By default, true of singletons. */
   readonly permanent?: boolean;
+  /** An edit that would lose data is refused, and is then made by tainting it. */
+  readonly guardsData?: boolean;
 }
 
 type Subject = ResourceType<unknown> & { readonly declaration?: Declaration };
@@ -225,7 +227,7 @@ class Life {
     if (gate) return this.expectRefusal(config, gate);
 
     const [old, before, seen] = [resource.state, await this.view(resource.state), this.cluster.sim.requests.length];
-    const plan = await resource.apply(config);
+    const plan = await this.edit(resource, config);
     const replaced = plan.action === "replace";
     expect(["update", "replace"]).toContain(plan.action);
     const after = await this.view(resource.state);
@@ -237,7 +239,7 @@ class Life {
 
     // Taking the value back unsets it, and is drift to the state from before.
     const unaware = this.stranger(resource);
-    await resource.apply(spec.config);
+    await this.edit(resource, spec.config);
     await resource.expectEmptyPlan();
     if (options.stays || this.isKept(name)) return;
     expect(await this.view(resource.state), "after taking it back").toEqual(before);
@@ -248,6 +250,13 @@ class Life {
     await unaware.apply(config);
     expect(await this.view(unaware.state), "after mending drift").toEqual(after);
     await unaware.apply(spec.config);
+  }
+
+  async edit(resource: Instance, config: Values) {
+    const refusal = this.spec.guardsData && (await resource.plan(config).then(() => "", String));
+    if (refusal) expect(refusal).toContain("taint the resource");
+    resource.tainted = Boolean(refusal);
+    return resource.apply(config);
   }
 
   isKept(name: string) {

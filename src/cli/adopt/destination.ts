@@ -2,7 +2,8 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, statSync, 
 import { dirname, join, resolve } from "node:path";
 import { Problem } from "../../schema/diagnostics.ts";
 import { replaceFile } from "../files.ts";
-import { type Instance, readState } from "./state.ts";
+import { localState } from "./managed.ts";
+import type { Instance } from "./state.ts";
 
 /** A container's environment, a description or a VM's `args` may hold a secret. */
 const PRIVATE = 0o600;
@@ -18,6 +19,33 @@ export interface Neighbours {
   readonly namesDrover: boolean;
   /** Of the local state, if there is one that can be read. */
   readonly instances: readonly Instance[];
+  /** Why its state cannot be read, to follow "This configuration". */
+  readonly unreadState?: string;
+  /** The new file is written beside it, and not printed. */
+  readonly isDestination?: boolean;
+}
+
+export const NO_NEIGHBOURS: Neighbours = {
+  declared: new Set(),
+  imports: new Map(),
+  hasRequirements: false,
+  hasProvider: false,
+  namesDrover: false,
+  instances: [],
+};
+
+/** A folder's configuration, without its comments and the file that is to be replaced. */
+function codeIn(folder: string, except = ""): string {
+  const paths = existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
+  return paths
+    .filter((path) => /\.(tf|tofu)(\.json)?$/.test(path) && resolve(path) !== resolve(except))
+    .filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile())
+    .map((path) =>
+      readFileSync(path, "utf8")
+        .replace(/^\s*\/\*.*?\*\//gms, "")
+        .replace(/^\s*(#|\/\/).*/gm, ""),
+    )
+    .join("\n");
 }
 
 /** Where the configuration goes: a file, or standard output if `file` is undefined. */
@@ -41,17 +69,9 @@ export class Destination {
 
   neighbours(): Neighbours {
     const { file } = this;
-    const folder = file && existsSync(dirname(file)) ? dirname(file) : undefined;
-    const paths = folder ? readdirSync(folder).map((name) => join(folder, name)) : [];
-    const text = paths
-      .filter((path) => /\.(tf|tofu)$/.test(path) && resolve(path) !== resolve(file ?? ""))
-      .filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile())
-      .map((path) =>
-        readFileSync(path, "utf8")
-          .replace(/^\s*\/\*.*?\*\//gms, "")
-          .replace(/^\s*(#|\/\/).*/gm, ""),
-      )
-      .join("\n");
+    // What is printed may well end up in the current folder.
+    if (!file) return { ...NO_NEIGHBOURS, unreadState: localState(".", codeIn(".")).unreadState };
+    const text = codeIn(dirname(file), file);
     const resources = [...text.matchAll(/^\s*resource\s+"?(\w+)"?\s+"?([\w-]+)/gm)];
     const imports = [...text.matchAll(/^\s*import\s*\{([^}]*)\}/gm)].map(([, body = ""]): [string, string] => [
       /\bid\s*=\s*"?(?:[^"\s]*\/(?=\d+"))?([^"\s]*)/.exec(body)?.[1] ?? "",
@@ -63,7 +83,8 @@ export class Destination {
       hasRequirements: /\brequired_providers\s*\{/.test(text),
       hasProvider: /^\s*provider\s+"?proxmox\b/m.test(text),
       namesDrover: text.includes("drover/proxmox"),
-      instances: folder ? localState(join(folder, "terraform.tfstate")) : [],
+      isDestination: true,
+      ...localState(dirname(file), text),
     };
   }
 
@@ -82,13 +103,5 @@ export class Destination {
       .filter(([path]) => !existsSync(path) && !existsSync(path.replace(/\.yaml$/, ".yml")));
     for (const [path, content] of missing) writeFileSync(path, content, { flag: "wx" });
     return [file, ...missing.map(([path]) => path)];
-  }
-}
-
-function localState(path: string): Instance[] {
-  try {
-    return readState(path);
-  } catch {
-    return [];
   }
 }

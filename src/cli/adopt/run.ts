@@ -6,9 +6,10 @@ import { SOURCE } from "../install/peers.ts";
 import { paint } from "../terminal.ts";
 import { type Choice, type Omission, toImport, toMove } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
-import { Destination, type Neighbours } from "./destination.ts";
+import { Destination, type Neighbours, NO_NEIGHBOURS } from "./destination.ts";
 import { hclFile, REQUIREMENT } from "./hcl.ts";
 import { addressOf, type Candidate, type Item, importId, named } from "./item.ts";
+import { withState } from "./managed.ts";
 import { type Filters, isFiltered } from "./select.ts";
 import { type Instance, readState } from "./state.ts";
 import { PROJECT_FILES, typescriptFile } from "./typescript.ts";
@@ -16,6 +17,7 @@ import { PROJECT_FILES, typescriptFile } from "./typescript.ts";
 interface Options extends Filters, ConnectionOptions {
   readonly out: string;
   readonly fromState?: string;
+  readonly state?: string | false;
   readonly pulumi?: boolean;
   readonly force?: boolean;
   readonly json?: boolean;
@@ -23,15 +25,6 @@ interface Options extends Filters, ConnectionOptions {
 
 /** The client limits the requests to each node. This only keeps operations from spending their deadlines in its queue. */
 const AT_ONCE = 16;
-
-const NO_NEIGHBOURS: Neighbours = {
-  declared: new Set(),
-  imports: new Map(),
-  hasRequirements: false,
-  hasProvider: false,
-  namesDrover: false,
-  instances: [],
-};
 
 function warn(summary: string, detail = ""): void {
   console.error(`${paint("yellow", "Warning:", process.stderr)} ${summary}${detail && `\n${detail}`}`);
@@ -144,7 +137,8 @@ function tally(items: readonly Item[]): string {
 
 export async function adopt(options: Options): Promise<void> {
   const destination = new Destination(options.out, options.pulumi ? "index.ts" : "adopted.tf", options.force ?? false);
-  const folder = options.pulumi ? NO_NEIGHBOURS : destination.neighbours();
+  const beside = options.pulumi ? NO_NEIGHBOURS : destination.neighbours();
+  const folder = options.fromState === undefined ? withState(beside, options.state) : beside;
   const instances = options.fromState === undefined ? folder.instances : readState(options.fromState);
   const cluster = new Cluster(argumentsOf(options), warn);
   try {

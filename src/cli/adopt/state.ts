@@ -72,7 +72,7 @@ function instancesOf(resource: Values): Instance[] {
 }
 
 /** The state's instances of any Proxmox provider. */
-export function readState(path: string): Instance[] {
+export function readState(path: string, option = "--from-state"): Instance[] {
   const state = parse(path);
   if (numberAt(state, "version") === 4 && isList(valueAt(state, "resources"))) {
     return itemsAt(state, "resources").flatMap(instancesOf);
@@ -80,6 +80,6 @@ export function readState(path: string): Instance[] {
   const fault = valueAt(state, "encrypted_data") === null ? "is not a state file" : "is encrypted";
   throw new Problem(
     `${path === "-" ? "The input" : path} ${fault}`,
-    "For any backend, this works: tofu state pull | drover adopt --from-state -",
+    `For any backend, this works: tofu state pull | drover adopt ${option} -`,
   );
 }

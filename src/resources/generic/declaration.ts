@@ -3,6 +3,7 @@ import type { Attributes } from "../../schema/attributes.ts";
 import type { Operation } from "../../schema/resource.ts";
 import type { Values } from "../../schema/values.ts";
 import type { Connection, Resource } from "../connection.ts";
+import type { Use } from "../in-use.ts";
 
 /** An object as the server gives it. Numbers and flags come as either numbers or texts. */
 export type Row = Values;
@@ -19,6 +20,8 @@ export interface Write<S = Values> {
   readonly state: S;
   /** Null in a create. */
   readonly prior: S | null;
+  /** In the delete that ends a change of `home`, what has taken its place. */
+  readonly successor?: S;
   readonly api: Api;
   readonly op: Operation<Connection>;
 }
@@ -45,7 +48,7 @@ export interface Declaration<S = Values>
   extends Spelling,
     Pick<
       Resource<S>,
-      "description" | "legacy" | "deprecated" | "version" | "validate" | "upgrade" | "plan" | "planDelete"
+      "description" | "identity" | "legacy" | "deprecated" | "version" | "validate" | "upgrade" | "plan" | "planDelete"
     > {
   /** What messages call it: "group". */
   readonly noun: string;
@@ -95,6 +98,8 @@ export interface Declaration<S = Values>
    * and then removes the old one.
    */
   home?(state: S): string;
+  /** How guests refer to it. A plan that destroys or replaces it names those that do. */
+  usedAs?(state: S): Use;
   /** The milliseconds that an operation may take, where the user can say. */
   timeout?(state: S, kind: Write["kind"] | "read"): number | undefined;
   /** What destroying a singleton does to the settings that it held. It leaves them by default. */

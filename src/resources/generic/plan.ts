@@ -4,6 +4,7 @@ import { movedToTwin } from "../../schema/write-only.ts";
 import type { Connection } from "../connection.ts";
 import type { Declaration } from "./declaration.ts";
 import { justImported, writtenAttributes } from "./private-data.ts";
+import { announceUse } from "./removal.ts";
 import { fill } from "./template.ts";
 import { requireVersion, requireVersions } from "./versions.ts";
 
@@ -46,6 +47,7 @@ export async function planObject(
     await requireVersions(api, declaration.attributes, change.config);
   }
   await declaration.plan?.(change, op);
+  if (change.prior && change.replace.length > 0) await announceUse(declaration, change.prior, op);
 }
 
 function planDropped({ attributes }: Declaration, change: Change, prior: Values, op: Operation<unknown>): void {

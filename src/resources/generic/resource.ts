@@ -11,6 +11,7 @@ import { decodeRow } from "./decode.ts";
 import { droppedFrom, noteApplied, planObject } from "./plan.ts";
 import { justImported } from "./private-data.ts";
 import { fetchRow, importIdOf, onlyMentioned, stateOf, titleOf, withId } from "./read.ts";
+import { planRemoval } from "./removal.ts";
 import { namesIn, unfill } from "./template.ts";
 import { requireVersion } from "./versions.ts";
 import { blame, createObject, deleteObject, updateObject } from "./write.ts";
@@ -35,10 +36,10 @@ export function defineObject<A extends Attributes>(
       validateTwins(attributes, config, report);
       validate?.(config, report);
     },
-    identity: identityOf(declaration),
+    identity: declaration.identity ?? identityOf(declaration),
     id: (state) => importIdOf(declaration, state),
     plan: (change, op) => planObject(declaration, change, op),
-    planDelete: declaration.planDelete,
+    planDelete: (prior, op) => planRemoval(declaration, prior, op),
     create: (change, op) => create(declaration, change, op),
     read: (prior, op) => read(declaration, prior, op),
     update: (change, op) => update(declaration, change, op),
@@ -131,7 +132,7 @@ async function rebuild(
   const { prior } = change;
   const made = await create(declaration, { ...change, wanted: state }, op);
   if (!hasMoved(declaration, prior, state)) return made;
-  const removal = writeOf(declaration, "delete", prior, prior, op);
+  const removal = { ...writeOf(declaration, "delete", prior, prior, op), successor: state };
   await perform(declaration, removal, () => deleteObject(declaration, removal));
   return made;
 }

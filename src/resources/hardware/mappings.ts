@@ -1,6 +1,7 @@
 import { type Attributes, type Codec, field, flag, integer, text, types } from "../../schema/attributes.ts";
 import { isList, textAt } from "../../schema/values.ts";
 import { defineObject, idOutput, matching, objectDataSource } from "../generic/index.ts";
+import { mappingUse } from "../in-use.ts";
 import { checkConfigId, checkNodeName } from "../node/fields.ts";
 
 /** A note with percent escapes, as bpg writes it, for what the server's file cannot hold. */
@@ -46,6 +47,7 @@ function mappingOf<A extends Attributes>(kind: string, what: string, entry: A) {
       path: `/cluster/mapping/${kind}/{name}`,
       id: "{name}",
       resend: ["map"],
+      usedAs: ({ name }: { readonly name: string }) => mappingUse(kind, name),
     },
     attributes: {
       id: idOutput,

@@ -1,4 +1,5 @@
 /** What bridges, VLANs and bonds have in common. */
+
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { type Attributes, type Codec, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
@@ -16,6 +17,7 @@ import {
   type ObjectResource,
   type Row,
 } from "../generic/index.ts";
+import { bridgeUse } from "../in-use.ts";
 import { cidr, ipAddress } from "./addresses.ts";
 import { isApplying } from "./batch.ts";
 import { foreignAdvice, type Placed, withReload } from "./reload.ts";
@@ -119,6 +121,7 @@ export function defineInterface({ type, attributes, validate, plan, ...kind }: K
     resend: ["type", "cidr", "cidr6"],
     fetch,
     around: withReload,
+    usedAs: type === "bridge" ? ({ name, node_name }) => bridgeUse(name, node_name) : undefined,
     validate(config, report) {
       validateGateways(config, report);
       validate?.(config, report);

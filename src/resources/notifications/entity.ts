@@ -3,7 +3,7 @@ import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, text } from "../../schema/attributes.ts";
 import { invertedFlagCodec } from "../../schema/codecs.ts";
-import type { Change, Operation } from "../../schema/resource.ts";
+import type { Operation } from "../../schema/resource.ts";
 import { textsAt } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import { idOutput, matching, type Row, trimmedCodec, type Write } from "../generic/index.ts";
@@ -25,6 +25,15 @@ export const commonAttributes = {
   }),
   comment: text("A note shown beside it.", oneLine),
   enabled: flag("Whether it is in use.", { api: "disable", default: true, codec: invertedFlagCodec }),
+};
+
+export const targetAttributes = {
+  ...commonAttributes,
+  name: {
+    ...commonAttributes.name,
+    description: `${commonAttributes.name.description} Every matcher that sends to it follows a change.`,
+    replace: false,
+  },
 };
 
 export function entityAt(collection: string) {
@@ -56,11 +65,12 @@ async function warnOfRoutes(collection: string, name: string, op: Operation<Conn
 
 /**
  * The server refuses to delete a target that a matcher names, and the engines destroy a resource before they update
- * what referred to it. So no target could be renamed or removed in one run, unless it leaves its matchers first.
+ * what referred to it. So the target leaves its matchers first, and a `successor` takes its place in them.
  */
-async function leaveMatchers(api: Api, collection: string, name: string): Promise<void> {
+async function leaveMatchers(api: Api, collection: string, name: string, successor?: string): Promise<void> {
   for (const matcher of await routesTo(api, collection, name)) {
-    const target = textsAt(matcher, "target")?.filter((each) => each !== name) ?? [];
+    const renamed = textsAt(matcher, "target")?.flatMap((each) => (each === name ? (successor ?? []) : each));
+    const target = [...new Set(renamed)];
     const params = target.length > 0 ? { target } : { delete: ["target"] };
     await unless(
       api.write("PUT", MATCHERS + apiPath`/${String(matcher.name)}`, params, { idempotent: true }),
@@ -69,17 +79,19 @@ async function leaveMatchers(api: Api, collection: string, name: string): Promis
   }
 }
 
+type Named = { readonly name: string };
+
 export function targetOf(type: string) {
   const collection = `/cluster/notifications/endpoints/${type}`;
   return {
     ...entityAt(collection),
-    async plan({ prior, replace }: Change, op: Operation<Connection | undefined>): Promise<void> {
-      if (prior && replace.length > 0) await warnOfRoutes(collection, String(prior.name), op);
-    },
-    planDelete: ({ name }: { name: string }, op: Operation<Connection | undefined>) =>
-      warnOfRoutes(collection, name, op),
-    async around(perform: () => Promise<boolean>, { kind, api, state }: Write<{ name: string }>): Promise<void> {
-      if (kind === "delete") await api.queue(MATCHERS, () => leaveMatchers(api, collection, state.name));
+    identity: ["name"],
+    // The server cannot rename one, so the new one is made, and then takes over.
+    home: ({ name }: Named) => name,
+    planDelete: ({ name }: Named, op: Operation<Connection | undefined>) => warnOfRoutes(collection, name, op),
+    async around(perform: () => Promise<boolean>, { kind, api, state, successor }: Write<Named>): Promise<void> {
+      if (kind === "delete")
+        await api.queue(MATCHERS, () => leaveMatchers(api, collection, state.name, successor?.name));
       await perform();
     },
   };

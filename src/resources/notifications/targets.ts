@@ -3,10 +3,10 @@ import type { Reporter } from "../../schema/diagnostics.ts";
 import { isList, type Values } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
 import { asOutputs, defineObject, listDataSource, needs, trimmedCodec } from "../generic/index.ts";
-import { checkUrl, commonAttributes, NOTIFICATIONS_SINCE, oneLine, targetOf } from "./entity.ts";
+import { checkUrl, commonAttributes, NOTIFICATIONS_SINCE, oneLine, targetAttributes, targetOf } from "./entity.ts";
 
 const mail = {
-  ...commonAttributes,
+  ...targetAttributes,
   mailto: textSet("The recipients' mail addresses."),
   mailto_users: textSet("Proxmox users, as `root@pam`, to whose addresses it sends.", { api: "mailto-user" }),
   author: text("The sender's name. By default it is `Proxmox VE`.", oneLine),
@@ -65,7 +65,7 @@ export const gotify = defineObject({
   description: "A notification target that posts to a Gotify server.",
   importExample: "phones",
   attributes: {
-    ...commonAttributes,
+    ...targetAttributes,
     server: text("The server's URL.", { required: true, codec: trimmedCodec, check: checkUrl }),
     ...withTwin("token", text("The application's token. It or `token_wo` must be set.", { ...secret }), {
       versionOptional: true,

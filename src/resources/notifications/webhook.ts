@@ -2,7 +2,7 @@ import { type Codec, text, textMap } from "../../schema/attributes.ts";
 import { textsAt } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
 import { defineObject, matching, optionsOf, trimmedCodec } from "../generic/index.ts";
-import { checkUrl, commonAttributes, targetOf } from "./entity.ts";
+import { checkUrl, targetAttributes, targetOf } from "./entity.ts";
 
 type Pairs = Readonly<Record<string, string>>;
 
@@ -46,7 +46,7 @@ export const webhook = defineObject({
   since: "8.3",
   unreadable: ["secrets"],
   attributes: {
-    ...commonAttributes,
+    ...targetAttributes,
     url: text("Where the request goes.", { required: true, codec: trimmedCodec, check: checkUrl }),
     method: text("Its method.", { default: "post", oneOf: ["post", "put", "get"] }),
     headers: textMap("Its headers. Anyone who may audit notifications can read them.", { ...pairs, api: "header" }),

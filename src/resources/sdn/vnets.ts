@@ -1,5 +1,6 @@
 import { field, flag, integer, text, types } from "../../schema/attributes.ts";
 import { asOutputs, listDataSource, matching, objectDataSource, trimmedCodec } from "../generic/index.ts";
+import { bridgeUse } from "../in-use.ts";
 import { checkId, defineSdnObject, sdnId, withZeros } from "./object.ts";
 
 const attributes = {
@@ -33,6 +34,7 @@ export const vnet = defineSdnObject(
     importExample: "labnet",
     path: "/cluster/sdn/vnets/{id}",
     collection: "/cluster/sdn/vnets",
+    usedAs: ({ id }) => bridgeUse(id),
   },
 );
 

@@ -8,6 +8,9 @@ import { textAt, type Value } from "../../schema/values.ts";
 import { secretAt, withTwin } from "../../schema/write-only.ts";
 import { defineObject, matching, textOf } from "../generic/index.ts";
 import { backups, commonAttributes, storageEndpoint } from "./fields.ts";
+import { waysToReplace } from "./pool-plan.ts";
+
+const KEY_NEEDED = "The backups made so far can be restored only with that key.";
 
 function checkKey(json: string): string | undefined {
   try {
@@ -40,10 +43,15 @@ function planKey(change: Change, report: Reporter): void {
   ) {
     change.replace = added.map((name) => [name]);
   }
-  if (change.replace.length === 0 || fingerprint === undefined) return;
-  report.warn(
-    `Replacing the storage ${prior?.id} deletes its encryption key`,
-    "The backups made so far can be restored only with that key. Save a copy before you apply.",
+  const [cause] = change.replace;
+  const key = textAt(planned, "encryption_key");
+  // The key survives only where the configuration is known to hold it.
+  const kept = key && (key === prior?.encryption_key || (fingerprint !== "1" && fits(fingerprint, key)));
+  if (!cause || fingerprint === undefined || kept) return;
+  report.error(
+    `Replacing the storage ${prior?.id} would delete its encryption key`,
+    `${KEY_NEEDED} To keep it, set encryption_key to that key, in place of any other. Or: ${waysToReplace(cause[0])}`,
+    cause,
   );
 }
 
@@ -95,6 +103,10 @@ export const backupServer = defineObject({
     report.error(`Invalid ${name}`, detail, [name]);
   },
   plan: planKey,
+  planDelete({ id, encryption_key_fingerprint: fingerprint }, op) {
+    if (fingerprint)
+      op.warn(`Destroying the storage ${id} deletes its encryption key`, `${KEY_NEEDED} Save a copy first.`);
+  },
   // The configuration holds the key's fingerprint, or 1 for a key that has none.
   derive: (row) => ({ encryption_key_fingerprint: textOf(row["encryption-key"]) || null }),
   send: {

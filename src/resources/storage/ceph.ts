@@ -4,7 +4,7 @@ import { type Codec, decimal, flag, integer, type StateOf, text, textList } from
 import { numberAt, textsAt, UNKNOWN } from "../../schema/values.ts";
 import { apiOf, defineDataSource } from "../connection.ts";
 import { defineObject, idOutput, matching, type Row } from "../generic/index.ts";
-import { planPoolReplacement } from "./pool-plan.ts";
+import { announcePoolLoss, refusePoolReplacement } from "./pool-plan.ts";
 
 /** The server takes a size with a unit, and gives bytes. */
 const targetSizeCodec: Codec<string> = {
@@ -73,13 +73,15 @@ function pick<T>(settings: Readonly<Record<string, T>>, replication: boolean): R
 
 export const cephPool = defineObject({
   noun: "Ceph pool",
-  description: "A pool in the cluster's own Ceph. Destroying it destroys its data.",
+  description:
+    "A pool in the cluster's own Ceph. Destroying it destroys its data, so an edit that would replace it is refused.",
   attributes,
   collection: "/nodes/{node_name}/ceph/pool",
   path: "/nodes/{node_name}/ceph/pool/{name}",
   id: "{node_name}/{name}",
   importExample: "pve/vms",
   tasks: true,
+  planDelete: ({ name }, op) => announcePoolLoss("Ceph pool", name, op),
   unset: "empty",
   unreadable: ["erasure_coding", "add_storages"],
   sharedWithOthers: ["target_size", "target_size_ratio"],
@@ -95,7 +97,7 @@ export const cephPool = defineObject({
   plan(change, op) {
     const { prior, config, planned } = change;
     if (config.min_size === null && planned.size !== prior?.size) change.planned = { ...planned, min_size: UNKNOWN };
-    planPoolReplacement("Ceph pool", change, ["add_storages"], op);
+    refusePoolReplacement("Ceph pool", change, ["add_storages"], op);
   },
   async fetch(state, api) {
     const read = (name: string): Promise<Row> => api.get(`${pathOf(state, name)}/status`, { verbose: true });

@@ -9,6 +9,7 @@ import {
   textSet,
 } from "../../schema/attributes.ts";
 import { type Declaration, matching } from "../generic/index.ts";
+import { storageUse } from "../in-use.ts";
 
 export const checkStorageName = matching(
   /^[a-z][\w.-]*[a-z\d]$/i,
@@ -25,7 +26,10 @@ export const directoryCodec: Codec<string> = {
 export const FILE_CONTENT = ["images", "rootdir", "iso", "vztmpl", "backup", "snippets", "import"];
 export const VOLUME_CONTENT = ["images", "rootdir"];
 
-type Endpoint = Pick<Declaration<object>, "collection" | "path" | "id" | "digest" | "fixed" | "sharedWithOthers">;
+type Endpoint = Pick<
+  Declaration<{ readonly id: string }>,
+  "usedAs" | "collection" | "path" | "id" | "digest" | "fixed" | "sharedWithOthers"
+>;
 
 export function storageEndpoint(type: string): Endpoint {
   return {
@@ -35,6 +39,7 @@ export function storageEndpoint(type: string): Endpoint {
     digest: true,
     fixed: { type },
     sharedWithOthers: ["backups"],
+    usedAs: ({ id }) => storageUse(id),
   };
 }
 

@@ -5,7 +5,7 @@ import type { Change } from "../../schema/resource.ts";
 import { isKnown, textAt, textsAt, type Values } from "../../schema/values.ts";
 import { defineObject, idOutput, type Row } from "../generic/index.ts";
 import { checkStorageName } from "./fields.ts";
-import { planPoolReplacement } from "./pool-plan.ts";
+import { announcePoolLoss, refusePoolReplacement } from "./pool-plan.ts";
 
 const FEWEST_DISKS: Readonly<Record<string, number>> = {
   single: 1,
@@ -35,20 +35,22 @@ function validate(config: Values, report: Reporter): void {
   if (need) report.error("Invalid devices", `${level} needs ${need}, and there are ${count}.`, ["devices"]);
 }
 
-/** A layout that the state lacks, as after an import, is taken to describe the pool: only a changed one replaces it. */
+/** A layout that the state lacks, as after an import, is taken to describe the pool: only a changed one is refused. */
 function plan(change: Change, report: Reporter): void {
   const untold = Object.keys(change.prior ?? {}).filter((name) => change.prior?.[name] === null);
-  planPoolReplacement("ZFS pool", change, ["add_storage", ...untold], report);
+  refusePoolReplacement("ZFS pool", change, ["add_storage", ...untold], report);
 }
 
 export const zfsDisk = defineObject({
   noun: "ZFS pool",
-  description: "A ZFS pool on a node's unused disks. Destroying it destroys its data.",
+  description:
+    "A ZFS pool on a node's unused disks. Destroying it destroys its data, so an edit that would replace it is refused.",
   collection: "/nodes/{node_name}/disks/zfs",
   path: "/nodes/{node_name}/disks/zfs/{name}",
   id: "{node_name}/{name}",
   importExample: "pve/tank",
   tasks: true,
+  planDelete: ({ name }, op) => announcePoolLoss("ZFS pool", name, op),
   unreadable: ["devices", "raidlevel", "ashift", "compression", "draid_config", "add_storage"],
   attributes: {
     id: idOutput,

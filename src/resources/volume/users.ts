@@ -4,7 +4,9 @@ import { type Location, label } from "../../guest/guest.ts";
 import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { isDrive, parseDrive } from "../../pve/formats/guest-config.ts";
+import { Problem } from "../../schema/diagnostics.ts";
 import { type Place, splitId } from "../files/content.ts";
+import { seesAllGuests } from "../in-use.ts";
 
 /** A slot that holds a volume. */
 export interface Attachment extends Location {
@@ -33,5 +35,10 @@ export async function attachmentsOf(api: Api, { node, id }: Place): Promise<Atta
         return { ...location, slot, settled, text: `${slot} of ${label({ ...location, config })}` };
       });
   });
-  return (await Promise.all(found)).flat();
+  const attachments = (await Promise.all(found)).flat();
+  if (attachments.length > 0 || (await seesAllGuests(api))) return attachments;
+  throw new Problem(
+    `Cannot tell whether a guest has ${id} attached`,
+    `${api.user} cannot see every guest, so the volume was left alone. Grant it VM.Audit on all of /vms.`,
+  );
 }

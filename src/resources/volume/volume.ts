@@ -94,7 +94,7 @@ export const volume: Resource = defineResource({
   planDelete(prior, op) {
     op.warn(
       `${prior.id} will be deleted, with its data`,
-      "This is refused while a guest has it attached. To keep the data, use a removed block instead.",
+      "This is refused while a guest has it attached, and to a login without VM.Audit on /vms. To keep the data, use a removed block instead.",
     );
   },
 

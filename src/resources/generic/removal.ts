@@ -1,0 +1,17 @@
+import type { Operation } from "../../schema/resource.ts";
+import type { Values } from "../../schema/values.ts";
+import type { Connection } from "../connection.ts";
+import { announceUsers } from "../in-use.ts";
+import type { Declaration } from "./declaration.ts";
+import { titleOf } from "./read.ts";
+
+type Planning = Operation<Connection | undefined>;
+
+export async function announceUse(declaration: Declaration, prior: Values, op: Planning): Promise<void> {
+  if (declaration.usedAs) await announceUsers(`The ${titleOf(declaration, prior)}`, declaration.usedAs(prior), op);
+}
+
+export async function planRemoval(declaration: Declaration, prior: Values, op: Planning): Promise<void> {
+  await declaration.planDelete?.(prior, op);
+  await announceUse(declaration, prior, op);
+}

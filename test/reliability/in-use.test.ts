@@ -1,0 +1,87 @@
+// An object that a guest depends on is not removed unannounced.
+import { describe, expect, it } from "vitest";
+import { iso, listed, localFile } from "../files/support.ts";
+import { driver } from "../support/driver.ts";
+import { tokenWith } from "../support/guests.ts";
+
+const STORAGE = { id: "tank", path: "/srv/tank", content: ["images"] };
+
+describe.each([
+  { type: "proxmox_storage_directory", config: STORAGE, edit: { path: "/srv/new" }, use: { scsi0: "tank:1" } },
+  {
+    type: "proxmox_network_linux_bridge",
+    config: { node_name: "pve", name: "vmbr7" },
+    edit: { name: "vmbr8" },
+    use: { net0: "virtio,bridge=vmbr7" },
+  },
+  {
+    type: "proxmox_hardware_mapping_usb",
+    config: { name: "dongle", map: [{ node: "pve", id: "0bda:8153" }] },
+    edit: { name: "key" },
+    use: { usb0: "mapping=dongle" },
+  },
+  {
+    type: "proxmox_sdn_vnet",
+    config: { id: "labnet", zone: "lab" },
+    edit: { id: "other" },
+    use: { net1: "virtio,bridge=labnet" },
+  },
+  {
+    type: "proxmox_cloud_init_disk",
+    config: { pve_node: "pve", storage: "local", name: "web" },
+    edit: { name: "db" },
+    use: { ide2: "local:iso/tf-ci-web.iso,media=cdrom" },
+  },
+])("$type", ({ type, config, edit, use }) => {
+  it("names its guests in a plan that destroys or replaces it", async () => {
+    const cluster = await driver();
+    await cluster.sim.call("POST", "/cluster/sdn/zones", { zone: "lab", type: "simple" });
+    await cluster.sim.call("PUT", "/cluster/sdn");
+    const object = await cluster.create(type, config);
+    await cluster.sim.call("POST", "/nodes/pve/qemu", { vmid: 3501, description: Object.values(use).join() });
+    expect((await object.plan(null)).warnings).toEqual([]);
+
+    await cluster.sim.call("POST", "/nodes/pve/qemu", { vmid: 3500, name: "web", ...use });
+
+    for (const next of [null, { ...config, ...edit }])
+      expect((await object.plan(next)).text).toContain(`: VM 3500 (web) as ${Object.keys(use)}.`);
+    expect((await object.expectEmptyPlan()).warnings).toEqual([]);
+  });
+});
+
+it("says which guests could not be asked", async () => {
+  const cluster = await driver();
+  const storage = await cluster.create("proxmox_storage_directory", STORAGE);
+  await cluster.sim.call("POST", "/nodes/pve2/qemu", { vmid: 3500 });
+  cluster.sim.faults.setOnline("pve2", false);
+  await cluster.sim.settle();
+  expect((await storage.plan(null)).text).toContain("could not be asked: VM 3500");
+  Object.assign(cluster.env, await tokenWith(cluster.sim, { "/storage": "PVEDatastoreAdmin" }));
+  expect((await storage.plan(null)).text).toContain("lacks VM.Audit");
+});
+
+it("passes over a guest that has another node's file of the same name", async () => {
+  const cluster = await driver();
+  const image = await cluster.create("proxmox_image", {
+    node: "pve",
+    storage: "local",
+    path: localFile("a.iso", iso()),
+  });
+  cluster.sim.putFile("local:iso/a.iso", iso(), "pve2");
+  await cluster.sim.call("POST", "/nodes/pve2/qemu", { vmid: 3500, ide2: "local:iso/a.iso,media=cdrom" });
+  expect((await image.plan(null)).warnings).toEqual([]);
+});
+
+it.each<Record<string, string>>([
+  { "/storage": "PVEDatastoreAdmin" },
+  { "/": "Administrator", "/vms/3500": "PVEDatastoreUser" },
+])("deletes no volume under a guest that a login with %j cannot see", async (grants) => {
+  const cluster = await driver();
+  const volume = await cluster.create("proxmox_volume", { node: "pve", storage: "local-lvm", size: "1G" });
+  await cluster.sim.call("POST", "/nodes/pve/qemu", { vmid: 3500, scsi1: volume.state.id });
+  Object.assign(cluster.env, await tokenWith(cluster.sim, grants));
+
+  expect((await volume.destroyFailing()).text).toContain("VM.Audit");
+
+  expect(await listed(cluster.sim, "local-lvm")).toHaveProperty([volume.state.id]);
+});
