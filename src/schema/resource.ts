@@ -89,6 +89,8 @@ export interface ResourceType<P, S = Values> {
   move?(source: MovedState, op: Operation<undefined>): Values | undefined;
   /** Pulumi's ID, which `import` must accept. If omitted it is the `id` attribute. */
   id?(state: S): string;
+  /** Programs refer to it by `id`. Pulumi cannot change an ID in an update, so there a new one is created first instead. */
+  readonly referredToById?: boolean;
   /** Whether two of these can exist at once, so that a replacement may be created first. If omitted they cannot. */
   coexists?(config: Values): boolean;
 }

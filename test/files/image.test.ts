@@ -198,7 +198,7 @@ describe("changes", () => {
     await image.expectEmptyPlan();
 
     const pinned = from("a.iso", { checksum: digest(site.files["a.iso"]) ?? "" });
-    expect(await image.apply(pinned)).toMatchObject({ action: "replace", planned: { id: "local:iso/a.iso" } });
+    expect(await image.apply(pinned)).toMatchObject({ action: "update", planned: { id: "local:iso/a.iso" } });
     expect(sim.file("local:iso/a.iso")).toHaveLength(400_000);
 
     const mirrored = { ...pinned, url: `${site.url}/mirror/a.iso`, follow_source: true, timeout: "5m" };
@@ -234,7 +234,7 @@ describe("changes", () => {
     sim.faults.setOnline("pve2", true);
     await sim.settle();
     sim.putFile("local:iso/a.iso", Buffer.from("other"), "pve2");
-    expect((await image.apply()).action).toBe("replace");
+    expect((await image.apply()).changed).toContain("stored_at");
     await image.expectEmptyPlan();
     await sim.call("DELETE", "/nodes/pve2/storage/local/content/local:iso/a.iso");
     expect((await image.apply()).action).toBe("create");

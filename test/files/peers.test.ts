@@ -30,12 +30,12 @@ describe("proxmox_download_file", () => {
     await file.expectEmptyPlan();
     const plan = await file.apply({ ...config, overwrite: true });
 
-    expect(plan).toMatchObject({ action: "replace", planned: { id: "local:iso/a.iso" } });
+    expect(plan).toMatchObject({ action: "update", planned: { id: "local:iso/a.iso" } });
     expect(sim.file("local:iso/a.iso")).toHaveLength(400_000);
     await file.expectEmptyPlan();
     sim.putFile("local:iso/a.iso", Buffer.from("other"));
-    expect((await file.plan(config)).action).toBe("replace");
-    expect((await file.plan({ ...config, overwrite: false })).action).toBe("update");
+    expect((await file.plan(config)).changed).toContain("stored_at");
+    expect((await file.plan({ ...config, overwrite: false })).changed).toEqual(["overwrite"]);
   });
 
   it("takes a stranger's name only with overwrite_unmanaged, or by import", async () => {
@@ -87,7 +87,7 @@ describe("proxmox_virtual_environment_file", () => {
     await file.expectEmptyPlan();
     writeFileSync(path, iso("other"));
 
-    expect((await file.apply()).action).toBe("replace");
+    expect((await file.apply()).changed).toContain("stored_at");
     expect(digest(sim.file("local:iso/a.iso"))).toBe(digest(iso("other")));
     await file.expectEmptyPlan();
     await file.destroy();
@@ -195,7 +195,7 @@ describe("Telmate's files", () => {
 
     const plan = await disk.apply({ ...config, user_data: "\uFEFF#cloud-config\nhostname: é\n" });
 
-    expect(plan).toMatchObject({ action: "replace", planned: { id: "local:iso/tf-ci-web.iso" } });
+    expect(plan).toMatchObject({ action: "update", planned: { id: "local:iso/tf-ci-web.iso" } });
     const bytes = sim.file(disk.state.id) ?? Buffer.alloc(0);
     expect(disk.state.sha256).toBe(digest(bytes));
     const path = localFile("seed.iso", bytes);

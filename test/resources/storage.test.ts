@@ -234,7 +234,9 @@ describe("an imported Backup Server storage", () => {
     const cluster = await driver();
     await cluster.create("proxmox_storage_pbs", { ...pbs, encryption_key });
     const imported = await cluster.import("proxmox_storage_pbs", pbs.id);
-    expect((await imported.plan({ ...pbs, encryption_key: key("ab:cd") }).catch(() => ({ action: "error" }))).action).toBe(action);
+    expect(
+      (await imported.plan({ ...pbs, encryption_key: key("ab:cd") }).catch(() => ({ action: "error" }))).action,
+    ).toBe(action);
   });
 });
 

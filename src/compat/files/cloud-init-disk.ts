@@ -3,6 +3,7 @@ import { buildIso } from "../../pve/cidata/iso.ts";
 import { apiOf, defineResource, type Resource } from "../../resources/connection.ts";
 import { fileLife, planId } from "../../resources/files/life.ts";
 import { serverName } from "../../resources/files/names.ts";
+import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { payloadOf, store, upload } from "../../resources/files/transfer.ts";
 import { matching } from "../../resources/generic/fields.ts";
 import { type Field, type StateOf, text } from "../../schema/attributes.ts";
@@ -31,7 +32,7 @@ type Disk = StateOf<typeof attributes>;
 
 const fileName = (name: string): string => serverName(`tf-ci-${name}.iso`);
 
-export const cloudInitDisk: Resource = defineResource({
+const oneFile = defineResource({
   description:
     "A NoCloud ISO for a VM's CD-ROM, in Telmate's shape. A `proxmox_vm` makes its own from `cloud_init.user_data`.",
   attributes,
@@ -54,6 +55,8 @@ export const cloudInitDisk: Resource = defineResource({
 
   ...fileLife<Disk>(telmate, ({ size }) => ({ size: roughly(size) })),
 });
+
+export const cloudInitDisk: Resource = newBeforeOld(telmate, oneFile);
 
 /** cloud-init passes over a disk that lacks either of the first two, and misreads a text behind a byte-order mark. */
 function filesOf(disk: Disk): Record<string, string> {

@@ -1,5 +1,6 @@
 import { hasCode } from "../../pve/errors.ts";
 import { type Connection, defineResource, type Resource } from "../../resources/connection.ts";
+import { downloadImage, uploadImage } from "../../resources/files/checked.ts";
 import { ALGORITHMS, parseChecksum } from "../../resources/files/checksum.ts";
 import {
   DOWNLOADERS,
@@ -19,16 +20,9 @@ import {
   unpackedName,
   urlFault,
 } from "../../resources/files/names.ts";
+import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { type Source, withStaged } from "../../resources/files/staging.ts";
-import {
-  payloadOf,
-  serverCanUnpack,
-  serverDownload,
-  store,
-  type Transfer,
-  transferring,
-  upload,
-} from "../../resources/files/transfer.ts";
+import { serverCanUnpack, store, type Transfer, transferring } from "../../resources/files/transfer.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
@@ -67,7 +61,7 @@ const attributes = {
   ),
 };
 
-export const downloadFile: Resource = defineResource({
+const oneFile = defineResource({
   description: "A file that a node downloads to a storage, in bpg's shape. `proxmox_image` is the native one.",
   attributes,
 
@@ -103,10 +97,10 @@ export const downloadFile: Resource = defineResource({
         wanted.content_type,
         nameOf(wanted) ?? (await askName(wanted, source, transfer)),
       );
-      const { size } = await store(transfer, claim, () =>
+      const { size } = await store(transfer, claim, (destination) =>
         goesToNode(source) && serverCanUnpack(source, claim.id)
-          ? serverDownload(transfer.api, claim, source)
-          : withStaged(source, transfer, (staged) => upload(transfer.api, claim, payloadOf(staged))),
+          ? downloadImage(transfer, destination, source)
+          : withStaged(source, transfer, (staged) => uploadImage(transfer, destination, source, staged)),
       ).catch((error: unknown) => Promise.reject(explainDownload(source, error)));
       return { ...claim.state, size };
     }),
@@ -114,6 +108,8 @@ export const downloadFile: Resource = defineResource({
   ...fileLife<StateOf<typeof attributes>>(bpg, observeSize),
   ...importer(bpg, "pve/local:iso/debian-13.iso", CONTENTS, (content_type, file_name) => ({ content_type, file_name })),
 });
+
+export const downloadFile: Resource = newBeforeOld(bpg, oneFile);
 
 function sourceOf(values: Values): Source {
   return {

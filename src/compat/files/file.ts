@@ -1,12 +1,14 @@
 import { statSync } from "node:fs";
 import { TLS_VERSIONS } from "../../pve/client/settings.ts";
 import { type Connection, defineResource, type Resource } from "../../resources/connection.ts";
+import { refusePage } from "../../resources/files/checked.ts";
 import { digestOf, parseChecksum } from "../../resources/files/checksum.ts";
 import { awaitStored, type Place, splitId } from "../../resources/files/content.ts";
 import { adoptSource, fileLife, placeOf, planId, replaceBecause } from "../../resources/files/life.ts";
 import { baseName, ENDINGS, endingFault, isUrl, serverName } from "../../resources/files/names.ts";
 import { uploadedDigest } from "../../resources/files/private-data.ts";
-import { localPath, type Staged, withStaged } from "../../resources/files/staging.ts";
+import { newBeforeOld } from "../../resources/files/renewal.ts";
+import { firstBytes, localPath, type Staged, withStaged } from "../../resources/files/staging.ts";
 import { claim, type Payload, payloadOf, type Transfer, transferring, upload } from "../../resources/files/transfer.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
@@ -21,7 +23,7 @@ const SMALL = 16 * 2 ** 20;
 
 type Planning = Operation<Connection | undefined>;
 
-export const file: Resource = defineResource({
+const oneFile = defineResource({
   description: "A file uploaded to a storage, in bpg's shape. `proxmox_image` is the native one for images.",
   attributes,
   legacy: true,
@@ -87,6 +89,8 @@ export const file: Resource = defineResource({
   ...importer(bpg, "pve/local:snippets/user-data.yaml", CONTENTS, () => ({})),
 });
 
+export const file: Resource = newBeforeOld(bpg, oneFile);
+
 function sourcesOf(values: Values): number {
   return SOURCES.map((name) => values[name]).filter((blocks) => isList(blocks) && blocks.length > 0).length;
 }
@@ -150,6 +154,7 @@ async function send(wanted: File, place: Place, transfer: Transfer): Promise<Par
     trust,
   };
   return withStaged(source, transfer, async (staged) => {
+    if (splitId(place.id).folder in ENDINGS) refusePage(source, await firstBytes(staged.file));
     if (!staged.headers && staged.size <= SMALL)
       uploadedDigest.write(transfer.op, await digestOf(staged.file, "sha256", transfer.signal));
     await write(payloadOf(staged));

@@ -1,6 +1,9 @@
 import { defineResource, type Resource } from "../../resources/connection.ts";
+import { fetchOnNode } from "../../resources/files/checked.ts";
+import { type Place, splitId } from "../../resources/files/content.ts";
 import { adoptSource, fileLife, observeSize, planId, replaceBecause, sizeDrift } from "../../resources/files/life.ts";
 import { baseName, serverName } from "../../resources/files/names.ts";
+import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { serverFetch, store, transferring } from "../../resources/files/transfer.ts";
 import { matching } from "../../resources/generic/fields.ts";
 import { requireVersion } from "../../resources/generic/versions.ts";
@@ -23,7 +26,7 @@ const attributes = {
   overwrite: flag("Whether the image is pulled again when its size on the storage has changed.", { default: true }),
 };
 
-export const ociImage: Resource = defineResource({
+const oneFile = defineResource({
   description: "An OCI image that a node pulls from a registry, as a container template.",
   attributes,
 
@@ -46,16 +49,20 @@ export const ociImage: Resource = defineResource({
     transferring(op, wanted.upload_timeout * 1000, "upload_timeout", async (transfer) => {
       const name = nameOf(wanted) ?? "";
       const claim = fetchClaim(wanted, "vztmpl", name);
-      const params = { reference: wanted.reference, filename: serverName(name).replace(/\.tar$/, "") };
-      const { size } = await store(transfer, claim, () =>
-        serverFetch(transfer.api, claim, "oci-registry-pull", params),
-      );
+      const pull = (place: Place): Promise<void> =>
+        serverFetch(transfer.api, place, "oci-registry-pull", {
+          reference: wanted.reference,
+          filename: splitId(place.id).name.replace(/\.tar$/, ""),
+        });
+      const { size } = await store(transfer, claim, (destination) => fetchOnNode(transfer, destination, pull));
       return { ...claim.state, size };
     }),
 
   ...fileLife<StateOf<typeof attributes>>(bpg, observeSize),
   ...importer(bpg, "pve/local:vztmpl/alpine_3.22.tar", ["vztmpl"], (_, file_name) => ({ file_name })),
 });
+
+export const ociImage: Resource = newBeforeOld(bpg, oneFile);
 
 function nameOf(config: Values): string | undefined {
   if (config.file_name !== null) return textAt(config, "file_name");

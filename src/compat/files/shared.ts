@@ -27,7 +27,7 @@ export const fetched = {
   size: integer("The file's size on the storage, in bytes.", { output: true }),
   upload_timeout: integer("Seconds that the download may take.", { default: 600, min: 1 }),
   overwrite_unmanaged: flag(
-    "Whether a file that already has this name is deleted to make room. If not, it is an error.",
+    "Whether a file that already has this name gives way, once the new one is fetched. If not, it is an error.",
     { default: false },
   ),
 };
@@ -49,7 +49,7 @@ export function fetchClaim(wanted: Values, content: string, name: string): Claim
   return {
     ...place,
     names: bpg,
-    taken: wanted.overwrite_unmanaged ? "delete" : { remedy },
+    taken: wanted.overwrite_unmanaged ? "overwrite" : { remedy },
     state: { id: place.id, file_name: name },
   };
 }

@@ -1,10 +1,12 @@
 import { apiOf, defineResource, type Resource } from "../../resources/connection.ts";
+import { uploadImage } from "../../resources/files/checked.ts";
 import { parseChecksum } from "../../resources/files/checksum.ts";
 import { deleteStored, readStored } from "../../resources/files/content.ts";
 import { adoptSource, placeOf, planId } from "../../resources/files/life.ts";
 import { endingFault, serverName, urlFault } from "../../resources/files/names.ts";
+import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { withStaged } from "../../resources/files/staging.ts";
-import { payloadOf, store, transferring, upload } from "../../resources/files/transfer.ts";
+import { store, transferring } from "../../resources/files/transfer.ts";
 import { type Field, object, type StateOf, text } from "../../schema/attributes.ts";
 import { durationFault, parseDuration } from "../../schema/duration.ts";
 import { textAt } from "../../schema/values.ts";
@@ -38,7 +40,7 @@ function allowed({ timeouts }: StateOf<typeof attributes>, step: "create" | "rea
   return parseDuration(timeouts?.[step] ?? timeouts?.default ?? "") ?? 20 * 60_000;
 }
 
-export const storageIso: Resource = defineResource({
+const oneFile = defineResource({
   description:
     "An ISO that is downloaded and then uploaded to a storage, in Telmate's shape. `proxmox_image` is the native one.",
   attributes,
@@ -58,7 +60,7 @@ export const storageIso: Resource = defineResource({
       const remedy = `Import it with the ID ${place.node}/${place.id}, or choose another filename.`;
       const state = { id: place.id };
       await store(transfer, { ...place, names: telmate, taken: { remedy }, state }, () =>
-        withStaged(source, transfer, (staged) => upload(transfer.api, place, payloadOf(staged))),
+        withStaged(source, transfer, (staged) => uploadImage(transfer, place, source, staged)),
       );
       return state;
     }),
@@ -67,3 +69,5 @@ export const storageIso: Resource = defineResource({
   delete: (prior, op) => deleteStored(apiOf(op).within(allowed(prior, "delete")), placeOf(prior, telmate)),
   ...importer(telmate, "pve/local:iso/debian-13.iso", ["iso"], (_, filename) => ({ filename })),
 });
+
+export const storageIso: Resource = newBeforeOld(telmate, oneFile);

@@ -86,6 +86,10 @@ export class Lifecycle {
       await step.report.settle([importedAsItIs(shown)]);
       return NO_CHANGES;
     }
+    if (replace.length === 0 && type.referredToById && !equal(prior.state.id, planned.state.id)) {
+      const causes = shown.map(({ path }) => path);
+      return { ...changesAnswer(shown, causes), deleteBeforeReplace: false };
+    }
     if (replace.length === 0) return changesAnswer(shown);
 
     // What would refuse either half of a replacement must do so before the other half has happened.

@@ -10,6 +10,28 @@ import { writtenBy } from "./private-data.ts";
 
 const writers = new WeakMap<Connection, Map<string, string>>();
 
+/** The file that an update is to replace. */
+interface Predecessor extends Place {
+  /** The new file takes its very place. */
+  overwritten: boolean;
+}
+
+const predecessors = new WeakMap<Operation<Connection>, Predecessor>();
+
+export function notePredecessor(op: Operation<Connection>, place: Place): Predecessor {
+  const predecessor = { ...place, overwritten: false };
+  predecessors.set(op, predecessor);
+  return predecessor;
+}
+
+/** Whether a place is that of the file which this operation replaces, and may thus be overwritten. */
+export function takesOver(op: Operation<Connection>, place: Place, shared: boolean): boolean {
+  const old = predecessors.get(op);
+  if (!old) return false;
+  old.overwritten = fileKey(old, shared) === fileKey(place, shared);
+  return old.overwritten;
+}
+
 /** What tells one file from another: on local storage, each node has its own. */
 export function fileKey({ node, id }: Place, shared: boolean): string {
   return shared ? id : `${node}/${id}`;

@@ -6,19 +6,10 @@ import { Problem } from "../../schema/diagnostics.ts";
 import type { Operation } from "../../schema/resource.ts";
 import type { Values } from "../../schema/values.ts";
 import { apiOf, type Connection } from "../connection.ts";
-import {
-  awaitStored,
-  deleteStored,
-  findStored,
-  type Place,
-  type Spelling,
-  type Stored,
-  splitId,
-  usableStorage,
-} from "./content.ts";
 import { storedSize, uploadedDigest, writtenBy } from "./private-data.ts";
+import { awaitStored, findStored, type Place, type Spelling, type Stored, splitId, usableStorage } from "./content.ts";
 import type { Context, Source, Staged } from "./staging.ts";
-import { fileKey, noteWritten } from "./succession.ts";
+import { fileKey, noteWritten, takesOver } from "./succession.ts";
 
 /** One file's way to a storage, under one deadline. */
 export interface Transfer extends Context {
@@ -53,13 +44,20 @@ export async function transferring<T>(
 export interface Claim extends Place {
   readonly names: Spelling;
   /** For a name that is taken: refuse, with this remedy, or go on, as the user asked. */
-  readonly taken: { readonly remedy: string } | "delete" | "overwrite";
+  readonly taken: { readonly remedy: string } | "overwrite";
   /** What to save should the file come to exist although the operation fails. */
   readonly state: Values;
 }
 
+export interface Destination extends Place {
+  /** A file is there, which may be overwritten. */
+  readonly occupied: boolean;
+}
+
+type Writer = (destination: Destination) => Promise<void>;
+
 /** Checks the storage and the name, lets `write` make the file, and sees that a file it made is not orphaned. */
-export async function claim({ api, op }: Transfer, wanted: Claim, write: () => Promise<void>): Promise<void> {
+export async function claim({ api, op }: Transfer, wanted: Claim, write: Writer): Promise<void> {
   const { node, id, taken } = wanted;
   const { storage, folder } = splitId(id);
   const { shared } = await usableStorage(api, node, storage, [folder], wanted.names);
@@ -68,28 +66,28 @@ export async function claim({ api, op }: Transfer, wanted: Claim, write: () => P
   for (const entry of [writtenBy, storedSize, uploadedDigest]) entry.write(op, undefined);
   await api.queue(key, async () => {
     const before = await findStored(api, wanted, "fresh");
-    if (before && typeof taken === "object") {
+    const own = takesOver(op, wanted, shared);
+    if (before && !own && taken !== "overwrite") {
       throw new Problem(
         `${id} already exists on ${node}`,
         `Drover does not overwrite a file that it does not own. ${taken.remedy}`,
       );
     }
-    if (before && taken === "delete") await deleteStored(api, wanted);
     try {
-      await write();
+      await write({ node, id, occupied: before !== undefined });
     } catch (error) {
-      const ours = !(before && taken === "overwrite") && !hasCode(error, "conflict", "forbidden", "invalid");
+      const ours = !before && !hasCode(error, "conflict", "forbidden", "invalid");
       if (ours && (await findStored(api.aftermath(), wanted, "fresh").catch(() => undefined))) op.record(wanted.state);
       throw error;
     }
     op.record(wanted.state);
     noteWritten(op, key);
-    if (before) op.warn(`${id} was overwritten`, "A file of that name was there already.");
+    if (before && !own) op.warn(`${id} was overwritten`, "A file of that name was there already.");
   });
 }
 
 /** {@link claim}, and then what the server says of the file. */
-export async function store(transfer: Transfer, wanted: Claim, write: () => Promise<void>): Promise<Stored> {
+export async function store(transfer: Transfer, wanted: Claim, write: Writer): Promise<Stored> {
   await claim(transfer, wanted, write);
   return awaitStored(transfer.api, wanted);
 }
@@ -166,7 +164,7 @@ export function urlMetadata(
   api: Api,
   node: string,
   { location, trust }: Source,
-): Promise<{ filename?: string; size?: number }> {
+): Promise<{ filename?: string; size?: number; mimetype?: string }> {
   const params = { url: location.trim(), "verify-certificates": trust.insecure ? false : undefined };
   return api.get(apiPath`/nodes/${node}/query-url-metadata`, params, { once: true });
 }

@@ -4,10 +4,12 @@ import type { Change, MovedState, Operation } from "../../schema/resource.ts";
 import { equal, flagAt, isKnown, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { movedToTwin, secretAt, validateTwins } from "../../schema/write-only.ts";
 import { apiOf, type Connection, defineResource, type Resource } from "../connection.ts";
+import { refusePage } from "../files/checked.ts";
 import { locate, splitId } from "../files/content.ts";
 import { warnOfLoggedUrl } from "../files/download.ts";
 import { fileLife, importedFile, observeSize, planId, replaceBecause, sizeDrift } from "../files/life.ts";
 import { ENDINGS, formatOf, shown } from "../files/names.ts";
+import { newBeforeOld } from "../files/renewal.ts";
 import { headOf } from "../files/staging.ts";
 import { serverCanUnpack, transferring } from "../files/transfer.ts";
 import { attributes, type Image, names } from "./attributes.ts";
@@ -21,7 +23,7 @@ const SOURCE = ["url", "url_wo_version", "path"];
 
 type Planning = Operation<Connection | undefined>;
 
-export const image: Resource = defineResource({
+const oneFile = defineResource({
   description:
     "A cloud image, an ISO or a container template on a storage, from a URL or a local file, through the API alone.\n\n" +
     "The file is fetched once. New bytes behind the same source change nothing unless `checksum` changes or " +
@@ -65,6 +67,8 @@ export const image: Resource = defineResource({
   move: fromPeer,
 });
 
+export const image: Resource = newBeforeOld(names, oneFile);
+
 function noSource(): Problem {
   return new Problem("The image has no source", "Set url, or path for a file on this machine.", ["url"]);
 }
@@ -79,6 +83,7 @@ async function planCreate(change: Change, op: Planning): Promise<void> {
   let target = targetOf(config, source);
   if (!target && op.provider) {
     const head = await headOf(source, { ...op, provider: op.provider });
+    if (head) refusePage(source, head);
     target = head && targetOf(config, source, formatOf(head));
   }
   if (target) change.planned = { ...change.planned, content: target.content };

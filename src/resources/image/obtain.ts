@@ -2,20 +2,13 @@ import type { Api } from "../../pve/api.ts";
 import { hasCode, type PveError } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Application } from "../../schema/resource.ts";
+import { downloadImage, uploadImage } from "../files/checked.ts";
 import { digestOf } from "../files/checksum.ts";
 import { splitId } from "../files/content.ts";
 import { explainDownload, goesToNode } from "../files/download.ts";
 import { formatOf, isUrl, shown } from "../files/names.ts";
 import { type Context, firstBytes, headOf, localPath, type Source, withStaged } from "../files/staging.ts";
-import {
-  payloadOf,
-  serverCanUnpack,
-  serverDownload,
-  store,
-  type Transfer,
-  upload,
-  urlMetadata,
-} from "../files/transfer.ts";
+import { type Destination, serverCanUnpack, store, type Transfer, urlMetadata } from "../files/transfer.ts";
 import { openUrl } from "../files/web.ts";
 import { type Image, names } from "./attributes.ts";
 import { type Format, type Target, targetOf } from "./target.ts";
@@ -32,7 +25,7 @@ export async function obtain(
     const place = { node: wanted.node.trim(), id };
     const state = { id, content: splitId(id).folder };
     const remedy = `Import it with the ID ${place.node}/${id}, or set another file_name.`;
-    const write = (): Promise<void> => fetchTo(place, source, transfer);
+    const write = (destination: Destination): Promise<void> => fetchTo(destination, source, transfer);
     return { ...state, size: (await store(transfer, { ...place, names, taken: { remedy }, state }, write)).size };
   };
   const guess = (format: Format): string => idFor(targetOf(config, source, format)) ?? "";
@@ -47,12 +40,11 @@ export async function obtain(
   });
 }
 
-async function fetchTo(place: { node: string; id: string }, source: Source, transfer: Transfer): Promise<void> {
-  const { api } = transfer;
+async function fetchTo(place: Destination, source: Source, transfer: Transfer): Promise<void> {
   let refusal: PveError | undefined;
   if (goesToNode(source) && serverCanUnpack(source, place.id)) {
     try {
-      return await serverDownload(api, place, source);
+      return await downloadImage(transfer, place, source);
     } catch (error) {
       if (source.downloadBy === "node" || !isNodesOwnTrouble(error)) throw error;
       refusal = error;
@@ -68,7 +60,7 @@ async function fetchTo(place: { node: string; id: string }, source: Source, tran
         source.at,
       );
     }
-    await upload(api, place, payloadOf(staged));
+    await uploadImage(transfer, place, source, staged);
   }).catch((error: unknown) => {
     if (!refusal || !(error instanceof Problem)) throw explainDownload(source, error);
     throw new Problem(error.summary, `${error.detail}\nThe node tried first. ${refusal.message}`, error.path);

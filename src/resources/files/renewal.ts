@@ -1,0 +1,102 @@
+/**
+ * The engines destroy before they create, so a wrong checksum or a dead link would cost the old file. Whatever would
+ * replace a file is therefore planned as an update, which stores the new file first.
+ */
+import { storedSize, uploadedDigest } from "./private-data.ts";
+import { isShared, storagesOn } from "../../guest/cluster/inventory.ts";
+import { text } from "../../schema/attributes.ts";
+import { diagnose } from "../../schema/diagnostics.ts";
+import type { Application, Change, Operation } from "../../schema/resource.ts";
+import { equal, isUnknown, mapValues, UNKNOWN, type Values } from "../../schema/values.ts";
+import { apiOf, type Connection, type Resource } from "../connection.ts";
+import { announceUsers, fileUse } from "../in-use.ts";
+import { deleteStored, type Spelling, splitId } from "./content.ts";
+import { placeOf } from "./life.ts";
+import { notePredecessor } from "./succession.ts";
+
+type Planning = Operation<Connection | undefined>;
+
+const storedAt = text("When Drover stored the file. A plan that shows it as unknown stores the file anew.", {
+  output: true,
+});
+
+const now = (): string => new Date().toISOString().replace(/\.\d+Z$/, "Z");
+
+/** Makes a resource that is one file keep the old file until the new one is there. */
+export function newBeforeOld(names: Spelling, type: Resource): Resource {
+  return {
+    ...type,
+    description: `${type.description}\n\nA replacement is planned as an update, so that the old file stays until the new one is stored and checked.`,
+    attributes: { ...type.attributes, stored_at: storedAt },
+    referredToById: true,
+    async plan(change, op) {
+      await type.plan?.(change, op);
+      if (change.prior && change.replace.length > 0) await planRenewal(names, type, change, change.prior, op);
+    },
+    planDelete: (prior, op) => announceUse(names, prior, op),
+    create: async (change, op) => ({ ...(await type.create(change, op)), stored_at: now() }),
+    async update(change, op) {
+      return isUnknown(change.planned.stored_at) ? renew(names, type, change, op) : (type.update?.(change, op) ?? {});
+    },
+  };
+}
+
+async function announceUse(names: Spelling, prior: Values, op: Planning): Promise<void> {
+  const { node, id } = placeOf(prior, names);
+  const shared = op.provider && isShared(await storagesOn(op.provider.client.api(op), node), splitId(id).storage);
+  await announceUsers(id, fileUse(id, shared ? undefined : node), op);
+}
+
+async function planRenewal(
+  names: Spelling,
+  type: Resource,
+  change: Change,
+  prior: Values,
+  op: Planning,
+): Promise<void> {
+  const { config } = change;
+  const planned = mapValues(type.attributes, (attribute, name) => {
+    const supplied = (attribute.computed || attribute.output) && attribute.default === undefined;
+    return supplied && (config[name] ?? null) === null ? UNKNOWN : (change.planned[name] ?? null);
+  });
+  const anew: Change = { prior: null, config, planned, replace: [] };
+  await type.plan?.(anew, op);
+  change.planned = { ...anew.planned, stored_at: UNKNOWN };
+  change.replace = [];
+  if (["id", names.node].some((name) => !equal(prior[name], anew.planned[name]))) await announceUse(names, prior, op);
+}
+
+async function renew(
+  names: Spelling,
+  type: Resource,
+  change: Application & { readonly prior: Values },
+  op: Operation<Connection>,
+): Promise<Partial<Values>> {
+  const { prior, wanted } = change;
+  // Until the new file is whole, the state stays that of the old one.
+  let leftover: Values | undefined;
+  op.record = (state) => {
+    leftover = state;
+  };
+  const old = notePredecessor(op, placeOf(prior, names));
+  const [size, digest] = [storedSize.read(op), uploadedDigest.read(op)];
+  const made = await type.create(change, op).catch(async (error: unknown) => {
+    // The next plan must find the same reason to fetch it.
+    storedSize.write(op, size);
+    uploadedDigest.write(op, digest);
+    // The failure to report is the first one.
+    if (leftover && !old.overwritten)
+      await deleteStored(apiOf(op).aftermath(), placeOf({ ...wanted, ...leftover }, names)).catch(() => undefined);
+    throw error;
+  });
+  if (!old.overwritten) {
+    await type.delete(prior, op).catch((error: unknown) => {
+      const { summary, detail } = diagnose(error);
+      op.warn(
+        `The old file ${prior.id} was not deleted`,
+        `It is no longer in the state.\n${summary}\n${detail}`.trim(),
+      );
+    });
+  }
+  return { ...mapValues(prior, () => null), ...made, stored_at: now() };
+}

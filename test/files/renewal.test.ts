@@ -1,0 +1,96 @@
+// The old file stays until the new one is stored and checked, in every dialect.
+import { describe, expect, it } from "vitest";
+import type { Values } from "../../src/schema/values.ts";
+import { driver } from "../support/driver.ts";
+import { website } from "../support/servers.ts";
+import { digest, iso, listed } from "./support.ts";
+
+const PAGE = Buffer.from("\uFEFF\r\n<!DOCTYPE html>\n<html><body>Sign in to continue.</body></html>\n");
+const ID = "shared1:iso/a.iso";
+
+interface Wanted {
+  readonly url: string;
+  readonly name?: string;
+  readonly node?: string;
+  readonly checksum?: string;
+}
+
+const image = (download_by: string) => (wanted: Wanted) => {
+  const { url, name = "a.iso", node = "pve", checksum = null } = wanted;
+  return { node, storage: "shared1", url, file_name: name, checksum, download_by };
+};
+
+const DIALECTS: [title: string, type: string, configOf: (wanted: Wanted) => Values][] = [
+  ["an image that the node fetches", "proxmox_image", image("node")],
+  ["an image that this machine fetches", "proxmox_image", image("client")],
+  [
+    "bpg's download",
+    "proxmox_download_file",
+    ({ url, name = "a.iso", node = "pve", checksum }) => ({
+      ...{ node_name: node, datastore_id: "shared1", content_type: "iso", url, file_name: name },
+      ...(checksum && { checksum, checksum_algorithm: "sha256" }),
+    }),
+  ],
+  [
+    "bpg's file",
+    "proxmox_virtual_environment_file",
+    ({ url, name = "a.iso", node = "pve", checksum = "" }) => ({
+      ...{ node_name: node, datastore_id: "shared1", overwrite: false },
+      source_file: [{ path: url, file_name: name, checksum }],
+    }),
+  ],
+  [
+    "Telmate's ISO",
+    "proxmox_storage_iso",
+    ({ url, name = "a.iso", node = "pve", checksum = null }) => ({
+      ...{ pve_node: node, storage: "shared1", url, filename: name, checksum },
+    }),
+  ],
+];
+
+describe.each(DIALECTS)("%s", (_, type, configOf) => {
+  async function open() {
+    const files = { "old.iso": iso("old"), "new.iso": iso("new"), "page.iso": PAGE };
+    const [site, cluster] = await Promise.all([website(files), driver()]);
+    const names = async () => Object.keys(await listed(cluster.sim, "shared1"));
+    return { cluster, sim: cluster.sim, names, at: (name: string) => `${site.url}/${name}.iso` };
+  }
+
+  it("outlasts a wrong checksum, a dead link and a web page, and then gives way", async () => {
+    const { cluster, sim, names, at } = await open();
+    const file = await cluster.create(type, configOf({ url: at("old") }));
+    const before = file.state;
+
+    for (const name of ["a.iso", "b.iso"]) {
+      for (const wrong of [{ url: at("new"), checksum: digest(PAGE) }, { url: at("gone") }, { url: at("page") }]) {
+        await file.applyFailing(configOf({ ...wrong, name }));
+        expect([await names(), digest(sim.file(ID)), file.state]).toEqual([[ID], digest(iso("old")), before]);
+      }
+    }
+
+    await file.apply(configOf({ url: at("new"), checksum: digest(iso("new")) }));
+    expect([await names(), digest(sim.file(ID))]).toEqual([[ID], digest(iso("new"))]);
+    await file.apply(configOf({ url: at("old"), name: "b.iso" }));
+    expect([await names(), file.state.id]).toEqual([["shared1:iso/b.iso"], "shared1:iso/b.iso"]);
+    await file.apply(configOf({ url: at("old"), name: "b.iso", node: "pve2" }));
+    expect(await names()).toEqual(["shared1:iso/b.iso"]);
+    await file.expectEmptyPlan();
+    await file.destroy();
+    expect(await names()).toEqual([]);
+  });
+
+  it("is no web page, and takes no stranger's name", async () => {
+    const { cluster, sim, names, at } = await open();
+    const file = cluster.resource(type);
+    expect((await file.applyFailing(configOf({ url: at("page") }))).text).toContain("is a web page");
+    expect([await names(), file.state]).toEqual([[], null]);
+
+    await file.apply(configOf({ url: at("old") }));
+    sim.putFile("shared1:iso/b.iso", iso("theirs"));
+    expect((await file.applyFailing(configOf({ url: at("old"), name: "b.iso" }))).text).toContain("already exists");
+    expect([await names(), digest(sim.file("shared1:iso/b.iso"))]).toEqual([
+      [ID, "shared1:iso/b.iso"],
+      digest(iso("theirs")),
+    ]);
+  });
+});
