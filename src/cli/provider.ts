@@ -49,9 +49,18 @@ export const sections: Readonly<Record<string, readonly Family[]>> = {
 
 const families = Object.values(sections).flat();
 
+async function wrap(name: string, type: Resource): Promise<Resource> {
+  if (!type.attributes.guest_identity) return tiedToCluster(type);
+  const { notingOwnGuests } = await import("../resources/own-guests.ts");
+  return tiedToCluster(notingOwnGuests(name, type));
+}
+
 /** A family's resources as the engines get them. */
 export function resourcesOf({ resources = {} }: Family): Catalog<Resource> {
-  return mapValues(resources, (load) => async () => tiedToCluster(await load()));
+  return mapValues(resources, (load, name) => {
+    let loaded: Promise<Resource> | undefined;
+    return () => (loaded ??= load().then((type) => wrap(name, type)));
+  });
 }
 
 export const provider: ProviderType<Connection> = {

@@ -1,17 +1,21 @@
 /** Ties every resource to its cluster, so that a state that meets another cluster changes nothing there. */
+
 import type { Api, Client } from "../pve/api.ts";
 import { PveError, unless } from "../pve/errors.ts";
 import { text } from "../schema/attributes.ts";
 import { splitList } from "../schema/codecs.ts";
 import { Problem } from "../schema/diagnostics.ts";
-import type { Application, Change, Operation } from "../schema/resource.ts";
+import type { Change, Operation } from "../schema/resource.ts";
 import { textAt, UNKNOWN, type Values } from "../schema/values.ts";
+import { hiding } from "./added-output.ts";
 import { apiOf, type Connection, type Resource } from "./connection.ts";
 
 /** Names the clusters whose states the present one takes over. */
 const FORMER = "PROXMOX_VE_FORMER_CLUSTER_ID";
 
 const clusterId = text("The cluster that it is on. Drover stops if the provider leads to another.", { output: true });
+
+const own = hiding("cluster_id");
 
 type Op = Operation<Connection>;
 
@@ -82,21 +86,6 @@ async function checkQuietly(state: Values, op: Op): Promise<{ found?: string; el
   }
 }
 
-function without({ cluster_id: _, ...rest }: Values): Values {
-  return rest;
-}
-
-function applicationWithout<A extends Application>(change: A): A {
-  const { wanted, planned, config, written } = change;
-  return {
-    ...change,
-    wanted: without(wanted),
-    planned: without(planned),
-    config: without(config),
-    written: written && without(written),
-  };
-}
-
 /** What a new resource will have. A server that is not there yet may be made by the same run. */
 async function foreseen(op: Operation<Connection | undefined>): Promise<Values[string]> {
   const found = op.provider && (await unless(identifyIfAllowed(op.provider.client.api(op)), "unreachable"));
@@ -107,27 +96,12 @@ async function plan(type: Resource, change: Change, op: Operation<Connection | u
   const { prior } = change;
   const { provider } = op;
   const checked = prior?.cluster_id && provider ? await checkQuietly(prior, { ...op, provider }) : {};
-  const own: Change = {
-    ...change,
-    prior: prior && without(prior),
-    config: without(change.config),
-    planned: without(change.planned),
-  };
-  await type.plan?.(own, checked.elsewhere ? { ...op, provider: undefined } : op);
-  change.planned = { ...own.planned, cluster_id: prior ? (prior.cluster_id ?? null) : await foreseen(op) };
-  change.replace = own.replace;
+  await own.plan(type, change, checked.elsewhere ? { ...op, provider: undefined } : op);
+  change.planned = { ...change.planned, cluster_id: prior ? (prior.cluster_id ?? null) : await foreseen(op) };
 }
-
-const tied = new WeakMap<Resource, Resource>();
 
 /** Adds `cluster_id` to a type, whose own callbacks never see it. A state without one gets it at its next refresh. */
 export function tiedToCluster(type: Resource): Resource {
-  const known = tied.get(type) ?? wrap(type);
-  tied.set(type, known);
-  return known;
-}
-
-function wrap(type: Resource): Resource {
   const { upgrade, move } = type;
   return {
     ...type,
@@ -136,27 +110,27 @@ function wrap(type: Resource): Resource {
     async planDelete(prior, op) {
       const { provider } = op;
       if (prior.cluster_id && provider && (await checkQuietly(prior, { ...op, provider })).elsewhere) return;
-      await type.planDelete?.(without(prior), op);
+      await type.planDelete?.(own.without(prior), op);
     },
     async create(change, op) {
       const mismatch = firstMismatches.get(op.provider.client);
       if (mismatch) throw mismatch.error;
       const found = await requireCluster(change.wanted, op);
-      return { ...(await type.create(applicationWithout(change), op)), cluster_id: found };
+      return { ...(await type.create(own.application(change), op)), cluster_id: found };
     },
     async read(prior, op) {
       const { found, elsewhere } = await checkQuietly(prior, op);
       if (elsewhere) return {};
-      const fresh = await type.read(without(prior), op);
+      const fresh = await type.read(own.without(prior), op);
       return fresh && { ...fresh, cluster_id: found ?? null };
     },
     async update(change, op) {
       await requireCluster(change.prior, op);
-      return (await type.update?.({ ...applicationWithout(change), prior: without(change.prior) }, op)) ?? {};
+      return own.update(type, change, op);
     },
     async delete(prior, op) {
       await requireCluster(prior, op);
-      await type.delete(without(prior), op);
+      await type.delete(own.without(prior), op);
     },
     upgrade: upgrade && ((state, version) => ({ ...upgrade(state, version), cluster_id: state.cluster_id ?? null })),
     move:

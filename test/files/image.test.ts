@@ -81,7 +81,10 @@ describe("fetching", () => {
   it("lets the node unpack an ISO", async () => {
     const { site, sim, from, image } = await open({ "a.iso.gz": gzipSync(iso()) });
     await image.apply(from("a.iso.gz"));
-    expect([digest(sim.file("local:iso/a.iso")), site.hits]).toEqual([digest(iso()), ["node GET /a.iso.gz"]]);
+    expect([digest(sim.file("local:iso/a.iso")), site.hits]).toEqual([
+      digest(iso()),
+      ["node GET /a.iso.gz", "client GET /a.iso.gz"],
+    ]);
   });
 
   it("uploads a local file to another node, with progress, and again after a lost reply", async () => {
@@ -124,7 +127,7 @@ describe("fetching", () => {
     const { site, sim, from, image } = await open({ "a.iso": iso() });
     sim.faults.add({ kind: "lost-reply", path: "*/download-url" });
     await image.apply(from("a.iso"));
-    expect([image.state.size, site.hits.length]).toEqual([iso().length, 1]);
+    expect([image.state.size, site.hits.filter((hit) => hit.startsWith("node")).length]).toEqual([iso().length, 1]);
   });
 
   it("stops the node's download at Ctrl-C", async () => {

@@ -52,7 +52,7 @@ describe.each(DIALECTS)("%s", (_, type, configOf) => {
   async function open() {
     const files = { "old.iso": iso("old"), "new.iso": iso("new"), "page.iso": PAGE };
     const [site, cluster] = await Promise.all([website(files), driver()]);
-    const names = async () => Object.keys(await listed(cluster.sim, "shared1"));
+    const names = async () => Object.keys(await listed(cluster.sim, "shared1")).filter((id) => id.includes(":iso/"));
     return { cluster, sim: cluster.sim, names, at: (name: string) => `${site.url}/${name}.iso` };
   }
 

@@ -178,6 +178,16 @@ describe("a user", () => {
     expect(text).toMatch(/\[password\] The password cannot be changed with an API token/);
   });
 
+  it("is refused a password after an import under a token, unless it is ignored", async () => {
+    const cluster = await driver();
+    await cluster.sim.call("POST", "/access/users", { userid: "ann@pve", password: "first secret" });
+    const user = await cluster.import(USER, "ann@pve");
+    const config = { user_id: "ann@pve", password: "second secret" };
+    expect((await user.planFailing(config)).text).toContain("ignore_changes");
+    user.ignored = ["password"];
+    await user.expectEmptyPlan(config);
+  });
+
   it("changes another's password when the provider is not root", async () => {
     const cluster = await driver();
     const { sim, env } = cluster;

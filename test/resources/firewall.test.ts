@@ -5,6 +5,7 @@ import { UNKNOWN } from "../../src/schema/values.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { driver } from "../support/driver.ts";
 import { describeLifeCycle, sample } from "../support/generated-life-cycle.ts";
+import { ARCHIVE } from "../support/guests.ts";
 
 const long = (name: string) => `proxmox_virtual_environment_${name}`;
 const [RULES, GROUP, ALIAS, IPSET, OPTIONS] = [
@@ -325,6 +326,7 @@ describe("moving", () => {
     [IPSET, { name: "gws", cidr: [{ name: "192.0.2.1" }] }, "ipset", [{}, VM, CT]],
   ])("%s leaves nothing behind, and can be imported from each place", async (type, config, leaf, scopes) => {
     const cluster = await driver();
+    await cluster.sim.call("POST", "/nodes/pve2/lxc", { vmid: 200, ostemplate: ARCHIVE, rootfs: "local-lvm:1" });
     const resource = cluster.resource(type);
     for (const scope of scopes) {
       await resource.apply({ ...config, ...scope });
@@ -362,7 +364,8 @@ describe("moving", () => {
     ];
     const before = await held();
     await sim.call("DELETE", "/nodes/pve/qemu/100");
-    await sim.call("POST", "/nodes/pve/qemu", { vmid: 100 });
+    cluster.warm = true;
+    await cluster.create("proxmox_vm", { vm_id: 100, node: "pve", power: "stopped" });
     expect(await held()).not.toEqual(before);
     const runtime = await cluster.start();
     for (const { type, state, config } of made) {

@@ -6,7 +6,6 @@ import type { Values } from "../../schema/values.ts";
 import { secretAt, secretChanged, withTwin } from "../../schema/write-only.ts";
 import type { Connection } from "../connection.ts";
 import { column, defineObject, legacyId, listDataSource, objectDataSource, trimmedCodec } from "../generic/index.ts";
-import { justImported } from "../generic/private-data.ts";
 import { checkExpiry, checkUserId, expiryCodec, NEVER } from "./fields.ts";
 import { allGrants, grantsOf, inlineGrants, refreshGrants, writeGrants } from "./grants.ts";
 
@@ -23,10 +22,11 @@ function hasNewPassword(prior: Values, config: Values): boolean {
 function planPassword({ prior, config, replace }: Change, op: Operation<Connection | undefined>): void {
   if (!prior || !op.provider || replace.length > 0) return;
   if (!hasNewPassword(prior, config) || !isToken(op.provider.client.api(op))) return;
-  const path = [config.password ? "password" : "password_wo"];
-  const remedy = "Proxmox lets no API token change a password. Give the provider a username and password for this run.";
-  if (justImported.read(op)) op.warn("The password is recorded, but not set", remedy, path);
-  else op.error("The password cannot be changed with an API token", remedy, path);
+  const [name, trigger] = config.password ? ["password", "password"] : ["password_wo", "password_wo_version"];
+  const remedy =
+    "Proxmox lets no API token change a password. Give the provider a username and password for this run. " +
+    `If the user has this password already, as after an import, add ${trigger} to ignore_changes.`;
+  op.error("The password cannot be changed with an API token", remedy, [name]);
 }
 
 async function setPassword(api: Api, connection: Connection, userid: string, password: string): Promise<void> {
@@ -89,7 +89,7 @@ export const user = defineObject({
     await writeGrants({ type: "user", id: state.user_id }, write);
     const password = state.password ?? state.password_wo;
     if (kind !== "update" || !password || !prior || !hasNewPassword(prior, state)) return;
-    if (!(justImported.read(op) && isToken(api))) await setPassword(api, op.provider, state.user_id, password);
+    await setPassword(api, op.provider, state.user_id, password);
   },
 });
 

@@ -6,6 +6,7 @@ import { type Codec, field, flag, integer, type StateOf, text, types } from "../
 import { Problem } from "../../schema/diagnostics.ts";
 import { apiOf, defineDataSource } from "../connection.ts";
 import { asOutputs, decodeRow, defineObject, idOutput, matching, type Row, type Write } from "../generic/index.ts";
+import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 
 /** Saving or freeing a large VM's memory is slow. */
 const WRITE_MS = 30 * 60_000;
@@ -95,7 +96,7 @@ async function take({ vmstate: _, ...params }: Params, { api, state }: Write<Sna
   }
 }
 
-export const snapshot = defineObject({
+const snapshotObject = defineObject({
   noun: "snapshot",
   description:
     "A snapshot of a VM or a container, taken when the resource is created.\n\nDestroying it deletes the snapshot and leaves the guest as it is. Drover never rolls back.",
@@ -129,6 +130,8 @@ export const snapshot = defineObject({
   // A guest is locked while one of its snapshots is taken or deleted.
   around: (perform, { api, state }) => api.queue(`snapshots ${state.vm_id}`, perform),
 });
+
+export const snapshot = tiedToGuest(guestNamedBy("vm_id"), snapshotObject);
 
 const listed = asOutputs({ ...attributes, parent: text("The snapshot that it follows.") }, [
   "name",

@@ -34,9 +34,13 @@ export async function uploadImage({ api }: Transfer, place: Place, source: Sourc
 /** The API gives no bytes of a stored file, so its source is asked again: by this machine, or else by the node. */
 async function refuseStoredPage(transfer: Transfer, place: Place, source: Source): Promise<void> {
   const { api } = transfer;
-  if (source.checksum || (await awaitStored(api, place)).size > LARGEST_PAGE) return;
+  if (source.checksum) return;
+  const { size } = await awaitStored(api, place);
+  if (size > LARGEST_PAGE) return;
   const head = await headOf(source, transfer);
-  if (head) return refusePage(source, head);
+  if (head) refusePage(source, head);
+  // A proxy may have given the node something else, which a shorter file betrays.
+  if (head && head.length <= size) return;
   const metadata = await urlMetadata(api, place.node, source).catch(() => undefined);
   if (metadata?.mimetype === "text/html") throw pageProblem(source);
 }

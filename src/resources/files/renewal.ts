@@ -2,7 +2,7 @@
  * The engines destroy before they create, so a wrong checksum or a dead link would cost the old file. Whatever would
  * replace a file is therefore planned as an update, which stores the new file first.
  */
-import { storedSize, uploadedDigest } from "./private-data.ts";
+
 import { isShared, storagesOn } from "../../guest/cluster/inventory.ts";
 import { text } from "../../schema/attributes.ts";
 import { diagnose } from "../../schema/diagnostics.ts";
@@ -12,6 +12,7 @@ import { apiOf, type Connection, type Resource } from "../connection.ts";
 import { announceUsers, fileUse } from "../in-use.ts";
 import { deleteStored, type Spelling, splitId } from "./content.ts";
 import { placeOf } from "./life.ts";
+import { storedSize, uploadedDigest } from "./private-data.ts";
 import { notePredecessor } from "./succession.ts";
 
 type Planning = Operation<Connection | undefined>;

@@ -6,8 +6,8 @@ import { Problem } from "../../schema/diagnostics.ts";
 import type { Operation } from "../../schema/resource.ts";
 import type { Values } from "../../schema/values.ts";
 import { apiOf, type Connection } from "../connection.ts";
-import { storedSize, uploadedDigest, writtenBy } from "./private-data.ts";
 import { awaitStored, findStored, type Place, type Spelling, type Stored, splitId, usableStorage } from "./content.ts";
+import { storedSize, uploadedDigest, writtenBy } from "./private-data.ts";
 import type { Context, Source, Staged } from "./staging.ts";
 import { fileKey, noteWritten, takesOver } from "./succession.ts";
 

@@ -3,12 +3,21 @@ import { unless } from "../../pve/errors.ts";
 import { text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import { defineObject, legacyId } from "../generic/index.ts";
+import { tiedToGuest } from "../guest-tie.ts";
 import { commentField, nameCheck, networkCodec, parseNetwork } from "./fields.ts";
-import { firewallPath, namedInScope, type Scope, scopeAttributes, warnIfNoGuest, writeRenaming } from "./scope.ts";
+import {
+  firewallPath,
+  guestInScope,
+  namedInScope,
+  requireGuest,
+  type Scope,
+  scopeAttributes,
+  writeRenaming,
+} from "./scope.ts";
 
 const pathOf = (scope: Scope, name: string): string => firewallPath(scope) + apiPath`/aliases/${name}`;
 
-export const alias = defineObject({
+const aliasObject = defineObject({
   ...namedInScope("aliases"),
   noun: "firewall alias",
   description: "A name for an address or a network, for the rules of the whole cluster or of one guest.",
@@ -37,5 +46,7 @@ export const alias = defineObject({
       );
     },
   },
-  around: (perform, write) => warnIfNoGuest(write).then(perform),
+  around: (perform, write) => requireGuest(write).then(perform),
 });
+
+export const alias = tiedToGuest(guestInScope, aliasObject);

@@ -4,8 +4,17 @@ import { blocks, flag, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isList, isValues } from "../../schema/values.ts";
 import { decodeRow, defineObject, legacyId, type Row, type Write } from "../generic/index.ts";
+import { tiedToGuest } from "../guest-tie.ts";
 import { commentField, foldedCodec, nameCheck, networkCodec, networkKey, parseNetwork } from "./fields.ts";
-import { firewallPath, namedInScope, type Scope, scopeAttributes, warnIfNoGuest, writeRenaming } from "./scope.ts";
+import {
+  firewallPath,
+  guestInScope,
+  namedInScope,
+  requireGuest,
+  type Scope,
+  scopeAttributes,
+  writeRenaming,
+} from "./scope.ts";
 
 function memberFault(name: string): string | undefined {
   const network = parseNetwork(name);
@@ -92,7 +101,7 @@ async function reconcileMembers({ api, state, prior }: Write<IpSet>): Promise<vo
   }
 }
 
-export const ipSet = defineObject({
+const ipSetObject = defineObject({
   ...namedInScope("ipset"),
   noun: "IP set",
   description: "A named set of addresses and networks, for the rules of the whole cluster or of one guest.",
@@ -123,8 +132,10 @@ export const ipSet = defineObject({
   },
   async around(perform, write) {
     const { kind, state, op } = write;
-    await warnIfNoGuest(write);
+    await requireGuest(write);
     if ((await perform()) && kind === "update") op.record({ id: state.name, name: state.name, comment: state.comment });
     if (kind !== "delete") await reconcileMembers(write);
   },
 });
+
+export const ipSet = tiedToGuest(guestInScope, ipSetObject);

@@ -1,10 +1,12 @@
 /** The firewall's switches and policies, for the cluster, a node and a guest. */
+
 import type { Params } from "../../pve/api.ts";
 import { type Attributes, blocks, type Field, flag, integer, text } from "../../schema/attributes.ts";
 import type { Values } from "../../schema/values.ts";
 import { defineObject, encodeAll, idOutput, leavesOf, legacyId, matching } from "../generic/index.ts";
+import { tiedToGuest } from "../guest-tie.ts";
 import { LOG_LEVELS, POLICIES } from "./fields.ts";
-import { onePerScope, parseScope, scopeAttributes, warnIfNoGuest } from "./scope.ts";
+import { guestInScope, onePerScope, parseScope, requireGuest, scopeAttributes } from "./scope.ts";
 
 const logLevel = (what: string): Field<string> =>
   text(`The level at which ${what} is logged.`, { default: "nolog", oneOf: LOG_LEVELS });
@@ -119,7 +121,7 @@ const guestAttributes = {
   radv: flag("Lets the guest send router advertisements.", { default: true, serverDefault: false }),
 };
 
-export const guestOptions = defineObject({
+const guestOptionsObject = defineObject({
   ...onePerScope("options", "options"),
   noun: "guest firewall",
   description: "A guest's firewall options. Destroying it leaves them as they are.",
@@ -140,5 +142,7 @@ export const guestOptions = defineObject({
       );
   },
   params: stating(guestAttributes),
-  around: (perform, write) => warnIfNoGuest(write).then(perform),
+  around: (perform, write) => requireGuest(write).then(perform),
 });
+
+export const guestOptions = tiedToGuest(guestInScope, guestOptionsObject);

@@ -4,18 +4,20 @@ import { text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isList, isValues, mapValues } from "../../schema/values.ts";
 import { defineObject, legacyId, type Row } from "../generic/index.ts";
+import { tiedToGuest } from "../guest-tie.ts";
 import { commentField, foldedCodec, nameCheck } from "./fields.ts";
 import { blocksOf, type RuleBlock, ruleBlocks, validateRules } from "./rule.ts";
 import { readRules, reconcileRules } from "./rule-list.ts";
 import {
   firewallPath,
+  guestInScope,
   guestNeedsNode,
   onePerScope,
   parseScope,
+  requireGuest,
   type Scope,
   scopeAttributes,
   scopeId,
-  warnIfNoGuest,
   writeRenaming,
 } from "./scope.ts";
 
@@ -24,7 +26,7 @@ const derive = ({ rules }: Row, state: { readonly rule: readonly RuleBlock[] }):
   rule: blocksOf(isList(rules) ? rules.filter(isValues) : [], state.rule ?? []),
 });
 
-export const rules = defineObject({
+const rulesObject = defineObject({
   ...onePerScope("rule", "rules"),
   noun: "firewall rule list",
   description:
@@ -48,11 +50,13 @@ export const rules = defineObject({
         `This resource is the whole list, and would remove them. Import it with the ID "${scopeId(state)}", or delete those rules. A clone has its template's rules.`,
       );
     }
-    await warnIfNoGuest(write);
+    await requireGuest(write);
     await perform();
     await reconcileRules(rulesPath(state), write);
   },
 });
+
+export const rules = tiedToGuest(guestInScope, rulesObject);
 
 const GROUPS = "/cluster/firewall/groups";
 const groupPath = ({ name }: { readonly name: string }): string => GROUPS + apiPath`/${name.toLowerCase()}`;

@@ -2,9 +2,9 @@
 import { isFree } from "../../guest/cluster/observe.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
-import type { Reporter } from "../../schema/diagnostics.ts";
+import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { isUnknown, UNKNOWN, type Values } from "../../schema/values.ts";
+import { isUnknown, numberAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { type Declaration, needs, type Write } from "../generic/index.ts";
 
 const VMID = { api: false, min: 100, max: 999_999_999 } as const;
@@ -18,6 +18,9 @@ export const scopeAttributes = {
 export interface Scope extends StateOf<typeof scopeAttributes> {}
 
 const guestOf = ({ vm_id, container_id }: Scope): number | null => vm_id || container_id || null;
+
+export const guestInScope = (values: Values): number | undefined =>
+  numberAt(values, "vm_id") || numberAt(values, "container_id") || undefined;
 
 export function firewallPath(scope: Scope): string {
   const { node_name: node, vm_id } = scope;
@@ -47,12 +50,12 @@ export const homeOf = (scope: Scope): string => String(guestOf(scope) ?? scopeId
 export const guestNeedsNode = needs({ vm_id: "node_name", container_id: "node_name" });
 
 /** Proxmox takes a firewall for any VMID, and gives it to the next guest that gets that VMID. */
-export async function warnIfNoGuest({ kind, state, api, op }: Write<Scope>): Promise<void> {
+export async function requireGuest({ kind, state, api }: Write<Scope>): Promise<void> {
   const guest = guestOf(state);
-  if (kind !== "create" || !guest || !(await isFree(api, guest))) return;
-  op.warn(
+  if (kind === "delete" || !guest || !(await isFree(api, guest))) return;
+  throw new Problem(
     `There is no guest ${guest}`,
-    "The firewall settings are stored all the same, for whichever guest gets that VMID; a clone overwrites them. Take the VMID from the guest's resource, so that the guest is created first.",
+    "The firewall settings would govern whichever guest gets that VMID next. Take the VMID from the guest's resource, so that the guest is created first.",
     [state.vm_id ? "vm_id" : "container_id"],
   );
 }

@@ -10,6 +10,7 @@ import {
   type Row,
   trimmedCodec,
 } from "../generic/index.ts";
+import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 import { comment } from "./fields.ts";
 
 const JOBS = "/cluster/replication";
@@ -46,7 +47,7 @@ function removalOf(api: Api, id: string): Promise<boolean> {
   );
 }
 
-export const replication = defineObject({
+const replicationObject = defineObject({
   noun: "replication job",
   description: "Copies a guest's ZFS disks to another node, on a schedule. Destroying it deletes the copies.",
   attributes,
@@ -72,7 +73,9 @@ export const replication = defineObject({
   },
 });
 
-export const replicationDataSource = objectDataSource(replication, { description: "Reads one replication job." });
+export const replication = tiedToGuest(guestNamedBy("id"), replicationObject);
+
+export const replicationDataSource = objectDataSource(replicationObject, { description: "Reads one replication job." });
 
 const listed = { ...attributes, remove_job: text("`local` or `full` while the job is being removed.") };
 

@@ -1,13 +1,14 @@
 import { flag, integer, text, textSet } from "../../schema/attributes.ts";
 import { UNKNOWN } from "../../schema/values.ts";
 import { column, defineObject, idOutput, listDataSource, objectDataSource } from "../generic/index.ts";
+import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 import { comment, configName, serviceIdFault } from "./fields.ts";
 
 const KINDS = ["vm", "ct"];
 const meant = (state: string): string => (state === "enabled" ? "started" : state);
 const kindOf = (id: string): string => id.replace(/:.*/, "");
 
-export const resource = defineObject({
+const resourceObject = defineObject({
   noun: "HA resource",
   description:
     "Puts a guest under the HA manager, which keeps it in the requested state and recovers it from a failed node.",
@@ -51,7 +52,9 @@ export const resource = defineObject({
   derive: (_, state) => ({ type: kindOf(state.resource_id) }),
 });
 
-export const resourceDataSource = objectDataSource(resource, { description: "Reads one HA resource." });
+export const resource = tiedToGuest(guestNamedBy("resource_id"), resourceObject);
+
+export const resourceDataSource = objectDataSource(resourceObject, { description: "Reads one HA resource." });
 
 export const resourcesDataSource = listDataSource({
   description: "Lists the HA resources.",

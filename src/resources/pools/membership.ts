@@ -2,6 +2,7 @@ import type { Api } from "../../pve/api.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { defineObject, idOutput, type Write } from "../generic/index.ts";
+import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 import { fetchPool, membersOf, poolName } from "./pool.ts";
 
 const attributes = {
@@ -38,7 +39,7 @@ async function send(_: unknown, { api, state, kind }: Write<Membership>): Promis
   throw new Problem(`There is no guest ${state.vm_id}`, "Create it first.", ["vm_id"]);
 }
 
-export const membership = defineObject({
+const membershipObject = defineObject({
   noun: "pool membership",
   description: "Puts one guest or storage into a pool.",
   attributes,
@@ -58,3 +59,5 @@ export const membership = defineObject({
   derive: (_, state) => ({ type: typeOf(state) }),
   send: { create: send, delete: send },
 });
+
+export const membership = tiedToGuest(guestNamedBy("vm_id"), membershipObject);

@@ -124,7 +124,8 @@ export async function forecast(
   const api = client.api(op);
   const read: Reader = api.shared.bind(api);
   if (prior && equal(prior, planned)) {
-    const own = (await pendingOf(read, kind, String(prior.vnet))).find((each) => each.label === label);
+    const pending = await unless(pendingOf(read, kind, String(prior.vnet)), "forbidden");
+    const own = pending?.find((each) => each.label === label);
     if (own) op.warn(`The ${describe(own)} is staged, but not in effect`, `Apply the SDN configuration ${HOW}.`);
     return;
   }

@@ -44,7 +44,7 @@ function planKey(change: Change, report: Reporter): void {
     change.replace = added.map((name) => [name]);
   }
   const [cause] = change.replace;
-  const key = textAt(planned, "encryption_key");
+  const key = textAt(secretAt(config, "encryption_key"));
   // The key survives only where the configuration is known to hold it.
   const kept = key && (key === prior?.encryption_key || (fingerprint !== "1" && fits(fingerprint, key)));
   if (!cause || fingerprint === undefined || kept) return;
