@@ -18,7 +18,7 @@ async function standIn(peer: Release["peer"], version: string) {
   return Object.assign(cluster, { sim, server: onServer(sim, 100) });
 }
 
-const BLANK = { target_node: "pve", vmid: 100, oncreate: false };
+const BLANK = { target_node: "pve", desc: "Old", onboot: false, vmid: 100, oncreate: false };
 const OLD_DISK = { type: "scsi", storage: "local-lvm", size: "1G" };
 
 it("knows the release by the folder that it was started from", () => {

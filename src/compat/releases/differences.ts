@@ -44,3 +44,10 @@ export function converted(name: string, attribute: Attribute, conversion: Conver
     },
   };
 }
+
+/** Names that the release had not yet deprecated, and whose successors it did not know. */
+export function current(...names: string[]): Difference {
+  return {
+    declare: (present) => Object.assign({}, ...names.map((name) => amended(present, name, { deprecated: undefined }))),
+  };
+}

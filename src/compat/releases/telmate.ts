@@ -2,7 +2,7 @@ import { matching } from "../../resources/guests/checks.ts";
 import { type Attributes, text, types } from "../../schema/attributes.ts";
 import { isZero } from "../../schema/meaning.ts";
 import { isList, type Value } from "../../schema/values.ts";
-import { amended, converted, gone, withDefault, withType } from "./differences.ts";
+import { amended, converted, current, gone, withDefault, withType } from "./differences.ts";
 import type { Era } from "./era.ts";
 import type { Difference } from "./view.ts";
 
@@ -10,14 +10,10 @@ const VM = "proxmox_vm_qemu";
 
 const isModel = (value: Value = null): boolean => !isList(value) && !isZero(value);
 
-/** `cpu` names the model, so there is no block to prefer. `usual` holds the model when neither name is written. */
+/** `cpu` names the model. `usual` holds the model when neither name is written. */
 function cpuAsText(usual: "cpu" | "cpu_type"): Difference {
-  const current = (present: Attributes, name: string): Attributes => amended(present, name, { deprecated: undefined });
   return {
-    declare: (present) => ({
-      ...Object.assign({}, ...["cores", "sockets", "numa", "vcpus", "cpu_type"].map((name) => current(present, name))),
-      cpu: current(present, "cpu_type").cpu_type,
-    }),
+    declare: ({ cpu_type }): Attributes => (cpu_type ? { cpu: { ...cpu_type, deprecated: undefined } } : {}),
     toPresent: ({ cpu = null }) => ({ cpu: [], ...(isModel(cpu) && { cpu_type: cpu }) }),
     toOld({ cpu_type: model }, like) {
       const name = isModel(like.cpu) ? "cpu" : isModel(like.cpu_type) ? "cpu_type" : usual;
@@ -62,6 +58,11 @@ const noComment: Difference = { declare: (present) => amended(present, "comment"
 export const telmateEras: readonly Era[] = [
   { resource: VM, before: "3.0.1-rc5", ...cpuAsText("cpu") },
   { resource: VM, from: "3.0.1-rc5", before: "3.0.1-rc9", ...cpuAsText("cpu_type") },
+  { resource: VM, before: "3.0.1-rc5", ...current("hostpci") },
+  { resource: VM, before: "3.0.1-rc9", ...current("cores", "sockets", "numa", "vcpus", "cpu_type") },
+  { resource: VM, before: "3.0.2-rc02", ...current("desc") },
+  { resource: VM, before: "3.0.2-rc06", ...current("onboot", "startup") },
+  { resource: VM, before: "3.0.2-rc08", ...current("vm_state") },
   { resource: VM, before: "3.0.1-rc5", within: ["usb"], ...usbByPosition },
   { resource: VM, before: "2.9.13", within: ["disk"], ...backupAsNumber },
   { resource: VM, before: "2.6.7", within: ["disk"], ...ssdAsFlag },
