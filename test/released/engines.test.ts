@@ -13,7 +13,13 @@ describeEngines("a state that release 0.1.0 wrote", (engine) => {
     const work = await engine.workspace({ cluster: fixturePath("terraform-cluster.json") });
     work.write({ "main.tf.json": readFileSync(fixturePath("main.tf.json")) });
     work.seedState(fixture("terraform.tfstate"));
-    expect((await work.planActions(undefined, "-refresh=false")).actions).toEqual({});
+    // Until a refresh, the engines show an update with no change for each type that has gained a sensitive attribute.
+    const { changes } = await work.plan(undefined, "-refresh=false");
+    for (const [address, { actions, before, after, after_unknown }] of Object.entries(changes)) {
+      expect(actions.join(), address).toMatch(/^(no-op|update)$/);
+      expect(after, address).toEqual(before);
+      expect(JSON.stringify(after_unknown), address).not.toContain("true");
+    }
     await work.expectEmptyPlan();
 
     const edited = fixture("main.tf.json");
