@@ -1,19 +1,22 @@
 /** A Proxmox VE cluster behind its HTTPS API. */
+
 import { randomBytes, randomUUID } from "node:crypto";
 import { areas } from "./api/index.ts";
 import type { ClusterDescription, Settings } from "./control/description.ts";
 import { Faults } from "./control/faults.ts";
 import { furnish } from "./control/furnish.ts";
 import { type LocalCall, localCall } from "./control/local-call.ts";
+import { unjoinedNodes } from "./control/unjoined.ts";
 import { Clock } from "./core/clock.ts";
 import { Router } from "./core/router.ts";
-import { authorityIdFor, identityFor } from "./http/certificate.ts";
-import { type Answer, exchange, type LoggedRequest, type Site } from "./http/exchange.ts";
-import { type Listener, listen } from "./http/server.ts";
+import { authorityIdFor, type Identity, identityFor, nodeIdentity } from "./http/certificate.ts";
+import { Endpoints } from "./http/endpoints.ts";
+import type { LoggedRequest } from "./http/exchange.ts";
 import { Workers } from "./http/workers.ts";
 import { newUser, ROOT } from "./model/access.ts";
-import { Cluster } from "./model/cluster.ts";
+import { Cluster, type ClusterNode } from "./model/cluster.ts";
 import { locate } from "./model/volumes.ts";
+import { World } from "./model/world.ts";
 
 export type { ClusterDescription } from "./control/description.ts";
 export type { Fault, Faults } from "./control/faults.ts";
@@ -32,6 +35,9 @@ export interface SimulatorOptions extends Settings {
   readonly host?: string;
 }
 
+/** A node that starts outside the first node's cluster. Its token and certificate end when it joins. */
+export type UnjoinedNode = Pick<Simulator, "endpoint" | "token" | "fingerprint" | "certificate" | "call">;
+
 export interface Simulator {
   /** Of the first node, such as `https://127.0.0.1:41234/`. */
   readonly endpoint: string;
@@ -48,6 +54,8 @@ export interface Simulator {
   /** Not logged, and untouched by faults. */
   readonly call: LocalCall;
   readonly faults: Faults;
+  /** By name. They have the same `password`, and share `requests` and scripted faults. */
+  readonly unjoined: Readonly<Record<string, UnjoinedNode>>;
   /** The model itself, for what no call tells, such as stored secrets. */
   readonly cluster: Cluster;
   /** The bytes of a file of up to 16 MiB, as `node` (the first unless given) holds it. */
@@ -64,17 +72,16 @@ export interface Simulator {
 }
 
 const router = new Router(areas.flatMap((area) => area.routes));
-const NO_ANSWER: Answer = { status: 0, reason: "", body: "", cut: "before" };
 
-function addRoot(cluster: Cluster): Pick<Simulator, "token" | "password"> {
-  const password = randomBytes(12).toString("hex");
+/** Returns the token. */
+function addRoot(cluster: Cluster, password: string): string {
   const secret = randomUUID();
   cluster.access.users.set(ROOT, {
     ...newUser(),
     password,
     tokens: new Map([["test", { secret, privsep: false, expire: 0 }]]),
   });
-  return { token: `${ROOT}!test=${secret}`, password };
+  return `${ROOT}!test=${secret}`;
 }
 
 export async function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
@@ -90,75 +97,100 @@ export async function startSimulator(options: SimulatorOptions = {}): Promise<Si
 async function start(described: ClusterDescription, options: SimulatorOptions): Promise<Simulator> {
   const { pve = described.pve ?? 9, profile = described.profile, port = 0, host = "127.0.0.1" } = options;
   const { timeScale = described.timeScale ?? 1, latency = described.latency ?? 0 } = options;
-  const identity = await identityFor(host);
-  const cluster = new Cluster(pve, new Clock(Math.max(timeScale, 1e-6)), areas);
-  cluster.certificate = identity.cert;
-  cluster.fingerprint = identity.fingerprint;
-  cluster.haRoundMs = options.haRoundMs ?? described.haRoundMs ?? cluster.haRoundMs;
-  const credentials = addRoot(cluster);
-  const faults = new Faults(cluster);
-  const call = localCall(cluster, router);
-  const site: Site = {
-    cluster,
-    router,
-    faults,
-    latency,
-    requests: [],
-    onRequest: options.onRequest,
-    workers: profile === "real" ? new Workers() : undefined,
-  };
-  const listeners: Listener[] = [];
+  const world = new World();
+  const clock = new Clock(Math.max(timeScale, 1e-6));
+  const password = randomBytes(12).toString("hex");
+  const identities = new Map<Cluster, Identity>();
 
-  const open = async (name: string, onPort: number): Promise<string> => {
-    const node = cluster.node(name);
-    const listener = await listen(identity, host, onPort, async (request) =>
-      node.online ? exchange(site, node, request) : NO_ANSWER,
-    );
-    listeners.push(listener);
-    return listener.endpoint;
+  /** A fresh installation. `current` follows its first node into any cluster that it joins. */
+  const install = (identity: Identity) => {
+    const own = new Cluster(world, pve, clock, areas);
+    own.certificate = identity.cert;
+    own.fingerprint = identity.fingerprint;
+    own.haRoundMs = options.haRoundMs ?? described.haRoundMs ?? own.haRoundMs;
+    world.clusters.push(own);
+    identities.set(own, identity);
+    let first: ClusterNode | undefined;
+    const current = (): Cluster => (first && world.clusterOf(first)) ?? own;
+    const call: LocalCall = (...request) => localCall(current(), router)(...request);
+    const open = async (onPort: number): Promise<string> => {
+      first = own.node([...own.nodes.keys()][0] ?? "");
+      const endpoint = await endpoints.open(first, onPort);
+      own.authorityId = authorityIdFor(endpoint, own.name);
+      return endpoint;
+    };
+    const login = {
+      token: addRoot(own, password),
+      fingerprint: identity.fingerprint,
+      certificate: identity.cert,
+      call,
+    };
+    return { current, open, login };
   };
-  const close = async (): Promise<void> => {
-    cluster.clock.stop();
-    await Promise.all(listeners.splice(0).map((listener) => listener.close()));
-  };
-  const settle = async (): Promise<void> => {
-    await cluster.tasks.idle();
-    cluster.statistics.refresh();
+
+  const main = install(await identityFor(host));
+  const faults = new Faults(main.current);
+  const requests: LoggedRequest[] = [];
+  const workers = profile === "real" ? new Workers() : undefined;
+  const site = { router, faults, latency, requests, onRequest: options.onRequest, workers };
+  const endpoints = new Endpoints(world, site, host, identities);
+  world.renewCertificate = (node) => endpoints.renewCertificate(node);
+  const close = (): Promise<void> => {
+    clock.stop();
+    return endpoints.close();
   };
 
   try {
-    await furnish(cluster, call, faults, described);
-    const endpoint = await open([...cluster.nodes.keys()][0] ?? "", port);
-    cluster.authorityId = authorityIdFor(endpoint, cluster.name);
-    const { fingerprint, cert: certificate } = identity;
-    const endpointOf = (node: string): Promise<string> => open(node, 0);
+    const unjoined: Record<string, UnjoinedNode> = {};
+    for (const [name, description] of unjoinedNodes(described)) {
+      const { current, open, login } = install(await nodeIdentity(host, name));
+      await furnish(current(), login.call, new Faults(current), description);
+      unjoined[name] = { ...login, endpoint: await open(0) };
+    }
+    await furnish(main.current(), main.login.call, faults, described);
     return {
-      endpoint,
-      ...credentials,
-      cluster,
-      fingerprint,
-      certificate,
-      requests: site.requests,
-      call,
+      ...main.login,
+      ...shellOf(main.current),
+      endpoint: await main.open(port),
+      password,
+      requests,
       faults,
-      file: (volid, node = [...cluster.nodes.keys()][0] ?? "") =>
-        locate({ cluster, node: cluster.node(node) }, volid).volume?.data,
-      putLxcLines(vmid, lines) {
-        const guest = cluster.guests.get(vmid);
-        if (!guest) throw new Error(`There is no container ${vmid}.`);
-        if (lines.length > 0) guest.config.values.lxc = JSON.stringify(lines);
-        else delete guest.config.values.lxc;
+      unjoined,
+      get cluster() {
+        return main.current();
       },
-      putFile(volid, data, node = [...cluster.nodes.keys()][0] ?? "") {
-        const { storage, name } = locate({ cluster, node: cluster.node(node) }, volid);
-        storage.put(node, name, { size: data.length, data });
+      endpointOf: async (name) =>
+        endpoints.open(world.nodes.find((node) => node.name === name) ?? main.current().node(name)),
+      async settle() {
+        for (const cluster of world.clusters) await cluster.tasks.idle();
+        for (const cluster of world.clusters) cluster.statistics.refresh();
       },
-      endpointOf,
-      settle,
       close,
     };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+/** What only someone with a shell on a node could do. */
+function shellOf(current: () => Cluster): Pick<Simulator, "file" | "putFile" | "putLxcLines"> {
+  const find = (volid: string, name: string | undefined) => {
+    const cluster = current();
+    const node = cluster.node(name ?? [...cluster.nodes.keys()][0] ?? "");
+    return { node, ...locate({ cluster, node }, volid) };
+  };
+  return {
+    file: (volid, node) => find(volid, node).volume?.data,
+    putFile(volid, data, onNode) {
+      const { storage, node, name } = find(volid, onNode);
+      storage.put(node.name, name, { size: data.length, data });
+    },
+    putLxcLines(vmid, lines) {
+      const guest = current().guests.get(vmid);
+      if (!guest) throw new Error(`There is no container ${vmid}.`);
+      if (lines.length > 0) guest.config.values.lxc = JSON.stringify(lines);
+      else delete guest.config.values.lxc;
+    },
+  };
 }

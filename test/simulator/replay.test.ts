@@ -15,6 +15,8 @@ const PAUSE_MS = 3000;
 
 const SECOND_NODE = { name: "pve2", cpus: 2, memory: 25_273_532_416 };
 
+const JOINING = ["cluster-create", "cluster-join"];
+
 const simulators = new Map();
 
 beforeAll(async () => {
@@ -51,7 +53,7 @@ function expectNone(differences, exceptions: Record<string, string>) {
 
 test("every recording is replayed", () => {
   expect(Object.keys(RECORDINGS).sort()).toEqual(recordedIn(""));
-  expect(Object.keys(TWO_NODE_RECORDINGS).sort()).toEqual(recordedIn("two-nodes"));
+  expect([...JOINING, ...Object.keys(TWO_NODE_RECORDINGS)].sort()).toEqual(recordedIn("two-nodes"));
 });
 
 test.each(Object.entries(RECORDINGS))("%s is answered as recorded", async (name, exceptions) => {
@@ -67,4 +69,13 @@ test.each(Object.entries(TWO_NODE_RECORDINGS))("%s is answered as recorded on tw
   cleanUp(() => sim.close());
 
   expectNone(await replay(sim, `two-nodes/${name}`, { timeScale }), exceptions);
+});
+
+test("two nodes become a cluster as recorded", async () => {
+  const nodes = ["pve", "pve2"].map((name) => ({ name, cpus: 2, memory: 25_273_536_512, joined: false }));
+  const sim = await startSimulator({ cluster: { extends: "bare", nodes }, timeScale: TIME_SCALE });
+  cleanUp(() => sim.close());
+  const options = { timeScale: TIME_SCALE, substitute: { "<root-password>": sim.password } };
+
+  for (const name of JOINING) expectNone(await replay(sim, `two-nodes/${name}`, options), {});
 });

@@ -84,21 +84,22 @@ class Player {
     this.options = options;
   }
 
-  async credentials(as: string) {
+  async credentials(as: string, at = "") {
     if (as === "anonymous") return {};
     if (as === "root-token") return { Authorization: `PVEAPIToken=${this.sim.token}` };
     if (as === "bad-token") return { Authorization: "PVEAPIToken=root@pam!test=00000000-0000-0000-0000-000000000000" };
     if (as.includes("!")) return { Authorization: `PVEAPIToken=${as}=${this.tokens[as]}` };
     const user = as.startsWith("root-ticket") ? "root@pam" : as;
-    if (user === "root@pam" && !this.logins[user]) {
+    if (user === "root@pam" && !this.logins[at + user]) {
       await this.send({
+        at,
         as: "anonymous",
         method: "POST",
         path: "/access/ticket",
         params: { username: user, password: this.sim.password },
       });
     }
-    const { ticket = "", CSRFPreventionToken = "" } = this.logins[user] ?? {};
+    const { ticket = "", CSRFPreventionToken = "" } = this.logins[at + user] ?? {};
     return {
       Cookie: `PVEAuthCookie=${encodeURIComponent(ticket)}`,
       ...(as.endsWith("no-csrf") ? {} : { CSRFPreventionToken }),
@@ -114,7 +115,7 @@ class Player {
   }
 
   async send(step) {
-    const { as, method, path, params = {}, encoding, upload } = step;
+    const { as, at = "", method, path, params = {}, encoding, upload } = step;
     const values = JSON.parse(JSON.stringify(params), (_, value) =>
       typeof value === "string" ? this.fill(value) : value,
     );
@@ -123,18 +124,23 @@ class Player {
     if (encoding === "json") content = { type: "application/json", body: JSON.stringify(values) };
     if (upload) content = multipart(values, upload);
     const target = this.fill(path, encodeURIComponent).replaceAll(" ", "%20") + (inQuery ? `?${formOf(values)}` : "");
-    const headers = { ...(await this.credentials(as)), "Content-Type": content.type };
-    const reply = await rawRequest(this.sim, method, target, { headers, body: content.body });
+    const headers = { ...(await this.credentials(as, at)), "Content-Type": content.type };
+    const reply = await rawRequest(at ? { endpoint: this.sim.unjoined[at].endpoint } : this.sim, method, target, {
+      headers,
+      body: content.body,
+    });
     const data = reply.body?.data;
-    if (data?.ticket) this.logins[data.username] = data;
+    if (data?.ticket) this.logins[at + data.username] = data;
     if (data?.["full-tokenid"]) this.tokens[data["full-tokenid"]] = data.value;
     return reply;
   }
 
   async exitStatus(upid: string) {
-    const path = `/nodes/${upid.split(":")[1]}/tasks/${encodeURIComponent(upid)}/status`;
+    const node = upid.split(":")[1] ?? "";
+    const server = this.sim.unjoined?.[node] ?? this.sim;
+    const path = `/nodes/${node}/tasks/${encodeURIComponent(upid)}/status`;
     for (;;) {
-      const data = await (this.sim.call?.("GET", path) ??
+      const data = await (server.call?.("GET", path) ??
         this.send({ as: "root-token", method: "GET", path }).then(({ body }) => body.data));
       if (data.status === "stopped") return data.exitstatus;
       await delay(Math.max(1, 20 * this.options.timeScale));

@@ -34,12 +34,15 @@ export async function serve(options: Options): Promise<void> {
   for (const fault of options.fault ?? []) sim.faults.add(fault);
   const signalled = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
   const { endpoint, token, password } = sim;
-  if (options.json) console.log(JSON.stringify({ endpoint, token, password }));
+  const others = Object.entries(sim.unjoined).map(([name, node]) => [name, { endpoint: node.endpoint, token: node.token }] as const);
+  const unjoined = others.length > 0 ? Object.fromEntries(others) : undefined;
+  if (options.json) console.log(JSON.stringify({ endpoint, token, password, unjoined }));
   else {
+    const notes = others.map(([name, node]) => `# The unjoined node ${name} is at ${node.endpoint}\n`).join("");
     console.log(`export PROXMOX_VE_ENDPOINT='${endpoint}'
 export PROXMOX_VE_API_TOKEN='${token}'
 export PROXMOX_VE_INSECURE='true'
-# The password of root@pam is ${password}. Ctrl-C stops the simulator.`);
+${notes}# The password of root@pam is ${password}. Ctrl-C stops the simulator.`);
   }
   await signalled;
   await sim.close();

@@ -60,6 +60,7 @@ const node = record<NodeDescription>({
   unlistedBridges: wordsOf(text),
   online: flag,
   maintenance: flag,
+  joined: flag,
 });
 
 const storage = record<StorageDescription>({

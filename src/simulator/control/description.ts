@@ -19,6 +19,8 @@ export interface NodeDescription {
   readonly online?: boolean;
   /** In the HA manager's maintenance mode. */
   readonly maintenance?: boolean;
+  /** With `false` it is a host by itself, with its own endpoint, users, certificate and copy of the storages. */
+  readonly joined?: boolean;
 }
 
 export interface FileDescription {

@@ -104,12 +104,17 @@ function lockOf({ path, params }: Seen): LockTarget | undefined {
 
 /** Makes things go wrong on purpose. Faults strike requests over HTTPS, never `Simulator.call`. */
 export class Faults {
-  readonly #cluster: Cluster;
+  readonly #clusterNow: () => Cluster;
   readonly #armed = new Map<{ seen: number; hits: number }, Fault>();
   readonly #releases = new Set<() => void>();
 
-  constructor(cluster: Cluster) {
-    this.#cluster = cluster;
+  /** A function gives the cluster, since the first node may join another. */
+  constructor(cluster: () => Cluster) {
+    this.#clusterNow = cluster;
+  }
+
+  get #cluster(): Cluster {
+    return this.#clusterNow();
   }
 
   add(fault: Fault): ArmedFault {

@@ -17,6 +17,7 @@ import {
 import type { Faults } from "./faults.ts";
 import { type LocalCall, SimulatorError } from "./local-call.ts";
 import { PRESETS } from "./presets.ts";
+import { allNodes } from "./unjoined.ts";
 
 const bytes = (size: number | string | undefined): number | undefined => parseSize(size?.toString());
 
@@ -35,7 +36,7 @@ function addNode(
     name,
     cpus = 16,
     memory = "64G",
-    address,
+    address = "",
     nics = ["eth0"],
     bridges = ["vmbr0", "vmbr1"],
     unlistedBridges,
@@ -45,7 +46,7 @@ function addNode(
     name,
     cpus,
     memory: bytes(memory) ?? 0,
-    address: address ?? cluster.nodes.get(name)?.address ?? `192.0.2.${10 + cluster.nodes.size}`,
+    address,
     nics,
     bridges: new Set(bridges),
     dns: { search: "example.test", dns1: "127.0.0.1" },
@@ -67,7 +68,8 @@ function usualOptions({ id, type }: StorageDescription): Record<string, string> 
 
 function addStorage(cluster: Cluster, description: StorageDescription): void {
   const { id, type, content, shared, nodes, size, files = [] } = description;
-  for (const node of nodes ?? []) blaming("nodes", () => cluster.node(node));
+  const known = cluster.world.nodes.map(({ name }) => name);
+  for (const node of nodes ?? []) if (!known.includes(node)) blaming("nodes", () => cluster.node(node));
   const given = Object.entries({ ...description.options, content, shared, nodes: nodes?.join(",") }).filter(
     ([, value]) => value !== undefined,
   );
@@ -140,10 +142,12 @@ export async function furnish(
   description: ClusterDescription,
 ): Promise<void> {
   const base = description.extends ? PRESETS[description.extends] : {};
-  for (const node of [...(base.nodes ?? []), ...(description.nodes ?? [])]) addNode(cluster, node);
+  const nodes = allNodes(description).filter(({ joined = true }, index) => joined || index === 0);
+  for (const node of nodes) addNode(cluster, node);
   if (cluster.nodes.size === 0)
     throw new DescriptionError(["nodes"], "a cluster needs a node; list one, or set `extends: lab`");
-  cluster.name = description.name ?? base.name ?? (cluster.nodes.size > 1 ? "cluster" : undefined);
+  if (nodes[0]?.joined !== false)
+    cluster.name = description.name ?? base.name ?? (nodes.length > 1 ? "cluster" : undefined);
   for (const storage of base.storages ?? []) addStorage(cluster, storage);
   await each("storages", description.storages, (storage) => addStorage(cluster, storage));
   for (const [selector, behaviour] of Object.entries(description.behaviours ?? {}))
@@ -163,7 +167,7 @@ export async function furnish(
   cluster.tasks.byUpid.clear();
   cluster.statistics.refresh();
 
-  for (const { name, online = true, maintenance = false } of description.nodes ?? []) {
+  for (const { name, online = true, maintenance = false } of nodes) {
     faults.setOnline(name, online);
     if (maintenance) faults.setMaintenance(name, true);
   }

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { fail } from "../core/errors.ts";
 import { percentDecode } from "../core/text.ts";
 import type { User } from "../model/access.ts";
 import { Caller } from "../model/caller.ts";
@@ -42,6 +43,7 @@ function tokenHolder(cluster: Cluster, value: string): string {
 
 /** Identifies the sender by ticket or, failing that, by token. With `needsCsrf`, a ticket alone is not enough. */
 export function authenticate(cluster: Cluster, headers: IncomingHttpHeaders, needsCsrf: boolean): Caller {
+  if (cluster.restarting) fail("Unable to load access control list: Connection refused");
   const ticket = credential(headers.cookie, "PVEAuthCookie") ?? credential(headers.authorization, "PVEAuthCookie");
   if (!ticket) {
     const token = credential(headers.authorization, "PVEAPIToken") ?? refuse("No ticket");

@@ -11,6 +11,7 @@ import { clusterLock, Locks } from "./locks.ts";
 import type { Storage } from "./storage.ts";
 import { type Job, Tasks } from "./tasks.ts";
 import { Tickets } from "./tickets.ts";
+import type { World } from "./world.ts";
 
 export interface ClusterNode {
   readonly name: string;
@@ -31,6 +32,8 @@ export interface ClusterNode {
   online: boolean;
   /** The HA manager keeps its guests off it. */
   maintenance: boolean;
+  /** The one that it got as it joined. Other nodes present their cluster's. */
+  certificate?: { readonly cert: string; readonly fingerprint: string };
   /** When `online` last changed, on the simulated clock. */
   since: number;
 }
@@ -45,6 +48,8 @@ export interface Hooks {
   readonly guestCloned?: (job: Job, source: Guest, clone: Guest) => void;
   readonly guestBackedUp?: (job: Job, guest: Guest, archive: Archive) => void;
   readonly guestRestored?: (job: Job, guest: Guest, archive: Archive) => void;
+  /** `former` is the cluster that the node was by itself. */
+  readonly nodeJoined?: (cluster: Cluster, node: ClusterNode, former: Cluster) => void;
   readonly nodeChanged?: (cluster: Cluster, node: ClusterNode) => void;
   readonly haResourceRemoved?: (cluster: Cluster, sid: string, purge: boolean) => void;
   /** Further rows of `/cluster/resources`. */
@@ -53,6 +58,7 @@ export interface Hooks {
 
 export class Cluster {
   readonly pve: Major;
+  readonly world: World;
   readonly clock: Clock;
   readonly hooks: readonly Hooks[];
   readonly access: Access;
@@ -81,9 +87,12 @@ export class Cluster {
   haRoundMs = 10_000;
   /** The nodes answer, but corosync has no majority. */
   quorumLost = false;
+  /** The cluster file system is restarting, so nobody can be authenticated. */
+  restarting = false;
   #pid = 1000;
 
-  constructor(pve: Major, clock: Clock, hooks: readonly Hooks[]) {
+  constructor(world: World, pve: Major, clock: Clock, hooks: readonly Hooks[]) {
+    this.world = world;
     this.pve = pve;
     this.clock = clock;
     this.hooks = hooks;

@@ -149,12 +149,17 @@ export class Tasks {
     const noWorker = "got no worker upid - start worker failed";
     if (fault?.kind === "no-worker" && !fault.performed) fail(noWorker);
     const task = new Task(parent, type, String(id), body, fault);
-    this.byUpid.set(task.upid, task);
-    this.running.add(task);
-    void task.done.then(() => this.running.delete(task));
+    this.adopt(task);
     if (this.byUpid.size > KEPT_TASKS) this.byUpid.delete(this.byUpid.keys().next().value ?? "");
     if (fault?.kind === "no-worker") fail(noWorker);
     return task;
+  }
+
+  /** Lists a task, which may have been started elsewhere. */
+  adopt(task: Task): void {
+    this.byUpid.set(task.upid, task);
+    this.running.add(task);
+    void task.done.then(() => this.running.delete(task));
   }
 
   /** Resolves once no task runs, those that others spawn included. */

@@ -1,6 +1,6 @@
 /** The APT sources of a fresh node, and the standard repositories that each version offers. */
 import type { Major } from "../../core/params.ts";
-import { type Cluster, slice } from "../../model/cluster.ts";
+import type { Cluster, ClusterNode } from "../../model/cluster.ts";
 
 export interface Repository {
   readonly Types: readonly string[];
@@ -71,11 +71,11 @@ function installed(pve: Major): Map<string, Repository[]> {
   ]);
 }
 
-const nodes = slice(() => new Map<string, Map<string, Repository[]>>());
+const nodes = new WeakMap<ClusterNode, Map<string, Repository[]>>();
 
 /** A node's repositories, by file. */
 export function sourcesOf(cluster: Cluster, node: string): Map<string, Repository[]> {
-  const files = nodes(cluster).get(node) ?? installed(cluster.pve);
-  nodes(cluster).set(node, files);
+  const files = nodes.get(cluster.node(node)) ?? installed(cluster.pve);
+  nodes.set(cluster.node(node), files);
   return files;
 }

@@ -59,7 +59,7 @@ export const certificatesArea: Area = {
       const issuer = `/CN=Proxmox Virtual Environment/OU=${authorityId}/O=PVE Cluster Manager CA`;
       const own = [
         { ...infoOf("pve-root-ca.pem", certificate), subject: issuer, issuer },
-        { ...infoOf("pve-ssl.pem", certificate), issuer },
+        { ...infoOf("pve-ssl.pem", call.node.certificate?.cert ?? certificate), issuer },
       ];
       const custom = customOf(call);
       return custom ? [...own, infoOf(CUSTOM_FILE, custom.pem)] : own;

@@ -4,6 +4,8 @@ import { oneOf } from "../../core/params.ts";
 import { type Area, anyUser, type Call, get, needs } from "../../core/route.ts";
 import { bit } from "../../core/text.ts";
 import { haState, nodeHaState } from "../../guests/ha.ts";
+import { corosyncOf } from "./corosync.ts";
+import { membershipRoutes } from "./membership.ts";
 import { nextIdRange, optionRoutes } from "./options.ts";
 import { nodeRow, storageRow } from "./rows.ts";
 
@@ -85,19 +87,20 @@ function resources(call: Call, type: string | undefined): Row[] {
 
 function status({ cluster, node: local }: Call): Row[] {
   const { name, nodes, quorate } = cluster;
-  const members = [...nodes.values()].map((node, index) => ({
+  const corosync = corosyncOf(cluster);
+  const members = [...nodes.values()].map((node) => ({
     id: `node/${node.name}`,
     type: "node",
     name: node.name,
     ip: node.address,
     level: "",
     local: bit(node === local),
-    nodeid: name ? index + 1 : 0,
+    nodeid: corosync?.members.get(node.name)?.nodeid ?? 0,
     online: bit(node.online),
   }));
   return name
     ? [
-        { id: "cluster", type: "cluster", name, nodes: nodes.size, quorate: bit(quorate), version: nodes.size },
+        { id: "cluster", type: "cluster", name, nodes: nodes.size, quorate: bit(quorate), version: corosync?.version },
         ...members,
       ]
     : members;
@@ -129,5 +132,6 @@ export const clusterArea: Area = {
     get("/cluster/status", { allow: needs("/", "Sys.Audit"), privileged: true }, status),
     get("/cluster/nextid", { allow: anyUser, params: { vmid } }, (call, input) => nextId(call, input.vmid)),
     ...optionRoutes,
+    ...membershipRoutes,
   ],
 };

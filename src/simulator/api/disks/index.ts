@@ -5,7 +5,7 @@ import { flag, integer, oneOf, required } from "../../core/params.ts";
 import { properties } from "../../core/properties.ts";
 import { type Area, del, get, needs, post } from "../../core/route.ts";
 import { GiB, splitList } from "../../core/text.ts";
-import { slice } from "../../model/cluster.ts";
+import type { ClusterNode } from "../../model/cluster.ts";
 import { Storage } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 
@@ -24,11 +24,11 @@ const mayRead = { allow: needs("/", "Sys.Audit"), privileged: true };
 const mayChange = needs("/", "Sys.Modify");
 const draidConfig = properties({ data: required(integer(1)), spares: required(integer(0)) });
 
-const nodes = slice(() => new Map<string, Disks>());
+const nodes = new WeakMap<ClusterNode, Disks>();
 
-function disksOf({ cluster, node }: Job): Disks {
-  const disks = nodes(cluster).get(node.name) ?? { pools: new Map(), used: new Set() };
-  nodes(cluster).set(node.name, disks);
+function disksOf({ node }: Job): Disks {
+  const disks = nodes.get(node) ?? { pools: new Map(), used: new Set() };
+  nodes.set(node, disks);
   return disks;
 }
 

@@ -58,12 +58,12 @@ const settings = {
   ovs_options: text({ maxLength: 1024 }),
 };
 
-function editable({ cluster, node }: Call): Interfaces {
-  const { staged, current } = networkOf(cluster, node);
+function editable({ node }: Call): Interfaces {
+  const { staged, current } = networkOf(node);
   return structuredClone(staged ?? current);
 }
 
-function rowOf({ cluster, node }: Call, all: Interfaces, name: string): Row {
+function rowOf({ node }: Call, all: Interfaces, name: string): Row {
   const stanza = all.get(name) ?? badParams({ iface: "interface does not exist" });
   const [address, netmask] = stanza.cidr?.split("/") ?? [];
   const [address6, netmask6] = stanza.cidr6?.split("/") ?? [];
@@ -73,7 +73,7 @@ function rowOf({ cluster, node }: Call, all: Interfaces, name: string): Row {
     ...{ address, netmask, address6, netmask6 },
     ...(stanza.type === "bridge" && { bridge_fd: "0", bridge_stp: "off" }),
     ...(stanza.type === "vlan" && { exists: null, "vlan-id": id, "vlan-raw-device": parent }),
-    active: networkOf(cluster, node).active.has(name) ? 1 : undefined,
+    active: networkOf(node).active.has(name) ? 1 : undefined,
     autostart: stanza.autostart && 1,
     bridge_vlan_aware: stanza.bridge_vlan_aware && 1,
     families: splitList(stanza.families),
@@ -89,7 +89,7 @@ function maySee({ caller, cluster }: Call, zone: string, bridge: string): boolea
 }
 
 function changesOf({ cluster, node }: Call): string | undefined {
-  const { current, staged = current } = networkOf(cluster, node);
+  const { current, staged = current } = networkOf(node);
   const [before = "", after = ""] = [current, staged].map((each) => `${fileLines(each).join("\n")}\n`);
   if (before === after) return undefined;
   const [file, time] = ["/etc/network/interfaces", new Date(cluster.clock.epoch() * 1000).toISOString()];
@@ -152,8 +152,8 @@ function store(call: Call, all: Interfaces, name: string, creating: boolean): vo
   stage(call, all);
 }
 
-function stage({ cluster, node }: Call, all: Interfaces): void {
-  networkOf(cluster, node).staged = written(all, node.nics);
+function stage({ node }: Call, all: Interfaces): void {
+  networkOf(node).staged = written(all, node.nics);
 }
 
 function holding(call: Call, name: string): Interfaces {
@@ -175,8 +175,8 @@ export const networkArea: Area = {
     put("/nodes/{node}/network", { allow, params: { "regenerate-frr": only(9, flag) } }, (call) =>
       call.task("srvreload", "networking", reloadNetwork),
     ),
-    del("/nodes/{node}/network", { allow }, ({ cluster, node }) => {
-      networkOf(cluster, node).staged = undefined;
+    del("/nodes/{node}/network", { allow }, ({ node }) => {
+      networkOf(node).staged = undefined;
     }),
     get(
       "/nodes/{node}/network/{iface}",

@@ -1,7 +1,7 @@
 /** A node's `/etc/network/interfaces`, and the staged copy that edits go to. */
 import { fail } from "../../core/errors.ts";
 import { splitList, truthy } from "../../core/text.ts";
-import { type Cluster, type ClusterNode, slice } from "../../model/cluster.ts";
+import type { ClusterNode } from "../../model/cluster.ts";
 
 /** The options of one interface. Addresses are held as `cidr` and `cidr6`. */
 export type Stanza = Record<string, string | undefined>;
@@ -21,7 +21,7 @@ const RANKS: Readonly<Record<string, number>> = { eth: 2, bond: 4, bridge: 5, vl
 const HEADING = [...Array<string>(10).fill("#"), ""];
 const DOTTED = /^(\S+)\.(\d+)$/;
 
-const networks = slice(() => new Map<string, NodeNetwork>());
+const networks = new WeakMap<ClusterNode, NodeNetwork>();
 
 /** The first bridge has the first card and the node's address. */
 function installed({ bridges, nics, address }: ClusterNode): NodeNetwork {
@@ -33,9 +33,9 @@ function installed({ bridges, nics, address }: ClusterNode): NodeNetwork {
   return { current, active: new Set([...nics.slice(0, 1), ...bridges]) };
 }
 
-export function networkOf(cluster: Cluster, node: ClusterNode): NodeNetwork {
-  const network = networks(cluster).get(node.name) ?? installed(node);
-  networks(cluster).set(node.name, network);
+export function networkOf(node: ClusterNode): NodeNetwork {
+  const network = networks.get(node) ?? installed(node);
+  networks.set(node, network);
   return network;
 }
 

@@ -17,7 +17,7 @@ function broughtUp(all: Interfaces): Set<string> {
 /** Puts a node's staged interfaces and the running SDN configuration into effect. */
 export async function reloadNetwork(job: Job): Promise<void> {
   const { cluster, node } = job;
-  const network = networkOf(cluster, node);
+  const network = networkOf(node);
   network.current = network.staged ?? network.current;
   network.staged = undefined;
   await job.sleep(RELOAD_MS);

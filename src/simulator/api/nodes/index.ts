@@ -48,7 +48,7 @@ export const nodesArea: Area = {
     get("/nodes", { allow: anyUser }, (call) =>
       [...call.cluster.nodes.values()].map((node) => ({
         ...nodeRow(call, node),
-        ssl_fingerprint: call.cluster.fingerprint,
+        ssl_fingerprint: (node.certificate ?? call.cluster).fingerprint,
       })),
     ),
     get("/nodes/{node}/version", { allow: anyUser }, ({ cluster }) => VERSIONS[cluster.pve]),

@@ -5,11 +5,12 @@ import { digest, ip } from "../../core/formats.ts";
 import { required, text } from "../../core/params.ts";
 import { type Call, get, needs, post, put } from "../../core/route.ts";
 import { sha1 } from "../../core/text.ts";
-import { slice } from "../../model/cluster.ts";
+import type { ClusterNode } from "../../model/cluster.ts";
 
-const files = slice(() => ({ hosts: new Map<string, string>(), zones: new Map<string, string>() }));
+const hostsFiles = new WeakMap<ClusterNode, string>();
+const timeZones = new WeakMap<ClusterNode, string>();
 
-function hostsOf({ cluster, node }: Call): string {
+function hostsOf({ node }: Call): string {
   const installed = [
     "127.0.0.1 localhost.localdomain localhost",
     `${node.address} ${node.name}.example.test ${node.name}`,
@@ -18,7 +19,7 @@ function hostsOf({ cluster, node }: Call): string {
     "::1     ip6-localhost ip6-loopback",
     "",
   ];
-  return files(cluster).hosts.get(node.name) ?? installed.join("\n");
+  return hostsFiles.get(node) ?? installed.join("\n");
 }
 
 function checkHosts(data: string): void {
@@ -68,16 +69,16 @@ export const systemRoutes = [
   post("/nodes/{node}/hosts", { allow: modify, params: { data: required(text()), digest } }, (call, input) => {
     assertUnmodified(sha1(hostsOf(call)), input.digest);
     checkHosts(input.data);
-    files(call.cluster).hosts.set(call.node.name, input.data);
+    hostsFiles.set(call.node, input.data);
   }),
 
   get("/nodes/{node}/time", { allow: audit }, ({ cluster, node }) => {
-    const timezone = files(cluster).zones.get(node.name) ?? "UTC";
+    const timezone = timeZones.get(node) ?? "UTC";
     const time = cluster.clock.epoch();
     return { timezone, time, localtime: time + (offsetOf(timezone, time * 1000) ?? 0) };
   }),
   put("/nodes/{node}/time", { allow: modify, params: { timezone: required(text()) } }, (call, { timezone }) => {
     if (offsetOf(timezone, 0) === undefined) badParams({ timezone: "No such timezone" });
-    files(call.cluster).zones.set(call.node.name, timezone);
+    timeZones.set(call.node, timezone);
   }),
 ];

@@ -8,7 +8,7 @@ import { declared, required, typed } from "../../core/params.ts";
 import { anyUser, del, get, needs, post, put, type Route } from "../../core/route.ts";
 import { GiB, sha1, sortedEntries, splitList } from "../../core/text.ts";
 import { activate, makesDirectory } from "../../model/activation.ts";
-import { type Cluster, slice } from "../../model/cluster.ts";
+import { type Cluster, type ClusterNode, slice } from "../../model/cluster.ts";
 import { isUnreachable } from "../../model/outside.ts";
 import { Storage, storageOf } from "../../model/storage.ts";
 import { allOptions, changeableOptions, PLUGINS, type Plugin, storageType } from "./options.ts";
@@ -146,6 +146,16 @@ function recoverVolumes(cluster: Cluster, storage: Storage): void {
   const former = abandoned(cluster).get(placeOf(storage));
   for (const node of cluster.nodes.keys()) {
     for (const volume of former?.volumes(node) ?? []) storage.put(node, volume.name, volume);
+  }
+}
+
+/** A node that joins loses its definitions, and keeps its data for those of the cluster that name the same place. */
+export function bringVolumes(cluster: Cluster, { name }: ClusterNode, former: Cluster): void {
+  const known = [...cluster.storages.values(), ...abandoned(cluster).values()];
+  for (const own of [...former.storages.values()].filter(({ shared }) => !shared)) {
+    const same = known.find((storage) => placeOf(storage) === placeOf(own));
+    if (!same) abandoned(cluster).set(placeOf(own), own);
+    else if (!same.shared) for (const volume of own.volumes(name)) same.put(name, volume.name, volume);
   }
 }
 

@@ -8,7 +8,7 @@ import type { Storage } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 import { defaultFormat } from "../../model/volumes.ts";
 import { contentRoutes } from "./content.ts";
-import { definitionRoutes } from "./definitions.ts";
+import { bringVolumes, definitionRoutes } from "./definitions.ts";
 import { fileRoutes } from "./files.ts";
 import { contentType, maySee } from "./options.ts";
 
@@ -80,4 +80,5 @@ export const storageArea: Area = {
     ...fileRoutes,
     ...definitionRoutes,
   ],
+  nodeJoined: bringVolumes,
 };
