@@ -34,7 +34,9 @@ export async function serve(options: Options): Promise<void> {
   for (const fault of options.fault ?? []) sim.faults.add(fault);
   const signalled = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
   const { endpoint, token, password } = sim;
-  const others = Object.entries(sim.unjoined).map(([name, node]) => [name, { endpoint: node.endpoint, token: node.token }] as const);
+  const others = Object.entries(sim.unjoined).map(
+    ([name, node]) => [name, { endpoint: node.endpoint, token: node.token }] as const,
+  );
   const unjoined = others.length > 0 ? Object.fromEntries(others) : undefined;
   if (options.json) console.log(JSON.stringify({ endpoint, token, password, unjoined }));
   else {
