@@ -6,6 +6,7 @@ import { selfSigned } from "../../src/engines/terraform/certificate.ts";
 import { tofu } from "../support/engine.ts";
 import { allGuests } from "../support/guests.ts";
 import { ROOT, succeed, tool, writeFiles } from "../support/programs.ts";
+import { auditorToken } from "../support/pveum.ts";
 import { website } from "../support/servers.ts";
 
 const all = await entries();
@@ -29,6 +30,21 @@ function merged(examples: typeof all) {
 function unapplied(examples: typeof all, addresses: string[]) {
   const prefix = ({ kind, name }: (typeof all)[number]) => `${kind === "resources" ? "" : "data."}${name}.`;
   return examples.map(prefix).filter((start) => !addresses.some((address) => address.startsWith(start)));
+}
+
+/** What Proxmox shows to no read-only login, in any way. */
+const HIDDEN_FROM_AUDITORS = /vm-999999999-|ACME (account|DNS plugin)/;
+
+/** Plans each resource with a token that has only PVEAuditor. */
+async function expectAuditorToPlan(work: Awaited<ReturnType<typeof tofu.workspace>>) {
+  const login = { ...work.env };
+  Object.assign(work.env, { PROXMOX_VE_API_TOKEN: await auditorToken(work.sim), PROXMOX_VE_PASSWORD: undefined });
+  const resources = Object.keys(work.instances()).filter((address) => !address.startsWith("data."));
+  const { actions, warnings } = await work.planActions(undefined, ...resources.map((each) => `-target=${each}`));
+  Object.assign(work.env, login);
+  expect(actions).toEqual({});
+  const unseen = warnings.map(({ summary }) => summary).filter((summary) => summary.includes("not refreshed"));
+  expect(unseen.filter((summary) => !HIDDEN_FROM_AUDITORS.test(summary))).toEqual([]);
 }
 
 it("has an example of every type, and of nothing else", () => {
@@ -76,6 +92,7 @@ it("applies the examples, plans nothing more, and destroys them", async () => {
   await work.apply();
   expect(unapplied(examples, Object.keys(work.instances()))).toEqual([]);
   await work.expectEmptyPlan();
+  await expectAuditorToPlan(work);
   await work.destroy();
   expect((await allGuests(work.sim)).map(({ vmid }) => vmid)).toEqual([]);
   for (const path of ["/pools", "/cluster/sdn/zones", "/cluster/backup", "/cluster/ha/resources"]) {
@@ -90,6 +107,7 @@ it("does the same with those for Proxmox VE 8", async () => {
   expect(unapplied(examples, Object.keys(work.instances()))).toEqual([]);
   expect(await work.sim.call("GET", "/cluster/ha/groups/databases")).toMatchObject({ nodes: "pve:2,pve2:1" });
   await work.expectEmptyPlan();
+  await expectAuditorToPlan(work);
   await work.destroy();
   expect(await work.sim.call("GET", "/cluster/ha/groups")).toEqual([]);
 });

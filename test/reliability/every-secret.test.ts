@@ -177,6 +177,10 @@ describe.each(secrets.map((secret) => [titleOf(secret), secret] as const))("%s",
     expect((await resource.apply(first.config)).action).toBe("update");
     await resource.expectEmptyPlan();
     expect(holds(resource.state, first.mark)).toBe(false);
+    if (attribute.twin?.of === "encryption_key") {
+      expect((await resource.planFailing(second.config)).text).toContain("would delete its encryption key");
+      resource.tainted = true;
+    }
     await resource.apply(second.config);
 
     expect([arrived(second.mark), holds(resource.state, second.mark)]).toEqual([true, false]);

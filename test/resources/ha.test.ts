@@ -43,7 +43,7 @@ describeLifeCycle("proxmox_haresource", {
   },
   samples: {
     resource_id: sample("ct:200").or("ct:200", { with: { type: "ct" } }),
-    state: "stopped",
+    state: sample("started", { stays: true }),
     group: "fast",
     failback: false,
     max_restart: 0,

@@ -19,3 +19,9 @@ export async function pveum(sim: Simulator, printed: string) {
   }
   return token;
 }
+
+/** A token that has only PVEAuditor, on one path. */
+export function auditorToken(sim: Simulator, path = "/") {
+  const grant = `pveum acl modify ${path} --users auditor@pve --roles PVEAuditor`;
+  return pveum(sim, `pveum user add auditor@pve\n${grant}\npveum user token add auditor@pve plans --privsep 0`);
+}

@@ -1,5 +1,6 @@
 import { type Api, apiPath } from "../api.ts";
 import { hasCode, PveError } from "../errors.ts";
+import { hideCredentialsIn } from "../formats/url.ts";
 import { classify, Setback } from "./classify.ts";
 
 /** A task outlives a restart of the daemons, so silence is borne for longer than in other reads. */
@@ -75,7 +76,7 @@ async function tailOf(api: Api, path: string, count: number): Promise<string[]> 
     const first = await page(0);
     const { data } = (first.total ?? 0) > PAGE ? await page((first.total ?? 0) - PAGE) : first;
     return data
-      .map(({ t }) => String(t).slice(0, 500))
+      .map(({ t }) => hideCredentialsIn(String(t)).slice(0, 500))
       .filter(Boolean)
       .slice(-count);
   } catch {

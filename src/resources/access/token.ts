@@ -1,7 +1,8 @@
 import { apiPath, atLeast } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, text } from "../../schema/attributes.ts";
-import { defineObject, idOutput, matching, trimmedCodec } from "../generic/index.ts";
+import { readOrList } from "../generic/audited.ts";
+import { defineObject, idOutput, matching, type Row, trimmedCodec } from "../generic/index.ts";
 import { checkExpiry, checkUserId, expiryCodec, NEVER } from "./fields.ts";
 
 export const token = defineObject({
@@ -40,6 +41,14 @@ export const token = defineObject({
       sensitive: true,
     }),
   },
+  fetch: ({ user_id, token_name }, api) =>
+    readOrList(api, api.get(apiPath`/access/users/${user_id}/token/${token_name}`), {
+      async find() {
+        const users = await api.shared<{ userid: string; tokens?: Row[] }[]>("/access/users", { full: true });
+        return users.find(({ userid }) => userid === user_id)?.tokens?.find(({ tokenid }) => tokenid === token_name);
+      },
+      needs: ["Sys.Audit", "/access/groups"],
+    }),
   // Before 9.1 the server ignores an empty comment, but trims a blank one away.
   params: async (params, { api }) =>
     params.comment === "" && !atLeast(await api.version(), "9.1") ? { ...params, comment: " " } : params,

@@ -4,12 +4,15 @@ import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { type Codec, field, flag, integer, type StateOf, text, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { apiOf, defineDataSource } from "../connection.ts";
+import type { Change, Operation } from "../../schema/resource.ts";
+import { apiOf, type Connection, defineDataSource } from "../connection.ts";
 import { asOutputs, decodeRow, defineObject, idOutput, matching, type Row, type Write } from "../generic/index.ts";
 import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 
 /** Saving or freeing a large VM's memory is slow. */
 const WRITE_MS = 30 * 60_000;
+
+const DISKS_MUST = "Every disk must be on a storage that takes snapshots (LVM-thin, ZFS, Ceph), or be a qcow2 file.";
 
 const spellNote = (note: string): string => note.replace(/[^\S\n]*\n/g, "\n").trim();
 const noteCodec: Codec<string> = { encode: spellNote, decode: (stored) => stored.trimEnd(), normalize: spellNote };
@@ -83,6 +86,21 @@ function memoryOfContainer(vmId: number): Problem {
   ]);
 }
 
+async function planSnapshot({ prior, config, replace }: Change, op: Operation<Connection | undefined>): Promise<void> {
+  const { vm_id: vmId, include_memory } = config;
+  if (!op.provider || typeof vmId !== "number" || (prior && replace.length === 0 && include_memory !== true)) return;
+  const api = op.provider.client.api(op);
+  const guest = (await inventory(api)).guests.get(vmId);
+  if (guest?.type === "lxc" && include_memory === true && !prior?.include_memory) throw memoryOfContainer(vmId);
+  if (!guest || (prior && replace.length === 0)) return;
+  const path = apiPath`/nodes/${guest.node}/${guest.type}/${vmId}/feature`;
+  const asked = api.get<{ hasFeature?: number }>(path, { feature: "snapshot" });
+  const answer = await unless(asked, "absent", "failed", "forbidden", "unreachable", "unavailable");
+  if (!answer || Number(answer.hasFeature)) return;
+  const detail = `${DISKS_MUST}\nThe apply will fail unless this run changes that first.`;
+  op.warn(`Guest ${vmId} cannot have snapshots`, detail, ["vm_id"]);
+}
+
 async function take({ vmstate: _, ...params }: Params, { api, state }: Write<Snapshot>): Promise<undefined> {
   const { path, isVm } = await requireGuest(api, state.vm_id);
   if (state.include_memory && !isVm) throw memoryOfContainer(state.vm_id);
@@ -91,8 +109,7 @@ async function take({ vmstate: _, ...params }: Params, { api, state }: Write<Sna
     await api.task("POST", path, { ...params, vmstate: state.include_memory || undefined }, { happened });
   } catch (error) {
     if (!hasCode(error, "failed") || !error.message.includes("snapshot feature is not available")) throw error;
-    const remedy = "Every disk must be on a storage that takes snapshots (LVM-thin, ZFS, Ceph), or be a qcow2 file.";
-    throw new Problem(`Guest ${state.vm_id} cannot have snapshots`, remedy, ["vm_id"], { cause: error });
+    throw new Problem(`Guest ${state.vm_id} cannot have snapshots`, DISKS_MUST, ["vm_id"], { cause: error });
   }
 }
 
@@ -109,10 +126,7 @@ const snapshotObject = defineObject({
   path: "/snapshot/{name}",
   unset: "empty",
   timeout: (_, kind) => (kind === "read" ? undefined : WRITE_MS),
-  async plan({ prior, config: { vm_id, include_memory } }, op) {
-    if (prior?.include_memory || !op.provider || include_memory !== true || typeof vm_id !== "number") return;
-    if ((await inventory(op.provider.client.api(op))).guests.get(vm_id)?.type === "lxc") throw memoryOfContainer(vm_id);
-  },
+  plan: planSnapshot,
   fetch,
   send: {
     create: take,

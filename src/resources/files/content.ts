@@ -14,10 +14,14 @@ export interface Place {
 export interface Stored {
   readonly volid: string;
   readonly size: number;
+  /** The server tells only the room that it takes, as for an inactive qcow2 volume on LVM. `size` is then too large. */
+  readonly approximate?: boolean;
   readonly format: string;
   readonly content?: string;
   readonly vmid?: number;
 }
+
+type Listed = Omit<Stored, "size"> & { readonly size?: number; readonly "approximate-size"?: number };
 
 /** What a resource calls its node and its storage, for errors. */
 export interface Spelling {
@@ -54,10 +58,13 @@ export async function findStored(api: Api, place: Place, age: "shared" | "fresh"
     throw hasCode(error, "absent", "failed") ? new PveError("unavailable", error.message, error.facts) : error;
   });
   // Each type of storage has its own words for a missing volume.
-  const found =
-    all.find(({ volid }) => volid === place.id) ??
-    (await unless(api.get<Stored>(volumePath(place)), "absent", "failed"));
-  return found && { ...found, volid: place.id, size: Number(found.size) };
+  const listed: Listed | undefined = all.find(({ volid }) => volid === place.id);
+  const own =
+    listed?.size === undefined ? await unless(api.get<Stored>(volumePath(place)), "absent", "failed") : undefined;
+  const found = listed ?? own;
+  const size = own?.size ?? listed?.size;
+  const approximate = size === undefined;
+  return found && { ...found, volid: place.id, size: Number(size ?? listed?.["approximate-size"] ?? 0), approximate };
 }
 
 /** The same, but undefined is proof of absence. An LVM storage whose volume group is away lists nothing, with no error. */

@@ -12,6 +12,7 @@ import {
 } from "../generic/index.ts";
 import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 import { comment } from "./fields.ts";
+import { volumesLeftOut } from "./left-out.ts";
 
 const JOBS = "/cluster/replication";
 
@@ -49,7 +50,9 @@ function removalOf(api: Api, id: string): Promise<boolean> {
 
 const replicationObject = defineObject({
   noun: "replication job",
-  description: "Copies a guest's ZFS disks to another node, on a schedule. Destroying it deletes the copies.",
+  description:
+    "Copies a guest's ZFS disks to another node, on a schedule. Destroying it deletes the copies.\n\n" +
+    "Proxmox copies no attached `proxmox_volume`, so a guest with one on local storage is refused unless that disk has `replicate = false`.",
   attributes,
   id: "{id}",
   importExample: "100-0",
@@ -62,7 +65,17 @@ const replicationObject = defineObject({
     // A migration to the target turns the job round. It is still the same job.
     return target && row.source === target ? { ...row, target } : row;
   },
+  // The same run may yet mend the guest, so only the apply refuses.
+  async plan({ prior, planned: { id, disable }, replace }, op) {
+    if (!op.provider || typeof id !== "string" || (prior && disable === true)) return;
+    const gap = await unless(volumesLeftOut(op.provider.client.api(op), id, "shared"), "forbidden", "unreachable");
+    const outcome =
+      prior && replace.length === 0 ? "" : "\nThe apply will refuse the job unless this run changes that first.";
+    if (gap) op.warn(gap.summary, gap.detail + outcome, gap.path);
+  },
   async around(perform, { kind, state, api, op }) {
+    const gap = kind === "create" && (await volumesLeftOut(api, state.id, "fresh"));
+    if (gap) throw gap;
     if (kind === "create") await removalOf(api, state.id);
     await perform();
     if (kind !== "delete" || (await unless(removalOf(api.within(REMOVAL_MS), state.id), "timeout"))) return;

@@ -1,3 +1,7 @@
+import { inventory } from "../../guest/cluster/inventory.ts";
+import { readStatus } from "../../guest/cluster/observe.ts";
+import type { Api } from "../../pve/api.ts";
+import { unless } from "../../pve/errors.ts";
 import { flag, integer, text, textSet } from "../../schema/attributes.ts";
 import { UNKNOWN } from "../../schema/values.ts";
 import { column, defineObject, idOutput, listDataSource, objectDataSource } from "../generic/index.ts";
@@ -7,6 +11,15 @@ import { comment, configName, serviceIdFault } from "./fields.ts";
 const KINDS = ["vm", "ct"];
 const meant = (state: string): string => (state === "enabled" ? "started" : state);
 const kindOf = (id: string): string => id.replace(/:.*/, "");
+
+/** The state that leaves a guest running or stopped as it is. For one that cannot be seen, Proxmox's own default. */
+async function stateAsItIs(api: Api, id: string): Promise<string> {
+  const vmId = Number(id.replace(/.*:/, ""));
+  const row = (await inventory(api, "fresh")).guests.get(vmId);
+  const kind = row?.type === "lxc" ? "lxc" : "qemu";
+  const status = row && (await unless(readStatus(api, { kind, vmId, node: row.node }), "absent", "unreachable"));
+  return status && !status.running ? "stopped" : "started";
+}
 
 const resourceObject = defineObject({
   noun: "HA resource",
@@ -21,11 +34,15 @@ const resourceObject = defineObject({
       check: serviceIdFault,
     }),
     type: text("`vm` or `ct`, as in `resource_id`.", { api: false, computed: true, oneOf: KINDS }),
-    state: text("What the manager makes of the guest. Starting or stopping the guest changes it too.", {
-      default: "started",
-      oneOf: ["started", "stopped", "disabled", "ignored", "enabled"],
-      same: (a, b) => meant(a) === meant(b),
-    }),
+    state: text(
+      "What the manager makes of the guest. If omitted, it follows the guest's power: starting or stopping the guest changes it.",
+      {
+        computed: true,
+        serverDefault: "started",
+        oneOf: ["started", "stopped", "disabled", "ignored", "enabled"],
+        same: (a, b) => meant(a) === meant(b),
+      },
+    ),
     group: text("The HA group that says where it runs. From Proxmox VE 9, a `proxmox_harule` says that.", {
       until: "9.0",
       check: configName,
@@ -45,10 +62,17 @@ const resourceObject = defineObject({
     if (typeof type !== "string" || typeof id !== "string" || kindOf(id) === type) return;
     report.error("Invalid type", `It is "${type}", but resource_id is "${id}". Remove type.`, ["type"]);
   },
-  plan(change) {
-    const { type = null, resource_id: id } = change.config;
+  kept: ["state"],
+  async plan(change, op) {
+    const { type = null, state = null, resource_id: id } = change.config;
+    // Only the configuration may take a guest out of the manager's hands.
+    if (state === null && change.prior?.state === "ignored" && op.provider && typeof id === "string") {
+      change.planned = { ...change.planned, state: await stateAsItIs(op.provider.client.api(op), id) };
+    }
     if (type === null) change.planned = { ...change.planned, type: typeof id === "string" ? kindOf(id) : UNKNOWN };
   },
+  params: async (params, { kind, state, api }) =>
+    kind === "create" ? { ...params, state: params.state ?? (await stateAsItIs(api, state.resource_id)) } : params,
   derive: (_, state) => ({ type: kindOf(state.resource_id) }),
 });
 

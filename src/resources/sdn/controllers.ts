@@ -1,7 +1,9 @@
+import { apiPath } from "../../pve/api.ts";
 import { integer, text, textSet } from "../../schema/attributes.ts";
 import { isZero } from "../../schema/meaning.ts";
 import { isKnown } from "../../schema/values.ts";
-import { matching, objectDataSource } from "../generic/index.ts";
+import { readOrList } from "../generic/audited.ts";
+import { matching, objectDataSource, type Row } from "../generic/index.ts";
 import { ipAddresses } from "../network/addresses.ts";
 import { checkFabricId, defineSdnObject, sdnId } from "./object.ts";
 
@@ -25,6 +27,11 @@ export const evpnController = defineSdnObject(
     path: "/cluster/sdn/controllers/{id}",
     collection: "/cluster/sdn/controllers",
     fixed: { type: "evpn" },
+    fetch: ({ id }, api) =>
+      readOrList(api, api.get(apiPath`/cluster/sdn/controllers/${id}`), {
+        find: async () => (await api.shared<Row[]>("/cluster/sdn/controllers")).find((row) => row.controller === id),
+        needs: ["SDN.Audit", `/sdn/controllers/${id}`],
+      }),
     validate({ peers = null, fabric = null }, report) {
       if (isKnown(peers) && isKnown(fabric) && isZero(peers) === isZero(fabric))
         report.error("Invalid peers", "Set exactly one of peers and fabric.", ["peers"]);

@@ -1,5 +1,7 @@
+import { apiPath } from "../../pve/api.ts";
 import { type Attributes, field, flag, integer, text, textSet, types } from "../../schema/attributes.ts";
 import type { DataSource } from "../connection.ts";
+import { readOrList } from "../generic/audited.ts";
 import {
   asOutputs,
   listDataSource,
@@ -102,7 +104,11 @@ export function zone(type: keyof typeof KINDS): ObjectResource {
       path: "/cluster/sdn/zones/{id}",
       collection: "/cluster/sdn/zones",
       fixed: { type },
-      readParams: PENDING,
+      fetch: ({ id }, api) =>
+        readOrList(api, api.get(apiPath`/cluster/sdn/zones/${String(id)}`, PENDING), {
+          find: async () => (await api.shared<Row[]>("/cluster/sdn/zones", PENDING)).find(({ zone }) => zone === id),
+          needs: ["SDN.Audit", `/sdn/zones/${id}`],
+        }),
       reshape,
       // The server looks for the plugin of `dnszone` in the same request.
       resend: ["dns"],

@@ -1,3 +1,4 @@
+import { apiPath } from "../../pve/api.ts";
 import {
   type Attribute,
   type Codec,
@@ -8,7 +9,8 @@ import {
   text,
   textSet,
 } from "../../schema/attributes.ts";
-import { type Declaration, matching } from "../generic/index.ts";
+import { readOrList } from "../generic/audited.ts";
+import { type Declaration, matching, type Row } from "../generic/index.ts";
 import { storageUse } from "../in-use.ts";
 
 export const checkStorageName = matching(
@@ -28,7 +30,7 @@ export const VOLUME_CONTENT = ["images", "rootdir"];
 
 type Endpoint = Pick<
   Declaration<{ readonly id: string }>,
-  "usedAs" | "collection" | "path" | "id" | "digest" | "fixed" | "sharedWithOthers"
+  "usedAs" | "fetch" | "collection" | "path" | "id" | "digest" | "fixed" | "sharedWithOthers"
 >;
 
 export function storageEndpoint(type: string): Endpoint {
@@ -37,6 +39,11 @@ export function storageEndpoint(type: string): Endpoint {
     path: "/storage/{id}",
     id: "{id}",
     digest: true,
+    fetch: ({ id }, api) =>
+      readOrList(api, api.get(apiPath`/storage/${id}`), {
+        find: async () => (await api.shared<Row[]>("/storage")).find(({ storage }) => storage === id),
+        needs: ["Datastore.Audit", `/storage/${id}`],
+      }),
     fixed: { type },
     sharedWithOthers: ["backups"],
     usedAs: ({ id }) => storageUse(id),

@@ -36,6 +36,10 @@ const ROUNDING = 4 * UNITS.M;
 /** No cluster counts this far, and no random range is likely to. */
 const OUT_OF_REACH = 1_000_000;
 
+const SUBVOL_OWNER =
+  "Proxmox leaves it owned by the node's root. Set keep_attributes = true on the mount point (from Proxmox VE 9.1), " +
+  "or run chown 100000:100000 on it on the node. A privileged container needs neither.";
+
 const bytesOf = (size: string | undefined): number => parseSize(size ?? "", "G") ?? 0;
 
 const attributes = {
@@ -88,7 +92,14 @@ export const volume: Resource = defineResource({
         ["owner_vm_id"],
       );
     }
-    if (api && node && storage) await warnUnless(usableStorage(api, node.trim(), storage.trim(), DISKS, names), op);
+    const format = textAt(change.planned, "format");
+    if (format === "subvol")
+      op.warn("An unprivileged container cannot write to a new subvol", SUBVOL_OWNER, ["format"]);
+    if (!api || !node || !storage) return;
+    const usable = usableStorage(api, node.trim(), storage.trim(), DISKS, names);
+    await warnUnless(usable, op);
+    const found = await usable.catch(() => undefined);
+    if (found && format) requireFormat(found, format);
   },
 
   planDelete(prior, op) {
@@ -133,9 +144,10 @@ export const volume: Resource = defineResource({
       const remedy = "Destroying that guest can delete the volume. Copy the data to a new proxmox_volume first.";
       op.warn(`A guest has taken VMID ${owner}, and now owns ${id}`, remedy, ["owner_vm_id"]);
     }
-    return readStored<Volume>(api, placeOf(prior, names), ({ size, format }) => {
+    return readStored<Volume>(api, placeOf(prior, names), ({ size, format, approximate }) => {
       const excess = size - bytesOf(prior.size);
-      return { format, size: prior.size && excess >= 0 && excess < ROUNDING ? prior.size : spell(size) };
+      const unchanged = approximate || (excess >= 0 && excess < ROUNDING);
+      return { format, size: prior.size && unchanged ? prior.size : spell(size) };
     });
   },
 
@@ -145,7 +157,8 @@ export const volume: Resource = defineResource({
     const stored = await findStored(api, place, "fresh");
     if (!stored) throw new Problem(`${place.id} is not on ${place.node}`, "Plan again.");
     const bytes = bytesOf(wanted.size);
-    if (bytes > stored.size) await grow(api, place, bytes, prior.owner_vm_id);
+    if (bytes > (stored.approximate ? bytesOf(prior.size) : stored.size))
+      await grow(api, place, bytes, prior.owner_vm_id);
     return {};
   },
 
@@ -178,9 +191,8 @@ function spell(bytes: number): string {
   return bytes % UNITS.K === 0 ? formatSize(bytes) : `${bytes / UNITS.K}K`;
 }
 
-function naming({ id, type }: Storage, owner: number, name: string, format: string): { filename: string; id: string } {
-  const files = FILE_STORAGES.includes(type);
-  const formats = files
+function requireFormat({ id, type }: Storage, format: string): void {
+  const formats = FILE_STORAGES.includes(type)
     ? ["raw", "qcow2", "vmdk", "subvol"]
     : ({ zfspool: ["raw", "subvol"], lvm: ["raw", "qcow2"] }[type] ?? ["raw"]);
   if (!formats.includes(format)) {
@@ -190,6 +202,12 @@ function naming({ id, type }: Storage, owner: number, name: string, format: stri
       ["format"],
     );
   }
+}
+
+function naming(storage: Storage, owner: number, name: string, format: string): { filename: string; id: string } {
+  requireFormat(storage, format);
+  const { id, type } = storage;
+  const files = FILE_STORAGES.includes(type);
   const filename = `${format === "subvol" ? "subvol" : "vm"}-${owner}-${name}${files || format === "qcow2" ? `.${format}` : ""}`;
   return { filename, id: `${id}:${files ? `${owner}/` : ""}${filename}` };
 }
