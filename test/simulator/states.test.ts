@@ -35,6 +35,25 @@ describe("a storage that is away", () => {
   });
 });
 
+describe("a cluster file", () => {
+  it("opens with disks on storages that will refuse new ones", async () => {
+    const fixed = { storage: "fixed", type: "dir", path: "/srv/fixed", "create-base-path": 0 };
+    const sim = await simulator({
+      cluster: {
+        extends: "lab",
+        storages: [
+          { id: "usb", type: "dir", content: "images", options: { is_mountpoint: "/media/usb" } },
+          { id: "san", type: "iscsi", content: "images" },
+        ],
+        setup: [{ method: "POST", path: "/storage", params: fixed }],
+        guests: [{ vmid: 100, running: true, config: { scsi0: "usb:1", scsi1: "san:1", scsi2: "fixed:1" } }],
+      },
+    });
+    expect(await sim.call("GET", "/nodes/pve/storage/fixed/content")).toHaveLength(1);
+    await expect(sim.call("GET", "/nodes/pve/storage/usb/content")).rejects.toThrow("is not mounted");
+  });
+});
+
 const haGuest = (vmid: number, node: string) => ({ vmid, node, running: true, ha: true });
 const rule = (affinity: string) => ({
   method: "POST",

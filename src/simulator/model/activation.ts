@@ -54,14 +54,14 @@ export function isActive(storage: Storage, node: string): boolean {
   return storage.isEnabledOn(node) && !isAway(storage, node) && activationProblem(storage, node) === undefined;
 }
 
-export function activate(storage: Storage, node: string): void {
-  const problem = activationProblem(storage, node);
+export function activate(cluster: Cluster, storage: Storage, node: string): void {
+  const problem = cluster.isBeingFurnished ? undefined : activationProblem(storage, node);
   if (problem) fail(problem);
 }
 
 /** The storage, provided that it is enabled on `node` and can be reached from there. */
 export function activeStorage(cluster: Cluster, id: string, node: string): Storage {
   const storage = enabledStorage(cluster, id, node);
-  activate(storage, node);
+  activate(cluster, storage, node);
   return storage;
 }

@@ -110,6 +110,11 @@ export class Cluster {
     return this.nodes.get(name) ?? fail(`no such cluster node '${name}'`);
   }
 
+  /** While its description is carried out, a cluster has every directory, server and LUN that this names. */
+  get isBeingFurnished(): boolean {
+    return this.clock.instant;
+  }
+
   get quorate(): boolean {
     if (this.quorumLost) return false;
     return [...this.nodes.values()].filter((node) => node.online).length > this.nodes.size / 2;

@@ -132,10 +132,14 @@ export interface Allocation {
 export function allocateVolume(job: Job, request: Allocation): Promise<Volume> {
   const node = job.node.name;
   const storage = activeStorage(job.cluster, request.storage, node);
-  if (isAway(storage, node)) fail(`no such volume group '${storage.options.vgname}'`);
+  if (storage.type === "lvm" && isAway(storage, node)) fail(`no such volume group '${storage.options.vgname}'`);
   const format = request.format ?? defaultFormat(storage);
   return underLock(job, storage, () => {
-    if (storage.traits.noun === "iscsi") fail("can't allocate space in iscsi storage");
+    if (storage.traits.noun === "iscsi") {
+      if (!job.cluster.isBeingFurnished) fail("can't allocate space in iscsi storage");
+      const lun = storage.volumes(node).length;
+      return storage.put(node, `0.0.${lun}.scsi-lun${lun}`, { size: request.size });
+    }
     if (!storage.traits.formats.includes(format)) fail(`unsupported format '${format}'`);
     const file = request.file ?? freeDiskName(storage, node, request.vmid, format);
     const name = imageName(storage, request.vmid, file);

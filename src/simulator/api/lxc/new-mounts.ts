@@ -21,7 +21,7 @@ export function plannedMounts(call: Call, settings: Settings, storage = "local")
     const { id, content } = target;
     if (!content.includes("rootdir")) badParams({ storage: `storage '${id}' does not support container directories` });
     call.caller.require(`/storage/${id}`, "Datastore.AllocateSpace");
-    activate(target, call.node.name);
+    activate(call.cluster, target, call.node.name);
   }
   return mounts;
 }

@@ -133,6 +133,7 @@ function hasDirectory(cluster: Cluster, path: string): boolean {
   const known = [...cluster.storages.values(), ...abandoned(cluster).values()].filter((each) => !each.lacksDirectory);
   const paths = ["/home", "/media", "/mnt/pve", "/opt", "/srv", "/tmp", "/var/lib/vz", "/var/tmp"];
   paths.push(...known.flatMap(({ options }) => options.path ?? []));
+  if (cluster.isBeingFurnished) return true;
   return /^\/mnt\/pve\/[^/]+$/.test(path) || paths.some((each) => `${each}/`.startsWith(`${path}/`));
 }
 
@@ -173,7 +174,7 @@ const create = post(
       storage.lacksDirectory =
         isLocalDirectory(type) && !makesDirectory(storage) && !hasDirectory(cluster, options.path ?? "");
       // Activating an RBD storage does nothing, so monitors that cannot be reached show only later.
-      if (storage.isEnabledOn(node.name) && type !== "rbd") activate(storage, node.name);
+      if (storage.isEnabledOn(node.name) && type !== "rbd") activate(cluster, storage, node.name);
       recoverVolumes(cluster, storage);
       addFirstLun(storage);
       cluster.storages.set(id, storage);

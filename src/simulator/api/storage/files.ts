@@ -87,7 +87,7 @@ const upload = post(
     }
     if (!call.cluster.node(node).online)
       fail(`can't activate storage '${storage.id}' on node '${node}': No route to host`);
-    activate(storage, node);
+    activate(call.cluster, storage, node);
     const spool = `/var/tmp/pveupload-${randomBytes(16).toString("hex")}`;
     return call.task("imgcopy", "", async (task) => {
       task.log(`starting file import from: ${spool}`);
@@ -105,7 +105,7 @@ function downloadTarget(call: Call, id: string, content: string): Storage {
   const storage = enabledStorage(call.cluster, id, call.node.name);
   if (!storage.traits.files) fail(`can't upload to storage type '${storage.type}', not a file based storage!`);
   if (!storage.content.includes(content)) fail(`storage '${id}' is not configured for content-type '${content}'`);
-  activate(storage, call.node.name);
+  activate(call.cluster, storage, call.node.name);
   return storage;
 }
 
