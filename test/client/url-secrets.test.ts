@@ -92,3 +92,20 @@ it.each(["proxmox_image", "proxmox_download_file"])("%s gives them to the node o
   expect(site.hits).toContain(`node GET /a.iso?t=${MARK}`);
   expect(told.text).not.toContain(MARK);
 });
+
+it.each<[string, Values]>([
+  ["proxmox_acme_account", { contact: "a@lab.test", directory: `ftp://ops:${MARK}@a.test/` }],
+  ["proxmox_oci_image", { node_name: "pve", datastore_id: "local", reference: `ops:${MARK}@a.test/alpine:3` }],
+])("%s refuses an address without quoting its login", async (type, config) => {
+  const { text } = await (await driver()).resource(type).planFailing(config);
+
+  expect(text).toContain("(hidden)@a.test/");
+  expect(text).not.toContain(MARK);
+});
+
+it("hides the provider's extra headers when a gateway repeats them", async () => {
+  const cluster = await driver({ arguments: { pm_http_headers: `X-Gateway-Token,${MARK}` } });
+  cluster.sim.faults.add({ kind: "error", path: "/version", message: `bad token ${MARK}` });
+
+  expect((await cluster.dataFailing("proxmox_version")).text).toContain("bad token (sensitive)");
+});

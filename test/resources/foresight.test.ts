@@ -151,3 +151,17 @@ describe("an HA resource with no state", () => {
     await ha.expectEmptyPlan();
   });
 });
+
+it("says that a write failed for want of a quorum, and makes it once that is back", async () => {
+  const cluster = await open();
+  const config = { vm_id: 500, node: "pve", power: "stopped" };
+  const vm = await cluster.create("proxmox_vm", config);
+  cluster.sim.faults.setQuorum(false);
+
+  expect((await vm.applyFailing({ ...config, memory: "1G" })).text).toContain("has no quorum");
+
+  cluster.sim.faults.setQuorum(true);
+  await vm.apply();
+  expect(String((await onServer(cluster.sim, 500).config()).memory)).toBe("1024");
+  await vm.expectEmptyPlan();
+});

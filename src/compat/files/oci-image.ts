@@ -11,12 +11,14 @@ import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import { textAt, type Values } from "../../schema/values.ts";
 import { bpg, fetchClaim, fetched, importer } from "./shared.ts";
 
+const checkReference = matching(/^[a-z\d][\w.:/-]*:\w[\w.-]{0,127}$/i, "an image with a tag, such as alpine:3.22");
+
 const attributes = {
   ...fetched,
   reference: text("The image and its tag, such as `registry.example.com/library/alpine:3.22`.", {
     required: true,
     replace: true,
-    check: matching(/^[a-z\d][\w.:/-]*:\w[\w.-]{0,127}$/i, "an image with a tag, such as alpine:3.22"),
+    check: (reference) => checkReference(reference.replace(/^.*@(?!sha\d+:)/s, "(hidden)@")),
   }),
   file_name: text("Its name on the storage; made from the reference if omitted.", {
     computed: true,

@@ -80,7 +80,11 @@ export class Endpoints {
     if (envelope) this.#proven.add(transport);
     if (envelope && status < 300) return envelope;
     const clean = (text: unknown): string =>
-      scrub(String(text), [...sender.secrets, ...secretsIn(message)]).slice(0, 4000);
+      scrub(String(text), [
+        ...sender.secrets,
+        ...Object.values(this.settings.headers ?? {}),
+        ...secretsIn(message),
+      ]).slice(0, 4000);
     const writes = message.method !== "GET";
     // Something else answers here. Only a success leaves it open whether a write went through.
     const foreign = (status >= 300 && status < 400) || status === 404 || status === 405 || (status < 300 && !writes);

@@ -38,8 +38,10 @@ function decodeLeaf(spelling: Spelling, { key, option, attribute, path }: Leaf, 
   const raw = option === undefined ? row[key] : optionsOf(row[key], defaultOption)[option];
   const before = valueAt(prior, ...path);
   // The secret of a write-only twin must not reach the state through the attribute that shares its key.
-  const twin = spelling.attributes[`${path.join(".")}_wo`];
-  if (twin?.writeOnly && before === null) return null;
+  const name = `${path.join(".")}_wo`;
+  const twin = spelling.attributes[name]?.twin;
+  const mayBeInUse = twin && (twin.versionOptional || valueAt(prior, `${name}_version`) !== null);
+  if (mayBeInUse && before === null) return null;
   return decodeField(attribute, raw, before, defaultOption);
 }
 

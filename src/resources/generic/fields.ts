@@ -1,3 +1,4 @@
+import { hideCredentialsIn } from "../../pve/formats/url.ts";
 import { type Codec, type Field, text } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { isKnown, type Values } from "../../schema/values.ts";
@@ -17,7 +18,8 @@ export const trimmedCodec: Codec<string> = {
 
 /** A `check` for texts of one form. `form` completes "It must be …". */
 export function matching(pattern: RegExp, form: string): (value: string) => string | undefined {
-  return (value) => (pattern.test(value) ? undefined : `${JSON.stringify(value)} is not valid. It must be ${form}.`);
+  return (value) =>
+    pattern.test(value) ? undefined : `${JSON.stringify(hideCredentialsIn(value))} is not valid. It must be ${form}.`;
 }
 
 /** A `validate` for attributes that are of use only beside another: `needs({ bind_password: "bind_dn" })`. */

@@ -2,6 +2,7 @@ import { isIP } from "node:net";
 import { flag, integer, object, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import { numberAt } from "../../schema/values.ts";
+import { withTwin } from "../../schema/write-only.ts";
 import { defineObject, idOutput, matching, needs, optionsOf, requireVersion, trimmedCodec } from "../generic/index.ts";
 import { notesCodec } from "./fields.ts";
 
@@ -56,10 +57,13 @@ export const clusterOptions = defineObject({
       codec: { ...trimmedCodec, normalize: (viewer) => viewer.replace("applet", "html5") },
     }),
     email_from: text("The sender of notification mails.", { codec: trimmedCodec }),
-    http_proxy: text("The proxy for downloads.", {
-      codec: trimmedCodec,
-      check: (url) => (/^\s*(http:\/\/|$)/.test(url) ? undefined : 'It must begin with "http://".'),
-    }),
+    ...withTwin(
+      "http_proxy",
+      text("The proxy for downloads, with its login if it has one.", {
+        codec: trimmedCodec,
+        check: (url) => (/^\s*(http:\/\/|$)/.test(url) ? undefined : 'It must begin with "http://".'),
+      }),
+    ),
     mac_prefix: text("The first bytes of generated MAC addresses.", {
       computed: true,
       serverDefault: "BC:24:11",

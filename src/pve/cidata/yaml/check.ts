@@ -71,6 +71,12 @@ function checkTree(root: Node): void {
   const queue = new Set([root]);
   const mappings = new Set<Node>();
   const merges = new Map<Node, readonly Node[]>();
+  const keyTypes = new Map<Node, string>();
+  const typeOfKey = (key: Node): string => {
+    const type = keyTypes.get(key) ?? checkKey(key);
+    keyTypes.set(key, type);
+    return type;
+  };
   let steps = 0;
   for (const node of queue) {
     checkType(node);
@@ -82,8 +88,7 @@ function checkTree(root: Node): void {
       const sources: Node[] = [];
       merges.set(mapping, sources);
       for (const [key, value] of entriesOf(mapping)) {
-        if (typeOf(key) !== "merge") {
-          checkKey(key);
+        if (typeOfKey(key) !== "merge") {
           queue.add(value);
           continue;
         }
@@ -103,12 +108,15 @@ function* entriesOf({ items }: Node): Generator<[Node, Node]> {
   for (let index = 0; index < items.length; index += 2) yield items.slice(index, index + 2) as [Node, Node];
 }
 
-function checkKey(key: Node): void {
+/** Gives its type. A lone `=` or `<<` can stand only here. */
+function checkKey(key: Node): string {
   if (!isScalar(key)) {
     const remedy = "a value in {{ }} needs quotes, or the first line ## template: jinja";
     throw new YamlFault(key.at, `a list or a mapping stands as a key; ${remedy}`);
   }
-  if (typeOf(key) !== "value") checkType(key);
+  const type = typeOf(key);
+  if (type !== "value" && type !== "merge") checkType(key);
+  return type;
 }
 
 /** Counts the entries that the loader would copy, without copying any. */
