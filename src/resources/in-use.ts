@@ -1,22 +1,29 @@
-/** Finds the guests that depend on an object. Proxmox keeps no index of that, and removes most objects that are in use. */
+/** Finds what depends on an object. Proxmox keeps no index of that, and removes most objects that are in use. */
 import { inventory, isOffline } from "../guest/cluster/inventory.ts";
 import { readConfig } from "../guest/cluster/observe.ts";
 import { type Location, label } from "../guest/guest.ts";
 import type { Api } from "../pve/api.ts";
-import { hasCode } from "../pve/errors.ts";
+import { hasCode, unless } from "../pve/errors.ts";
 import type { Operation } from "../schema/resource.ts";
 import { privilegesOn } from "./absence.ts";
 import type { Connection } from "./connection.ts";
 
 /** How a guest's configuration refers to an object. */
-export interface Use {
+interface Reference {
   /** The keys that can. */
   readonly keys: RegExp;
   /** Whether one comma-separated part of such a key's value does. */
   names(part: string): boolean;
   /** Only guests on this node can. */
   readonly node?: string;
-  /** What becomes of those guests, as a sentence. */
+}
+
+/** What can depend on an object. */
+export interface Use {
+  readonly guests?: Reference;
+  /** Names whatever else does. */
+  others?(api: Api): Promise<string[]>;
+  /** What becomes of them, as a sentence. */
   readonly effect: string;
 }
 
@@ -29,23 +36,29 @@ const NAMED = 20;
 const withoutOption = (part: string): string => part.replace(/^\w+=/, "");
 
 export function storageUse(id: string): Use {
-  const effect = "They cannot start without it, though their data stays where it is.";
-  return { keys: VOLUME_KEYS, names: (part) => withoutOption(part).startsWith(`${id}:`), effect };
+  return {
+    guests: { keys: VOLUME_KEYS, names: (part) => withoutOption(part).startsWith(`${id}:`) },
+    async others(api) {
+      const jobs = await unless(api.shared<{ id: string; storage?: string }[]>("/cluster/backup"), "forbidden");
+      return (jobs ?? []).filter(({ storage }) => storage === id).map((job) => `the backup job ${job.id}`);
+    },
+    effect: "Without it a guest cannot start and a job fails, though the data stays where it is.",
+  };
 }
 
 export function fileUse(id: string, node?: string): Use {
-  return { keys: VOLUME_KEYS, names: (part) => withoutOption(part) === id, node, effect: NO_START };
+  return { guests: { keys: VOLUME_KEYS, names: (part) => withoutOption(part) === id, node }, effect: NO_START };
 }
 
 export function bridgeUse(name: string, node?: string): Use {
   const effect = "Those that run lose their connection, and none can start without it.";
-  return { keys: /^net\d+$/, names: (part) => part === `bridge=${name}`, node, effect };
+  return { guests: { keys: /^net\d+$/, names: (part) => part === `bridge=${name}`, node }, effect };
 }
 
 export function mappingUse(kind: string, name: string): Use {
   const keys = { pci: /^hostpci\d+$/, usb: /^usb\d+$/ }[kind] ?? /^virtiofs\d+$/;
   const spellings = kind === "dir" ? [name, `dirid=${name}`] : [`mapping=${name}`];
-  return { keys, names: (part) => spellings.includes(part), effect: NO_START };
+  return { guests: { keys, names: (part) => spellings.includes(part) }, effect: NO_START };
 }
 
 /** Whether the cluster's list shows the login every guest. A NoAccess on one guest is beyond this, as Proxmox tells nobody of it. */
@@ -55,7 +68,7 @@ export async function seesAllGuests(api: Api): Promise<boolean> {
   return Object.entries(byPath).every(([path, held]) => !/^\/vms\/\d+$/.test(path) || "VM.Audit" in held);
 }
 
-async function usersOf(api: Api, use: Use): Promise<{ users: string[]; unread: string[] }> {
+async function guestsWith(api: Api, use: Reference): Promise<{ users: string[]; unread: string[] }> {
   const cluster = await inventory(api);
   const near = [...cluster.guests].filter(([, { node }]) => (use.node ?? node) === node).sort(([a], [b]) => a - b);
   const verdicts = near.map(async ([vmId, row]): Promise<{ user?: string; unread?: string }> => {
@@ -83,14 +96,16 @@ function listed(names: readonly string[]): string {
 
 /** For a plan that removes an object. It is no refusal, since the same run may remove or change those guests first. */
 export async function announceUsers(title: string, use: Use, op: Operation<Connection | undefined>): Promise<void> {
-  if (!op.provider) return op.warn(`${title} will be removed, and guests may use it`, use.effect);
+  if (!op.provider) return op.warn(`${title} will be removed, and may be in use`, use.effect);
   const api = op.provider.client.api(op);
-  const [{ users, unread }, seesAll] = await Promise.all([usersOf(api, use), seesAllGuests(api)]);
+  const [guests, others = []] = await Promise.all([use.guests && guestsWith(api, use.guests), use.others?.(api)]);
+  const users = [...(guests?.users ?? []), ...others];
+  const partlyBlind = guests && !(await seesAllGuests(api));
   const lines = [
     users.length > 0 && `These use it, unless this run changes that: ${listed(users)}. ${use.effect}`,
-    unread.length > 0 && `These could not be asked: ${listed(unread)}.`,
-    !seesAll && `${api.user} lacks VM.Audit on some of /vms, so guests that it cannot see were not asked.`,
+    guests?.unread.length && `These could not be asked: ${listed(guests.unread)}.`,
+    partlyBlind && `${api.user} lacks VM.Audit on some of /vms, so guests that it cannot see were not asked.`,
   ].filter(Boolean);
   if (lines.length === 0) return;
-  op.warn(`${title} will be removed, and guests ${users.length > 0 ? "use" : "may use"} it`, lines.join("\n"));
+  op.warn(`${title} will be removed, and ${users.length > 0 ? "is" : "may be"} in use`, lines.join("\n"));
 }

@@ -1,9 +1,11 @@
 // The old file stays until the new one is stored and checked, in every dialect.
+import { writeFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import type { Values } from "../../src/schema/values.ts";
 import { driver } from "../support/driver.ts";
+import { describeEngines } from "../support/engine.ts";
 import { website } from "../support/servers.ts";
-import { digest, iso, listed } from "./support.ts";
+import { digest, iso, listed, localFile } from "./support.ts";
 
 const PAGE = Buffer.from("\uFEFF\r\n<!DOCTYPE html>\n<html><body>Sign in to continue.</body></html>\n");
 const ID = "shared1:iso/a.iso";
@@ -92,5 +94,58 @@ describe.each(DIALECTS)("%s", (_, type, configOf) => {
       [ID, "shared1:iso/b.iso"],
       digest(iso("theirs")),
     ]);
+  });
+});
+
+it("keeps an OCI image whose successor cannot be pulled", async () => {
+  const cluster = await driver();
+  const config = { node_name: "pve", datastore_id: "shared1", file_name: "app.tar" };
+  const image = await cluster.create("proxmox_oci_image", { ...config, reference: "registry.example.com/app:1" });
+  const templates = async () => Object.keys(await listed(cluster.sim, "shared1")).filter((id) => id.includes("vztmpl"));
+  await image.applyFailing({ ...config, reference: "registry.invalid/app:2" });
+  expect(await templates()).toEqual(["shared1:vztmpl/app.tar"]);
+  await image.apply({ ...config, reference: "registry.example.com/app:2" });
+  expect(await templates()).toEqual(["shared1:vztmpl/app.tar"]);
+  await image.expectEmptyPlan();
+});
+
+it("uploads an edited file at the next apply, if the first attempt failed", async () => {
+  const cluster = await driver();
+  const path = localFile("a.iso", iso("old"));
+  const config = { node_name: "pve", datastore_id: "shared1", source_file: [{ path }] };
+  const file = await cluster.create("proxmox_virtual_environment_file", config);
+  writeFileSync(path, iso("new"));
+  cluster.sim.faults.add({ kind: "error", path: "*/upload", status: 500, message: "No space left", times: 1 });
+  await file.applyFailing();
+  await file.apply();
+  expect(digest(cluster.sim.file(ID))).toBe(digest(iso("new")));
+  await file.expectEmptyPlan();
+});
+
+describeEngines("a file that gets a new name", (engine) => {
+  it("takes the guest that has it along, in one apply", async () => {
+    const work = await engine.workspace();
+    work.write({ "a.iso": iso() });
+    const hcl = (name: string) => `
+      resource "proxmox_image" "a" {
+        node      = "pve"
+        storage   = "local"
+        path      = "a.iso"
+        file_name = "${name}"
+      }
+      resource "proxmox_vm" "a" {
+        vm_id  = 3500
+        node   = "pve"
+        power  = "stopped"
+        cdroms = { ide2 = { file = proxmox_image.a.id } }
+      }`;
+    await work.apply(hcl("a.iso"));
+    await work.apply(hcl("b.iso"));
+    expect((await work.sim.call("GET", "/nodes/pve/qemu/3500/config")).ide2).toContain("local:iso/b.iso");
+    expect([work.sim.file("local:iso/a.iso"), digest(work.sim.file("local:iso/b.iso"))]).toEqual([
+      undefined,
+      digest(iso()),
+    ]);
+    await work.expectEmptyPlan();
   });
 });

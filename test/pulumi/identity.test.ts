@@ -29,6 +29,6 @@ test("a stack keeps its file, follows its own guest, and leaves another cluster 
   const other = await clusterFor({});
   Object.assign(stack.env, other.env);
   for (const command of ["preview", "destroy"] as const)
-    expect(await stack.failing(command)).toContain("leads to another cluster");
+    expect((await stack.failing(command)).errors).toContain("leads to another cluster");
   expect(writesTo(other.sim)).toEqual([]);
 });

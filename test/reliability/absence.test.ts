@@ -101,6 +101,15 @@ describe("a volume", () => {
   });
 });
 
+it("keeps a ZFS pool that is not imported while its disks hold it", async () => {
+  const cluster = await driver();
+  const config = { node_name: "pve", name: "tank", raidlevel: "single", devices: ["/dev/sdb"] };
+  const pool = await cluster.create("proxmox_node_disk_zfs", config);
+  // To the API, a pool that was destroyed and not wiped is the same as one that was exported.
+  await cluster.sim.call("DELETE", "/nodes/pve/disks/zfs/tank");
+  expect((await pool.expectEmptyPlan()).text).toContain("zpool import tank");
+});
+
 describe("a grant", () => {
   const grant = { path: "/vms/100", role_id: "PVEAuditor" };
 

@@ -49,6 +49,45 @@ describe.each([
   });
 });
 
+it.each([
+  {
+    type: "proxmox_virtual_environment_cluster_firewall_security_group",
+    config: { name: "admins" },
+    user: ["/nodes/pve/qemu/9000/firewall/rules", { type: "group", action: "admins" }],
+    named: "the rules of vm/pve/9000",
+  },
+  {
+    type: "proxmox_virtual_environment_firewall_ipset",
+    config: { name: "Friends" },
+    user: ["/cluster/firewall/rules", { type: "in", action: "ACCEPT", source: "+dc/friends" }],
+    named: "the rules of cluster",
+  },
+  {
+    type: "proxmox_virtual_environment_firewall_alias",
+    config: { name: "office", cidr: "192.0.2.0/24" },
+    user: ["/nodes/pve2/firewall/rules", { type: "out", action: "DROP", dest: "office" }],
+    named: "the rules of node/pve2",
+  },
+  {
+    type: "proxmox_network_linux_vlan",
+    config: { node_name: "pve", name: "eth2.20" },
+    user: ["/nodes/pve/network", { iface: "vmbr7", type: "bridge", bridge_ports: "eth2.20" }],
+    named: "the interface vmbr7",
+  },
+  {
+    type: "proxmox_storage_directory",
+    config: { ...STORAGE, content: ["backup"] },
+    user: ["/cluster/backup", { id: "nightly", schedule: "daily", storage: "tank", all: 1 }],
+    named: "the backup job nightly",
+  },
+] as const)("$type names $named in a plan that destroys it", async ({ type, config, user, named }) => {
+  const cluster = await driver();
+  const object = await cluster.create(type, config);
+  expect((await object.plan(null)).warnings).toEqual([]);
+  await cluster.sim.call("POST", user[0], user[1]);
+  expect((await object.plan(null)).text).toContain(`: ${named}.`);
+});
+
 it("says which guests could not be asked", async () => {
   const cluster = await driver();
   const storage = await cluster.create("proxmox_storage_directory", STORAGE);

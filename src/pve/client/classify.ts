@@ -86,7 +86,7 @@ const BY_TEXT: readonly (readonly [RegExp, Kind])[] = [
   [/missing privileges to access/, { code: "forbidden", remedy: "It needs Datastore.Allocate on the storage." }],
   // These often quote a "does not exist" or "no such" that is about a mount point or a pool.
   [
-    /(unable to|could not) activate storage|storage '.*' is (disabled|not online|not available on node)|^mount error|no such volume group/,
+    /(unable to|could not) activate storage|storage '.*' is (disabled|not online|not available on node)|^mount error|no such volume group|^rados_connect failed/,
     { code: "unavailable" },
   ],
   [/invalid bootorder/, { code: "invalid" }],

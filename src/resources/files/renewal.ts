@@ -44,6 +44,8 @@ export function newBeforeOld(names: Spelling, type: Resource): Resource {
 
 async function announceUse(names: Spelling, prior: Values, op: Planning): Promise<void> {
   const { node, id } = placeOf(prior, names);
+  // A guest copies what it takes from any other kind of file.
+  if (!["iso", "snippets"].includes(splitId(id).folder)) return;
   const shared = op.provider && isShared(await storagesOn(op.provider.client.api(op), node), splitId(id).storage);
   await announceUsers(id, fileUse(id, shared ? undefined : node), op);
 }

@@ -14,6 +14,7 @@ import {
   scopeAttributes,
   writeRenaming,
 } from "./scope.ts";
+import { addressUse } from "./users.ts";
 
 const pathOf = (scope: Scope, name: string): string => firewallPath(scope) + apiPath`/aliases/${name}`;
 
@@ -36,6 +37,7 @@ const aliasObject = defineObject({
   },
   importExample: "cluster/office",
   unset: "omit",
+  usedAs: (state) => addressUse("", state),
   send: {
     update({ name: rename, ...params }, write) {
       const { state, prior } = write;

@@ -15,6 +15,7 @@ import {
   scopeAttributes,
   writeRenaming,
 } from "./scope.ts";
+import { addressUse } from "./users.ts";
 
 function memberFault(name: string): string | undefined {
   const network = parseNetwork(name);
@@ -110,6 +111,7 @@ const ipSetObject = defineObject({
   importExample: "cluster/monitors",
   resend: ["name"],
   unset: "empty",
+  usedAs: (state) => addressUse("+", state),
   async fetch(state, api) {
     const set = await findSet(api, state, state.name);
     return set && { ...set, members: await api.get<Row[]>(setPath(state)) };

@@ -20,6 +20,7 @@ import {
   scopeId,
   writeRenaming,
 } from "./scope.ts";
+import { groupUse } from "./users.ts";
 
 const rulesPath = (scope: Scope): string => `${firewallPath(scope)}/rules`;
 const derive = ({ rules }: Row, state: { readonly rule: readonly RuleBlock[] }): { rule: RuleBlock[] } => ({
@@ -91,6 +92,7 @@ export const securityGroup = defineObject({
   importExample: "webservers",
   collection: GROUPS,
   path: groupPath,
+  usedAs: groupUse,
   resend: ["group"],
   unset: "empty",
   validate: (config, report) => validateRules(config, "group", report),

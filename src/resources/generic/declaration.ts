@@ -98,7 +98,7 @@ export interface Declaration<S = Values>
    * and then removes the old one.
    */
   home?(state: S): string;
-  /** How guests refer to it. A plan that destroys or replaces it names those that do. */
+  /** What can depend on it. A plan that destroys or replaces it names all that does. */
   usedAs?(state: S): Use;
   /** The milliseconds that an operation may take, where the user can say. */
   timeout?(state: S, kind: Write["kind"] | "read"): number | undefined;

@@ -16,8 +16,9 @@ import {
   needs,
   type ObjectResource,
   type Row,
+  textOf,
 } from "../generic/index.ts";
-import { bridgeUse } from "../in-use.ts";
+import { bridgeUse, type Use } from "../in-use.ts";
 import { cidr, ipAddress } from "./addresses.ts";
 import { isApplying } from "./batch.ts";
 import { foreignAdvice, type Placed, withReload } from "./reload.ts";
@@ -102,6 +103,19 @@ async function forecast({ prior, planned, replace }: Change, op: Operation<Conne
   if (edited) op.warn(`Node ${node} has staged network edits`, foreignAdvice(node, edited, file.diff));
 }
 
+const CARRIES: Use = { effect: "What runs over them loses its connection." };
+
+/** The bridges, bonds and VLANs that have an interface as their port. */
+async function builtOn({ node_name, name }: Placed, api: Api): Promise<string[]> {
+  const file = await unless(stagedOn(api, node_name), "unreachable", "invalid");
+  const portsOf = (row: Row): string[] => [
+    ...[row.bridge_ports, row.slaves, row["vlan-raw-device"]].flatMap((names) => splitList(textOf(names))),
+    textOf(row.iface).replace(/\.\d+$/, ""),
+  ];
+  const above = (file?.rows ?? []).filter((row) => row.iface !== name && portsOf(row).includes(name));
+  return above.map(({ iface }) => `the interface ${iface}`);
+}
+
 interface Kind extends Pick<Declaration, "description" | "noun" | "importExample" | "kept" | "reshape" | "validate"> {
   readonly type: "bridge" | "vlan" | "bond";
   readonly attributes: Attributes;
@@ -121,7 +135,10 @@ export function defineInterface({ type, attributes, validate, plan, ...kind }: K
     resend: ["type", "cidr", "cidr6"],
     fetch,
     around: withReload,
-    usedAs: type === "bridge" ? ({ name, node_name }) => bridgeUse(name, node_name) : undefined,
+    usedAs: (state) => ({
+      ...(type === "bridge" ? bridgeUse(state.name, state.node_name) : CARRIES),
+      others: (api) => builtOn(state, api),
+    }),
     validate(config, report) {
       validateGateways(config, report);
       validate?.(config, report);

@@ -50,7 +50,7 @@ function planKey(change: Change, report: Reporter): void {
   if (!cause || fingerprint === undefined || kept) return;
   report.error(
     `Replacing the storage ${prior?.id} would delete its encryption key`,
-    `${KEY_NEEDED} To keep it, set encryption_key to that key, in place of any other. Or: ${waysToReplace(cause[0])}`,
+    `${KEY_NEEDED} A replacement keeps it only if encryption_key holds that very key. ${waysToReplace(cause[0])}`,
     cause,
   );
 }

@@ -1,4 +1,5 @@
-import { apiPath } from "../../pve/api.ts";
+import { type Api, apiPath } from "../../pve/api.ts";
+import { PveError } from "../../pve/errors.ts";
 import { flag, integer, object, text, textList } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
@@ -39,6 +40,17 @@ function validate(config: Values, report: Reporter): void {
 function plan(change: Change, report: Reporter): void {
   const untold = Object.keys(change.prior ?? {}).filter((name) => change.prior?.[name] === null);
   refusePoolReplacement("ZFS pool", change, ["add_storage", ...untold], report);
+}
+
+/** The list has only imported pools, so it proves nothing of one whose disks still hold ZFS. */
+async function requireWiped(api: Api, node: string, pool: string, devices: readonly string[]): Promise<void> {
+  const disks = await api.get<Row[]>(apiPath`/nodes/${node}/disks/list`, { skipsmart: true });
+  const held = devices.find((device) =>
+    disks.some(({ used, devpath, by_id_link }) => used === "ZFS" && [devpath, by_id_link].includes(device)),
+  );
+  if (!held) return;
+  const remedy = `Import it with \`zpool import ${pool}\` on ${node}, or wipe its disks if it was destroyed.`;
+  throw new PveError("unavailable", `The pool ${pool} is not imported, but ${held} still holds ZFS\n${remedy}`);
 }
 
 export const zfsDisk = defineObject({
@@ -86,11 +98,11 @@ export const zfsDisk = defineObject({
   validate,
   plan,
   // For a missing pool the server reports only that a command failed, so the list is asked first.
-  async fetch({ node_name, name }, api) {
+  async fetch({ node_name, name, devices, state }, api) {
     const pools = await api.get<Row[]>(apiPath`/nodes/${node_name}/disks/zfs`);
-    return pools.some((pool) => pool.name === name)
-      ? api.get(apiPath`/nodes/${node_name}/disks/zfs/${name}`)
-      : undefined;
+    if (pools.some((pool) => pool.name === name)) return api.get(apiPath`/nodes/${node_name}/disks/zfs/${name}`);
+    if (state && devices) await requireWiped(api, node_name, name, devices);
+    return undefined;
   },
   params: (params, { kind, state }) =>
     kind === "delete" ? { "cleanup-config": state.cleanup_config, "cleanup-disks": state.cleanup_disks } : params,

@@ -3,7 +3,7 @@ import { fail } from "../../core/errors.ts";
 import { listOf, storageId } from "../../core/formats.ts";
 import { flag, integer, oneOf, required } from "../../core/params.ts";
 import { properties } from "../../core/properties.ts";
-import { type Area, del, get, needs, post } from "../../core/route.ts";
+import { type Area, del, either, get, needs, post } from "../../core/route.ts";
 import { GiB, splitList } from "../../core/text.ts";
 import type { ClusterNode } from "../../model/cluster.ts";
 import { Storage } from "../../model/storage.ts";
@@ -112,6 +112,22 @@ const create = post("/nodes/{node}/disks/zfs", { allow: mayChange, params: creat
   });
 });
 
+/** Of the disks that may be asked for, it lists those that are in use. Partitions are not modelled. */
+const list = get(
+  "/nodes/{node}/disks/list",
+  {
+    allow: either(needs("/", "Sys.Audit"), needs("/nodes/{node}", "Sys.Audit")),
+    privileged: true,
+    params: { skipsmart: flag, "include-partitions": flag, type: oneOf("unused journal_disks") },
+  },
+  (call, { type }) => {
+    if (type === "unused") return [];
+    const disk = { size: DISK_SIZE, gpt: 1, osdid: -1, "osdid-list": null };
+    const ofPools = [...disksOf(call).used].map((devpath) => ({ ...disk, devpath, used: "ZFS" }));
+    return [{ ...disk, devpath: "/dev/sda", used: "BIOS boot" }, ...ofPools];
+  },
+);
+
 const destroy = del(
   "/nodes/{node}/disks/zfs/{name}",
   { allow: mayChange, params: { name: required(storageId), "cleanup-config": flag, "cleanup-disks": flag } },
@@ -152,6 +168,7 @@ export const disksArea: Area = {
       }),
     ),
     detail,
+    list,
     create,
     destroy,
   ],
