@@ -144,7 +144,8 @@ describe("a declared resource", () => {
     const storage = await cluster.create(DIRECTORY, archive);
     cluster.sim.faults.add({
       kind: "error",
-      path: "/storage/archive",
+      path: "/storage*",
+      times: 2,
       status: 403,
       message: "Permission check failed",
     });
