@@ -50,9 +50,3 @@ export async function removeUnlessGone(remove: Promise<unknown>, gone: () => Pro
     throw error;
   }
 }
-
-/** The login's privileges on a path, each with whether it also holds below. Most lists leave out, unsaid, what it may not see. */
-export async function privilegesOn(api: Api, path: string): Promise<ReadonlyMap<string, boolean>> {
-  const byPath = await api.shared<Record<string, Record<string, number | string>>>("/access/permissions", { path });
-  return new Map(Object.entries(byPath[path] ?? {}).map(([name, below]) => [name, Number(below) === 1]));
-}

@@ -4,8 +4,8 @@ import { readConfig } from "../guest/cluster/observe.ts";
 import { type Location, label } from "../guest/guest.ts";
 import type { Api } from "../pve/api.ts";
 import { hasCode, unless } from "../pve/errors.ts";
+import { privilegesOn } from "../pve/privileges.ts";
 import type { Operation } from "../schema/resource.ts";
-import { privilegesOn } from "./absence.ts";
 import type { Connection } from "./connection.ts";
 
 /** How a guest's configuration refers to an object. */

@@ -1,8 +1,9 @@
 import type { Api } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
+import { privilegesOn } from "../../pve/privileges.ts";
 import { type Codec, field, flag, type StateOf, text, types } from "../../schema/attributes.ts";
 import { flagCodec } from "../../schema/codecs.ts";
-import { privilegesOn, readOrKeep } from "../absence.ts";
+import { readOrKeep } from "../absence.ts";
 import { type Row, textOf, type Write } from "../generic/index.ts";
 
 /** Who holds a role. */

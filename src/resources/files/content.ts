@@ -1,6 +1,7 @@
 import { inventory, isOffline, type Storage, storagesOn } from "../../guest/cluster/inventory.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
+import { ifStorageHidden } from "../../pve/privileges.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import { readOrKeep, removeUnlessGone, warnUnseen } from "../absence.ts";
 
@@ -133,10 +134,10 @@ export async function usableStorage(
   if (storage) return storage;
   const others = `The storages on ${node} that take ${kinds[0]} content, and that ${api.user} can see: ${fitting.map((each) => each.id).join(", ") || "none"}.`;
   const found = all.find((each) => each.id === id);
-  if (!found)
-    throw new Problem(`Node ${node} has no storage ${JSON.stringify(id)}`, `Check ${names.storage}. ${others}`, [
-      names.storage,
-    ]);
+  if (!found) {
+    const detail = `Check ${names.storage}. ${others}${await ifStorageHidden(api, id)}`;
+    throw new Problem(`Node ${node} has no storage ${JSON.stringify(id)}`, detail, [names.storage]);
+  }
   const enable = `If ${id} is of a type that can, enable it: pvesm set ${id} --content ${[...found.content, kinds[0]].join(",")}`;
   throw new Problem(`Storage ${id} does not take ${kinds[0]} content`, `Check ${names.storage}. ${others}\n${enable}`, [
     names.storage,
@@ -170,7 +171,10 @@ export async function locate(api: Api, importId: string, example: string): Promi
     if (stored && storage?.shared) break;
   }
   const [first, second] = found;
-  if (!first) throw new Problem(`There is no ${id}${node ? ` on ${node}` : ""}`, `An import ID looks like ${example}.`);
+  if (!first) {
+    const detail = `An import ID looks like ${example}.${await ifStorageHidden(api, splitId(id).storage)}`;
+    throw new Problem(`There is no ${id}${node ? ` on ${node}` : ""}`, detail);
+  }
   if (second)
     throw new Problem(
       `${id} is on several nodes`,
