@@ -1,4 +1,5 @@
-import { family, parseDrive } from "../pve/formats/guest-config.ts";
+import { parseDrive } from "../pve/formats/guest-config.ts";
+import { type GuestKey, keyPrefix } from "../pve/formats/keys.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../schema/attributes.ts";
 import { codecOf } from "../schema/codecs.ts";
@@ -32,7 +33,7 @@ import { hasOptions, isDriveField, type OptionsWish, type Setting, type Wish, wi
 /** What makes an object, or a map of objects by slot, a device. */
 export interface DeviceSpec {
   /** The keys that it may have: one for an object. */
-  readonly slots: readonly string[];
+  readonly slots: readonly GuestKey[];
   readonly media?: "disk" | "cdrom";
   /** Sub-options that a new one needs. */
   readonly initial?: (slot: string) => Properties;
@@ -66,7 +67,7 @@ export function settingOf(attribute: Attribute, value: Value, path?: Path): Sett
 
 /** The key that a field is bound to, inside an object bound to `outer`. */
 function keyOf({ api, option }: Attribute, outer: string | undefined): string | undefined {
-  if (api) return api.replace("#", outer?.slice(family(outer).length) ?? "");
+  if (api) return api.replace("#", outer?.slice(keyPrefix(outer).length) ?? "");
   return api === undefined && option !== undefined ? outer : undefined;
 }
 
@@ -210,7 +211,7 @@ function readDevices(attribute: Attribute, device: DeviceSpec, prior: Value, rea
   const before = isValues(prior) ? prior : {};
   const slots = new Set([
     ...Object.keys(before),
-    ...Object.keys(guest.config).filter((key) => device.slots.includes(key)),
+    ...Object.keys(guest.config).filter((key) => device.slots.some((slot) => slot === key)),
   ]);
   const entries = [...slots].flatMap((slot) => {
     const value = read(slot, before[slot]);

@@ -4,10 +4,10 @@ import {
   type Config,
   type Drive,
   type GuestKind,
-  isDrive,
   parseDrive,
   parseOptions,
 } from "../pve/formats/guest-config.ts";
+import { isDrive } from "../pve/formats/keys.ts";
 
 export type Location = {
   readonly kind: GuestKind;

@@ -1,6 +1,5 @@
 import { type Api, apiPath } from "../pve/api.ts";
 import { unless } from "../pve/errors.ts";
-import type { GuestKind } from "../pve/formats/guest-config.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { cardsOf, driveAt, type Guest, label, noun, optionsOf } from "./guest.ts";
 
@@ -41,11 +40,6 @@ export function formatIdentity({ unique, root, name, since }: Identity): string 
 export function parseIdentity(text: string): Identity {
   const { unique, root, name, since } = Object.fromEntries(new URLSearchParams(text));
   return { unique: unique?.split(";") ?? [], root, name, since: Number(since ?? 0) };
-}
-
-/** Whether writing or moving what the key holds can change a guest's identity. */
-export function bearsOnIdentity(kind: GuestKind, key: string): boolean {
-  return (kind === "qemu" ? /^(?:smbios1|vmgenid)$/ : /^(?:net\d+|hostname|rootfs)$/).test(key);
 }
 
 /** Whether the guest is the one that the identity was taken from. With none, any is. */

@@ -1,4 +1,4 @@
-import { isDevice } from "../pve/formats/guest-config.ts";
+import { isDevice } from "../pve/formats/keys.ts";
 import { isFlag, isNumber, isText, isTexts, privateEntry } from "../schema/private-data.ts";
 import { isList, isUnknown, isValues, mapValues, type Value, valueAt } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";

@@ -1,4 +1,4 @@
-import { isDrive } from "../pve/formats/guest-config.ts";
+import { isDrive } from "../pve/formats/keys.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
 import type { Path, Unknown } from "../schema/values.ts";
 

@@ -1,7 +1,7 @@
 // Proxmox's API schema is the witness: each of its config keys and sub-options has an attribute, or a stated reason.
 import { describe, expect, it } from "vitest";
 import { boundKeys } from "../../src/guest/fields.ts";
-import { family } from "../../src/pve/formats/guest-config.ts";
+import { keyPrefix } from "../../src/pve/formats/keys.ts";
 import * as container from "../../src/resources/container/attributes.ts";
 import { KEYS_WITHOUT_ATTRIBUTE } from "../../src/resources/vm/system.ts";
 import { vmDialect } from "../../src/resources/vm/vm.ts";
@@ -35,7 +35,7 @@ const KINDS = [
   },
 ];
 
-const familyOf = (key: string) => family(key.replace(/\[n\]|#/, ""));
+const familyOf = (key: string) => keyPrefix(key.replace(/\[n\]|#/, ""));
 const group = (key: string) => familyOf(key).replace(/^(?:ide|sata|virtio)$/, "scsi");
 
 describe.skipIf(!hasApiSchema).each([8, 9] as const)("the API schema of Proxmox %i", (pve) => {

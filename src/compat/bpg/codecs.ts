@@ -1,12 +1,13 @@
+import type { KeyOptions } from "../../guest/declare.ts";
 import { holdsSize } from "../../guest/diff/drives.ts";
-import { hotplugFeatures } from "../../guest/diff/hotplug.ts";
 import { parseProperties } from "../../pve/formats/property-string.ts";
 import { UNITS } from "../../pve/formats/size.ts";
+import { hotplugFeatures } from "../../pve/formats/vm-keys.ts";
 import { machineCodec, presenceCodec } from "../../resources/guests/codecs.ts";
-import type { Codec, Options } from "../../schema/attributes.ts";
+import type { Codec } from "../../schema/attributes.ts";
 
 /** A number of which 0 means "not set". */
-export const zeroIsNone: Options<number> = {
+export const zeroIsNone: KeyOptions<number> = {
   serverDefault: 0,
   codec: {
     encode: (amount) => (amount ? String(amount) : ""),
@@ -19,7 +20,7 @@ export const zeroIsNone: Options<number> = {
 export const negativeIsNone: Codec<number> = { encode: (amount) => (amount < 0 ? "" : String(amount)), decode: Number };
 
 /** A flag that is written only when it is on. */
-export const offIsNone: Options<boolean> = { serverDefault: false, codec: presenceCodec };
+export const offIsNone: KeyOptions<boolean> = { serverDefault: false, codec: presenceCodec };
 
 /** A default of bpg's that is also what it takes an absent key to mean. */
 export function usually<T>(value: T): { default: T; serverDefault: T } {

@@ -1,3 +1,4 @@
+import { decimal, flag, integer, text, textList } from "../../guest/declare.ts";
 import { POOL } from "../../guest/private-data.ts";
 import {
   addressFault,
@@ -9,7 +10,7 @@ import {
 } from "../../resources/guests/checks.ts";
 import { addressCodec, descriptionCodec, macCodec, tagsCodec } from "../../resources/guests/codecs.ts";
 import { word } from "../../resources/guests/native/declare.ts";
-import { type Attribute, type Attributes, decimal, flag, integer, text, textList } from "../../schema/attributes.ts";
+import type { Attribute, Attributes } from "../../schema/attributes.ts";
 import { listCodec } from "../../schema/codecs.ts";
 import { sameMeaning } from "../../schema/meaning.ts";
 import { isKnown, isUnknown, textAt, type Values } from "../../schema/values.ts";

@@ -1,4 +1,5 @@
 import { hasCode, isAmbiguous, PveError } from "../../pve/errors.ts";
+import { factsOf } from "../../pve/formats/keys.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { formatPath, mapValues } from "../../schema/values.ts";
 import { refuse } from "../assess.ts";
@@ -6,7 +7,7 @@ import { readStatus, reread, unlocked } from "../cluster/observe.ts";
 import { diff } from "../diff/differ.ts";
 import type { DiffInput, Step } from "../diff/steps.ts";
 import { driveAt, type Guest, label } from "../guest.ts";
-import { bearsOnIdentity, hasIdentity, identityOf, strangerProblem } from "../identity.ts";
+import { hasIdentity, identityOf, strangerProblem } from "../identity.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { driveText, hasOptions, type Wishes, withDrive } from "../wishes.ts";
@@ -76,7 +77,7 @@ function isGuestGone(error: unknown): boolean {
 async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
   const { api } = job;
   const now = await unlocked(api, await reread(api, guest));
-  const rewrites = step.type === "write" && Object.keys(step.set).some((key) => bearsOnIdentity(guest.kind, key));
+  const rewrites = step.type === "write" && Object.keys(step.set).some((key) => factsOf(guest.kind, key).identifies);
   const movesRoot = guest.kind === "lxc" && step.type !== "write";
   if (!rewrites && !movesRoot && !(await hasIdentity(api, now, job.identity.current))) throw strangerProblem(now);
   return { ...now, ...(await readStatus(api, now)) };

@@ -1,5 +1,6 @@
 import { apiPath } from "../../pve/api.ts";
-import { isDrive, parseOptions, printOptions, storageOf } from "../../pve/formats/guest-config.ts";
+import { parseOptions, printOptions, storageOf } from "../../pve/formats/guest-config.ts";
+import { isDrive } from "../../pve/formats/keys.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { formatPath } from "../../schema/values.ts";
 import { readIdmap, reread } from "../cluster/observe.ts";

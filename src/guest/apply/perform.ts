@@ -1,5 +1,5 @@
 import { isAmbiguous } from "../../pve/errors.ts";
-import { family } from "../../pve/formats/guest-config.ts";
+import { keyPrefix } from "../../pve/formats/keys.ts";
 import { formatSize } from "../../pve/formats/size.ts";
 import { atApply } from "../../schema/planned.ts";
 import { writeHaResource } from "../cluster/ha.ts";
@@ -50,7 +50,9 @@ async function remove(job: Job, guest: Guest, { keys, destroy }: StepOf<"remove"
   if (!destroy || guest.kind === "qemu") return now;
   // A container's volume can be freed only once it is unused.
   const volumes = keys.map((key) => driveAt(guest, key)?.volume);
-  const unused = Object.keys(now.config).filter((key) => family(key) === "unused" && volumes.includes(now.config[key]));
+  const unused = Object.keys(now.config).filter(
+    (key) => keyPrefix(key) === "unused" && volumes.includes(now.config[key]),
+  );
   return unused.length > 0 ? writeConfig(job, now, { unset: unused }) : now;
 }
 

@@ -1,6 +1,7 @@
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { hasCode, isAmbiguous } from "../../pve/errors.ts";
-import { bootOrder, isDevice, isDrive, storageOf } from "../../pve/formats/guest-config.ts";
+import { bootOrder, storageOf } from "../../pve/formats/guest-config.ts";
+import { isDevice, isDrive } from "../../pve/formats/keys.ts";
 import { readConfig, reread } from "../cluster/observe.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
 import type { Job } from "../job.ts";

@@ -1,6 +1,7 @@
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
-import { family, isDrive, parseOptions, storageOf } from "../../pve/formats/guest-config.ts";
+import { parseOptions, storageOf } from "../../pve/formats/guest-config.ts";
+import { isDrive, keyPrefix } from "../../pve/formats/keys.ts";
 import type { Path } from "../../schema/values.ts";
 import { isUnknown } from "../../schema/values.ts";
 import type { Notice, Step } from "../diff/steps.ts";
@@ -39,7 +40,7 @@ function formatNeeds(desired: Desired, key: string, id: string): Need[] {
 }
 
 function needsOfKey(desired: Desired, guest: Guest, key: string, text: string): Need[] {
-  if (!isDrive(key) && family(key) !== "net") return [];
+  if (!isDrive(key) && keyPrefix(key) !== "net") return [];
   const { bridge, file = "", media, "import-from": image } = parseOptions(guest.kind, key, text);
   const before = optionsOf(guest, key);
   const at = (option: string): Path | undefined => pathOf(desired, key, option);

@@ -1,13 +1,10 @@
 import type { Drive } from "../../pve/formats/guest-config.ts";
+import { isCloudInitKey } from "../../pve/formats/keys.ts";
 import { isUnknown } from "../../schema/values.ts";
 import { driveAt, drivesOf, label } from "../guest.ts";
 import type { CloudInit } from "../intent.ts";
 import { isSeed, seedFileName } from "../seed/seed.ts";
 import { type DiffInput, type Draft, draftedGuest } from "./steps.ts";
-
-export function isCloudInitKey(key: string): boolean {
-  return /^(?:ci(?:user|password|type|upgrade|custom)|sshkeys|nameserver|searchdomain|ipconfig\d+)$/.test(key);
-}
 
 /** Whether a drive is left to {@link diffCloudInit}, even in a slot that is ours and that the configuration does not name. */
 export function carriesCloudInit({ desired, data }: DiffInput, key: string, { media, volume }: Drive): boolean {

@@ -1,11 +1,12 @@
-import { bySlot, family, isDrive, parseDrive } from "../../pve/formats/guest-config.ts";
+import { bySlot, parseDrive } from "../../pve/formats/guest-config.ts";
+import { factsOf, isCloudInitKey, isDrive } from "../../pve/formats/keys.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
 import { equal, formatPath, isUnknown, UNKNOWN } from "../../schema/values.ts";
-import { driveAt, drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
+import { drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
 import { HA, IDMAP, POOL } from "../private-data.ts";
 import { hasOptions, settingsIn, wishedText } from "../wishes.ts";
-import { diffCloudInit, eject, isCloudInitKey } from "./cloud-init.ts";
+import { diffCloudInit, eject } from "./cloud-init.ts";
 import { diffDiskStorage, diffDrive, mayChange } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
@@ -161,8 +162,8 @@ function migration({ desired: { nodes }, guest }: DiffInput, draft: Draft): Step
 }
 
 function isHostBound(guest: Guest, key: string): boolean {
-  if (family(key) === "usb") return optionsOf(guest, key).host !== "spice";
-  return ["hostpci", "virtiofs", "ivshmem"].includes(family(key)) || driveAt(guest, key)?.volume === "cdrom";
+  const { hostBound = false } = factsOf(guest.kind, key);
+  return typeof hostBound === "boolean" ? hostBound : hostBound(optionsOf(guest, key));
 }
 
 function idMaps({ desired: { idmap }, guest }: DiffInput, draft: Draft): Step[] {

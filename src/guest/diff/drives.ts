@@ -1,4 +1,5 @@
-import { type Drive, family } from "../../pve/formats/guest-config.ts";
+import type { Drive } from "../../pve/formats/guest-config.ts";
+import { factsOf, keyPrefix } from "../../pve/formats/keys.ts";
 import { formatSize, UNITS } from "../../pve/formats/size.ts";
 import { mayBe } from "../../schema/planned.ts";
 import { isKnown, isUnknown, type Path, UNKNOWN, type Unknown } from "../../schema/values.ts";
@@ -14,12 +15,6 @@ export function holdsSize(wanted: number, actual: number): boolean {
   const extent = 4 * UNITS.M;
   return actual >= wanted && actual <= Math.ceil(wanted / extent) * extent;
 }
-
-/** Sub-options that are built into the volume, so that changing one takes a new volume. */
-const BUILT_IN: Readonly<Record<string, readonly string[]>> = {
-  efidisk: ["efitype", "pre-enrolled-keys"],
-  tpmstate: ["version"],
-};
 
 /** What Proxmox gives a container that names no root disk. */
 export const DEFAULT_ROOT_GIB = 4;
@@ -57,7 +52,7 @@ function deletesOnRemoval(input: DiffInput, key: string, drive: Drive): boolean 
 /** A disk that we made, and that someone else took out, comes back without its data. */
 function warnOfLoss({ guest, owned, fresh }: DiffInput, draft: Draft, key: string, wish: OptionsWish): void {
   if (fresh || !owned[key] || wish.media === "cdrom" || wish.drive?.volume?.value) return;
-  const unused = Object.keys(guest.config).filter((each) => family(each) === "unused");
+  const unused = Object.keys(guest.config).filter((each) => keyPrefix(each) === "unused");
   const kept = unused.map((each) => guest.config[each]).join(", ");
   const remedy = kept && ` If its data is on an unused disk (${kept}), attach that to ${key} again before you apply.`;
   draft.warn(`${key} of ${label(guest)} will be a new disk`, `The slot is empty on the server.${remedy}`, wish.path);
@@ -96,7 +91,7 @@ function mustMakeWay({ guest, owned }: DiffInput, key: string, wish: OptionsWish
   const allocates = storage?.value || size?.value || image?.value;
   if (allocates && owned[key]?.includes("volume") && drive.owner !== guest.vmId) return true;
   const options = optionsOf(guest, key);
-  return (BUILT_IN[family(key)] ?? []).some((name) => {
+  return (factsOf("qemu", key).builtIn ?? []).some((name) => {
     const setting = wish.options[name];
     return setting && !isUnknown(setting.value) && !satisfied(setting, options[name]);
   });
@@ -104,7 +99,7 @@ function mustMakeWay({ guest, owned }: DiffInput, key: string, wish: OptionsWish
 
 /** Whether an input that is not known yet could call for another volume in the slot. */
 function mayMakeWay(key: string, wish: OptionsWish): boolean {
-  const builtIn = (BUILT_IN[family(key)] ?? []).map((name) => wish.options[name]);
+  const builtIn = (factsOf("qemu", key).builtIn ?? []).map((name) => wish.options[name]);
   return [wish.drive?.volume, ...builtIn].some((setting) => isUnknown(setting?.value));
 }
 
@@ -117,7 +112,7 @@ function replace(input: DiffInput, draft: Draft, key: string, wish: OptionsWish,
   }
   removeDrive(input, draft, key, drive, fresh && mayDestroy(input, key, drive), wish.path);
   // A slot whose removal is pending cannot be given another kind of medium, nor another TPM.
-  const sameKind = drive.media === (wish.media ?? "disk") && family(key) !== "tpmstate";
+  const sameKind = drive.media === (wish.media ?? "disk") && keyPrefix(key) !== "tpmstate";
   if (!sameKind) draft.needsStop(`replacing ${key}`);
   add(input, draft, key, wish);
 }
@@ -132,7 +127,7 @@ function add(input: DiffInput, draft: Draft, key: string, wish: OptionsWish): vo
   if (wish.media === "cdrom") Object.assign(options, { file: options.file ?? "none", media: "cdrom" });
   else if (volume) options.file = volume;
   else {
-    const sized = image !== undefined || size !== undefined || family(key) in BUILT_IN || key === "rootfs";
+    const sized = image !== undefined || size !== undefined || factsOf(guest.kind, key).system;
     if (!sized) {
       const detail = `${label(guest)} has no disk in ${key} to take over. Give a size, an image or an existing volume.`;
       draft.refuse(`The new disk ${key} needs a size`, detail, wish.path);
@@ -201,7 +196,7 @@ function relocate({ desired, guest }: DiffInput, draft: Draft, key: string, wish
   const target = storage?.value ?? desired.diskStorage ?? drive.storage ?? "";
   draft.volumes.push({ type: "move", key, storage: target, format: driveText(wish, "format") });
   if (!certain) draft.uncertain.push(key);
-  if (guest.kind === "lxc" || family(key) === "tpmstate") draft.needsStop(`moving ${key}`, certain);
+  if (guest.kind === "lxc" || keyPrefix(key) === "tpmstate") draft.needsStop(`moving ${key}`, certain);
 }
 
 function resize({ guest, fresh }: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {

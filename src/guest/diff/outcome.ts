@@ -1,10 +1,10 @@
 /** Refusals that concern the guest as it will be, and not any one key. */
 import { bootOrder } from "../../pve/formats/guest-config.ts";
+import { hotplugFeatures } from "../../pve/formats/vm-keys.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
 import { isUnknown, UNKNOWN, type Unknown } from "../../schema/values.ts";
 import { type Guest, label, reportsAddresses } from "../guest.ts";
 import { hasOptions, wishedText } from "../wishes.ts";
-import { hotplugFeatures } from "./hotplug.ts";
 import { type DiffInput, type Draft, draftedGuest } from "./steps.ts";
 
 /** The value that a key will have once the draft is carried out. */

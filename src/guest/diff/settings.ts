@@ -1,4 +1,5 @@
-import { family, isDevice, parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
+import { parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
+import { factsOf, isDevice } from "../../pve/formats/keys.ts";
 import { sameText } from "../../schema/meaning.ts";
 import { isKnown, isUnknown, type Unknown } from "../../schema/values.ts";
 import { optionsOf } from "../guest.ts";
@@ -60,15 +61,9 @@ export function mergeOptions(
   return names.some((name) => whole[name] !== current[name]) ? whole : undefined;
 }
 
-/** What a guest is born with and cannot do without. When we stop managing one it stays as it is. */
-const INDELIBLE = { qemu: ["vmgenid"], lxc: ["rootfs", "ostype", "arch", "unprivileged"] };
-const KEPT_OPTIONS = ["macaddr", "hwaddr", "uuid", "efitype", "pre-enrolled-keys", "ms-cert", "version", "file"];
-
 /** The sub-options of a key that are ours to take out again. */
-export function removableOptions({ owned }: DiffInput, key: string): string[] {
-  // A card keeps its place on the network: with no bridge a VM's card would fall back to user-mode NAT.
-  const kept =
-    family(key) === "net" ? [...KEPT_OPTIONS, "bridge", "name"] : key === "smbios1" ? ["uuid"] : KEPT_OPTIONS;
+export function removableOptions({ guest, owned }: DiffInput, key: string): string[] {
+  const { kept = [] } = factsOf(guest.kind, key);
   return (owned[key] ?? []).filter((name) => !kept.includes(name) && !isDriveField(key, name));
 }
 
@@ -76,7 +71,7 @@ export function removableOptions({ owned }: DiffInput, key: string): string[] {
 export function diffSetting(input: DiffInput, draft: Draft, key: string, wish: Wish | undefined): void {
   const { guest, owned, spellOut } = input;
   const actual = guest.config[key];
-  if (!wish && INDELIBLE[guest.kind].includes(key)) return;
+  if (!wish && factsOf(guest.kind, key).permanent) return;
   const partly = !isDevice(key) && (owned[key]?.length ?? 0) > 0;
   const wanted: Wish = wish ?? (partly ? { options: {} } : { value: null });
   if (!hasOptions(wanted)) {
@@ -99,32 +94,19 @@ export function diffSetting(input: DiffInput, draft: Draft, key: string, wish: W
   if (actual === undefined || !same) draft.writeOptions(guest.kind, key, merged);
 }
 
-/** The sub-options of which a device needs one, and how to ask for them. */
-const ESSENTIAL: Readonly<Record<string, readonly [options: readonly string[], words: string]>> = {
-  "amd-sev": [["type"], "a type"],
-  dev: [["path"], "the device's path"],
-  hostpci: [["host", "mapping"], "a host address or a mapping"],
-  ivshmem: [["size"], "a size"],
-  mp: [["mp"], "the path to mount it on"],
-  numa: [["cpus"], "its CPUs"],
-  parallel: [["device"], "a host device"],
-  usb: [["host", "mapping"], "a host device or a mapping"],
-  virtiofs: [["dirid"], "a directory mapping"],
-};
-
+/** Refuses a device that lacks what it cannot do without. */
 export function isComplete(draft: Draft, key: string, wish: OptionsWish, options: PlannedOptions): boolean {
-  const [names, words] = ESSENTIAL[family(key)] ?? [];
-  if (!names || names.some((name) => name in options)) return true;
-  draft.refuse(`${key} is incomplete`, `Give it ${words}.`, wish.path);
+  const needs = factsOf("qemu", key).needs ?? factsOf("lxc", key).needs;
+  if (!needs || needs.oneOf.some((name) => name in options)) return true;
+  draft.refuse(`${key} is incomplete`, `Give it ${needs.words}.`, wish.path);
   return false;
 }
 
 function remove({ guest }: DiffInput, draft: Draft, key: string): void {
   if (guest.config[key] === undefined) return;
-  if (guest.kind === "lxc" && key === "memory") {
-    // A container's memory cannot be deleted, only set back to the default.
-    if (guest.config.memory !== "512") draft.set.memory = "512";
-  } else (isDevice(key) ? draft.detach : draft.unset).push(key);
+  const { resetTo } = factsOf(guest.kind, key);
+  if (resetTo === undefined) (isDevice(key) ? draft.detach : draft.unset).push(key);
+  else if (guest.config[key] !== resetTo) draft.write(key, resetTo);
 }
 
 export function sameOptions(a: Readonly<Record<string, string>>, b: Readonly<Record<string, string>>): boolean {

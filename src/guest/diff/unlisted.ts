@@ -1,4 +1,5 @@
-import { bootOrder, bySlot, family, isDevice } from "../../pve/formats/guest-config.ts";
+import { bootOrder, bySlot } from "../../pve/formats/guest-config.ts";
+import { factsOf, isDevice } from "../../pve/formats/keys.ts";
 import { driveAt, drivesOf, type Guest, isForeign, label } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Ownership } from "../private-data.ts";
@@ -10,7 +11,7 @@ import type { DiffInput, Draft } from "./steps.ts";
 export function unlistedDevices(desired: Desired, guest: Guest, owned: Ownership): string[] {
   return Object.keys(guest.config)
     .filter((key) => isDevice(key) && !(key in desired.keys) && !(key in owned))
-    .filter((key) => !["efidisk", "tpmstate", "rootfs"].includes(family(key)))
+    .filter((key) => !factsOf(guest.kind, key).system)
     .filter((key) => {
       const drive = driveAt(guest, key);
       return !drive || !(drive.media === "cloudinit" || isSeed(drive.volume) || isForeign(guest, drive));
@@ -39,7 +40,7 @@ export function diffUnlisted(input: DiffInput, draft: Draft): void {
 
 function bootDisk(guest: Guest): string | undefined {
   if (guest.kind === "lxc") return undefined;
-  const disks = drivesOf(guest).filter(([key, drive]) => drive.media === "disk" && !/^(efidisk|tpmstate)/.test(key));
+  const disks = drivesOf(guest).filter(([key, drive]) => drive.media === "disk" && !factsOf("qemu", key).system);
   const keys = disks.map(([key]) => key);
   const order = bootOrder(guest.config);
   return order.length > 0 ? order.find((key) => keys.includes(key)) : keys[0];

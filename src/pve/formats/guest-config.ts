@@ -1,84 +1,11 @@
+import { factsOf, type GuestKind, keyPrefix } from "./keys.ts";
 import { type Properties, parseProperties, printProperties } from "./property-string.ts";
 import { parseSize } from "./size.ts";
 
-export type GuestKind = "qemu" | "lxc";
+export type { GuestKind };
 
 /** A guest's config, every value as text. */
 export type Config = Readonly<Record<string, string>>;
-
-interface Format {
-  /** The sub-option that is written without its name. */
-  readonly main?: string;
-  readonly aliases?: Properties;
-  /** Sub-options that the server demands, with the value that means "as if unset". */
-  readonly required?: Properties;
-}
-
-const DRIVE: Format = {
-  main: "file",
-  aliases: {
-    volume: "file",
-    bps_rd_length: "bps_rd_max_length",
-    bps_wr_length: "bps_wr_max_length",
-    iops_rd_length: "iops_rd_max_length",
-    iops_wr_length: "iops_wr_max_length",
-  },
-};
-
-/** Property strings that are more than a row of named options, by key without its slot number. */
-const FORMATS: Readonly<Record<GuestKind, Readonly<Record<string, Format>>>> = {
-  qemu: {
-    agent: {
-      main: "enabled",
-      required: { enabled: "0" },
-      // The oldest name is the one that both 8 and 9 accept.
-      aliases: { "freeze-fs": "freeze-fs-on-backup", "guest-fsfreeze": "freeze-fs-on-backup" },
-    },
-    "amd-sev": { main: "type" },
-    boot: { main: "legacy" },
-    cpu: { main: "cputype", required: { cputype: "kvm64" } },
-    efidisk: DRIVE,
-    hostpci: { main: "host" },
-    ide: DRIVE,
-    "intel-tdx": { main: "type" },
-    machine: { main: "type" },
-    memory: { main: "current" },
-    net: { main: "model" },
-    parallel: { main: "device" },
-    rng: { main: "source" },
-    sata: DRIVE,
-    scsi: DRIVE,
-    serial: { main: "device" },
-    startup: { aliases: { "": "order" } },
-    tpmstate: DRIVE,
-    unused: DRIVE,
-    usb: { main: "host" },
-    vga: { main: "type" },
-    virtio: DRIVE,
-    virtiofs: { main: "dirid" },
-    watchdog: { main: "model" },
-  },
-  lxc: { dev: { main: "path" }, mp: DRIVE, rootfs: DRIVE, startup: { aliases: { "": "order" } }, unused: DRIVE },
-};
-
-/** A key without its slot number. */
-export function family(key: string): string {
-  return key.replace(/\d+$/, "");
-}
-
-export function isDrive(key: string): boolean {
-  return /^(?:(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp)\d+|rootfs)$/.test(key);
-}
-
-/** Whether the key is a thing in its own right, which exists even with no option of ours. */
-export function isDevice(key: string): boolean {
-  return (
-    isDrive(key) ||
-    /^(?:(?:net|hostpci|usb|serial|parallel|numa|virtiofs|dev|audio|rng)\d+|watchdog|ivshmem|amd-sev|intel-tdx)$/.test(
-      key,
-    )
-  );
-}
 
 const NIC_MODEL = /^(?:virtio|vmxnet3|rtl8139|pcnet|ne2k_\w+|i825\w+|e1000[\w-]*)$/;
 
@@ -88,10 +15,10 @@ const NIC_MODEL = /^(?:virtio|vmxnet3|rtl8139|pcnet|ne2k_\w+|i825\w+|e1000[\w-]*
  */
 export function parseOptions(kind: GuestKind, key: string, text: string | undefined): Record<string, string> {
   if (text === undefined) return {};
-  const { main, aliases } = FORMATS[kind][family(key)] ?? {};
+  const { main, aliases } = factsOf(kind, key);
   const options: Record<string, string> = {};
   for (const [name, value] of Object.entries(parseProperties(text, main))) {
-    if (family(key) === "net" && NIC_MODEL.test(name)) Object.assign(options, { model: name, macaddr: value });
+    if (keyPrefix(key) === "net" && NIC_MODEL.test(name)) Object.assign(options, { model: name, macaddr: value });
     else options[aliases?.[name] ?? name] = value;
   }
   if (key !== "smbios1") return options;
@@ -103,7 +30,7 @@ export function printOptions(kind: GuestKind, key: string, options: Properties):
   if (key === "smbios1" && Object.keys(options).some((name) => name !== "uuid")) {
     return printProperties({ ...recodeSmbios(options, "utf8", "base64"), base64: "1" });
   }
-  const { main, required } = FORMATS[kind][family(key)] ?? {};
+  const { main, required } = factsOf(kind, key);
   return printProperties({ ...required, ...options }, main);
 }
 
@@ -151,6 +78,6 @@ export function bootOrder(config: Config): string[] {
 
 /** `scsi2` before `scsi10`. */
 export function bySlot(a: string, b: string): number {
-  if (family(a) !== family(b)) return a < b ? -1 : 1;
-  return Number(a.slice(family(a).length)) - Number(b.slice(family(b).length));
+  if (keyPrefix(a) !== keyPrefix(b)) return a < b ? -1 : 1;
+  return Number(a.slice(keyPrefix(a).length)) - Number(b.slice(keyPrefix(b).length));
 }

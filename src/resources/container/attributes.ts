@@ -1,14 +1,6 @@
-import {
-  type Attributes,
-  decimal,
-  flag,
-  integer,
-  object,
-  text,
-  textList,
-  textMap,
-  textSet,
-} from "../../schema/attributes.ts";
+import { decimal, flag, integer, object, text, textList, textMap, textSet } from "../../guest/declare.ts";
+import { slotNames } from "../../pve/formats/keys.ts";
+import type { Attributes } from "../../schema/attributes.ts";
 import { listCodec } from "../../schema/codecs.ts";
 import { macFault, matching, nameFault, sshKeysFault, volumeFault } from "../guests/checks.ts";
 import { environmentCodec, macCodec, presenceCodec, zeroAbsentCodec } from "../guests/codecs.ts";
@@ -22,7 +14,7 @@ import {
   passwordOptions,
   waitFor,
 } from "../guests/native/attributes.ts";
-import { device, devices, diskSize, memorySize, slotNames, word } from "../guests/native/declare.ts";
+import { device, devices, diskSize, memorySize, word } from "../guests/native/declare.ts";
 
 const absolute = matching(/^\/./, "an absolute path");
 
@@ -93,7 +85,7 @@ export const containerAttributes: Attributes = {
   ),
   mounts: devices(
     "Mount points by slot. A new one needs `path`, and `size` or `volume`.",
-    { slots: slotNames({ mp: 256 }), media: "disk" },
+    { slots: slotNames("lxc", "mp"), media: "disk" },
     {
       path: word("Where it appears in the container.", { option: "mp", check: absolute }),
       ...volumeOptions,
@@ -115,7 +107,7 @@ export const containerAttributes: Attributes = {
   ),
   networks: devices(
     "Network cards by slot.",
-    { slots: slotNames({ net: 32 }), initial: (slot) => ({ name: slot.replace("net", "eth"), bridge: "vmbr0" }) },
+    { slots: slotNames("lxc", "net"), initial: (slot) => ({ name: slot.replace("net", "eth"), bridge: "vmbr0" }) },
     {
       name: word("Its name in the container. `net0` is `eth0` by default; if dropped, it stays.", { option: "name" }),
       ...cardOptions,
@@ -135,7 +127,7 @@ export const containerAttributes: Attributes = {
   ),
   devices: devices(
     "The host's devices, passed through. Only `root@pam` can set them.",
-    { slots: slotNames({ dev: 256 }) },
+    { slots: slotNames("lxc", "dev") },
     {
       path: word("The device.", { option: "path", check: matching(/^\/dev\/./, "a path under /dev") }),
       uid: integer("Its owner in the container.", { option: "uid", min: 0 }),

@@ -1,7 +1,7 @@
 import { holdsSize } from "../../guest/diff/drives.ts";
-import { hotplugFeatures } from "../../guest/diff/hotplug.ts";
 import { decodeSshKeys } from "../../guest/seed/seed.ts";
 import { formatSize, parseSize, UNITS } from "../../pve/formats/size.ts";
+import { hotplugFeatures } from "../../pve/formats/vm-keys.ts";
 import type { Codec } from "../../schema/attributes.ts";
 import { flagCodec, listCodec, splitList } from "../../schema/codecs.ts";
 

@@ -3,7 +3,7 @@ import { drivesOf, type Guest } from "../../guest/guest.ts";
 import type { Desired, OpenInput } from "../../guest/intent.ts";
 import type { Ownership } from "../../guest/private-data.ts";
 import { hasOptions, type Setting, settingsIn } from "../../guest/wishes.ts";
-import { isDrive } from "../../pve/formats/guest-config.ts";
+import { isDrive } from "../../pve/formats/keys.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import { formatPath, isUnknown, type Path, unknownPaths, type Values } from "../../schema/values.ts";
 import type { GuestDialect } from "./dialect.ts";

@@ -8,7 +8,6 @@ import { diff } from "../../guest/diff/differ.ts";
 import { type DiffInput, NEW_GUEST, type Notice } from "../../guest/diff/steps.ts";
 import { effectsOf, hasEffect } from "../../guest/effects.ts";
 import { drivesOf, emptyGuest, label, noun } from "../../guest/guest.ts";
-import { bearsOnIdentity } from "../../guest/identity.ts";
 import { amend, type Intent, nameKey } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { policyRefusals } from "../../guest/lifecycle.ts";
@@ -18,6 +17,7 @@ import { MissingSource } from "../../guest/sources/source.ts";
 import { driveText, wishedText } from "../../guest/wishes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
+import { factsOf } from "../../pve/formats/keys.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, isUnknown, UNKNOWN, type Values, valueAt } from "../../schema/values.ts";
@@ -52,7 +52,7 @@ export async function planGuest(dialect: GuestDialect, whole: Change, op: Planni
 function changesIdentity({ intent: { desired }, guest, difference, effects }: Forecast): boolean {
   const renamesRoot = guest.kind === "lxc" && hasEffect(effects, "migrate", "convert");
   const open = desired.open?.some(({ onlyDrives }) => !onlyDrives);
-  return open || renamesRoot || difference.keys.some((key) => bearsOnIdentity(guest.kind, key));
+  return open || renamesRoot || difference.keys.some((key) => factsOf(guest.kind, key).identifies);
 }
 
 /** A peer's state under `-refresh=false` comes with no reading, and a dialect may need one to find its slots. */

@@ -1,6 +1,7 @@
+import { flag, object, text, textList } from "../../guest/declare.ts";
 import type { CloudInit, Desired, Password, Seed } from "../../guest/intent.ts";
 import { MAX_SEED_BYTES, mendText } from "../../guest/seed/seed.ts";
-import { type Attributes, flag, object, text, textList } from "../../schema/attributes.ts";
+import type { Attributes } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { mayBe, type Planned, plannedFrom, surely } from "../../schema/planned.ts";
 import type { Change } from "../../schema/resource.ts";

@@ -1,9 +1,11 @@
-import { type Attributes, flag, integer, object, text } from "../../schema/attributes.ts";
+import { flag, integer, object, text } from "../../guest/declare.ts";
+import { slotNames } from "../../pve/formats/keys.ts";
+import type { Attributes } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import { macFault, matching } from "../guests/checks.ts";
 import { macCodec } from "../guests/codecs.ts";
 import { addressOptions, cardOptions } from "../guests/native/attributes.ts";
-import { device, devices, memorySize, slotNames, word } from "../guests/native/declare.ts";
+import { device, devices, memorySize, word } from "../guests/native/declare.ts";
 
 const pciId = (what: string, option: string): Attributes[string] =>
   text(`The ${what} ID that the guest sees.`, {
@@ -15,7 +17,7 @@ const pciId = (what: string, option: string): Attributes[string] =>
 export const deviceAttributes = {
   networks: devices(
     "Network cards by slot. Addresses reach the guest through cloud-init.",
-    { slots: slotNames({ net: 32 }), initial: () => ({ model: "virtio", bridge: "vmbr0" }) },
+    { slots: slotNames("qemu", "net"), initial: () => ({ model: "virtio", bridge: "vmbr0" }) },
     {
       ...cardOptions,
       model: word("The card's model, such as `e1000`. The default is `virtio`.", {
@@ -34,7 +36,7 @@ export const deviceAttributes = {
   ),
   pci_devices: devices(
     "The host's PCI devices, passed through.",
-    { slots: slotNames({ hostpci: 16 }) },
+    { slots: slotNames("qemu", "hostpci") },
     {
       mapping: word("A cluster-wide PCI mapping.", { option: "mapping", conflicts: ["host"] }),
       host: word("A raw address such as `0000:01:00.0`, or several with `;`. Only `root@pam` can set it.", {
@@ -60,7 +62,7 @@ export const deviceAttributes = {
   ),
   usb_devices: devices(
     "The host's USB devices, passed through.",
-    { slots: slotNames({ usb: 14 }) },
+    { slots: slotNames("qemu", "usb") },
     {
       mapping: word("A cluster-wide USB mapping.", { option: "mapping", conflicts: ["host"] }),
       host: word("`spice`, or a raw `vendor:product` or `bus-port`, which only `root@pam` can set.", {
@@ -71,7 +73,7 @@ export const deviceAttributes = {
   ),
   serial_ports: devices(
     "Serial ports.",
-    { slots: slotNames({ serial: 4 }), initial: () => ({ device: "socket" }) },
+    { slots: slotNames("qemu", "serial"), initial: () => ({ device: "socket" }) },
     {
       device: word("`socket`, the default, or a host device, which only `root@pam` can set.", {
         option: "device",
@@ -82,7 +84,7 @@ export const deviceAttributes = {
   ),
   virtiofs: devices(
     "Directories of the host, shared with the guest.",
-    { slots: slotNames({ virtiofs: 10 }) },
+    { slots: slotNames("qemu", "virtiofs") },
     {
       mapping: word("A cluster-wide directory mapping, whose name is also the mount tag.", {
         option: "dirid",

@@ -1,8 +1,10 @@
-import { type Attribute, type Attributes, decimal, flag, integer, text } from "../../schema/attributes.ts";
+import { decimal, flag, integer, text } from "../../guest/declare.ts";
+import { slotNames } from "../../pve/formats/keys.ts";
+import type { Attribute, Attributes } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import { matching, volumeFault } from "../guests/checks.ts";
 import { discardCodec, urlEncodedCodec } from "../guests/codecs.ts";
-import { device, devices, diskSize, slotNames, word } from "../guests/native/declare.ts";
+import { device, devices, diskSize, word } from "../guests/native/declare.ts";
 
 const storage = word(
   "The storage that it is on. Changing it moves it, while the VM runs. A new one goes beside the VM's first disk by default.",
@@ -49,23 +51,10 @@ function limits(): Attributes {
   );
 }
 
-/** The buses that have a sub-option, for those that not all have. */
-export const BUSES: Readonly<Record<string, readonly string[]>> = {
-  iothread: ["scsi", "virtio"],
-  ro: ["scsi", "virtio"],
-  ssd: ["ide", "sata", "scsi"],
-  wwn: ["ide", "sata", "scsi"],
-  queues: ["scsi"],
-  scsiblock: ["scsi"],
-  vendor: ["scsi"],
-  product: ["scsi"],
-  model: ["ide"],
-};
-
 export const storageAttributes = {
   disks: devices(
     "Disks by slot. One that the VM already has is taken over; a new one needs `size`, `image` or `volume`.",
-    { slots: slotNames({ scsi: 31, virtio: 16, sata: 6, ide: 4 }), media: "disk" },
+    { slots: slotNames("qemu", "scsi", "virtio", "sata", "ide"), media: "disk" },
     {
       storage,
       size: diskSize("Its size."),
@@ -147,7 +136,7 @@ export const storageAttributes = {
   ),
   cdroms: devices(
     "CD-ROM drives by slot. The cloud-init drive is not one of them, and makes way if its slot is wanted.",
-    { slots: slotNames({ ide: 4, sata: 6, scsi: 31 }), media: "cdrom" },
+    { slots: slotNames("qemu", "ide", "sata", "scsi"), media: "cdrom" },
     {
       file: word(
         "An ISO image, `none` for an empty drive, or `cdrom` for the host's drive. If dropped, the medium stays.",

@@ -1,8 +1,10 @@
-import { type Attributes, decimal, flag, integer, object, text, textList, textSet } from "../../schema/attributes.ts";
+import { decimal, flag, integer, object, text, textList, textSet } from "../../guest/declare.ts";
+import { slotNames } from "../../pve/formats/keys.ts";
+import type { Attributes } from "../../schema/attributes.ts";
 import { caselessCodec, listCodec } from "../../schema/codecs.ts";
 import { matching } from "../guests/checks.ts";
 import { bootOrderCodec, hotplugCodec, machineCodec, presenceCodec } from "../guests/codecs.ts";
-import { device, devices, memorySize, slotNames, word } from "../guests/native/declare.ts";
+import { device, devices, memorySize, word } from "../guests/native/declare.ts";
 
 const idRanges = matching(/^\d+(?:-\d+)?(?:;\d+(?:-\d+)?)*$/, 'a list of IDs and ranges, such as "0-3;8"');
 const smbiosText = (what: string, option: string): Attributes[string] => text(`The ${what}.`, { option });
@@ -49,7 +51,7 @@ export const processorAttributes = {
   }),
   numa_nodes: devices(
     "The guest's NUMA nodes.",
-    { slots: slotNames({ numa: 8 }) },
+    { slots: slotNames("qemu", "numa") },
     {
       cpus: word("Its CPUs, such as `0-3;8`.", { option: "cpus", check: idRanges }),
       memory: memorySize("Its memory.", 1, { option: "memory" }),

@@ -1,11 +1,12 @@
+import { flag } from "../../guest/declare.ts";
 import { satisfied } from "../../guest/diff/settings.ts";
 import { drivesOf, type Guest } from "../../guest/guest.ts";
 import { amend, type Intent } from "../../guest/intent.ts";
 import { isSeed } from "../../guest/seed/seed.ts";
 import { hasOptions, type Wish } from "../../guest/wishes.ts";
-import { family, isDrive } from "../../pve/formats/guest-config.ts";
+import { busesWith, busHas, isDrive, keyPrefix } from "../../pve/formats/keys.ts";
 import { parseSize } from "../../pve/formats/size.ts";
-import { type Attributes, flag, nestedAttributes } from "../../schema/attributes.ts";
+import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import {
   entriesAt,
@@ -23,7 +24,7 @@ import { word } from "../guests/native/declare.ts";
 import { nativeDialect } from "../guests/native/dialect.ts";
 import { cloudInitAttribute, cloudInitIntent, prepareCloudInit, validateCloudInit } from "./cloud-init.ts";
 import { deviceAttributes } from "./devices.ts";
-import { BUSES, storageAttributes } from "./disks.ts";
+import { storageAttributes } from "./disks.ts";
 import { processorAttributes, systemAttributes } from "./system.ts";
 
 const attributes: Attributes = {
@@ -40,7 +41,7 @@ const attributes: Attributes = {
 };
 
 function isOnBus(slot: string, option: string | undefined): boolean {
-  return BUSES[option ?? ""]?.includes(family(slot)) ?? true;
+  return busHas(keyPrefix(slot), option);
 }
 
 /** A module may say `ssd = false` of every disk, but the server refuses even that on a bus without the option. */
@@ -66,7 +67,7 @@ function validate(config: Values, report: Reporter): void {
       if (!value || isUnknown(value) || isOnBus(slot, option)) continue;
       report.error(
         `Invalid disks.${slot}.${name}`,
-        `Only disks on ${BUSES[option]?.join(", ")} have it. Remove it, or use such a slot.`,
+        `Only disks on ${busesWith(option)?.join(", ")} have it. Remove it, or use such a slot.`,
         ["disks", slot, name],
       );
     }

@@ -1,9 +1,11 @@
+import type { KeyOptions } from "../../../guest/declare.ts";
 import type { Guest } from "../../../guest/guest.ts";
 import type { Ownership } from "../../../guest/private-data.ts";
 import type { OptionsWish } from "../../../guest/wishes.ts";
-import { bySlot, family } from "../../../pve/formats/guest-config.ts";
+import { bySlot } from "../../../pve/formats/guest-config.ts";
+import { keyPrefix } from "../../../pve/formats/keys.ts";
 import type { Properties } from "../../../pve/formats/property-string.ts";
-import { type Attribute, type Attributes, blocks, nestedAttributes, type Options } from "../../../schema/attributes.ts";
+import { type Attribute, type Attributes, blocks, nestedAttributes } from "../../../schema/attributes.ts";
 import { isZero } from "../../../schema/meaning.ts";
 import { isList, isUnknown, isValues, type Value, type Values } from "../../../schema/values.ts";
 
@@ -95,11 +97,11 @@ export function fieldsOf({ type }: Attribute): Attributes {
   return nestedAttributes(type) ?? {};
 }
 
-export function section(description: string, layout: Layout, attributes: Attributes, options?: Options): Section {
+export function section(description: string, layout: Layout, attributes: Attributes, options?: KeyOptions): Section {
   return { ...blocks(description, attributes), ...options, layout };
 }
 
-export function single(description: string, layout: Layout, attributes: Attributes, options?: Options): Section {
+export function single(description: string, layout: Layout, attributes: Attributes, options?: KeyOptions): Section {
   return section(description, layout, attributes, { maxItems: 1, ...options });
 }
 
@@ -123,7 +125,7 @@ export function keysOf(guest: Guest | undefined, prefix: string): string[] {
 
 function slotsAmong(keyed: object, prefix: string): string[] {
   return Object.keys(keyed)
-    .filter((key) => key !== prefix && family(key) === prefix)
+    .filter((key) => key !== prefix && keyPrefix(key) === prefix)
     .sort(bySlot);
 }
 

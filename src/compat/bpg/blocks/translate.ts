@@ -1,6 +1,7 @@
 import { addOption, settingOf, type WishDraft } from "../../../guest/fields.ts";
 import { ownershipOf } from "../../../guest/private-data.ts";
 import { hasOptions, isDriveField, type OptionsWish, type Setting, type Wishes } from "../../../guest/wishes.ts";
+import { factsOf } from "../../../pve/formats/keys.ts";
 import { type Attributes, emptyValue } from "../../../schema/attributes.ts";
 import { sameMeaning } from "../../../schema/meaning.ts";
 import {
@@ -55,7 +56,12 @@ export function translate(attributes: Attributes, config: Values, prior: Values 
 }
 
 /** What a guest cannot do without, so that it stays when it leaves the configuration. */
-const INDELIBLE = /^(?:macaddr|hwaddr|uuid)$/;
+function stays(key: string, option: string | undefined): boolean {
+  return (
+    isDriveField(key, option) ||
+    [factsOf("qemu", key), factsOf("lxc", key)].some(({ kept }) => kept?.includes(option ?? ""))
+  );
+}
 
 class Translator {
   readonly keys: WishDraft = {};
@@ -98,7 +104,7 @@ class Translator {
 
     if (field.output) return before === undefined ? UNKNOWN : before;
     if (isFilled(field) ? blank || stated : field.sticky && blank) {
-      const removed = ours && !INDELIBLE.test(field.option ?? "") && !isDriveField(key, field.option) && key !== "boot";
+      const removed = ours && !stays(key, field.option) && key !== "boot";
       if (removed) return isFilled(field) ? UNKNOWN : fallback;
       return before === undefined ? asNew() : before;
     }

@@ -1,7 +1,9 @@
+import { flag, integer, text, textList, textMap } from "../../../guest/declare.ts";
+import { slotNames } from "../../../pve/formats/keys.ts";
 import { matching, nameFault, sshKeysFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { environmentCodec } from "../../../resources/guests/codecs.ts";
-import { slotNames, word } from "../../../resources/guests/native/declare.ts";
-import { type Attribute, type Attributes, flag, integer, text, textList, textMap } from "../../../schema/attributes.ts";
+import { word } from "../../../resources/guests/native/declare.ts";
+import type { Attribute, Attributes } from "../../../schema/attributes.ts";
 import { listCodec } from "../../../schema/codecs.ts";
 import {
   fixed,
@@ -129,7 +131,7 @@ export const attributes: Attributes = {
   ...volumes,
   network_interface: section(
     "A network card.",
-    { ...packed("net"), ...cardLayout("hwaddr"), exclusive: slotNames({ net: 32 }) },
+    { ...packed("net"), ...cardLayout("hwaddr"), exclusive: slotNames("lxc", "net") },
     {
       name: word("Its name inside the container, such as `eth0`.", { option: "name", required: true }),
       ...card("hwaddr"),

@@ -5,7 +5,7 @@ import type { Intent, SourceSpec } from "../../../guest/intent.ts";
 import { amend, type Desired } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
 import { IDMAP, type Ownership } from "../../../guest/private-data.ts";
-import { family as familyOf } from "../../../pve/formats/guest-config.ts";
+import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { sshKeyLines } from "../../../resources/guests/codecs.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
@@ -115,7 +115,7 @@ function finish(
 
 /** bpg's state shows the name that the server gave, and a clone's inherited mount points, as if someone had written them. */
 function inherit({ hostname: _named, ...owned }: Ownership, prior: Values): Ownership {
-  return Object.fromEntries(Object.entries(owned).filter(([key]) => isUnset(prior.clone) || familyOf(key) !== "mp"));
+  return Object.fromEntries(Object.entries(owned).filter(([key]) => isUnset(prior.clone) || keyPrefix(key) !== "mp"));
 }
 
 function birthInputs(planned: Values, prior: Values): BirthInput[] {

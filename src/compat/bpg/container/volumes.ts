@@ -1,10 +1,12 @@
+import { flag, integer, text, textList } from "../../../guest/declare.ts";
 import { holdsSize } from "../../../guest/diff/drives.ts";
 import { driveAt, type Guest, isForeign, optionsOf } from "../../../guest/guest.ts";
 import { type OptionsWish, type Setting, type Wishes, withDrive } from "../../../guest/wishes.ts";
-import { family, parseDrive } from "../../../pve/formats/guest-config.ts";
+import { parseDrive } from "../../../pve/formats/guest-config.ts";
+import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { formatSize, parseSize, sizeFault } from "../../../pve/formats/size.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
-import { type Attributes, type Codec, flag, integer, text, textList } from "../../../schema/attributes.ts";
+import type { Attributes, Codec } from "../../../schema/attributes.ts";
 import { listCodec } from "../../../schema/codecs.ts";
 import { isUnknown, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
 import {
@@ -84,7 +86,7 @@ export function besideInherited(keys: Wishes, mountPoints: readonly Values[], gu
     const wish = keys[`mp${index}`];
     return wish ? [[slot, wish] as const] : [];
   });
-  return Object.fromEntries([...Object.entries(keys).filter(([key]) => family(key) !== "mp"), ...moved]);
+  return Object.fromEntries([...Object.entries(keys).filter(([key]) => keyPrefix(key) !== "mp"), ...moved]);
 }
 
 function refine(

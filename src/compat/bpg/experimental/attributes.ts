@@ -1,20 +1,10 @@
+import { decimal, flag, integer, type KeyOptions, object, text, textSet } from "../../../guest/declare.ts";
 import type { DeviceAttribute, DeviceSpec } from "../../../guest/fields.ts";
+import { slotNames } from "../../../pve/formats/keys.ts";
 import { durationFault, matching, nameFault, tagsFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { descriptionCodec, tagsCodec } from "../../../resources/guests/codecs.ts";
-import { slotNames, word } from "../../../resources/guests/native/declare.ts";
-import {
-  type Attribute,
-  type Attributes,
-  decimal,
-  field,
-  flag,
-  integer,
-  type Options,
-  object,
-  text,
-  textSet,
-  types,
-} from "../../../schema/attributes.ts";
+import { word } from "../../../resources/guests/native/declare.ts";
+import { type Attribute, type Attributes, field, types } from "../../../schema/attributes.ts";
 import { listCodec } from "../../../schema/codecs.ts";
 
 /* What bpg's two experimental VMs spell alike. */
@@ -25,16 +15,16 @@ function withDevice(device: DeviceSpec, attribute: Attribute): DeviceAttribute {
 
 export function bySlot(description: string, device: DeviceSpec, attributes: Attributes): DeviceAttribute {
   const checkKey = (key: string): string | undefined =>
-    device.slots.includes(key)
+    device.slots.some((each) => each === key)
       ? undefined
       : `${JSON.stringify(key)} is not a slot for it. Use one such as ${device.slots[0]}.`;
   return withDevice(device, field(types.map(types.object(attributes)), description, { checkKey }));
 }
 
-export function cdroms(file: Options<string>): Attribute {
+export function cdroms(file: KeyOptions<string>): Attribute {
   return bySlot(
     "Its CD-ROM drives, by slot.",
-    { slots: slotNames({ ide: 4, sata: 6, scsi: 31 }), media: "cdrom" },
+    { slots: slotNames("qemu", "ide", "sata", "scsi"), media: "cdrom" },
     {
       file_id: word("The ISO image in it, `none` for an empty drive, or `cdrom` for the host's own.", {
         option: "file",
@@ -45,7 +35,7 @@ export function cdroms(file: Options<string>): Attribute {
   );
 }
 
-export function tags(options?: Options<readonly string[]>): Attribute {
+export function tags(options?: KeyOptions<readonly string[]>): Attribute {
   return textSet("Its tags.", { api: "tags", codec: tagsCodec, check: tagsFault, ...options });
 }
 

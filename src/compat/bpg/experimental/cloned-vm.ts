@@ -1,25 +1,15 @@
+import { decimal, flag, integer, object, text, textList } from "../../../guest/declare.ts";
 import type { WishDraft } from "../../../guest/fields.ts";
 import { type Guest, optionsOf } from "../../../guest/guest.ts";
 import { amend, type Intent, type SourceSpec } from "../../../guest/intent.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
 import { hasOptions, isDriveField, type OptionsWish } from "../../../guest/wishes.ts";
+import { slotNames } from "../../../pve/formats/keys.ts";
 import { macFault, matching, volumeFault } from "../../../resources/guests/checks.ts";
 import { macCodec, urlEncodedCodec } from "../../../resources/guests/codecs.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
-import { slotNames, word } from "../../../resources/guests/native/declare.ts";
-import {
-  type Attribute,
-  type Attributes,
-  type Codec,
-  decimal,
-  field,
-  flag,
-  integer,
-  object,
-  text,
-  textList,
-  types,
-} from "../../../schema/attributes.ts";
+import { word } from "../../../resources/guests/native/declare.ts";
+import { type Attribute, type Attributes, type Codec, field, types } from "../../../schema/attributes.ts";
 import { splitList } from "../../../schema/codecs.ts";
 import { plannedFrom } from "../../../schema/planned.ts";
 import {
@@ -99,7 +89,7 @@ const attributes: Attributes = {
   cdrom: cdroms({}),
   network: bySlot(
     "Its network cards, by slot.",
-    { slots: slotNames({ net: 32 }), initial: () => ({ model: "virtio" }) },
+    { slots: slotNames("qemu", "net"), initial: () => ({ model: "virtio" }) },
     {
       bridge: word("The bridge or VNet that it is plugged into.", { option: "bridge" }),
       model: word("The hardware that it imitates.", { option: "model" }),
@@ -120,7 +110,7 @@ const attributes: Attributes = {
   ),
   disk: bySlot(
     "Its disks, by slot.",
-    { slots: slotNames({ scsi: 31, virtio: 16, sata: 6, ide: 4 }), media: "disk" },
+    { slots: slotNames("qemu", "scsi", "virtio", "sata", "ide"), media: "disk" },
     {
       datastore_id: word("The storage that it is on. Changing it moves it.", { option: "storage" }),
       size_gb: integer("Its size in GiB. It can grow but not shrink.", {

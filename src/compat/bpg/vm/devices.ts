@@ -1,6 +1,8 @@
+import { flag, integer, text } from "../../../guest/declare.ts";
+import { slotNames } from "../../../pve/formats/keys.ts";
 import { matching } from "../../../resources/guests/checks.ts";
-import { slotNames, word } from "../../../resources/guests/native/declare.ts";
-import { type Attribute, type Attributes, flag, integer, text } from "../../../schema/attributes.ts";
+import { word } from "../../../resources/guests/native/declare.ts";
+import type { Attribute, Attributes } from "../../../schema/attributes.ts";
 import { fixed, indexed, keysOf, leaf, named, packed, section, single } from "../blocks/declare.ts";
 import { lowerCaseCodec, offIsNone, unlessEmpty, usually, zeroIsNone } from "../codecs.ts";
 import { card, cardLayout } from "../common.ts";
@@ -14,7 +16,7 @@ const rangesFault = matching(
 export const devices: Attributes = {
   network_device: section(
     "A network card; the first is `net0`. A clone that declares none keeps its template's, and `network_device = []` removes them.",
-    { ...indexed("net"), ...cardLayout("macaddr"), shown: true, exclusive: slotNames({ net: 32 }) },
+    { ...indexed("net"), ...cardLayout("macaddr"), shown: true, exclusive: slotNames("qemu", "net") },
     {
       ...card("macaddr"),
       model: word("The hardware that it imitates.", { option: "model", default: "virtio" }),
@@ -40,7 +42,7 @@ export const devices: Attributes = {
   ),
   serial_device: section(
     "A serial port.",
-    { ...packed("serial"), device: {}, exclusive: slotNames({ serial: 4 }) },
+    { ...packed("serial"), device: {}, exclusive: slotNames("qemu", "serial") },
     {
       device: word("`socket`, or a device of the host.", {
         option: "device",

@@ -1,17 +1,18 @@
+import { flag, integer, text } from "../../../guest/declare.ts";
 import { hasFormats } from "../../../guest/diff/drives.ts";
 import { driveAt, drivesOf, type Guest, isForeign } from "../../../guest/guest.ts";
 import type { OptionsWish, Setting } from "../../../guest/wishes.ts";
-import { family, parseDrive } from "../../../pve/formats/guest-config.ts";
+import { parseDrive } from "../../../pve/formats/guest-config.ts";
+import { busHas, keyPrefix, slotNames } from "../../../pve/formats/keys.ts";
 import { volumeFault } from "../../../resources/guests/checks.ts";
 import { urlEncodedCodec } from "../../../resources/guests/codecs.ts";
-import { slotNames, word } from "../../../resources/guests/native/declare.ts";
-import { BUSES } from "../../../resources/vm/disks.ts";
-import { type Attribute, type Attributes, flag, integer, text } from "../../../schema/attributes.ts";
+import { word } from "../../../resources/guests/native/declare.ts";
+import type { Attribute, Attributes } from "../../../schema/attributes.ts";
 import { isUnknown, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { fixed, inherited, isUnset, type Layout, leaf, named, section, single } from "../blocks/declare.ts";
 import { gibibytesCodec, lowerCaseCodec, unlessEmpty, usually, zeroIsNone } from "../codecs.ts";
 
-const SLOTS = slotNames({ ide: 4, sata: 6, scsi: 31, virtio: 16 });
+const SLOTS: readonly string[] = slotNames("qemu", "ide", "sata", "scsi", "virtio");
 
 export function slotFault(slot: string): string | undefined {
   if (SLOTS.includes(slot.trim().toLowerCase())) return undefined;
@@ -34,7 +35,7 @@ const format = text("Its format, on a storage of files. Changing it converts it.
 });
 
 export function isOnBus(disk: Values, option: string): boolean {
-  return BUSES[option]?.includes(family(textAt(disk, "interface")?.trim().toLowerCase() ?? "")) ?? true;
+  return busHas(keyPrefix(textAt(disk, "interface")?.trim().toLowerCase() ?? ""), option);
 }
 
 function onBus(attribute: Attribute): Attribute {

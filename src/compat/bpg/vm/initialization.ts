@@ -1,3 +1,4 @@
+import { flag, text, textList } from "../../../guest/declare.ts";
 import { drivesOf, type Guest } from "../../../guest/guest.ts";
 import type { CloudInit, Desired } from "../../../guest/intent.ts";
 import { type Wish, wishedText } from "../../../guest/wishes.ts";
@@ -5,7 +6,7 @@ import { printProperties } from "../../../pve/formats/property-string.ts";
 import { sshKeysFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { sshKeysCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
-import { type Attribute, flag, text, textList } from "../../../schema/attributes.ts";
+import type { Attribute } from "../../../schema/attributes.ts";
 import { isUnknown, textAt, type Values, valueAt } from "../../../schema/values.ts";
 import { blockOf, fixed, indexed, inherited, isUnset, type Layout, leaf, single } from "../blocks/declare.ts";
 import { lowerCaseCodec, unlessEmpty } from "../codecs.ts";

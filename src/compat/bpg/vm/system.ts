@@ -1,7 +1,8 @@
+import { flag, integer, text, textList } from "../../../guest/declare.ts";
 import { durationFault, matching, nameFault } from "../../../resources/guests/checks.ts";
 import { bootOrderCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
-import { type Attribute, type Attributes, flag, integer, text, textList } from "../../../schema/attributes.ts";
+import type { Attribute, Attributes } from "../../../schema/attributes.ts";
 import { caselessCodec, listCodec } from "../../../schema/codecs.ts";
 import { fixed, leaf, single } from "../blocks/declare.ts";
 import {

@@ -1,13 +1,14 @@
+import { flag, integer, textList } from "../../../guest/declare.ts";
 import type { WishDraft } from "../../../guest/fields.ts";
 import { cardsOf, reportsAddresses } from "../../../guest/guest.ts";
 import { amend, type Intent, type Wait } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
 import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
 import { hasOptions, type Setting, type Wishes, wishedText } from "../../../guest/wishes.ts";
-import { isDrive } from "../../../pve/formats/guest-config.ts";
+import { isDrive } from "../../../pve/formats/keys.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
-import { type Attributes, field, flag, integer, textList, types } from "../../../schema/attributes.ts";
+import { type Attributes, field, types } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { plannedFrom } from "../../../schema/planned.ts";
 import { isUnknown, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";

@@ -1,10 +1,11 @@
+import { flag, text, textSet } from "../../../guest/declare.ts";
 import type { Guest } from "../../../guest/guest.ts";
 import { HA, POOL } from "../../../guest/private-data.ts";
-import { bySlot, family, parseOptions } from "../../../pve/formats/guest-config.ts";
+import { bySlot, parseOptions } from "../../../pve/formats/guest-config.ts";
+import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { legacyId } from "../../../resources/generic/fields.ts";
 import { tagsFault } from "../../../resources/guests/checks.ts";
 import { descriptionCodec } from "../../../resources/guests/codecs.ts";
-import { flag, text, textSet } from "../../../schema/attributes.ts";
 import { timeouts } from "../timeouts.ts";
 import { optionsCodec, tagTextCodec } from "./codecs.ts";
 import { block, choice, count, type Field, type Fields, toggle, word } from "./declare.ts";
@@ -12,12 +13,12 @@ import { block, choice, count, type Field, type Fields, toggle, word } from "./d
 /** The guest's keys of one family, in slot order. */
 export function slotsOf(guest: Guest, ...families: string[]): string[] {
   return Object.keys(guest.config)
-    .filter((key) => /\d$/.test(key) && families.includes(family(key)))
+    .filter((key) => /\d$/.test(key) && families.includes(keyPrefix(key)))
     .sort(bySlot);
 }
 
 export function numberOf(slot: string): number {
-  return Number(slot.slice(family(slot).length));
+  return Number(slot.slice(keyPrefix(slot).length));
 }
 
 export const vmId: Field = count("Its VMID. By default, a free one.", {

@@ -1,10 +1,11 @@
+import { flag, integer, type KeyOptions, text } from "../../../guest/declare.ts";
 import type { Guest } from "../../../guest/guest.ts";
 import type { OptionsWish } from "../../../guest/wishes.ts";
 import type { Properties } from "../../../pve/formats/property-string.ts";
 import { parseSize, sizeFault, UNITS } from "../../../pve/formats/size.ts";
 import { diskSizeCodec, zeroAbsentCodec } from "../../../resources/guests/codecs.ts";
 import { trimmed } from "../../../resources/guests/native/declare.ts";
-import { type Attribute, blocks, flag, integer, type Options, text } from "../../../schema/attributes.ts";
+import { type Attribute, blocks } from "../../../schema/attributes.ts";
 import type { Path, Value, Values } from "../../../schema/values.ts";
 
 /** What a block stands for on the server. */
@@ -49,7 +50,7 @@ export interface Traits<T = Value> {
 export type Field = Attribute & Traits;
 export type Fields = Readonly<Record<string, Field>>;
 
-type Extras<T> = Options<T> & Traits<T>;
+type Extras<T> = KeyOptions<T> & Traits<T>;
 
 /** A text, of which `""` is as good as none. */
 export function word(description: string, { check, ...extras }: Extras<string> = {}): Field {

@@ -1,10 +1,10 @@
-import { isAlwaysLive } from "../../../guest/diff/hotplug.ts";
 import { type Guest, noun } from "../../../guest/guest.ts";
 import type { Desired, Intent, SourceSpec } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
 import { guestData, HA, type Ownership, POOL, type PrivateData } from "../../../guest/private-data.ts";
 import { hasOptions, type Wishes } from "../../../guest/wishes.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
+import { isAlwaysLive } from "../../../pve/formats/keys.ts";
 import { privateDataOf } from "../../../resources/guests/context.ts";
 import type { Forecast, GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { takeOver } from "../../../resources/guests/move.ts";

@@ -1,4 +1,4 @@
-import { family } from "../../../pve/formats/guest-config.ts";
+import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { type Attributes, nestedAttributes } from "../../../schema/attributes.ts";
 import { sameMeaning } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
@@ -48,7 +48,7 @@ export function assignSlots(field: Field, positional: Positional, change: Change
   const offer = (find: (item: Value, index: number) => readonly (string | undefined)[]): void => {
     for (const index of open.filter((each) => !slots.has(each))) {
       const item = written[index] ?? null;
-      const slot = find(item, index).find((each) => each && !taken.has(each) && family(each) === bus(item));
+      const slot = find(item, index).find((each) => each && !taken.has(each) && keyPrefix(each) === bus(item));
       if (slot) slots.set(index, slot);
       taken.add(slot);
     }
@@ -66,7 +66,7 @@ export function assignSlots(field: Field, positional: Positional, change: Change
     canBecome &&
     before.every((old, index) => {
       const item = written[index];
-      return item !== undefined && bus(item) === family(slotOf(old) ?? "") && canBecome(old, item);
+      return item !== undefined && bus(item) === keyPrefix(slotOf(old) ?? "") && canBecome(old, item);
     });
   offer((item, index) => twins(item, before.slice(index, index + 1), name ? [name] : undefined));
   if (name) offer((item) => strays(item, [name]));

@@ -2,7 +2,7 @@ import { addOption, settingOf, type WishDraft } from "../../../guest/fields.ts";
 import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
 import { hasOptions, type Setting, type Wishes } from "../../../guest/wishes.ts";
 import { atLeast, type Version } from "../../../pve/api.ts";
-import { isDevice } from "../../../pve/formats/guest-config.ts";
+import { isDevice } from "../../../pve/formats/keys.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { isKnown, UNKNOWN, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import {

@@ -1,4 +1,5 @@
 import { observe } from "../../../guest/cluster/observe.ts";
+import { text } from "../../../guest/declare.ts";
 import { driveAt, type Guest, label } from "../../../guest/guest.ts";
 import { amend, type Intent } from "../../../guest/intent.ts";
 import { runOf } from "../../../guest/job.ts";
@@ -9,7 +10,6 @@ import type { Connection, Resource } from "../../../resources/connection.ts";
 import { addressOf, jobOf, privateDataOf } from "../../../resources/guests/context.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { guestResource } from "../../../resources/guests/resource.ts";
-import { text } from "../../../schema/attributes.ts";
 import { Problem } from "../../../schema/diagnostics.ts";
 import { known } from "../../../schema/planned.ts";
 import type { Operation } from "../../../schema/resource.ts";

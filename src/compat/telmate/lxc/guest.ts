@@ -1,10 +1,10 @@
+import { flag, text, textList, textSet } from "../../../guest/declare.ts";
 import type { Guest } from "../../../guest/guest.ts";
 import type { SourceSpec } from "../../../guest/intent.ts";
 import { amend } from "../../../guest/intent.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
 import { nameFault, nameserversFault, tagsFault } from "../../../resources/guests/checks.ts";
 import { tagsCodec, wordsCodec } from "../../../resources/guests/codecs.ts";
-import { flag, text, textList, textSet } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { known, plannedFrom, surely } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";

@@ -1,3 +1,4 @@
+import { flag, text, textList } from "../../../guest/declare.ts";
 import { satisfied } from "../../../guest/diff/settings.ts";
 import { driveAt, drivesOf, type Guest, isTemplate } from "../../../guest/guest.ts";
 import { amend, type Desired, type Intent, type SourceSpec } from "../../../guest/intent.ts";
@@ -6,7 +7,6 @@ import { driveWish, hasOptions, withDrive } from "../../../guest/wishes.ts";
 import { cidrFault, nameFault, nameserversFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { addressCodec, macCodec } from "../../../resources/guests/codecs.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
-import { flag, text, textList } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { known, NOT_KNOWN, plannedFrom } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";

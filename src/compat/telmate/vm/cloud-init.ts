@@ -1,5 +1,7 @@
+import { text } from "../../../guest/declare.ts";
 import { drivesOf } from "../../../guest/guest.ts";
 import type { CloudInit, Desired, Password } from "../../../guest/intent.ts";
+import { slotNames } from "../../../pve/formats/keys.ts";
 import {
   addressFault,
   cidrFault,
@@ -8,7 +10,6 @@ import {
   volumeFault,
 } from "../../../resources/guests/checks.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
-import { text } from "../../../schema/attributes.ts";
 import { isZero, sameMeaning } from "../../../schema/meaning.ts";
 import { isUnknown, textAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import { filledOptions, keyTextCodec, optionsCodec, spacedCodec } from "../guest/codecs.ts";
@@ -40,7 +41,7 @@ function gatewayFault(value: string): string | undefined {
   return stray ? "A gateway goes only with a static address. Give one, or remove the gateway." : undefined;
 }
 
-const IPCONFIGS = Array.from({ length: 16 }, (_, index) => `ipconfig${index}`);
+const IPCONFIGS = slotNames("qemu", "ipconfig").slice(0, 16);
 const snippet = volumeFault("local:snippets/user.yaml");
 
 export const cloudInitFields: Fields = {

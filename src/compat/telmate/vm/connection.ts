@@ -1,9 +1,9 @@
 import { addressesByCard } from "../../../guest/addresses.ts";
+import { flag, text } from "../../../guest/declare.ts";
 import { drivesOf, type Guest, optionsOf, reportsAddresses } from "../../../guest/guest.ts";
 import type { Wait } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
-import { flag, text } from "../../../schema/attributes.ts";
 import type { Change } from "../../../schema/resource.ts";
 import { equal, numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { filledOptions } from "../guest/codecs.ts";

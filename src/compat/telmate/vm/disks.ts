@@ -1,14 +1,14 @@
 import { driveAt, drivesOf, type Guest } from "../../../guest/guest.ts";
 import { driveWish, type OptionsWish, withDrive } from "../../../guest/wishes.ts";
-import { bySlot, family } from "../../../pve/formats/guest-config.ts";
+import { bySlot } from "../../../pve/formats/guest-config.ts";
+import { busHas, keyPrefix, slotNames } from "../../../pve/formats/keys.ts";
 import { parseSize } from "../../../pve/formats/size.ts";
 import { matching, volumeFault } from "../../../resources/guests/checks.ts";
 import { discardCodec, urlEncodedCodec } from "../../../resources/guests/codecs.ts";
-import { slotNames } from "../../../resources/guests/native/declare.ts";
-import { BUSES, storageAttributes } from "../../../resources/vm/disks.ts";
+import { storageAttributes } from "../../../resources/vm/disks.ts";
 import { nestedAttributes } from "../../../schema/attributes.ts";
 import { caselessCodec } from "../../../schema/codecs.ts";
-import { isKnown, mapValues, textAt, type Value, type Values, valueAt, withValue } from "../../../schema/values.ts";
+import { isKnown, textAt, type Value, type Values, valueAt, withValue } from "../../../schema/values.ts";
 import { switchCodec, switchFault, wordCodec } from "../guest/codecs.ts";
 import {
   amount,
@@ -30,8 +30,8 @@ import {
 import type { Positional } from "../guest/slots.ts";
 import { survey } from "../guest/survey.ts";
 
-const SLOT_COUNTS: Readonly<Record<string, number>> = { ide: 4, sata: 6, scsi: 31, virtio: 16 };
-const SLOTS = slotNames(SLOT_COUNTS);
+const BUSES = ["ide", "sata", "scsi", "virtio"] as const;
+const SLOTS: readonly string[] = slotNames("qemu", ...BUSES);
 
 /** Telmate 3's name of each limit, the server's, and 2.9's where it has another. */
 const LIMITS = [
@@ -127,8 +127,7 @@ const KINDS = {
   ignore: { media: "ignored" },
 } as const satisfies Record<string, Omit<DeviceSpec, "slot">>;
 
-const isOnBus = (bus: string, { option = "" }: Field): boolean =>
-  option === "wwn" || (BUSES[option]?.includes(bus) ?? true);
+const isOnBus = (bus: string, { option = "" }: Field): boolean => option === "wwn" || busHas(bus, option);
 
 const only = (fields: Fields, keep: (field: Field) => boolean): Fields =>
   Object.fromEntries(Object.entries(fields).filter(([, field]) => keep(field)));
@@ -187,13 +186,9 @@ const flat = {
         ? undefined
         : `${JSON.stringify(slot)} is not a slot. Use ide0 to ide3, sata0 to sata5, scsi0 to scsi30, or virtio0 to virtio15.`,
   }),
-  type: choice(
-    "What it is; or as in 2.9, a disk's bus.",
-    ["disk", "cdrom", "cloudinit", "ignore", ...Object.keys(SLOT_COUNTS)],
-    {
-      default: "disk",
-    },
-  ),
+  type: choice("What it is; or as in 2.9, a disk's bus.", ["disk", "cdrom", "cloudinit", "ignore", ...BUSES], {
+    default: "disk",
+  }),
   storage: { ...storage, sticky: true },
   size: size({ computed: true, sticky: true }),
   format,
@@ -225,8 +220,7 @@ const flat = {
   }),
 } satisfies Fields;
 
-const busOf = (item: Value): string | undefined =>
-  Object.keys(SLOT_COUNTS).find((bus) => bus === textAt(item, "type")?.trim());
+const busOf = (item: Value): string | undefined => BUSES.find((bus) => bus === textAt(item, "type")?.trim());
 
 /** 2.9 passes a host's disk through as a volume. */
 const isHostPath = (item: Value): boolean => textAt(item, "volume")?.trim().startsWith("/") ?? false;
@@ -258,7 +252,7 @@ function flatDevice(item: Value): DeviceSpec {
   const known = given && isKnown(["type", "passthrough"].map((name) => valueAt(item, name)));
   const slot = known ? (/^\d/.test(given) ? busOf(item) && `${busOf(item)}${given}` : given) : undefined;
   const kind = flatKind(item);
-  const bus = family(slot ?? busOf(item) ?? "scsi");
+  const bus = keyPrefix(slot ?? busOf(item) ?? "scsi");
   const counts = ([name, field]: [string, Field]): boolean =>
     !field.option || (USED[kind](name) && isOnBus(bus, field) && !(bus === "virtio" && name === "wwn"));
   const idle = Object.entries<Field>(flat).flatMap((entry) => (counts(entry) ? [] : [entry[0]]));
@@ -269,7 +263,12 @@ export const diskFields: Fields = {
   disk: list("Its drives, as a list.", flat, { device: flatDevice }),
   disks: block(
     "Its drives, by bus and slot.",
-    mapValues(SLOT_COUNTS, (slots, bus) => block(`The ${bus} bus.`, slotBlocks(bus, slots, slotBlock(bus)))),
+    Object.fromEntries(
+      BUSES.map((bus) => [
+        bus,
+        block(`The ${bus} bus.`, slotBlocks(bus, slotNames("qemu", bus).length, slotBlock(bus))),
+      ]),
+    ),
   ),
   iso: {
     ...medium.iso,
@@ -332,7 +331,7 @@ export function flatDiskFault(item: Value): [attribute: string, detail: string] 
   const [given, { slot }] = [textAt(item, "slot"), flatDevice(item)];
   if (!isOldDisk(item) && !slot) return ["slot", 'Name the slot with its bus, such as "scsi0".'];
   if (slot && !SLOTS.includes(slot)) return ["slot", `There is no ${slot}. Use a lower number.`];
-  if (slot && isOldDisk(item) && family(slot) !== busOf(item))
+  if (slot && isOldDisk(item) && keyPrefix(slot) !== busOf(item))
     return ["slot", `${given} is not on the bus that type names.`];
   const kind = flatKind(item);
   if (kind === "passthrough" && !isHostPath(item) && valueAt(item, "disk_file") === null)
@@ -347,7 +346,7 @@ export function outlineDisks(guest: Guest): Values {
   };
   for (const [slot, { media, owner }] of drivesOf(guest).filter(([key]) => SLOTS.includes(key))) {
     const kind = media === "disk" && owner !== guest.vmId ? "passthrough" : media;
-    outline = withValue(outline, ["disks", 0, family(slot), 0, slot, 0, kind], [{}]);
+    outline = withValue(outline, ["disks", 0, keyPrefix(slot), 0, slot, 0, kind], [{}]);
   }
   return outline;
 }

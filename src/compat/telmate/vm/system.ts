@@ -1,5 +1,5 @@
-import { hotplugFeatures } from "../../../guest/diff/hotplug.ts";
 import { parseOptions } from "../../../pve/formats/guest-config.ts";
+import { hotplugFeatures } from "../../../pve/formats/vm-keys.ts";
 import { matching } from "../../../resources/guests/checks.ts";
 import { hotplugCodec, machineCodec } from "../../../resources/guests/codecs.ts";
 import { caselessCodec, splitList } from "../../../schema/codecs.ts";

@@ -1,11 +1,13 @@
+import { flag, integer, text } from "../../../guest/declare.ts";
 import { drivesOf, type Guest } from "../../../guest/guest.ts";
 import { amend, type Desired, type Intent, type Power, type SourceSpec } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/lifecycle.ts";
 import { driveText, hasOptions, type Wish, type Wishes, wishedText, withDrive } from "../../../guest/wishes.ts";
-import { isDevice, parseDrive } from "../../../pve/formats/guest-config.ts";
+import { parseDrive } from "../../../pve/formats/guest-config.ts";
+import { isDevice } from "../../../pve/formats/keys.ts";
 import { nameFault } from "../../../resources/guests/checks.ts";
 import type { Forecast, IntentContext } from "../../../resources/guests/dialect.ts";
-import { field, flag, integer, text, types } from "../../../schema/attributes.ts";
+import { field, types } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero } from "../../../schema/meaning.ts";
 import { known, NOT_KNOWN, surely } from "../../../schema/planned.ts";

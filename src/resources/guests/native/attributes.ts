@@ -1,17 +1,6 @@
 import { RESERVED_VM_ID } from "../../../guest/cluster/vm-ids.ts";
-import {
-  type Attributes,
-  decimal,
-  field,
-  flag,
-  integer,
-  object,
-  text,
-  textList,
-  textMap,
-  textSet,
-  types,
-} from "../../../schema/attributes.ts";
+import { decimal, flag, integer, object, text, textList, textMap, textSet } from "../../../guest/declare.ts";
+import { type Attributes, field, types } from "../../../schema/attributes.ts";
 import { invertedFlagCodec, listCodec } from "../../../schema/codecs.ts";
 import {
   addressFault,
@@ -181,7 +170,7 @@ export const cardOptions = {
 } satisfies Attributes;
 
 /** A card's addresses. `api` names the key that holds them, if not the card's own. */
-export function addressOptions(words: readonly string[], api?: string): Attributes {
+export function addressOptions(words: readonly string[], api?: "ipconfig#"): Attributes {
   const shared = { api, codec: addressCodec };
   const list = (all: readonly string[]): string => all.map((each) => `\`${each}\``).join(", ");
   return {

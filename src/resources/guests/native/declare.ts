@@ -1,30 +1,14 @@
+import { flag, type KeyOptions, object, text } from "../../../guest/declare.ts";
 import type { DeviceAttribute, DeviceSpec } from "../../../guest/fields.ts";
-import { family } from "../../../pve/formats/guest-config.ts";
+import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { parseSize, sizeFault, UNITS } from "../../../pve/formats/size.ts";
-import {
-  type Attribute,
-  type Attributes,
-  type Codec,
-  field,
-  flag,
-  type Options,
-  object,
-  text,
-  types,
-} from "../../../schema/attributes.ts";
+import { type Attribute, type Attributes, type Codec, field, types } from "../../../schema/attributes.ts";
 import { diskSizeCodec, memoryCodec } from "../codecs.ts";
 
-/** `count` slots of each prefix, from 0. */
-export function slotNames(counts: Readonly<Record<string, number>>): string[] {
-  return Object.entries(counts).flatMap(([prefix, count]) =>
-    Array.from({ length: count }, (_, index) => `${prefix}${index}`),
-  );
-}
-
 function ranges(slots: readonly string[]): string {
-  const prefixes = [...new Set(slots.map(family))];
+  const prefixes = [...new Set(slots.map(keyPrefix))];
   return prefixes
-    .map((prefix) => `\`${prefix}0\` to \`${slots.findLast((slot) => family(slot) === prefix)}\``)
+    .map((prefix) => `\`${prefix}0\` to \`${slots.findLast((slot) => keyPrefix(slot) === prefix)}\``)
     .join(", ");
 }
 
@@ -34,7 +18,9 @@ const absent = flag("Makes sure that the guest does not have it, as `null` does 
 export function devices(description: string, device: DeviceSpec, attributes: Attributes): DeviceAttribute {
   const slots = ranges(device.slots);
   const checkKey = (key: string): string | undefined =>
-    device.slots.includes(key) ? undefined : `${JSON.stringify(key)} is not a slot. Use ${slots.replaceAll("`", "")}.`;
+    device.slots.some((slot) => slot === key)
+      ? undefined
+      : `${JSON.stringify(key)} is not a slot. Use ${slots.replaceAll("`", "")}.`;
   const map = field(types.map(types.object({ ...attributes, absent })), `${description} The slots are ${slots}.`, {
     checkKey,
   });
@@ -46,7 +32,7 @@ export function device(
   description: string,
   spec: DeviceSpec,
   attributes: Attributes,
-  options?: Pick<Options, "since">,
+  options?: Pick<KeyOptions, "since">,
 ): DeviceAttribute {
   return { ...object(description, { ...attributes, absent }, options), device: spec };
 }
@@ -59,7 +45,7 @@ export const trimmed: Codec<string> = {
 };
 
 /** A text that names something on the server. */
-export function word(description: string, options: Options<string>): Attribute {
+export function word(description: string, options: KeyOptions<string>): Attribute {
   return text(description, { codec: trimmed, ...options });
 }
 
@@ -74,7 +60,7 @@ export function diskSize(description: string): Attribute {
   });
 }
 
-export function memorySize(description: string, least: number, options: Options<string>): Attribute {
+export function memorySize(description: string, least: number, options: KeyOptions<string>): Attribute {
   const check = (size: string): string | undefined => {
     const small = (parseSize(size, "M") ?? 0) < least * UNITS.M;
     return (

@@ -1,8 +1,6 @@
-import { isCloudInitKey } from "../../../guest/diff/cloud-init.ts";
-import { isAlwaysLive } from "../../../guest/diff/hotplug.ts";
 import { label, reportsAddresses } from "../../../guest/guest.ts";
 import { hasOptions } from "../../../guest/wishes.ts";
-import { family, isDevice, isDrive } from "../../../pve/formats/guest-config.ts";
+import { isAlwaysLive, isCloudInitKey, isDevice, isDrive, keyPrefix } from "../../../pve/formats/keys.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import type { Change } from "../../../schema/resource.ts";
 import { equal, UNKNOWN, type Value } from "../../../schema/values.ts";
@@ -12,7 +10,7 @@ import type { Forecast } from "../dialect.ts";
 function affectedOutputs({ guest, difference, running, boots, migrates }: Forecast): Record<string, Value> {
   const { keys, steps } = difference;
   const powers = running !== guest.running;
-  const cards = keys.some((key) => family(key) === "net");
+  const cards = keys.some((key) => keyPrefix(key) === "net");
   const source = keys.includes("agent") || (!reportsAddresses(guest) && keys.some(isCloudInitKey));
   const addresses = powers || boots || (guest.running && (cards || source));
   const volumes = migrates || keys.some(isDrive) || steps.some(({ type }) => type === "template");
