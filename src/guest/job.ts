@@ -2,7 +2,7 @@ import type { Api, Client } from "../pve/api.ts";
 import type { Shell } from "../pve/ssh/shell.ts";
 import type { Reporter } from "../schema/diagnostics.ts";
 import type { Identity } from "./identity.ts";
-import type { PrivateData } from "./private-data.ts";
+import type { Debt, PrivateData } from "./private-data.ts";
 
 /** What the guests of one run must know of each other. */
 export interface Run {
@@ -12,6 +12,8 @@ export interface Run {
   readonly owners: Set<number>;
   /** The volume IDs of files that this run plans to make. */
   readonly files: Set<string>;
+  /** The names and IDs of other objects that this run plans to make. */
+  readonly planned: Set<string>;
   /** Guests that this run read or made, which are therefore in some state. */
   readonly managed: Set<number>;
   /** Guests that this run plans to update in place, without knowing yet on which node they will be. */
@@ -33,6 +35,7 @@ export function runOf(client: Client): Run {
     vmIds: new Set(),
     owners: new Set(),
     files: new Set(),
+    planned: new Set(),
     managed: new Set(),
     roaming: new Set(),
     tasks: new Set(),
@@ -53,6 +56,8 @@ export interface Job {
   readonly randomVmIds?: { readonly start: number; readonly end: number };
   /** Which guest the resource means, as the state is to say. Undefined until it has been read once. */
   readonly identity: { current?: Identity };
+  /** The effects that the plan announced, for an update. */
+  readonly announced?: readonly string[];
   privateData(): PrivateData;
   /** Changes the private data, which is saved even if the operation then fails. */
   remember(change: PrivateData): void;
@@ -62,4 +67,14 @@ export function warnOnce(job: Job, summary: string, detail: string): void {
   if (job.run.warned.has(summary)) return;
   job.run.warned.add(summary);
   job.report.warn(summary, detail);
+}
+
+export function owe(job: Job, ...debts: Debt[]): void {
+  job.remember({ owed: [...new Set([...(job.privateData().owed ?? []), ...debts])] });
+}
+
+export function settleDebts(job: Job, ...debts: Debt[]): void {
+  const { owed } = job.privateData();
+  const left = owed?.filter((debt) => !debts.includes(debt));
+  if (owed) job.remember({ owed: left?.length ? left : undefined });
 }

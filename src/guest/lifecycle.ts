@@ -1,4 +1,5 @@
 import { unless } from "../pve/errors.ts";
+import { keyPrefix } from "../pve/formats/keys.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { atApply, known, mayBe, surely } from "../schema/planned.ts";
 import { glanceAtNics, type Nic } from "./addresses.ts";
@@ -9,13 +10,15 @@ import { restart, shutDown, start } from "./apply/power.ts";
 import { waitFor } from "./apply/waits.ts";
 import { assessCreation, assessUpdate, type Candidate, choose, type NewCandidate, refuse } from "./assess.ts";
 import { type Address, observe, readConfig, reread, unlocked } from "./cluster/observe.ts";
-import type { DiffInput, Notice } from "./diff/steps.ts";
+import type { Difference, DiffInput, Notice } from "./diff/steps.ts";
+import { effectsOf, hasEffect, requireAnnounced } from "./effects.ts";
 import { emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "./guest.ts";
 import { hasIdentity, identityOf, strangerProblem } from "./identity.ts";
 import type { Desired, Intent } from "./intent.ts";
 import type { Job } from "./job.ts";
-import { HA, mergeOwnership, type Ownership, ownershipOf } from "./private-data.ts";
-import { keepsRunning, pendingOfOurs, restartReasons } from "./restarts.ts";
+import { owe, settleDebts } from "./job.ts";
+import { type Debt, HA, isAdopting, mergeOwnership, type Ownership, ownershipOf } from "./private-data.ts";
+import { CLOUD_INIT_DATA, keepsRunning, pendingOfOurs, restartReasons } from "./restarts.ts";
 import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
 import { sourceFor } from "./sources/index.ts";
 import type { Source } from "./sources/source.ts";
@@ -33,6 +36,9 @@ const NO_CLOUD_INIT = { addedCloudInit: undefined, cloudInitSlot: undefined };
 export function noteGuest(job: Job, guest: Guest): void {
   job.run.managed.add(guest.vmId);
   adoptSeeds(job, guest);
+  // A guest that is off has no need of a restart, and one that runs none of a start.
+  if (guest.running) settleDebts(job, "start");
+  else settleDebts(job, "restart", "addresses");
   job.identity.current = identityOf(guest, job.identity.current);
   job.remember({ mark: undefined, seen: { ...guest, digest: "" } });
 }
@@ -153,9 +159,12 @@ export async function updateGuest(
   };
   const { input, difference, node } = await choose(job, desired, await assessUpdate(job, base), before);
   refuse(job, policyRefusals(input, difference));
+  const effects = effectsOf(input, difference);
+  requireAnnounced(before, effects, job.announced);
   const wanted = ownershipOf(desired);
   const touched = mergeOwnership(owned, wanted);
-  job.remember({ owned: touched });
+  job.remember({ owned: touched, adopting: isAdopting(job.privateData()) || undefined });
+  owe(job, ...debtsOf(input, difference));
   const pause = keepsRunning(input) && difference.offline.length > 0;
   let guest = before;
   if (before.running && (pause || !keepsRunning(input)))
@@ -172,15 +181,16 @@ export async function updateGuest(
   }
   const ours = mergeOwnership(touched, wholeKeys(difference.keys));
   const stale = difference.cloudInit && guest.running;
-  const settled = await settle(job, input, guest, pause, [
-    ...pendingOfOurs(guest, ours),
-    ...(stale && desired.cloudInit?.restart ? ["its cloud-init data"] : []),
-  ]).catch(failed);
+  const reasons = pendingOfOurs(guest, ours);
+  if (job.privateData().owed?.includes("restart") || (stale && desired.cloudInit?.restart))
+    reasons.push(CLOUD_INIT_DATA);
+  const settled = await settle(job, input, guest, pause || hasEffect(effects, "start"), reasons).catch(failed);
   guest = settled.guest;
   if (stale && !settled.booted) await regenerateCloudInit(job, desired, guest);
   const unfinished = Object.fromEntries(pendingOfOurs(guest, ours).map((key) => [key, ours[key] ?? []]));
   const cloudInit = desired.cloudInit ? {} : NO_CLOUD_INIT;
-  job.remember({ owned: { ...unfinished, ...wanted }, ...cloudInit });
+  job.remember({ owned: { ...unfinished, ...wanted }, adopting: undefined, ...cloudInit });
+  settleDebts(job, "password", "restart", "start", ...(settled.booted ? ["addresses" as const] : []));
   await sweepSeeds(job, guest);
   noteGuest(job, guest);
   const rewired = guest.running && difference.keys.some((key) => /^net\d+$/.test(key) && key in guest.config);
@@ -188,6 +198,19 @@ export async function updateGuest(
   if (policy.wait && rewired && (policy.wait.required || guest.kind === "lxc"))
     return { guest, nics: await waitFor(job, guest, policy.wait) };
   return { guest, nics: guest.running && difference.keys.length === 0 ? undefined : await glanceAtNics(job, guest) };
+}
+
+/** What the guest is owed from the first write on, should the update not come to its end. */
+function debtsOf(input: DiffInput, difference: Difference): Debt[] {
+  const { policy, guest } = input;
+  const restarts = surely(policy.restart, "if_needed") && restartReasons(input, difference).includes(CLOUD_INIT_DATA);
+  const debts: Record<Debt, boolean> = {
+    password: difference.keys.includes("cipassword"),
+    restart: restarts,
+    start: keepsRunning(input) && difference.offline.length > 0,
+    addresses: guest.running && difference.keys.some((key) => keyPrefix(key) === "ipconfig"),
+  };
+  return (["password", "restart", "start", "addresses"] as const).filter((debt) => debts[debt]);
 }
 
 function wholeKeys(keys: readonly string[]): Ownership {
@@ -231,7 +254,10 @@ async function settle(
       : { guest, booted: false };
   }
   if (reasons.length === 0) return { guest, booted: false };
-  if (surely(policy.restart, "if_needed")) return booted(restart(job, guest, policy.shutdownSeconds));
+  if (surely(policy.restart, "if_needed")) {
+    requireAnnounced(guest, [{ type: "restart", reasons, certain: true }], job.announced);
+    return booted(restart(job, guest, policy.shutdownSeconds));
+  }
   const [summary, detail] = [`${label(guest)} needs a restart`, `Until then these wait: ${reasons.join(", ")}.`];
   if (surely(policy.restart, "fail"))
     throw new Problem(summary, `${detail} Restart it, or allow restarts.`, policy.restartPath);

@@ -19,12 +19,21 @@ export const HA = "@ha";
 /** The same, for a container's ID maps. */
 export const IDMAP = "@idmap";
 
+/**
+ * What an update has begun and not finished: a `restart` for new cloud-init data, a `start` after our own stop, a
+ * `password` that the server may not hold, or `addresses` that the guest takes at its next boot.
+ */
+export type Debt = "restart" | "start" | "password" | "addresses";
+
 /** What a guest's private data holds. This is a stored format. */
 export type PrivateData = {
   /** Missing until the first apply that changes the resource. */
   readonly owned?: Ownership;
   /** The identity as an earlier release kept it. The first reading moves it into the state. */
   readonly mark?: Identity;
+  readonly owed?: readonly Debt[];
+  /** The first update after an import or a takeover has begun, and has not ended well yet. */
+  readonly adopting?: boolean;
   /** Drover made it, as against importing or taking it over. */
   readonly created?: boolean;
   /** It was imported, so its state shows the server and not what anyone wrote. */
@@ -52,6 +61,8 @@ const isReading = (value: Value): boolean =>
 const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = {
   owned: isOwnership,
   mark: (value) => isTexts(valueAt(value, "unique")),
+  owed: isTexts,
+  adopting: isFlag,
   created: isFlag,
   imported: isFlag,
   home: isText,
@@ -81,6 +92,11 @@ export const guestData = privateEntry<PrivateData>("guest", {
   upgrade: { 0: fromVersion0 },
   accepts: isPrivateData,
 });
+
+/** Whether the state still shows what an import or a peer wrote, and not what this configuration did. */
+export function isAdopting({ owned, adopting }: PrivateData): boolean {
+  return owned === undefined || adopting === true;
+}
 
 function claims(setting: Setting | undefined): boolean {
   return setting !== undefined && setting.value !== null && !setting.tentative;

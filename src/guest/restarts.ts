@@ -3,6 +3,8 @@ import type { Difference, DiffInput } from "./diff/steps.ts";
 import type { Guest } from "./guest.ts";
 import type { Ownership } from "./private-data.ts";
 
+export const CLOUD_INIT_DATA = "its cloud-init data";
+
 /** The pending changes that are ours. Those that someone else left are no reason for us to restart a guest. */
 export function pendingOfOurs(guest: Guest, owned: Ownership): string[] {
   return Object.keys(guest.pending).filter((key) => key in owned);
@@ -18,6 +20,7 @@ export function restartReasons(input: DiffInput, difference: Difference): string
   const { desired, guest, owned } = input;
   if (!keepsRunning(input)) return [];
   const waiting = pendingOfOurs(guest, owned).filter((key) => !difference.keys.includes(key));
-  const cloudInit = difference.cloudInit && desired.cloudInit?.restart ? ["its cloud-init data"] : [];
+  const stale = difference.cloudInit || input.data.owed?.includes("restart");
+  const cloudInit = stale && desired.cloudInit?.restart ? [CLOUD_INIT_DATA] : [];
   return [...new Set([...difference.offline, ...difference.restart, ...waiting, ...cloudInit])];
 }

@@ -29,6 +29,11 @@ export interface Change {
   planned: Values;
   /** The attributes that force a replacement. Assign to change it. */
   replace: readonly Path[];
+  /**
+   * What the plan has told the user beyond the attributes, in the resource's own terms. Assign to change it. It reaches
+   * the update, or `checkReplacement`.
+   */
+  announced?: readonly string[];
 }
 
 /** A change being applied. */
@@ -41,6 +46,8 @@ export interface Application<S = Values> {
   readonly config: Values;
   /** The same as the user wrote it, without regard to `ignore_changes`. */
   readonly written?: Values;
+  /** What the plan announced, if the resource's `plan` said. */
+  readonly announced?: readonly string[];
 }
 
 /** A state of another resource type, from a `moved` block. */
@@ -73,6 +80,11 @@ export interface ResourceType<P, S = Values> {
   validate?(config: Values, report: Reporter): void;
   /** Refines the plan, warns and refuses. The provider is undefined while its own arguments are unknown. */
   plan?(change: Change, op: Operation<P | undefined>): Promise<void> | void;
+  /**
+   * Refuses to delete a resource whose successor could not be made. `successor` is that creation as it was planned,
+   * with its secrets unknown. The plan of such a type's replacement also shows the warnings of the creation.
+   */
+  checkReplacement?(successor: Change, prior: S, op: Operation<P>): Promise<void>;
   /** Warns of or refuses a planned destroy. */
   planDelete?(prior: S, op: Operation<P | undefined>): Promise<void> | void;
   create(change: Application<S>, op: Operation<P>): Promise<Partial<S>>;

@@ -77,7 +77,8 @@ describe("plans tell the truth", () => {
     const plan = await vm.apply(more, {
       atPlan: { ...more, disk: UNKNOWN, cores: UNKNOWN, network: [card(0, { tag: UNKNOWN })] },
     });
-    expect(plan.text).not.toMatch(/detached/);
+    expect(plan.text).toMatch(/scsi0 of VM 100 may be detached/);
+    expect(plan.text).not.toMatch(/will be detached/);
     await vm.apply(
       { ...more, tags: "a" },
       { atPlan: { ...more, tags: UNKNOWN, network: [{ ...card(0), id: UNKNOWN }] } },

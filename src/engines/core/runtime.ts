@@ -3,6 +3,7 @@ import { type Diagnostic, diagnose, Problem, type Reporter } from "../../schema/
 import { PrivateStore } from "../../schema/private-data.ts";
 import type {
   Catalog,
+  Change,
   DataSourceType,
   Host,
   MovedState,
@@ -10,9 +11,9 @@ import type {
   ProviderType,
   ResourceType,
 } from "../../schema/resource.ts";
-import { isKnown, type Path, UNKNOWN, unknownAsNull, type Values, withValue } from "../../schema/values.ts";
+import { equal, isKnown, type Path, UNKNOWN, unknownAsNull, type Values, withValue } from "../../schema/values.ts";
 import { planChange } from "./plan.ts";
-import { keepPlannedConfig, takePlannedConfig } from "./planned-config.ts";
+import { noteAnnounced, notePlannedConfig, noteSuccessor, takePlanNotes } from "./plan-notes.ts";
 import { redact, secretsOf } from "./secrets.ts";
 import { conform, refresh, resolve, withWriteOnly } from "./state.ts";
 import { validateValues } from "./validate.ts";
@@ -26,6 +27,10 @@ export interface Call {
   readonly halfMade?: string;
   /** This engine gives apply the very configuration that it gave the plan. */
   readonly sameConfig?: boolean;
+  /** This engine shows the warnings of a replacement's second plan, which is that of a creation. */
+  readonly showsCreation?: boolean;
+  /** What an earlier plan of this update announced, for an engine that plans it anew from a fresh reading. */
+  readonly announced?: readonly string[];
   /** Aborts this call alone. */
   readonly signal?: AbortSignal;
 }
@@ -39,6 +44,7 @@ export interface Outcome {
 
 export interface PlanOutcome extends Outcome {
   readonly replace: readonly Path[];
+  readonly announced?: readonly string[];
 }
 
 export function failed(diagnostics: readonly Diagnostic[]): boolean {
@@ -132,32 +138,37 @@ export class Runtime<P = unknown> {
 
   /** A null configuration plans a destroy. */
   async plan(name: string, prior: Values | null, config: Values | null, call: Call = {}): Promise<PlanOutcome> {
-    let replace: readonly Path[] = [];
+    let change: Change | undefined;
     const outcome = await this.#run(call, null, async (work) => {
       const type = await this.resource(name);
       work.hide(type.attributes, prior, config);
       const op = withProvider(work.op, this.#configured);
-      takePlannedConfig(op);
+      takePlanNotes(op);
       if (config === null) {
         if (prior) await type.planDelete?.(prior, op);
         return null;
       }
-      const change = planChange(type.attributes, type.legacy ?? false, prior, config);
+      change = planChange(type.attributes, type.legacy ?? false, prior, config);
       await type.plan?.(change, op);
-      replace = change.replace;
-      if (prior && !call.sameConfig) keepPlannedConfig(op, type.attributes, change);
+      if (change.replace.length > 0) {
+        if (type.checkReplacement && !call.showsCreation) await warnOfCreation(type, config, op);
+      } else if (!equal(change.planned, prior)) {
+        noteAnnounced(op, change);
+        if (prior && !call.sameConfig) notePlannedConfig(op, type.attributes, change);
+        if (!prior && type.checkReplacement) noteSuccessor(op, type.attributes, change);
+      }
       return change.planned;
     });
-    return { ...outcome, replace };
+    return { ...outcome, replace: (outcome.state && change?.replace) ?? [], announced: change?.announced };
   }
 
   /** Creates when `prior` is null, and updates otherwise. */
   async apply(name: string, prior: Values | null, planned: Values, written: Values, call: Call = {}): Promise<Outcome> {
     const outcome = await this.#run(call, prior, async (work) => {
-      const kept = takePlannedConfig(work.op);
+      const notes = takePlanNotes(work.op);
       const type = await this.resource(name);
       const { attributes } = type;
-      const config = prior && kept ? withWriteOnly(attributes, kept, written) : written;
+      const config = prior && notes.config ? withWriteOnly(attributes, notes.config, written) : written;
       work.hide(attributes, prior, written);
       const op = this.#connected(work.op);
       op.record = (state) => {
@@ -165,7 +176,8 @@ export class Runtime<P = unknown> {
           ? refresh(attributes, type.legacy ?? false, prior, state)
           : resolve(attributes, planned, state);
       };
-      const change = { wanted: unknownAsNull(withWriteOnly(attributes, planned, config)), planned, config, written };
+      const wanted = unknownAsNull(withWriteOnly(attributes, planned, config));
+      const change = { wanted, planned, config, written, announced: call.announced ?? notes.announced };
       const result = prior ? await type.update?.({ ...change, prior }, op) : await type.create(change, op);
       return resolve(attributes, planned, { ...prior, ...result });
     });
@@ -176,7 +188,13 @@ export class Runtime<P = unknown> {
     return this.#run(call, prior, async (work) => {
       const type = await this.resource(name);
       work.hide(type.attributes, prior);
-      await type.delete(prior, this.#connected(work.op));
+      const op = this.#connected(work.op);
+      const { successor, announced } = takePlanNotes(op);
+      if (successor) {
+        const creation = planChange(type.attributes, type.legacy ?? false, null, successor);
+        await type.checkReplacement?.({ ...creation, announced }, prior, op);
+      }
+      await type.delete(prior, op);
       return null;
     });
   }
@@ -261,6 +279,19 @@ export class Runtime<P = unknown> {
     }
     const shown = diagnostics.map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
     return { state: work.state, private: store.values, diagnostics: shown };
+  }
+}
+
+/**
+ * Terraform and OpenTofu plan a replacement twice, and show only the errors of the second call. Its warnings must
+ * therefore come from the first.
+ */
+async function warnOfCreation<P>(type: ResourceType<P>, config: Values, op: Operation<P | undefined>): Promise<void> {
+  const creation = planChange(type.attributes, type.legacy ?? false, null, config);
+  try {
+    await type.plan?.(creation, { ...op, private: new PrivateStore(), error: () => {} });
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
   }
 }
 

@@ -10,6 +10,7 @@ import type {
   ReadRequest,
   UpdateRequest,
 } from "../gen/pulumi/provider_pb.ts";
+import { Announcements } from "./announcements.ts";
 import { type Checked, checkResource } from "./check.ts";
 import { changesAnswer, type DiffAnswer, type Difference, differences, NO_CHANGES } from "./diff.ts";
 import { ignoring, toPropertyPath } from "./paths.ts";
@@ -35,6 +36,7 @@ interface Planned {
   readonly planned: Stored;
   readonly replace: readonly Path[];
   readonly diagnostics: readonly Diagnostic[];
+  readonly announced?: readonly string[];
   /** It changes nothing on the server, and refuses nothing. */
   readonly quiet: boolean;
 }
@@ -58,10 +60,17 @@ export class Lifecycle {
   readonly #created = new Map<string, string>();
   /** The resources that this run has imported, until their Diff. */
   readonly #imported = new Set<string>();
+  /** What each Diff announced, for its Update. */
+  readonly #announced = new Map<string, readonly string[] | undefined>();
+  /** The private data from the plan of each successor that is to be created after its predecessor's Delete. */
+  readonly #successors = new Map<string, Values>();
+  readonly #previews: Announcements;
   /** Whether the engine follows an import with an update. An older one fails the import at any difference. */
   updatesImports = false;
 
-  constructor(private readonly plugin: Plugin) {}
+  constructor(private readonly plugin: Plugin) {
+    this.#previews = new Announcements(plugin.runtime.host.env);
+  }
 
   check(request: CheckRequest): Promise<Checked> {
     this.#drift.delete(request.urn);
@@ -76,7 +85,8 @@ export class Lifecycle {
 
     const [olds, news] = [unpack(request.olds), unpack(request.news)];
     const step = await this.#step(request, olds, news);
-    const { prior, config, planned, replace, quiet } = await this.#planUpdate(step, request, olds, news);
+    const { prior, config, planned, replace, quiet, announced } = await this.#planUpdate(step, request, olds, news);
+    this.#announced.set(request.urn, announced);
     const { shape, type } = step.target;
     const deferred = this.#imported.delete(request.urn) && !this.updatesImports;
     const unmarked = exposed(news, olds).map((path): Difference => ({ path, kind: "update", input: true }));
@@ -94,9 +104,14 @@ export class Lifecycle {
 
     // What would refuse either half of a replacement must do so before the other half has happened.
     await this.#settled(step, this.plugin.runtime.plan(step.name, prior.state, null, step.call(prior.private)));
-    await this.#settled(step, this.plugin.runtime.plan(step.name, null, config, step.call()));
+    const creation = await this.#settled(
+      step,
+      this.plugin.runtime.plan(step.name, null, config, step.call(prior.private)),
+    );
+    const deleteBeforeReplace = !type.coexists?.(config);
+    if (deleteBeforeReplace) this.#successors.set(request.urn, creation.private);
     const paths = replace.map((path) => toPropertyPath(shape, path));
-    return { ...changesAnswer(shown, paths), deleteBeforeReplace: !type.coexists?.(config) };
+    return { ...changesAnswer(shown, paths), deleteBeforeReplace };
   }
 
   async create(request: CreateRequest): Promise<Answer> {
@@ -129,16 +144,13 @@ export class Lifecycle {
     const [olds, news] = [unpack(request.olds), unpack(request.news)];
     const step = await this.#step(request, olds, news);
     const { target, name, report } = step;
-    const { prior, config, planned, quiet } = await this.#planUpdate(step, request, olds, news);
+    const { prior, config, planned, quiet, announced } = await this.#planUpdate(step, request, olds, news);
+    if (request.preview && announced) this.#previews.keep(request.urn, announced);
     if (request.preview || (quiet && !prior.unfinished)) return { properties: store(target, planned, [news]) };
 
-    const outcome = await this.plugin.runtime.apply(
-      name,
-      prior.state,
-      planned.state,
-      config,
-      step.call(planned.private),
-    );
+    const shown = this.#previews.take(request.urn) ?? this.#announced.get(request.urn);
+    const call = { ...step.call(planned.private), announced: shown };
+    const outcome = await this.plugin.runtime.apply(name, prior.state, planned.state, config, call);
     const stored = { state: outcome.state ?? prior.state, private: outcome.private };
     if (failed(outcome.diagnostics)) {
       const properties = store(target, { ...stored, unfinished: prior.unfinished }, [olds, news]);
@@ -192,7 +204,8 @@ export class Lifecycle {
     const { runtime } = this.plugin;
     const prior = await restore(this.plugin, step.target, request.id, olds.values, step.report);
     const planned = await this.#settled(step, runtime.plan(step.name, prior.state, null, step.call(prior.private)));
-    await this.#settled(step, runtime.delete(step.name, prior.state, step.call(planned.private)));
+    const held = this.#successors.get(request.urn) ?? planned.private;
+    await this.#settled(step, runtime.delete(step.name, prior.state, step.call(held)));
     return {};
   }
 
@@ -204,7 +217,14 @@ export class Lifecycle {
       target,
       name: target.member.type,
       report,
-      call: (held) => ({ private: held, progress: report.progress, signal, halfMade: HALF_MADE, sameConfig: true }),
+      call: (held) => ({
+        private: held,
+        progress: report.progress,
+        signal,
+        halfMade: HALF_MADE,
+        sameConfig: true,
+        showsCreation: true,
+      }),
     };
   }
 
@@ -230,14 +250,14 @@ export class Lifecycle {
     const planFrom = async (prior: Restored): Promise<Planned> => {
       const held = request.ignoreChanges.length > 0 ? toInputs(shape, prior.state, type.legacy ?? false) : {};
       const config = toConfig(shape, ignoring(request.ignoreChanges, news.values, held));
-      const { state, replace, diagnostics, ...rest } = await runtime.plan(
+      const { state, replace, diagnostics, announced, ...rest } = await runtime.plan(
         step.name,
         prior.state,
         config,
         step.call(prior.private),
       );
       const quiet = equal(prior.state, state) && replace.length === 0 && !failed(diagnostics);
-      return { prior, config, planned: { ...rest, state: state ?? {} }, replace, diagnostics, quiet };
+      return { prior, config, planned: { ...rest, state: state ?? {} }, replace, diagnostics, announced, quiet };
     };
     const stored = await restore(this.plugin, step.target, request.id, olds.values, step.report);
     // Neither of these states says what the server holds.

@@ -6,6 +6,7 @@ import { refuse } from "../assess.ts";
 import { readStatus, reread, unlocked } from "../cluster/observe.ts";
 import { diff } from "../diff/differ.ts";
 import type { DiffInput, Step } from "../diff/steps.ts";
+import { effectsOf, requireAnnounced } from "../effects.ts";
 import { driveAt, type Guest, label } from "../guest.ts";
 import { hasIdentity, identityOf, strangerProblem } from "../identity.ts";
 import type { Desired } from "../intent.ts";
@@ -29,6 +30,11 @@ export async function converge(job: Job, start: DiffInput, node: string): Promis
     const { desired, guest } = input;
     const difference = diff({ ...input, data: job.privateData() });
     refuse(job, difference.refusals);
+    // A key may follow from an earlier step, as the boot order does. Power is the caller's affair.
+    const grave = effectsOf(input, difference).filter(({ type }) =>
+      ["detach", "delete", "migrate", "convert"].includes(type),
+    );
+    requireAnnounced(guest, grave, job.announced);
     const [step] = difference.steps;
     if (!step) return guest;
     const signature = JSON.stringify([guest.node, step]);

@@ -15,9 +15,11 @@ import { bridgesOn, diskContent, storagesOn } from "./inventory.ts";
 export interface MissingObject extends Notice {
   /** It exists and is unfit, so that nothing in this run is likely to mend it. */
   readonly unfit?: boolean;
-  /** Its volume ID, if it is a file. */
-  readonly file?: string;
+  /** Its name, or its volume ID. */
+  readonly id: string;
 }
+
+type Finding = Omit<MissingObject, "id">;
 
 /** Something that a step or a source uses. */
 export type Need =
@@ -95,13 +97,16 @@ export async function findMissing(
   const distinct = known.filter(
     (need, index) => known.findIndex(({ type, id }) => type === need.type && id === need.id) === index,
   );
-  const found = await Promise.all(distinct.map((need) => unless(check(api, node, need), "forbidden")));
-  return found.filter((lack) => lack !== undefined);
+  const find = async (need: Need): Promise<MissingObject[]> => {
+    const finding = await unless(check(api, node, need), "forbidden");
+    return finding ? [{ ...finding, id: need.id }] : [];
+  };
+  return (await Promise.all(distinct.map(find))).flat();
 }
 
 const list = (names: readonly string[]): string => names.slice(0, 20).join(", ") || "none";
 
-async function check(api: Api, node: string, need: Need): Promise<MissingObject | undefined> {
+async function check(api: Api, node: string, need: Need): Promise<Finding | undefined> {
   const { id, path } = need;
   switch (need.type) {
     case "storage":
@@ -138,7 +143,7 @@ async function checkStorage(
   id: string,
   content: string | undefined,
   path?: Path,
-): Promise<MissingObject | undefined> {
+): Promise<Finding | undefined> {
   const storages = await storagesOn(api, node);
   const fit = storages
     .filter((storage) => content === undefined || storage.content.includes(content))
@@ -151,7 +156,7 @@ async function checkStorage(
   return { summary, detail: `It takes ${list(found.content)}. ${detail}`, path, unfit: true };
 }
 
-async function checkVolume(api: Api, node: string, volume: string, path?: Path): Promise<MissingObject | undefined> {
+async function checkVolume(api: Api, node: string, volume: string, path?: Path): Promise<Finding | undefined> {
   const storage = storageOf(volume) ?? "";
   const unusable = await checkStorage(api, node, storage, undefined, path);
   if (unusable) return unusable;
@@ -173,5 +178,5 @@ async function checkVolume(api: Api, node: string, volume: string, path?: Path):
   const files = (await api.shared<{ volid: string }[]>(base, { content })).map(({ volid }) => volid);
   // An OVA is listed as a whole, and its disks are named below it.
   if (files.some((file) => volume === file || volume.startsWith(`${file}/`))) return undefined;
-  return { summary, detail: `The ${content} files on ${storage} there are: ${list(files)}.`, path, file: volume };
+  return { summary, detail: `The ${content} files on ${storage} there are: ${list(files)}.`, path };
 }

@@ -41,7 +41,7 @@ export function mayChange(input: DiffInput, draft: Draft, key: string, path?: Pa
   if (drive?.media !== "disk") return;
   draft.volumes.push({ type: "move", key, storage: UNKNOWN });
   draft.needsStop(`changing ${key}`, false);
-  if (key === "rootfs" || input.fresh) return;
+  if (key === "rootfs" || input.fresh || draft.removals.some(({ slot }) => slot === key)) return;
   draft.removals.push({ slot: key, drive, destroy: deletesOnRemoval(input, key, drive), certain: false, path });
 }
 

@@ -51,7 +51,11 @@ async function notFound(
   const detail = hidden
     ? `The VMID is in use, but not by a ${noun(kind)} that ${api.user} can see. Cloning needs VM.Audit and VM.Clone on /vms/${source.vmId}.`
     : `The ${noun(kind)} templates that ${api.user} can see are: ${templates.join(", ") || "none"}.`;
-  return new MissingSource(`There is no ${noun(kind)} or template ${wanted} to clone`, detail, source.path);
+  return new MissingSource(String(source.vmId ?? source.name), {
+    summary: `There is no ${noun(kind)} or template ${wanted} to clone`,
+    detail,
+    path: source.path,
+  });
 }
 
 /** Whether every volume that the guest has, ISOs included, is on shared storage. */

@@ -49,4 +49,12 @@ export interface CreateCall {
 }
 
 /** The server lacks what a guest is to be made from. This run may yet create it, so at plan it is a warning. */
-export class MissingSource extends Problem {}
+export class MissingSource extends Problem {
+  /** @param id The name or VMID that it was asked for by. */
+  constructor(
+    readonly id: string,
+    { summary, detail, path }: Notice,
+  ) {
+    super(summary, detail, path);
+  }
+}

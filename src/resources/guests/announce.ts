@@ -34,7 +34,9 @@ function wordEffect(input: DiffInput, { effects, difference }: Forecast, effect:
         path: desired.paths.template,
       };
     case "restart": {
-      const others = Object.keys(guest.pending).filter((key) => !effect.reasons.includes(key));
+      const others = effects.flatMap((each) =>
+        each.type === "activate" && !effect.reasons.includes(each.key) ? [each.key] : [],
+      );
       const carried =
         others.length > 0 ? ` It also carries out the changes that are pending for: ${others.join(", ")}.` : "";
       const detail = `A restart is needed for: ${named(input, effect.reasons)}.${carried}`;
@@ -109,10 +111,10 @@ function cloudInitNotices(input: DiffInput, { difference, effects, previous }: F
     const detail = `cloud-init reads its data only when the guest boots. ${repeats}`;
     notices.push({ summary: `The cloud-init changes reach ${label(guest)} ${when}`, detail, path });
   }
-  if (desired.password && !previous.desired.password && !newPassword && "cipassword" in guest.config) {
-    const detail =
-      "The server does not show it, so Drover takes it to be the configured one. Change it to have it sent.";
-    notices.push({ summary: `${label(guest)} keeps the password that it has`, detail, path: desired.password.path });
+  const edited = desired.password?.revision !== previous.desired.password?.revision && previous.desired.password;
+  if (desired.password && newPassword && !edited && "cipassword" in guest.config) {
+    const detail = "Drover cannot see that the server holds the configured one, as after an import or a rollback.";
+    notices.push({ summary: `The password of ${label(guest)} will be set`, detail, path: desired.password.path });
   }
   return notices;
 }

@@ -1,11 +1,10 @@
 import type { Address } from "../../guest/cluster/observe.ts";
 import { parseIdentity } from "../../guest/identity.ts";
-import type { Desired } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { guestData, type Ownership, type PrivateData } from "../../guest/private-data.ts";
 import type { Version } from "../../pve/api.ts";
 import type { Operation } from "../../schema/resource.ts";
-import { isUnknown, textAt, type Values } from "../../schema/values.ts";
+import { textAt, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { GUEST_IDENTITY } from "./shared-attributes.ts";
@@ -43,11 +42,4 @@ export function addressOf(dialect: GuestDialect, state: Values): Address {
 
 export function ownedBy(dialect: GuestDialect, prior: Values, data: PrivateData, config: Values): Ownership {
   return data.owned ?? dialect.inherit?.(prior, data, config) ?? {};
-}
-
-/** A guest that had no password in its state, as after an import, keeps the one that it has. */
-export function hasNewPassword(previous: Desired, wanted: Desired, data: PrivateData): boolean {
-  if (!wanted.password) return false;
-  if (!previous.password) return data.owned !== undefined;
-  return isUnknown(wanted.password.revision) || wanted.password.revision !== previous.password.revision;
 }

@@ -3,8 +3,9 @@ import { observe } from "../../guest/cluster/observe.ts";
 import { destroyGuest, protectedProblem } from "../../guest/destroy.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { hasIdentity, strangerProblem } from "../../guest/identity.ts";
-import { type Job, warnOnce } from "../../guest/job.ts";
+import { type Job, owe, settleDebts, warnOnce } from "../../guest/job.ts";
 import { createGuest, noteGuest, type Observation, recycleGuest, updateGuest } from "../../guest/lifecycle.ts";
+import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf } from "../../guest/private-data.ts";
 import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { hasCode } from "../../pve/errors.ts";
@@ -12,9 +13,10 @@ import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { equal, type Values, valueAt } from "../../schema/values.ts";
 import type { Connection, Resource } from "../connection.ts";
-import { addressOf, hasNewPassword, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
+import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { planGuest } from "./plan.ts";
+import { checkReplacement } from "./plan-create.ts";
 import { GUEST_IDENTITY, sharedAttributes, withIdentity, withoutShared } from "./shared-attributes.ts";
 
 type Op = Operation<Connection>;
@@ -35,6 +37,9 @@ export function guestResource(dialect: GuestDialect): Resource {
         return state && { ...state, ...carried(source.state) };
       }),
     plan: (change, op) => planGuest(dialect, change, op),
+    checkReplacement: dialect.partial
+      ? undefined
+      : (successor, prior, op) => checkReplacement(dialect, successor, prior, op),
     planDelete: (_prior, op) => {
       const data = privateDataOf(op);
       if (data.seen?.config.protection !== "1") return;
@@ -77,6 +82,8 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     seen: undefined,
     seeds: undefined,
     imported: undefined,
+    owed: undefined,
+    adopting: undefined,
     home: intent.creation.nodes?.[0],
   });
   const values = (guest: Guest): Values => stateOf(dialect, job, { guest, nics: [] }, wanted);
@@ -109,6 +116,7 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
       return null;
     }
     if (!(await hasIdentity(job.api, guest, job.identity.current))) throw strangerProblem(guest);
+    await doubtPassword(dialect, job, guest, prior);
     noteGuest(job, guest);
     job.remember({ home: job.privateData().home ?? address.node });
     const nics =
@@ -126,6 +134,16 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
   }
 }
 
+/** A rollback to a snapshot gives a VM a new generation ID, and the password that it had then. */
+async function doubtPassword(dialect: GuestDialect, job: Job, guest: Guest, prior: Values): Promise<void> {
+  const data = job.privateData();
+  const rolledBack = data.seen && data.seen.config.vmgenid !== guest.config.vmgenid && data.owned?.cipassword;
+  if (!rolledBack && !data.owed?.includes("password")) return;
+  const { password } = dialect.intent(prior, { prior, data }).desired;
+  if (password && (await holdsPassword(job.api, guest, password))) settleDebts(job, "password");
+  else owe(job, "password");
+}
+
 function stateOf(dialect: GuestDialect, job: Job, observation: Observation, prior: Values): Values {
   return withIdentity(dialect.read(observation, withoutShared(prior), job.privateData()), job);
 }
@@ -139,15 +157,19 @@ function answers({ api }: Job): Promise<boolean> {
 
 async function update(
   dialect: GuestDialect,
-  { prior, wanted, config, written = config }: Application & { prior: Values },
+  { prior, wanted, config, written = config, announced }: Application & { prior: Values },
   op: Op,
 ): Promise<Values> {
   const data = privateDataOf(op);
   const context = { prior, data, version: await versionFor(dialect, op) };
   const intent = dialect.intent(wanted, { ...context, config });
   const owned = ownedBy(dialect, prior, data, config);
-  const job = jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds);
-  const newPassword = hasNewPassword(dialect.intent(prior, { prior, data }).desired, intent.desired, data);
+  const job = { ...jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds), announced };
+  const passwords = {
+    previous: dialect.intent(prior, { prior, data }).desired.password,
+    wanted: intent.desired.password,
+  };
+  const newPassword = await mustSendPassword(job.api, passwords, data);
   const address = addressOf(dialect, prior);
   try {
     const observation = await updateGuest(job, intent, address, owned, newPassword);

@@ -1,3 +1,4 @@
+import { encrypt } from "unixcrypt";
 /** Reading and changing a VM's configuration. */
 
 import { randomBytes, randomUUID } from "node:crypto";
@@ -209,12 +210,10 @@ function stageBoot({ guest: { config }, change }: Progress, value: string): stri
   return printBootOrder(devices);
 }
 
-/** Stands in for crypt(3): salted anew each time, and shaped like its SHA-256 form. */
+/** The SHA-256 form of crypt(3), salted anew each time. */
 function hashed(password: string): string {
   if (/^\$([156]|2[ay])(\$.+){2}/.test(password)) return password;
-  const letters = (length: number): string =>
-    randomBytes(length).toString("base64").replaceAll("+", ".").slice(0, length);
-  return `$5$${letters(8)}$${letters(43)}`;
+  return encrypt(password, `$5$${randomBytes(6).toString("base64").replaceAll("+", ".")}`);
 }
 
 async function stageKey(progress: Progress, key: string, sent: string): Promise<void> {

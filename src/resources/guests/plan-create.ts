@@ -1,0 +1,138 @@
+import { assessCreation, type NewCandidate, refuse } from "../../guest/assess.ts";
+import { type Age, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
+import { isFree } from "../../guest/cluster/observe.ts";
+import { isReserved } from "../../guest/cluster/vm-ids.ts";
+import type { Notice } from "../../guest/diff/steps.ts";
+import { label, noun } from "../../guest/guest.ts";
+import { amend, type Intent, nameKey } from "../../guest/intent.ts";
+import { type Job, runOf } from "../../guest/job.ts";
+import { blankSource } from "../../guest/sources/blank.ts";
+import { sourceFor } from "../../guest/sources/index.ts";
+import { MissingSource } from "../../guest/sources/source.ts";
+import { wishedText } from "../../guest/wishes.ts";
+import type { Change, Operation } from "../../schema/resource.ts";
+import { isUnknown, type Values } from "../../schema/values.ts";
+import type { Connection } from "../connection.ts";
+import { isPlanned, laterOrNever, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
+import { addressOf, jobOf, versionFor } from "./context.ts";
+import type { GuestDialect } from "./dialect.ts";
+import { openInputs } from "./open-inputs.ts";
+import { withoutShared } from "./shared-attributes.ts";
+
+type Planning = Operation<Connection | undefined>;
+
+async function intentOf(dialect: GuestDialect, { planned, config }: Change, op: Planning): Promise<Intent> {
+  const intent = dialect.intent(planned, { config, prior: null, data: {}, version: await versionFor(dialect, op) });
+  return amend(intent, { desired: { open: openInputs(dialect, config, intent.desired) } });
+}
+
+/** Checks a creation against the server. Gives what is missing or taken now, and that this run itself may see to. */
+export async function planCreate(dialect: GuestDialect, change: Change, op: Planning): Promise<string[]> {
+  const intent = await intentOf(dialect, change, op);
+  const { vmId, vmIdPath } = intent.creation;
+  if (vmId && isReserved(vmId, intent, op.provider && runOf(op.provider.client))) {
+    op.error(`VMID ${vmId} is reserved`, "It owns the volumes that outlive their guests. Choose another.", vmIdPath);
+  }
+  if (!op.provider) return [];
+  const job = jobOf(op, op.provider);
+  const { candidates, source } = await survey(job, intent);
+  if (source && !isPlanned(job, source.id)) warn(op, [laterOrNever(source)]);
+  reportCandidates(job, candidates);
+  await Promise.all([warnOfNamesake(job, intent), warnOfPins(job, intent, false)]);
+  const missing = [...(source ? [source] : []), ...candidates.flatMap((candidate) => candidate.missing)];
+  const expected = missing.map(({ id }) => id).filter((id) => isPlanned(job, id));
+  const name = wishedText(intent.desired.keys[nameKey(intent.kind)]);
+  for (const id of [vmId, name]) if (id) job.run.planned.add(String(id).toLowerCase());
+  return vmId && job.run.managed.has(vmId) ? [...expected, vmIdFreed(vmId)] : expected;
+}
+
+const vmIdFreed = (vmId: number): string => `free VMID ${vmId}`;
+
+/** Asks again, before the old guest is destroyed, whether the new one can be made. */
+export async function checkReplacement(
+  dialect: GuestDialect,
+  successor: Change,
+  prior: Values,
+  op: Operation<Connection>,
+): Promise<void> {
+  const job = jobOf(op, op.provider);
+  const old = addressOf(dialect, prior);
+  const change = { ...successor, config: withoutShared(successor.config), planned: withoutShared(successor.planned) };
+  // The plan has reported whatever this finds.
+  await dialect.prepare?.(change, {}, { warn: () => {}, error: () => {} });
+  const intent = await intentOf(dialect, change, op);
+  const { candidates, source } = await survey(job, intent);
+  const isExpected = (id: string): boolean => successor.announced?.includes(id) ?? false;
+  const obstaclesOf = ({ refusals, missing, preview }: NewCandidate): Notice[] => [
+    ...refusals,
+    ...missing.filter(({ id }) => !isExpected(id)),
+    ...(preview.original?.vmId === old.vmId
+      ? [{ summary: "The new guest is to be a clone of the old one", detail: "Name another source." }]
+      : []),
+  ];
+  const [fewest = []] = candidates.map(obstaclesOf).sort((a, b) => a.length - b.length);
+  const obstacles = [...(source && !isExpected(source.id) ? [source] : []), ...fewest];
+  const { vmId, vmIdPath, recycle } = intent.creation;
+  const ours =
+    vmId === undefined || vmId === old.vmId || recycle || job.run.vmIds.has(vmId) || isExpected(vmIdFreed(vmId));
+  if (!ours && !(await isFree(job.api, vmId)))
+    obstacles.push({ summary: `VMID ${vmId} is in use`, detail: "Choose another.", path: vmIdPath });
+  const kept = `${label(old)} was not destroyed, because its replacement could not be made.`;
+  refuse(
+    job,
+    obstacles.map(({ summary, detail, path }) => ({ summary, detail: `${detail}\n${kept}`, path })),
+  );
+}
+
+/** How the creation would fare on each node. Without its source, only what needs none is checked. */
+async function survey(job: Job, intent: Intent): Promise<{ candidates: NewCandidate[]; source?: MissingSource }> {
+  const { source } = intent.creation;
+  try {
+    if (isUnknown(source)) return { candidates: await assessWithoutSource(job, intent) };
+    return { candidates: await assessCreation(job, intent, sourceFor(job.api, source, intent.desired)) };
+  } catch (error) {
+    if (!(error instanceof MissingSource)) throw error;
+    return { candidates: await assessWithoutSource(job, intent), source: error };
+  }
+}
+
+/** The source may bring any device, so that what looks incomplete or absent need not be. */
+async function assessWithoutSource(job: Job, intent: Intent): Promise<NewCandidate[]> {
+  const candidates = await assessCreation(job, intent, blankSource(intent.desired));
+  return candidates.map((candidate) => {
+    const refusals = candidate.refusals.filter((refusal) => !candidate.difference.refusals.includes(refusal));
+    return { ...candidate, refusals };
+  });
+}
+
+/** Whether a guest has the name that Proxmox would give to one that is made in this way without any. */
+function isNameless({ name, vmId, template }: Listed, { creation: { source } }: Intent): boolean {
+  if (template) return false;
+  return !isUnknown(source) && source.type === "clone"
+    ? !!name?.startsWith("Copy-of-VM-")
+    : name === undefined || name === `CT${vmId}`;
+}
+
+/** A run that was killed leaves its guest outside the state, where only the name can still give it away. */
+async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
+  const name = wishedText(intent.desired.keys[nameKey(intent.kind)]);
+  const alike = (each: Listed): boolean =>
+    each.vmId === intent.creation.vmId ||
+    (name === undefined ? !intent.creation.vmId && isNameless(each, intent) : each.name === name);
+  const find = async (age: Age): Promise<Listed | undefined> =>
+    (await listGuests(job.api, intent.kind, age)).find((each) => alike(each) && !job.run.managed.has(each.vmId));
+  const twin = (await find("earlier")) && (await find("shared"));
+  if (!twin) return;
+  const collision = intent.creation.recycle
+    ? "Otherwise the apply takes it over and reconfigures it"
+    : "Unless it is destroyed first, the apply will fail";
+  const outcome =
+    twin.vmId === intent.creation.vmId
+      ? collision
+      : `Otherwise the apply makes a second ${noun(intent.kind)} beside it`;
+  const detail = `It is on ${twin.node}, and is not in this resource's state. If an interrupted run left it, import it with the ID ${twin.vmId}, or delete it. ${outcome}.`;
+  job.report.warn(
+    `${label({ kind: intent.kind, vmId: twin.vmId, config: twin.name ? { name: twin.name } : {} })} already exists`,
+    detail,
+  );
+}
