@@ -1,13 +1,13 @@
 import { hasCode, unless } from "../pve/errors.ts";
 import { Problem } from "../schema/diagnostics.ts";
-import { hardStop, shutDown } from "./apply/power.ts";
 import { type Address, isFree, observe, unlocked } from "./cluster/observe.ts";
 import { type Guest, guestPath, label } from "./guest.ts";
 import { hasIdentity } from "./identity.ts";
 import type { Policy } from "./intent.ts";
 import type { Job } from "./job.ts";
-import { findOurs } from "./lifecycle.ts";
+import { hardStop, shutDown } from "./ops/power.ts";
 import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
+import { findOurs } from "./tracking.ts";
 
 const ATTEMPTS = 4;
 
@@ -51,7 +51,8 @@ async function remove(
   let guest: Guest | undefined = found;
   for (let attempt = 1; guest; attempt++) {
     try {
-      if (guest.running) guest = await (atOnce ? hardStop(job, guest) : shutDown(job, guest, policy.shutdownSeconds));
+      if (guest.running)
+        guest = await (atOnce ? hardStop(api, guest) : shutDown(api, guest, { ...policy.shutdown, force: true }));
       api.caller.progress(`Destroying ${label(guest)}`);
       await api.task("DELETE", guestPath(guest), params, { started });
       guest = (await isFree(api, guest.vmId)) ? undefined : await remains(job, address);

@@ -3,6 +3,7 @@ import type { Properties } from "../pve/formats/property-string.ts";
 import type { Planned } from "../schema/planned.ts";
 import type { Path, Unknown } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";
+import type { Grace } from "./ops/power.ts";
 import type { Setting, Wishes } from "./wishes.ts";
 
 /** What a configuration asks of a guest, in Proxmox's terms. */
@@ -68,8 +69,8 @@ export interface Policy {
   readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };
   /** The one deadline of an operation. */
   readonly timeoutMilliseconds: number;
-  /** How long a guest may take to shut down before it is stopped. */
-  readonly shutdownSeconds: number;
+  /** A destroy cuts the power once this time is up, whatever it says of that. */
+  readonly shutdown: Grace;
 }
 
 /** The intent with some members of its three parts replaced. */

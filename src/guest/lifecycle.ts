@@ -1,54 +1,31 @@
 import { unless } from "../pve/errors.ts";
 import { keyPrefix } from "../pve/formats/keys.ts";
 import { Problem } from "../schema/diagnostics.ts";
-import { atApply, known, mayBe, surely } from "../schema/planned.ts";
+import { atApply, known, surely } from "../schema/planned.ts";
 import { glanceAtNics, type Nic } from "./addresses.ts";
 import { converge } from "./apply/converge.ts";
 import { obtain } from "./apply/obtain.ts";
-import { convertToTemplate } from "./apply/perform.ts";
-import { restart, shutDown, start } from "./apply/power.ts";
 import { waitFor } from "./apply/waits.ts";
 import { assessCreation, assessUpdate, type Candidate, choose, type NewCandidate, refuse } from "./assess.ts";
-import { type Address, observe, readConfig, reread, unlocked } from "./cluster/observe.ts";
-import type { Difference, DiffInput, Notice } from "./diff/steps.ts";
+import { type Address, observe, readConfig, reread } from "./cluster/observe.ts";
+import type { Difference, DiffInput } from "./diff/steps.ts";
+import { type Work, withDowntime } from "./downtime.ts";
 import { effectsOf, hasEffect, requireAnnounced } from "./effects.ts";
 import { emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "./guest.ts";
-import { hasIdentity, identityOf, strangerProblem } from "./identity.ts";
-import type { Desired, Intent } from "./intent.ts";
+import type { Desired, Intent, Wait } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { owe, settleDebts } from "./job.ts";
+import { reboot, start } from "./ops/power.ts";
+import { convertToTemplate } from "./ops/template.ts";
 import { type Debt, HA, isAdopting, mergeOwnership, type Ownership, ownershipOf } from "./private-data.ts";
-import { CLOUD_INIT_DATA, keepsRunning, pendingOfOurs, restartReasons } from "./restarts.ts";
-import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
+import { CLOUD_INIT_DATA, pendingOfOurs, policyRefusals, restartReasons } from "./restarts.ts";
+import { sweepSeeds } from "./seed/volumes.ts";
 import { sourceFor } from "./sources/index.ts";
 import type { Source } from "./sources/source.ts";
+import { findOurs, noteGuest, type Observation } from "./tracking.ts";
 import { type Wishes, wishedText } from "./wishes.ts";
 
-/** A guest and its interfaces, which are undefined if they could not be learnt and the last known ones stand. */
-export interface Observation {
-  readonly guest: Guest;
-  readonly nics?: readonly Nic[];
-}
-
 const NO_CLOUD_INIT = { addedCloudInit: undefined, cloudInitSlot: undefined };
-
-/** Keeps a reading of our guest for the next plan. */
-export function noteGuest(job: Job, guest: Guest): void {
-  job.run.managed.add(guest.vmId);
-  adoptSeeds(job, guest);
-  // A guest that is off has no need of a restart, and one that runs none of a start.
-  if (guest.running) settleDebts(job, "start");
-  else settleDebts(job, "restart", "addresses");
-  job.identity.current = identityOf(guest, job.identity.current);
-  job.remember({ mark: undefined, seen: { ...guest, digest: "" } });
-}
-
-/** Finds our guest for a change. Undefined if it is gone; a stranger under its VMID is an error. */
-export async function findOurs(job: Job, address: Address): Promise<Guest | undefined> {
-  const guest = await observe(job.api, address, "change");
-  if (guest && !(await hasIdentity(job.api, guest, job.identity.current))) throw strangerProblem(guest);
-  return guest && unlocked(job.api, guest);
-}
 
 /** Makes a guest, and finishes it before its first boot. `exists` is called as soon as there is one to keep in the state. */
 export async function createGuest(job: Job, intent: Intent, exists: (at: Location) => void): Promise<Observation> {
@@ -59,12 +36,13 @@ export async function createGuest(job: Job, intent: Intent, exists: (at: Locatio
   guest = await finishNew(job, candidate, guest);
   exists(guest);
   if (surely(intent.desired.template, true)) {
-    guest = await convertToTemplate(job, guest);
+    guest = await convertToTemplate(job.api, guest);
     noteGuest(job, guest);
   }
   if (!creation.start || isTemplate(guest)) return { guest, nics: [] };
-  guest = await start(job, guest);
-  if (creation.restart) guest = await restart(job, guest, policy.shutdownSeconds);
+  guest = await start(job.api, guest);
+  // A guest that has only just been started may not hear the request yet, and has nothing to lose.
+  if (creation.restart) guest = await reboot(job.api, guest, { ...policy.shutdown, force: true });
   noteGuest(job, guest);
   return { guest, nics: policy.wait && (await waitFor(job, guest, policy.wait)) };
 }
@@ -123,19 +101,6 @@ export async function recycleGuest(job: Job, intent: Intent): Promise<Observatio
   return updateGuest(job, intent, { kind, vmId }, {}, true);
 }
 
-/** What the restart policy says against a change. */
-export function policyRefusals(input: DiffInput, difference: Candidate["difference"]): Notice[] {
-  const { desired, policy, guest } = input;
-  const needed = surely(policy.restart, "fail") ? restartReasons(input, difference) : difference.offline;
-  const reasons = needed.filter((reason) => !difference.uncertain.includes(reason));
-  const decided = desired.power.known && desired.template.known && !mayBe(policy.restart, "if_needed");
-  if (!decided || !keepsRunning(input) || reasons.length === 0) return [];
-  const detail = `A restart is needed for: ${reasons.join(", ")}. Allow restarts, or stop the guest first.`;
-  return [
-    { summary: `${label(guest)} would have to restart, and that is not allowed`, detail, path: policy.restartPath },
-  ];
-}
-
 /** Brings an existing guest to the intent, with at most one restart. */
 export async function updateGuest(
   job: Job,
@@ -161,56 +126,69 @@ export async function updateGuest(
   refuse(job, policyRefusals(input, difference));
   const effects = effectsOf(input, difference);
   requireAnnounced(before, effects, job.announced);
-  const wanted = ownershipOf(desired);
-  const touched = mergeOwnership(owned, wanted);
+
+  const touched = mergeOwnership(owned, ownershipOf(desired));
+  const ours = mergeOwnership(touched, wholeKeys(difference.keys));
   job.remember({ owned: touched, adopting: isAdopting(job.privateData()) || undefined });
   owe(job, ...debtsOf(input, difference));
-  const pause = keepsRunning(input) && difference.offline.length > 0;
-  let guest = before;
-  if (before.running && (pause || !keepsRunning(input)))
-    guest = await reread(job.api, await shutDown(job, guest, policy.shutdownSeconds));
-  const failed = async (error: unknown): Promise<never> => {
-    await claimPending(job, before, touched, difference.keys);
-    throw error;
+  const update: Work = {
+    change: async (down) => {
+      let guest = before;
+      if (hasEffect(effects, "stop")) guest = await down.shutDown(guest);
+      else if (difference.offline.length > 0) guest = await down.pause(guest);
+      guest = await converge(job, { ...input, guest }, node);
+      if (guest.running ? mustReboot(job, input, difference, guest, ours) : hasEffect(effects, "start")) down.boot();
+      return guest;
+    },
+    finish: async (guest, booted) => {
+      if (difference.cloudInit && guest.running && !booted) await regenerateCloudInit(job, desired, guest);
+      const unfinished = Object.fromEntries(pendingOfOurs(guest, ours).map((key) => [key, ours[key] ?? []]));
+      const cloudInit = desired.cloudInit ? {} : NO_CLOUD_INIT;
+      job.remember({ owned: { ...unfinished, ...ownershipOf(desired) }, adopting: undefined, ...cloudInit });
+      settleDebts(job, "password", "restart", "start");
+      await sweepSeeds(job, guest);
+      noteGuest(job, guest);
+    },
   };
-  try {
-    guest = await converge(job, { ...input, guest }, node).catch(failed);
-  } catch (error) {
-    if (pause) await resume(job, guest);
+  const { guest, booted, nics } = await withDowntime(job, before, policy, update).catch(async (error: unknown) => {
+    await claimPending(job, before, difference.keys);
     throw error;
+  });
+  return { guest, nics: booted ? nics : await nicsWithoutBoot(job, guest, difference, policy.wait) };
+}
+
+/** Whether a guest that has run throughout must be rebooted for what is pending, as far as the policy allows. */
+function mustReboot(job: Job, input: DiffInput, difference: Difference, guest: Guest, ours: Ownership): boolean {
+  const { restart, restartPath } = input.policy;
+  const stale = restartReasons(input, difference).includes(CLOUD_INIT_DATA);
+  const reasons = [...pendingOfOurs(guest, ours), ...(stale ? [CLOUD_INIT_DATA] : [])];
+  if (reasons.length === 0) return false;
+  if (surely(restart, "if_needed")) {
+    requireAnnounced(guest, [{ type: "restart", reasons, certain: true }], job.announced);
+    return true;
   }
-  const ours = mergeOwnership(touched, wholeKeys(difference.keys));
-  const stale = difference.cloudInit && guest.running;
-  const reasons = pendingOfOurs(guest, ours);
-  if (job.privateData().owed?.includes("restart") || (stale && desired.cloudInit?.restart))
-    reasons.push(CLOUD_INIT_DATA);
-  const settled = await settle(job, input, guest, pause || hasEffect(effects, "start"), reasons).catch(failed);
-  guest = settled.guest;
-  if (stale && !settled.booted) await regenerateCloudInit(job, desired, guest);
-  const unfinished = Object.fromEntries(pendingOfOurs(guest, ours).map((key) => [key, ours[key] ?? []]));
-  const cloudInit = desired.cloudInit ? {} : NO_CLOUD_INIT;
-  job.remember({ owned: { ...unfinished, ...wanted }, adopting: undefined, ...cloudInit });
-  settleDebts(job, "password", "restart", "start", ...(settled.booted ? ["addresses" as const] : []));
-  await sweepSeeds(job, guest);
-  noteGuest(job, guest);
-  const rewired = guest.running && difference.keys.some((key) => /^net\d+$/.test(key) && key in guest.config);
-  if (policy.wait && settled.booted) return { guest, nics: await waitFor(job, guest, policy.wait) };
-  if (policy.wait && rewired && (policy.wait.required || guest.kind === "lxc"))
-    return { guest, nics: await waitFor(job, guest, policy.wait) };
-  return { guest, nics: guest.running && difference.keys.length === 0 ? undefined : await glanceAtNics(job, guest) };
+  const [summary, detail] = [`${label(guest)} needs a restart`, `Until then these wait: ${reasons.join(", ")}.`];
+  if (surely(restart, "fail")) throw new Problem(summary, `${detail} Restart it, or allow restarts.`, restartPath);
+  job.report.warn(summary, detail, restartPath);
+  return false;
+}
+
+/** The interfaces after an update with no boot. A changed card is waited for where its address is sure to come. */
+async function nicsWithoutBoot(job: Job, guest: Guest, { keys }: Difference, wait?: Wait): Promise<Nic[] | undefined> {
+  const rewired = guest.running && keys.some((key) => keyPrefix(key) === "net" && key in guest.config);
+  if (wait && rewired && (wait.required || guest.kind === "lxc")) return waitFor(job, guest, wait);
+  return guest.running && keys.length === 0 ? undefined : glanceAtNics(job, guest);
 }
 
 /** What the guest is owed from the first write on, should the update not come to its end. */
 function debtsOf(input: DiffInput, difference: Difference): Debt[] {
   const { policy, guest } = input;
   const restarts = surely(policy.restart, "if_needed") && restartReasons(input, difference).includes(CLOUD_INIT_DATA);
-  const debts: Record<Debt, boolean> = {
-    password: difference.keys.includes("cipassword"),
-    restart: restarts,
-    start: keepsRunning(input) && difference.offline.length > 0,
-    addresses: guest.running && difference.keys.some((key) => keyPrefix(key) === "ipconfig"),
-  };
-  return (["password", "restart", "start", "addresses"] as const).filter((debt) => debts[debt]);
+  const debts: Debt[] = [];
+  if (restarts) debts.push("restart");
+  if (difference.keys.includes("cipassword")) debts.push("password");
+  if (guest.running && difference.keys.some((key) => keyPrefix(key) === "ipconfig")) debts.push("addresses");
+  return debts;
 }
 
 function wholeKeys(keys: readonly string[]): Ownership {
@@ -221,48 +199,13 @@ function wholeKeys(keys: readonly string[]): Ownership {
  * An update also changes keys that the configuration does not name, such as the cloud-init drive. Those that it leaves
  * pending as it fails become ours, or the next run would take them for someone else's and never restart for them.
  */
-async function claimPending(job: Job, before: Guest, owned: Ownership, changed: readonly string[]): Promise<void> {
+async function claimPending(job: Job, before: Guest, changed: readonly string[]): Promise<void> {
+  const { owned = {} } = job.privateData();
   const unnamed = changed.filter((key) => !(key in owned));
   if (!before.running || unnamed.length === 0) return;
   const now = await reread(job.api.aftermath(), before).catch(() => before);
   const left = unnamed.filter((key) => key in now.pending && now.config[key] !== before.config[key]);
   job.remember({ owned: mergeOwnership(owned, wholeKeys(left)) });
-}
-
-/** A guest that we stopped for a change that then failed should not stay down. */
-async function resume(job: Job, guest: Guest): Promise<void> {
-  const api = job.api.aftermath();
-  try {
-    await start({ ...job, api }, await reread(api, guest));
-  } catch (error) {
-    job.report.warn(`${label(guest)} was stopped for the change, and could not be started again`, String(error));
-  }
-}
-
-/** Starts or restarts the guest as its power setting, the restart policy and the server's pending changes call for. */
-async function settle(
-  job: Job,
-  { desired, policy }: DiffInput,
-  guest: Guest,
-  paused: boolean,
-  reasons: readonly string[],
-): Promise<{ guest: Guest; booted: boolean }> {
-  const booted = async (work: Promise<Guest>) => ({ guest: await reread(job.api, await work), booted: true });
-  if (!guest.running) {
-    return (paused || surely(desired.power, "running")) && !isTemplate(guest)
-      ? booted(start(job, guest))
-      : { guest, booted: false };
-  }
-  if (reasons.length === 0) return { guest, booted: false };
-  if (surely(policy.restart, "if_needed")) {
-    requireAnnounced(guest, [{ type: "restart", reasons, certain: true }], job.announced);
-    return booted(restart(job, guest, policy.shutdownSeconds));
-  }
-  const [summary, detail] = [`${label(guest)} needs a restart`, `Until then these wait: ${reasons.join(", ")}.`];
-  if (surely(policy.restart, "fail"))
-    throw new Problem(summary, `${detail} Restart it, or allow restarts.`, policy.restartPath);
-  job.report.warn(summary, detail, policy.restartPath);
-  return { guest, booted: false };
 }
 
 /** The server rebuilds the drive only at a start, and a reboot from inside the guest is none. */

@@ -1,6 +1,8 @@
-import { surely } from "../schema/planned.ts";
-import type { Difference, DiffInput } from "./diff/steps.ts";
+import { mayBe, surely } from "../schema/planned.ts";
+import type { Candidate } from "./assess.ts";
+import type { Difference, DiffInput, Notice } from "./diff/steps.ts";
 import type { Guest } from "./guest.ts";
+import { label } from "./guest.ts";
 import type { Ownership } from "./private-data.ts";
 
 export const CLOUD_INIT_DATA = "its cloud-init data";
@@ -23,4 +25,17 @@ export function restartReasons(input: DiffInput, difference: Difference): string
   const stale = difference.cloudInit || input.data.owed?.includes("restart");
   const cloudInit = stale && desired.cloudInit?.restart ? [CLOUD_INIT_DATA] : [];
   return [...new Set([...difference.offline, ...difference.restart, ...waiting, ...cloudInit])];
+}
+
+/** What the restart policy says against a change. */
+export function policyRefusals(input: DiffInput, difference: Candidate["difference"]): Notice[] {
+  const { desired, policy, guest } = input;
+  const needed = surely(policy.restart, "fail") ? restartReasons(input, difference) : difference.offline;
+  const reasons = needed.filter((reason) => !difference.uncertain.includes(reason));
+  const decided = desired.power.known && desired.template.known && !mayBe(policy.restart, "if_needed");
+  if (!decided || !keepsRunning(input) || reasons.length === 0) return [];
+  const detail = `A restart is needed for: ${reasons.join(", ")}. Allow restarts, or stop the guest first.`;
+  return [
+    { summary: `${label(guest)} would have to restart, and that is not allowed`, detail, path: policy.restartPath },
+  ];
 }

@@ -1,7 +1,8 @@
 import { type Guest, isTemplate, label, noun } from "../../guest/guest.ts";
 import type { Intent, SourceSpec } from "../../guest/intent.ts";
-import type { Observation } from "../../guest/lifecycle.ts";
+import { DEFAULT_GRACE } from "../../guest/ops/power.ts";
 import { guestData, type Ownership, ownershipOf, POOL, type PrivateData } from "../../guest/private-data.ts";
+import type { Observation } from "../../guest/tracking.ts";
 import { type Wishes, wishedText } from "../../guest/wishes.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { privateDataOf } from "../../resources/guests/context.ts";
@@ -266,7 +267,7 @@ function intentOf(bpg: BpgGuest, translated: Translated): Intent {
       restart: known("if_needed"),
       onDiskRemoval: known("detach"),
       timeoutMilliseconds: deadline(planned, isClone(planned) ? "timeout_clone" : "timeout_create"),
-      shutdownSeconds: 60,
+      shutdown: DEFAULT_GRACE,
     },
   };
   return bpg.refine(intent, translated);

@@ -1,9 +1,8 @@
-import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { isShared, type Storage, storagesOn } from "../cluster/inventory.ts";
-import { observe, readStatus, reread } from "../cluster/observe.ts";
-import { drivesOf, type Guest, guestPath, label } from "../guest.ts";
+import { drivesOf, type Guest } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { migrate } from "../ops/migrate.ts";
 import { isSeed } from "../seed/seed.ts";
 import { driveText } from "../wishes.ts";
 import { writeConfig } from "./write.ts";
@@ -29,8 +28,8 @@ function storageMap(
   return pairs.some(([from, to]) => from !== to) ? pairs.map((pair) => pair.join(":")).join(",") : undefined;
 }
 
-/** Moves a guest with its local volumes; live if it is a running VM. */
-export async function migrate(job: Job, desired: Desired, from: Guest, target: string): Promise<Guest> {
+/** Migrates a guest, and has its local volumes copied straight to the storages that they are wanted on. */
+export async function moveToNode(job: Job, desired: Desired, from: Guest, target: string): Promise<Guest> {
   const { api } = job;
   const storages = await storagesOn(api, from.node);
   const local = (id?: string): boolean => !isShared(storages, id);
@@ -41,27 +40,5 @@ export async function migrate(job: Job, desired: Desired, from: Guest, target: s
     job.remember({ cloudInitSlot: key });
     guest = await writeConfig(job, guest, { set: { [key]: "none,media=cdrom" }, keepBoot: true });
   }
-  const map = storageMap(desired, guest, local, await storagesOn(api, target));
-  const live = guest.running ? { online: true, "with-local-disks": true } : {};
-  const params = guest.kind === "qemu" ? { target, targetstorage: map, ...live } : { target, "target-storage": map };
-  api.caller.progress(`Migrating ${label(guest)} from ${guest.node} to ${target}`);
-  await api.task("POST", guestPath(guest, "/migrate"), params);
-  return guest.ha ? arrival(job, guest, target) : reread(api, { ...guest, node: target });
-}
-
-/** An HA guest's task only queues the request. */
-async function arrival({ api }: Job, guest: Guest, target: string): Promise<Guest> {
-  const there = { ...guest, node: target };
-  try {
-    await api.until(`the HA manager to move ${label(guest)} to ${target}`, async () => {
-      const status = await unless(readStatus(api, there), "absent");
-      return (status && status.running === guest.running) || undefined;
-    });
-  } catch (error) {
-    if (!hasCode(error, "timeout")) throw error;
-    const now = await observe(api.aftermath(), guest, "change");
-    const detail = `It is on ${now?.node}. An HA rule or group may keep it there; see the HA manager's log.`;
-    throw new PveError("timeout", `The HA manager did not move ${label(guest)} to ${target}\n${detail}`);
-  }
-  return reread(api, there);
+  return migrate(api, guest, target, storageMap(desired, guest, local, await storagesOn(api, target)));
 }

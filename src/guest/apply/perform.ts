@@ -5,11 +5,12 @@ import { atApply } from "../../schema/planned.ts";
 import { writeHaResource } from "../cluster/ha.ts";
 import { reread } from "../cluster/observe.ts";
 import type { Step } from "../diff/steps.ts";
-import { driveAt, type Guest, guestPath, isTemplate, label } from "../guest.ts";
+import { driveAt, type Guest, guestPath, label } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { convertToTemplate } from "../ops/template.ts";
 import { sweepSeeds, uploadSeed } from "../seed/volumes.ts";
-import { migrate } from "./migrate.ts";
+import { moveToNode } from "./migrate.ts";
 import { importByPath, isoImageOf, writeIdmap } from "./over-ssh.ts";
 import { writeConfig } from "./write.ts";
 
@@ -29,7 +30,7 @@ export async function perform(job: Job, desired: Desired, guest: Guest, step: St
     case "remove":
       return remove(job, guest, step);
     case "migrate":
-      return migrate(job, desired, guest, node);
+      return moveToNode(job, desired, guest, node);
     case "move":
       return move(job, guest, step);
     case "resize":
@@ -41,7 +42,7 @@ export async function perform(job: Job, desired: Desired, guest: Guest, step: St
     case "ha":
       return writeHaResource(job.api, guest, atApply(step.resource));
     case "template":
-      return convertToTemplate(job, guest);
+      return convertToTemplate(job.api, guest);
   }
 }
 
@@ -101,14 +102,4 @@ async function changePool({ api }: Job, guest: Guest, pool: string | null): Prom
     if (!(error instanceof Error && /is (?:already|not) a pool member/.test(error.message))) throw error;
   }
   return { ...guest, pool };
-}
-
-export async function convertToTemplate({ api }: Job, guest: Guest): Promise<Guest> {
-  api.caller.progress(`Converting ${label(guest)} to a template`);
-  await api.task("POST", guestPath(guest, "/template"));
-  // A container's call names no task.
-  return api.until(`${label(guest)} to become a template`, async () => {
-    const now = await reread(api, guest);
-    return isTemplate(now) && now.config.lock === undefined ? now : undefined;
-  });
 }

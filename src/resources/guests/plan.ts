@@ -6,8 +6,8 @@ import { ANY_CHANGE, effectsOf, hasEffect, nameOf } from "../../guest/effects.ts
 import { drivesOf } from "../../guest/guest.ts";
 import { amend, type Intent } from "../../guest/intent.ts";
 import { runOf } from "../../guest/job.ts";
-import { policyRefusals } from "../../guest/lifecycle.ts";
 import { mustSendPassword } from "../../guest/password.ts";
+import { policyRefusals } from "../../guest/restarts.ts";
 import { driveText } from "../../guest/wishes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { factsOf } from "../../pve/formats/keys.ts";

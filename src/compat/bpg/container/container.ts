@@ -3,8 +3,9 @@ import type { WishDraft } from "../../../guest/fields.ts";
 import { drivesOf } from "../../../guest/guest.ts";
 import type { Intent, SourceSpec } from "../../../guest/intent.ts";
 import { amend, type Desired } from "../../../guest/intent.ts";
-import type { Observation } from "../../../guest/lifecycle.ts";
+import { DEFAULT_GRACE } from "../../../guest/ops/power.ts";
 import { IDMAP, type Ownership } from "../../../guest/private-data.ts";
+import type { Observation } from "../../../guest/tracking.ts";
 import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { sshKeyLines } from "../../../resources/guests/codecs.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
@@ -78,7 +79,7 @@ function refine(intent: Intent, translated: Translated): Intent {
       timeoutMilliseconds: prior
         ? deadline(planned, "timeout_update", ...(stance.stated ? ["timeout_delete"] : []))
         : intent.policy.timeoutMilliseconds,
-      shutdownSeconds: numberAt(planned, "timeout_delete") ?? 60,
+      shutdown: stance.stated ? { seconds: numberAt(planned, "timeout_delete") ?? 60, force: true } : DEFAULT_GRACE,
     },
   });
 }

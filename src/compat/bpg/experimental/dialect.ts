@@ -46,7 +46,7 @@ function baseIntent(attributes: Attributes, values: Values, { config, prior }: I
         unreferencedDisks: values.delete_unreferenced_disks_on_destroy === true,
       },
       timeoutMilliseconds: parseDuration(textAt(values, "timeouts", operation) ?? "") || 30 * 60_000,
-      shutdownSeconds: 300,
+      shutdown: { seconds: 300, force: false },
     },
   };
 }

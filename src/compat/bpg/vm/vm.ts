@@ -2,8 +2,8 @@ import { flag, integer, textList } from "../../../guest/declare.ts";
 import type { WishDraft } from "../../../guest/fields.ts";
 import { cardsOf, reportsAddresses } from "../../../guest/guest.ts";
 import { amend, type Intent, type Wait } from "../../../guest/intent.ts";
-import type { Observation } from "../../../guest/lifecycle.ts";
 import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
+import type { Observation } from "../../../guest/tracking.ts";
 import { hasOptions, type Setting, type Wishes, wishedText } from "../../../guest/wishes.ts";
 import { isDrive } from "../../../pve/formats/keys.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
@@ -53,7 +53,10 @@ const attributes: Attributes = {
   timeout_clone: seconds("Seconds allowed for creating it as a clone.", 1800),
   timeout_migrate: seconds("Seconds allowed for an update that migrates it, beside its shutdown and start.", 1800),
   timeout_reboot: seconds("Seconds allowed for any other update, beside its shutdown and start.", 1800),
-  timeout_shutdown_vm: seconds("Seconds that it may take to shut down, before it is stopped.", 1800),
+  timeout_shutdown_vm: seconds(
+    "Seconds that it may take to shut down. Its power is cut after that only if this is set, or to destroy it.",
+    1800,
+  ),
   timeout_start_vm: seconds("Seconds that an update allows for starting it.", 1800),
   timeout_stop_vm: seconds("Seconds allowed for stopping and destroying it, beside its shutdown.", 300),
   timeout_move_disk: seconds(
@@ -125,7 +128,11 @@ function refine(intent: Intent, { planned, prior, stance, vague }: Translated): 
       timeoutMilliseconds: prior
         ? deadline(planned, "timeout_shutdown_vm", ...timeouts)
         : intent.policy.timeoutMilliseconds,
-      shutdownSeconds: numberAt(planned, "timeout_shutdown_vm") ?? 1800,
+      shutdown: {
+        seconds: numberAt(planned, "timeout_shutdown_vm") ?? 1800,
+        force: !stance.stated && !isUnset(stance.root.timeout_shutdown_vm),
+        path: ["timeout_shutdown_vm"],
+      },
     },
   });
 }

@@ -1,7 +1,8 @@
 import { type Guest, noun } from "../../../guest/guest.ts";
 import type { Desired, Intent, SourceSpec } from "../../../guest/intent.ts";
-import type { Observation } from "../../../guest/lifecycle.ts";
+import { DEFAULT_GRACE } from "../../../guest/ops/power.ts";
 import { guestData, HA, type Ownership, POOL, type PrivateData } from "../../../guest/private-data.ts";
+import type { Observation } from "../../../guest/tracking.ts";
 import { hasOptions, type Wishes } from "../../../guest/wishes.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
 import { isAlwaysLive } from "../../../pve/formats/keys.ts";
@@ -189,7 +190,7 @@ function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): I
       onDiskRemoval: known("detach"),
       destroy: { hardStop: true },
       timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), operation) ?? DEFAULT_TIMEOUT_MS,
-      shutdownSeconds: 60,
+      shutdown: DEFAULT_GRACE,
     },
   };
   return spec.refine(intent, values, { ...context, plan, owned });

@@ -4,6 +4,7 @@ import { driveAt, type Guest, label } from "../../../guest/guest.ts";
 import { amend, type Intent } from "../../../guest/intent.ts";
 import { runOf } from "../../../guest/job.ts";
 import { updateGuest } from "../../../guest/lifecycle.ts";
+import { DEFAULT_GRACE } from "../../../guest/ops/power.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
 import { hasOptions, type OptionsWish, withDrive } from "../../../guest/wishes.ts";
 import type { Connection, Resource } from "../../../resources/connection.ts";
@@ -107,7 +108,7 @@ function intentOf(values: Values, { config = values, prior, data }: IntentContex
       restart: known(stops ? "if_needed" : "never"),
       onDiskRemoval: known("detach"),
       timeoutMilliseconds: timeoutOf(valueAt(values, "timeouts"), prior ? "update" : "create") ?? 30 * 60_000,
-      shutdownSeconds: 60,
+      shutdown: DEFAULT_GRACE,
     },
   };
 }

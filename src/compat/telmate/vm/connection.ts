@@ -2,7 +2,7 @@ import { addressesByCard } from "../../../guest/addresses.ts";
 import { flag, text } from "../../../guest/declare.ts";
 import { drivesOf, type Guest, optionsOf, reportsAddresses } from "../../../guest/guest.ts";
 import type { Wait } from "../../../guest/intent.ts";
-import type { Observation } from "../../../guest/lifecycle.ts";
+import type { Observation } from "../../../guest/tracking.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Change } from "../../../schema/resource.ts";
 import { equal, numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";

@@ -1,7 +1,7 @@
 import { flag, integer, text } from "../../../guest/declare.ts";
 import { drivesOf, type Guest } from "../../../guest/guest.ts";
 import { amend, type Desired, type Intent, type Power, type SourceSpec } from "../../../guest/intent.ts";
-import type { Observation } from "../../../guest/lifecycle.ts";
+import type { Observation } from "../../../guest/tracking.ts";
 import { driveText, hasOptions, type Wish, type Wishes, wishedText, withDrive } from "../../../guest/wishes.ts";
 import { parseDrive } from "../../../pve/formats/guest-config.ts";
 import { isDevice } from "../../../pve/formats/keys.ts";

@@ -109,9 +109,12 @@ export const conduct = {
   timeout: text("The deadline for creating, updating or destroying it. The default is `30m`.", {
     check: durationFault,
   }),
-  shutdown_timeout: text("How long it may take to shut down before it is stopped. The default is `60s`.", {
-    check: durationFault,
-  }),
+  shutdown_timeout: text(
+    "How long it may take to shut down before its power is cut. Without it, Drover waits 3 minutes and then fails, leaving the guest on; only a destroy then cuts the power.",
+    {
+      check: durationFault,
+    },
+  ),
 } satisfies Attributes;
 
 export function waitFor(more: Attributes = {}): Attributes[string] {

@@ -1,6 +1,7 @@
 import { sameOptions } from "../../../guest/diff/settings.ts";
 import { collectWishes, type WishDraft } from "../../../guest/fields.ts";
 import type { Desired, Intent, Policy, Power, RestartPolicy, SourceSpec, Wait } from "../../../guest/intent.ts";
+import { DEFAULT_GRACE, type Grace } from "../../../guest/ops/power.ts";
 import type { Setting, Wishes } from "../../../guest/wishes.ts";
 import { type GuestKind, parseOptions } from "../../../pve/formats/guest-config.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
@@ -93,6 +94,12 @@ function waitOf(kind: GuestKind, values: Values): Wait {
   };
 }
 
+function graceOf(values: Values): Grace {
+  const milliseconds = parseDuration(textAt(values, "shutdown_timeout") ?? "");
+  const grace = milliseconds ? { seconds: Math.ceil(milliseconds / 1000), force: true } : DEFAULT_GRACE;
+  return { ...grace, path: ["shutdown_timeout"] };
+}
+
 /** The part of an intent that VMs and containers spell alike. */
 export function commonIntent(kind: GuestKind, attributes: Attributes, values: Values, context: IntentContext): Intent {
   const power = powerOf(values, context);
@@ -127,7 +134,7 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
         values.on_disk_removal === "delete" ? "delete" : "detach",
       ),
       timeoutMilliseconds: duration(values, "30m", "timeout"),
-      shutdownSeconds: Math.ceil(duration(values, "60s", "shutdown_timeout") / 1000),
+      shutdown: graceOf(values),
     },
   };
 }

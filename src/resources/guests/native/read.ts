@@ -2,8 +2,8 @@ import { addressesByCard, type CardAddresses } from "../../../guest/addresses.ts
 import { satisfied } from "../../../guest/diff/settings.ts";
 import { readFields } from "../../../guest/fields.ts";
 import { addressingOf, cardsOf, drivesOf, type Guest, isTemplate, reportsAddresses } from "../../../guest/guest.ts";
-import type { Observation } from "../../../guest/lifecycle.ts";
 import { POOL, type PrivateData } from "../../../guest/private-data.ts";
+import type { Observation } from "../../../guest/tracking.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
 import { entriesAt, textAt, textsAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import { extraSetting } from "./intent.ts";

@@ -1,0 +1,29 @@
+import type { Nic } from "./addresses.ts";
+import { type Address, observe, unlocked } from "./cluster/observe.ts";
+import type { Guest } from "./guest.ts";
+import { hasIdentity, identityOf, strangerProblem } from "./identity.ts";
+import { type Job, settleDebts } from "./job.ts";
+import { adoptSeeds } from "./seed/volumes.ts";
+/** A guest and its interfaces, which are undefined if they could not be learnt and the last known ones stand. */
+export interface Observation {
+  readonly guest: Guest;
+  readonly nics?: readonly Nic[];
+}
+
+/** Keeps a reading of our guest for the next plan. */
+export function noteGuest(job: Job, guest: Guest): void {
+  job.run.managed.add(guest.vmId);
+  adoptSeeds(job, guest);
+  // A guest that is off has no need of a restart, and one that runs none of a start.
+  if (guest.running) settleDebts(job, "start");
+  else settleDebts(job, "restart", "addresses");
+  job.identity.current = identityOf(guest, job.identity.current);
+  job.remember({ mark: undefined, seen: { ...guest, digest: "" } });
+}
+
+/** Finds our guest for a change. Undefined if it is gone; a stranger under its VMID is an error. */
+export async function findOurs(job: Job, address: Address): Promise<Guest | undefined> {
+  const guest = await observe(job.api, address, "change");
+  if (guest && !(await hasIdentity(job.api, guest, job.identity.current))) throw strangerProblem(guest);
+  return guest && unlocked(job.api, guest);
+}
