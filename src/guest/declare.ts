@@ -1,11 +1,12 @@
 import type { GuestKey } from "../pve/formats/keys.ts";
 import * as schema from "../schema/attributes.ts";
 import type { Value, Values } from "../schema/values.ts";
+import type { PartName } from "./parts/index.ts";
 
 /* The declarations of `schema/attributes.ts`, for a guest: a field can be bound only to a key that has a row. */
 
 /** What a field is bound to: a config key, a part, the cloud-init drive in whichever slot, or nothing. */
-export type Binding = GuestKey | "@pool" | "@ha" | "cloudinit" | false;
+export type Binding = GuestKey | PartName | "cloudinit" | false;
 
 export type KeyOptions<T = Value> = schema.Options<T> & { readonly api?: Binding };
 

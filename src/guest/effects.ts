@@ -29,9 +29,7 @@ export function effectsOf(input: DiffInput, difference: Difference): Effect[] {
   if (takes("migrate")) effects.push({ type: "migrate", certain: !isUnknown(desired.nodes) });
   if (takes("template")) effects.push({ type: "convert", certain: desired.template.known });
   const activated = hasEffect(effects, "restart") ? Object.keys(input.guest.pending) : [];
-  const parts = difference.steps.flatMap(({ type }) =>
-    type === "pool" || type === "ha" || type === "idmap" ? [type] : [],
-  );
+  const parts = difference.steps.flatMap((step) => (step.type === "part" ? [step.name] : []));
   return [
     ...effects,
     ...activated.map((key): Effect => ({ type: "activate", key, certain: true })),

@@ -16,11 +16,10 @@ import {
   type Values,
   valueAt,
 } from "../schema/values.ts";
-import { satisfied } from "./diff/settings.ts";
 import { driveAt, type Guest, isForeign, optionsOf } from "./guest.ts";
 import type { Ownership } from "./private-data.ts";
 import { isSeed } from "./seed/seed.ts";
-import { hasOptions, isDriveField, type OptionsWish, type Setting, type Wish, withDrive } from "./wishes.ts";
+import { hasOptions, isDriveField, type OptionsWish, type Setting, satisfied, type Wish, withDrive } from "./wishes.ts";
 
 /*
  * Turns declared fields into wishes, and a guest back into values.

@@ -18,6 +18,13 @@ export type Location = {
 /** What the HA manager is asked to do with a guest. */
 export type HaResource = { readonly state: string; readonly group?: string };
 
+/** What a guest has outside its config. Each has a module in `parts/`. */
+export type HeldParts = {
+  readonly pool: string | null;
+  readonly ha: HaResource | null;
+  readonly idmap: readonly string[];
+};
+
 /** What the server holds of a guest. It is plain data, so that the last reading can be kept for planning. */
 export type Guest = Location & {
   /** With pending changes applied. */
@@ -28,11 +35,8 @@ export type Guest = Location & {
   readonly running: boolean;
   /** Whether the HA manager looks after it. */
   readonly ha: boolean;
-  /** Read only for a dialect that manages it. Null if there is none. */
-  readonly haResource?: HaResource | null;
-  /** A container's `lxc.idmap` lines. Read only for a dialect that manages them. */
-  readonly idmap?: readonly string[];
-  readonly pool: string | null;
+  /** Only those that were asked for, and that the login may know. */
+  readonly parts: Partial<HeldParts>;
 };
 
 export function guestPath({ kind, vmId, node }: Location, below: string = ""): string {
@@ -50,7 +54,7 @@ export function label({ kind, vmId, config }: Pick<Guest, "kind" | "vmId"> & { c
 }
 
 export function emptyGuest(location: Location): Guest {
-  return { ...location, config: {}, pending: {}, digest: "", running: false, ha: false, pool: null };
+  return { ...location, config: {}, pending: {}, digest: "", running: false, ha: false, parts: {} };
 }
 
 export function optionsOf(guest: Guest, key: string): Record<string, string> {

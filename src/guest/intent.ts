@@ -4,7 +4,8 @@ import type { Planned } from "../schema/planned.ts";
 import type { Path, Unknown } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";
 import type { Grace } from "./ops/power.ts";
-import type { Setting, Wishes } from "./wishes.ts";
+import type { WantedParts } from "./parts/index.ts";
+import type { Wishes } from "./wishes.ts";
 
 /** What a configuration asks of a guest, in Proxmox's terms. */
 export interface Intent {
@@ -28,11 +29,7 @@ export interface Desired {
   readonly password?: Password;
   /** The nodes that it may be on; any if omitted. */
   readonly nodes?: readonly string[] | Unknown;
-  readonly pool?: Setting;
-  /** The guest's HA resource. With no state, it must have none. */
-  readonly ha?: { readonly state: Setting; readonly group?: Setting };
-  /** A container's `lxc.idmap` lines, such as `u 0 100000 65536`. Writing them takes SSH. */
-  readonly idmap?: { readonly lines: readonly string[] | Unknown; readonly path?: Path };
+  readonly parts: WantedParts;
   readonly power: Planned<Power>;
   /** Undefined leaves it as it is. */
   readonly template: Planned<boolean | undefined>;

@@ -17,7 +17,8 @@ import type { Job } from "./job.ts";
 import { owe, settleDebts } from "./job.ts";
 import { reboot, start } from "./ops/power.ts";
 import { convertToTemplate } from "./ops/template.ts";
-import { type Debt, HA, isAdopting, mergeOwnership, type Ownership, ownershipOf } from "./private-data.ts";
+import { managedParts } from "./parts/index.ts";
+import { type Debt, isAdopting, mergeOwnership, type Ownership, ownershipOf } from "./private-data.ts";
 import { CLOUD_INIT_DATA, pendingOfOurs, policyRefusals, restartReasons } from "./restarts.ts";
 import { sweepSeeds } from "./seed/volumes.ts";
 import { sourceFor } from "./sources/index.ts";
@@ -71,7 +72,7 @@ async function obtainNew(
   const guest = {
     ...emptyGuest(at),
     ...(await readConfig(job.api, at)),
-    pool: wishedText(intent.desired.pool) ?? null,
+    parts: { pool: wishedText(intent.desired.parts.pool) ?? null },
   };
   noteGuest(job, guest);
   return guest;
@@ -109,7 +110,7 @@ export async function updateGuest(
   owned: Ownership,
   newPassword: boolean,
 ): Promise<Observation> {
-  const before = await findOurs(job, { ...address, withHa: !!desired.ha || HA in owned, withIdmap: !!desired.idmap });
+  const before = await findOurs(job, { ...address, withParts: managedParts(desired.parts, owned) });
   if (!before)
     throw new Problem(`${label(address)} no longer exists`, "Refresh the state and plan again, which creates it anew.");
   const base = {

@@ -1,23 +1,17 @@
 import { isDevice } from "../pve/formats/keys.ts";
 import { isFlag, isNumber, isText, isTexts, privateEntry } from "../schema/private-data.ts";
-import { isList, isUnknown, isValues, mapValues, type Value, valueAt } from "../schema/values.ts";
+import { isList, isValues, type Value, valueAt } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";
 import type { Identity } from "./identity.ts";
 import type { Desired } from "./intent.ts";
-import { hasOptions, type Setting, settingsIn } from "./wishes.ts";
+import { PART_NAMES, partClaims, type WantedParts } from "./parts/index.ts";
+import { claims, hasOptions, settingsIn } from "./wishes.ts";
 
 /**
  * The keys that the configuration has set, each with the sub-options that it set; none for a whole value.
- * It is what remains of the previous intent: a key that is here and no longer wanted is ours to remove.
+ * A part is here under its name. It is what remains of the previous intent: a key that is here and no longer wanted is ours to remove.
  */
 export type Ownership = Readonly<Record<string, readonly string[]>>;
-
-/** Stands in an {@link Ownership} for the guest's pool, which is no config key. */
-export const POOL = "@pool";
-/** The same, for its HA resource. */
-export const HA = "@ha";
-/** The same, for a container's ID maps. */
-export const IDMAP = "@idmap";
 
 /**
  * What an update has begun and not finished: a `restart` for new cloud-init data, a `start` after our own stop, a
@@ -56,7 +50,7 @@ const isOwnership = (value: Value): boolean => isValues(value) && Object.values(
 const isSeeds = (value: Value): boolean =>
   isList(value) && value.every((seed) => isText(valueAt(seed, "node")) && isText(valueAt(seed, "volume")));
 const isReading = (value: Value): boolean =>
-  isNumber(valueAt(value, "vmId")) && ["config", "pending"].every((name) => isValues(valueAt(value, name)));
+  isNumber(valueAt(value, "vmId")) && ["config", "pending", "parts"].every((name) => isValues(valueAt(value, name)));
 
 const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = {
   owned: isOwnership,
@@ -79,12 +73,25 @@ function isPrivateData(value: Value): value is PrivateData & Value {
   return isValues(value) && Object.entries(MEMBERS).every(isWhole);
 }
 
-/** Version 0 marked a drive's fields with an `@`. */
+/** Version 0 marked parts and a drive's fields with an `@`, and had a reading's parts beside its config. */
 function fromVersion0(stored: Value): Value {
-  const owned = valueAt(stored, "owned");
-  if (!isValues(stored) || !isValues(owned)) return stored;
-  const unmarked = (names: Value): Value => (isTexts(names) ? names.map((name) => name.replace(/^@/, "")) : names);
-  return { ...stored, owned: mapValues(owned, unmarked) };
+  if (!isValues(stored)) return stored;
+  const unmark = (name: string): string => name.replace(/^@/, "");
+  const upgraded: Record<string, Value> = { ...stored };
+  if (isValues(stored.owned)) {
+    const entries = Object.entries(stored.owned);
+    upgraded.owned = Object.fromEntries(
+      entries.map(([key, names]) => [unmark(key), isTexts(names) ? names.map(unmark) : names]),
+    );
+  }
+  if (isValues(stored.seen)) {
+    const { pool = null, haResource, idmap, ...seen } = stored.seen;
+    upgraded.seen = {
+      ...seen,
+      parts: { pool, ...(haResource !== undefined && { ha: haResource }), ...(idmap && { idmap }) },
+    };
+  }
+  return upgraded;
 }
 
 export const guestData = privateEntry<PrivateData>("guest", {
@@ -98,13 +105,9 @@ export function isAdopting({ owned, adopting }: PrivateData): boolean {
   return owned === undefined || adopting === true;
 }
 
-function claims(setting: Setting | undefined): boolean {
-  return setting !== undefined && setting.value !== null && !setting.tentative;
-}
-
 /** What an intent lays claim to. */
-export function ownershipOf(desired: Pick<Desired, "keys" | "pool" | "ha" | "password" | "idmap">): Ownership {
-  const owned: Record<string, string[]> = {};
+export function ownershipOf(desired: Pick<Desired, "keys" | "password"> & { parts?: WantedParts }): Ownership {
+  const owned: Record<string, readonly string[]> = {};
   for (const [key, wish] of Object.entries(desired.keys)) {
     if (!hasOptions(wish)) {
       if (claims(wish)) owned[key] = [];
@@ -113,9 +116,10 @@ export function ownershipOf(desired: Pick<Desired, "keys" | "pool" | "ha" | "pas
     const options = Object.entries(settingsIn(wish)).flatMap(([name, setting]) => (claims(setting) ? [name] : []));
     if (options.length > 0 || isDevice(key)) owned[key] = options;
   }
-  if (desired.pool?.value) owned[POOL] = [];
-  if (desired.ha?.state.value) owned[HA] = claims(desired.ha.group) ? ["state", "group"] : ["state"];
-  if (desired.idmap && (isUnknown(desired.idmap.lines) || desired.idmap.lines.length > 0)) owned[IDMAP] = [];
+  for (const name of PART_NAMES) {
+    const claimed = partClaims(name, desired.parts ?? {});
+    if (claimed) owned[name] = claimed;
+  }
   if (desired.password) owned.cipassword = [];
   return owned;
 }

@@ -1,6 +1,8 @@
 import { isDrive } from "../pve/formats/keys.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
+import { sameText } from "../schema/meaning.ts";
 import type { Path, Unknown } from "../schema/values.ts";
+import { isUnknown } from "../schema/values.ts";
 
 /** What one key or sub-option must be. */
 export interface Setting {
@@ -18,6 +20,20 @@ export interface Setting {
   readonly tolerates?: (actual: string) => boolean;
   readonly since?: string;
   readonly until?: string;
+}
+
+/** Whether what the server holds already means what is wanted. An absent value means its fallback. */
+export function satisfied(setting: Setting, actual: string | undefined): boolean {
+  if (isUnknown(setting.value)) return false;
+  const [wanted, held] = [setting.value ?? setting.fallback, actual ?? setting.fallback];
+  if (wanted === undefined || held === undefined) return wanted === held;
+  const tolerated = setting.tentative && (setting.tolerates?.(held) ?? true);
+  return sameText(wanted, held) || tolerated || (setting.same?.(wanted, held) ?? false);
+}
+
+/** Whether a setting makes its key ours. */
+export function claims(setting: Setting | undefined): boolean {
+  return setting !== undefined && setting.value !== null && !setting.tentative;
 }
 
 /** What the volume in a drive must be. With nothing set, the one that is there will do. */

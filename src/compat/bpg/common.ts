@@ -1,5 +1,4 @@
 import { decimal, flag, integer, text, textList } from "../../guest/declare.ts";
-import { POOL } from "../../guest/private-data.ts";
 import {
   addressFault,
   cidrFault,
@@ -90,7 +89,7 @@ export const common: Attributes = {
 export const protection = flag("Keeps it and its disks from being deleted.", { api: "protection", ...usually(false) });
 
 export function pool(sticky: Traits["sticky"]): Attribute {
-  return leaf(word("The pool that it belongs to.", { api: POOL, default: "" }), { sticky });
+  return leaf(word("The pool that it belongs to.", { api: "pool", default: "" }), { sticky });
 }
 
 export function onBoot(): Attribute {

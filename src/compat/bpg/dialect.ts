@@ -1,7 +1,7 @@
 import { type Guest, isTemplate, label, noun } from "../../guest/guest.ts";
 import type { Intent, SourceSpec } from "../../guest/intent.ts";
 import { DEFAULT_GRACE } from "../../guest/ops/power.ts";
-import { guestData, type Ownership, ownershipOf, POOL, type PrivateData } from "../../guest/private-data.ts";
+import { guestData, type Ownership, ownershipOf, type PrivateData } from "../../guest/private-data.ts";
 import type { Observation } from "../../guest/tracking.ts";
 import { type Wishes, wishedText } from "../../guest/wishes.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
@@ -79,7 +79,7 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
   };
   const read = (observation: Observation, prior: Values, data: PrivateData, everything: boolean): Values => {
     const { guest } = observation;
-    const config = { ...guest.config, ...(guest.pool && { [POOL]: guest.pool }), ...bpg.standIns?.(guest) };
+    const config = { ...guest.config, ...(guest.parts.pool && { pool: guest.parts.pool }), ...bpg.standIns?.(guest) };
     const reading = {
       root: prior,
       guest: { ...guest, config },
@@ -108,9 +108,9 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
       node: textAt(state, "node_name"),
       pool: textAt(state, "pool_id"),
       // They cost a request, so a refresh reads them only if the state has some, or is not filled yet.
-      withIdmap: kind === "lxc" && (itemsOf(state.idmap).length > 0 || state.vm_id === null),
+      withParts: kind === "lxc" && (itemsOf(state.idmap).length > 0 || state.vm_id === null) ? ["idmap"] : [],
     }),
-    parseId: (id) => ({ ...parseGuestId(kind, id), withIdmap: kind === "lxc" }),
+    parseId: (id) => ({ ...parseGuestId(kind, id), withParts: kind === "lxc" ? ["idmap"] : [] }),
     upgrade: (state) => withDefaults(attributes, state),
     move: (source, op) => {
       const at = takeOver(kind, source, op);
@@ -240,7 +240,7 @@ function sourceOf(values: Values, vague: boolean): SourceSpec | Unknown {
 
 function intentOf(bpg: BpgGuest, translated: Translated): Intent {
   const { planned, stance, vague } = translated;
-  const { [POOL]: pool, template, ...keys }: Wishes = translated.keys;
+  const { pool, template, ...keys }: Wishes = translated.keys;
   const [node, named] = [planned, stance.root].map((values) => textAt(values, "node_name")?.trim());
   const started = flagAt(planned, "started");
   const intent: Intent = {
@@ -249,7 +249,7 @@ function intentOf(bpg: BpgGuest, translated: Translated): Intent {
       keys,
       released: keys.boot || !("boot" in stance.owned) ? [] : ["boot"],
       nodes: node === undefined ? UNKNOWN : [node],
-      pool: pool && "value" in pool ? pool : undefined,
+      parts: { pool: pool && "value" in pool ? pool : undefined },
       power: plannedFrom([planned.started], () => (started && planned.template !== true ? "running" : "stopped")),
       template: plannedFrom([planned.template], () =>
         wishedText(template) === undefined ? undefined : wishedText(template) === "1",

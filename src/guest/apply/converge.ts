@@ -11,6 +11,7 @@ import { driveAt, type Guest, label } from "../guest.ts";
 import { hasIdentity, identityOf, strangerProblem } from "../identity.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { readParts } from "../parts/index.ts";
 import { driveText, hasOptions, type Wishes, withDrive } from "../wishes.ts";
 import { isoImageOf } from "./over-ssh.ts";
 import { perform } from "./perform.ts";
@@ -86,7 +87,8 @@ async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
   const rewrites = step.type === "write" && Object.keys(step.set).some((key) => factsOf(guest.kind, key).identifies);
   const movesRoot = guest.kind === "lxc" && step.type !== "write";
   if (!rewrites && !movesRoot && !(await hasIdentity(api, now, job.identity.current))) throw strangerProblem(now);
-  return { ...now, ...(await readStatus(api, now)) };
+  const parts = step.type === "part" && step.name !== "pool" ? await readParts(api, now, [step.name], now.parts) : {};
+  return { ...now, ...(await readStatus(api, now)), parts: { ...now.parts, ...parts } };
 }
 
 /** Points a complaint about a parameter at the attribute that it came from. */
@@ -118,7 +120,7 @@ function mismatch(desired: Desired, guest: Guest, step: Step): Problem {
   );
   const path = desired.keys[keys[0] ?? ""]?.path;
   return new Problem(
-    `${label(guest)} did not take ${path ? formatPath(path) : `the step "${step.type}"`} as written`,
+    `${label(guest)} did not take ${path ? formatPath(path) : `the step "${step.type === "part" ? step.name : step.type}"`} as written`,
     `The server accepted the change, but afterwards ${held.join(", and ") || "nothing had changed"}. Write the value as the server stores it.`,
     path,
   );

@@ -1,16 +1,15 @@
 import { apiPath } from "../../pve/api.ts";
 import { parseOptions, printOptions, storageOf } from "../../pve/formats/guest-config.ts";
 import { isDrive } from "../../pve/formats/keys.ts";
-import { Problem } from "../../schema/diagnostics.ts";
 import { formatPath } from "../../schema/values.ts";
-import { readIdmap, reread } from "../cluster/observe.ts";
+import { reread } from "../cluster/observe.ts";
 import type { Notice, Step } from "../diff/steps.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { driveWish } from "../wishes.ts";
 
-/* The two things about a guest that the API cannot always do. */
+/* What the API cannot always do for a guest. */
 
 /** The image that a drive is to be filled from, if it lies under `iso/`, from where the API imports nothing by volume ID. */
 export function isoImageOf(key: string, text: string): string | undefined {
@@ -28,9 +27,10 @@ export function shellRefusals(job: Job, desired: Desired, steps: readonly Step[]
   const { missing } = job.shell;
   if (missing === undefined) return [];
   return steps.flatMap((step): Notice[] => {
-    if (step.type === "idmap") {
-      const detail = `The API cannot write a container's ID maps. ${missing}`;
-      return [{ summary: "idmap needs SSH", detail, path: desired.idmap?.path }];
+    if (step.type === "part" && step.change.needsShell) {
+      return [
+        { summary: `${step.name} needs SSH`, detail: `${step.change.needsShell} ${missing}`, path: step.change.path },
+      ];
     }
     return Object.entries(step.type === "write" && !takesPaths(job) ? step.set : {}).flatMap(([key, text]) => {
       const [image, wish] = [isoImageOf(key, text), desired.keys[key]];
@@ -59,16 +59,4 @@ export async function importByPath(job: Job, guest: Guest, key: string, text: st
     await run("qm", "set", String(guest.vmId), `--${key}`, drive(path), "--digest", guest.digest);
   }
   return reread(api, guest);
-}
-
-/** Replaces the ID maps in one pass over the container's file, and leaves its snapshots' sections alone. */
-export async function writeIdmap(job: Job, guest: Guest, lines: readonly string[]): Promise<Guest> {
-  const { api } = job;
-  const bad = lines.find((line) => !/^[ug] \d+ \d+ \d+$/.test(line));
-  if (bad !== undefined) throw new Problem(`${JSON.stringify(bad)} is not an ID map`);
-  const added = lines.map((line) => `\\nlxc.idmap: ${line}`).join("");
-  const script = `0,/^\\[/{/^lxc\\.idmap *[:=]/d;s/^rootfs:.*/&${added}/}`;
-  const command = ["sed", "-i", script, `/etc/pve/lxc/${guest.vmId}.conf`];
-  await job.shell.run(api, guest.node, command, { sudo: true });
-  return { ...(await reread(api, guest)), idmap: await readIdmap(api, guest) };
 }

@@ -2,7 +2,6 @@ import { isAmbiguous } from "../../pve/errors.ts";
 import { keyPrefix } from "../../pve/formats/keys.ts";
 import { formatSize } from "../../pve/formats/size.ts";
 import { atApply } from "../../schema/planned.ts";
-import { writeHaResource } from "../cluster/ha.ts";
 import { reread } from "../cluster/observe.ts";
 import type { Step } from "../diff/steps.ts";
 import { driveAt, type Guest, guestPath, label } from "../guest.ts";
@@ -11,7 +10,7 @@ import type { Job } from "../job.ts";
 import { convertToTemplate } from "../ops/template.ts";
 import { sweepSeeds, uploadSeed } from "../seed/volumes.ts";
 import { moveToNode } from "./migrate.ts";
-import { importByPath, isoImageOf, writeIdmap } from "./over-ssh.ts";
+import { importByPath, isoImageOf } from "./over-ssh.ts";
 import { writeConfig } from "./write.ts";
 
 const SEED_MS = 180_000;
@@ -25,8 +24,6 @@ export async function perform(job: Job, desired: Desired, guest: Guest, step: St
       const byPath = Object.entries(step.set).find(([key, text]) => isoImageOf(key, text));
       return byPath ? importByPath(job, guest, ...byPath) : writeConfig(job, guest, step);
     }
-    case "idmap":
-      return writeIdmap(job, guest, atApply(step.lines));
     case "remove":
       return remove(job, guest, step);
     case "migrate":
@@ -37,10 +34,8 @@ export async function perform(job: Job, desired: Desired, guest: Guest, step: St
       return resize(job, guest, step);
     case "seed":
       return insertSeed(job, desired, guest, step);
-    case "pool":
-      return changePool(job, guest, atApply(step.pool));
-    case "ha":
-      return writeHaResource(job.api, guest, atApply(step.resource));
+    case "part":
+      return changePart(job, guest, step);
     case "template":
       return convertToTemplate(job.api, guest);
   }
@@ -94,12 +89,9 @@ async function resize(job: Job, guest: Guest, { key, bytes }: StepOf<"resize">):
   });
 }
 
-async function changePool({ api }: Job, guest: Guest, pool: string | null): Promise<Guest> {
-  const change = pool === null ? { poolid: guest.pool ?? "", delete: true } : { poolid: pool, "allow-move": true };
-  try {
-    await api.write("PUT", "/pools", { vms: guest.vmId, ...change }, { idempotent: true });
-  } catch (error) {
-    if (!(error instanceof Error && /is (?:already|not) a pool member/.test(error.message))) throw error;
-  }
-  return { ...guest, pool };
+async function changePart({ api, shell }: Job, guest: Guest, { name, change }: StepOf<"part">): Promise<Guest> {
+  const parts = { ...guest.parts, [name]: await change.perform(api, shell, guest) };
+  const ha = parts.ha === undefined ? guest.ha : parts.ha !== null && parts.ha.state !== "ignored";
+  // What is done over SSH edits the config's file, and so changes its digest.
+  return { ...(change.needsShell ? await reread(api, guest) : guest), parts, ha };
 }

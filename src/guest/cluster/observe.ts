@@ -2,7 +2,7 @@ import type { Api } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { type Guest, guestPath, type Location, label } from "../guest.ts";
-import { readHaResource } from "./ha.ts";
+import { isPartName, type PartName, readParts } from "../parts/index.ts";
 import { inventory, isOffline, liveGuests, type Row } from "./inventory.ts";
 
 /** What a state knows of where its guest is. */
@@ -13,10 +13,8 @@ export interface Address {
   readonly node?: string;
   /** The pool that it was last seen in, kept if the caller may not audit that pool. */
   readonly pool?: string | null;
-  /** Its HA resource is to be read too. */
-  readonly withHa?: boolean;
-  /** And its ID maps. */
-  readonly withIdmap?: boolean;
+  /** The parts to read beside its pool. */
+  readonly withParts?: readonly PartName[];
 }
 
 interface PendingRow {
@@ -107,28 +105,13 @@ async function readGuest(api: Api, address: Address & Location, row: Row | undef
     if (!live) return readStatus(api, address);
     return { running: live.status === "running", ha: row?.hastate !== undefined && row.hastate !== "ignored" };
   };
-  const [reading, state, pool] = await Promise.all([readConfig(api, address), status(), poolOf(api, address, row)]);
-  const ha = address.withHa ? { haResource: await readHaResource(api, address) } : {};
-  const idmap = address.withIdmap ? { idmap: await readIdmap(api, address) } : {};
-  return { kind, vmId, node, ...reading, ...state, pool, ...ha, ...idmap };
-}
-
-/** The list of pending changes leaves out the raw `lxc.*` lines, so they take a request of their own. */
-export async function readIdmap(api: Api, at: Location): Promise<string[]> {
-  const { lxc = [] } = await api.get<{ lxc?: readonly (readonly string[])[] }>(guestPath(at, "/config"));
-  return lxc.flatMap(([key, value = ""]) => (key === "lxc.idmap" ? [value.trim().replace(/\s+/g, " ")] : []));
-}
-
-async function poolOf(api: Api, { pool }: Address, row: Row | undefined): Promise<string | null> {
-  if (row?.pool || !pool) return row?.pool ?? null;
-  if (!row) return pool;
-  const visible = await unless(api.shared("/pools", { poolid: pool }).catch(absentAsEmpty), "forbidden");
-  return visible ? null : pool;
-}
-
-function absentAsEmpty(error: unknown): unknown[] {
-  if (hasCode(error, "absent")) return [];
-  throw error;
+  const reading = readConfig(api, address);
+  // A part's request could fail first, and less clearly, for a guest that is not there.
+  const parts = reading.then(() =>
+    readParts(api, { ...address, row }, ["pool", ...(address.withParts ?? [])], { pool: address.pool ?? null }),
+  );
+  const [config, state, held] = await Promise.all([reading, status(), parts]);
+  return { kind, vmId, node, ...config, ...state, parts: held };
 }
 
 /** Reads the config again, following the guest if it has moved. */
@@ -136,7 +119,11 @@ export async function reread(api: Api, guest: Guest): Promise<Guest> {
   const reading = await unless(readConfig(api, guest), "absent");
   const now = reading
     ? { ...guest, ...reading }
-    : await observe(api, { ...guest, withHa: guest.haResource !== undefined }, "change");
+    : await observe(
+        api,
+        { ...guest, pool: guest.parts.pool, withParts: Object.keys(guest.parts).filter(isPartName) },
+        "change",
+      );
   if (!now) throw new PveError("absent", `${label(guest)} was deleted while Drover was working on it`);
   return now;
 }

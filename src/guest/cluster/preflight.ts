@@ -76,8 +76,8 @@ async function needsOf(api: Api, desired: Desired, guest: Guest, node: string, s
       const id = seedStorage(await storagesOn(api, node), desired) ?? "local";
       return [{ type: "storage", id, content: "iso", path: desired.cloudInit?.path }];
     }
-    case "pool":
-      return typeof step.pool !== "string" ? [] : [{ type: "pool", id: step.pool, path: desired.pool?.path }];
+    case "part":
+      return step.change.needsPool ? [{ type: "pool", id: step.change.needsPool, path: step.change.path }] : [];
     default:
       return [];
   }

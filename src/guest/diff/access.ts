@@ -3,6 +3,7 @@ import { factsOf } from "../../pve/formats/keys.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
 import type { Guest } from "../guest.ts";
 import type { Desired } from "../intent.ts";
+import { partSettings } from "../parts/index.ts";
 import { hasOptions, type Setting } from "../wishes.ts";
 import { keyChange } from "./hotplug.ts";
 import type { Notice, Step } from "./steps.ts";
@@ -36,7 +37,7 @@ type Gated = Pick<Setting, "since" | "until" | "path">;
 
 /** The settings that only some versions of Proxmox have. */
 export function versioned(desired: Desired): Gated[] {
-  return [...Object.values(desired.keys), ...(desired.ha?.group ? [desired.ha.group] : [])]
+  return [...Object.values(desired.keys), ...partSettings(desired.parts)]
     .flatMap((wish): (Gated & { value?: unknown })[] =>
       hasOptions(wish) ? [wish, ...Object.values(wish.options)] : [wish],
     )

@@ -2,15 +2,15 @@ import { bySlot, parseDrive } from "../../pve/formats/guest-config.ts";
 import { factsOf, isCloudInitKey, isDrive } from "../../pve/formats/keys.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
-import { equal, formatPath, isUnknown, UNKNOWN } from "../../schema/values.ts";
+import { formatPath, isUnknown } from "../../schema/values.ts";
 import { drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
-import { HA, IDMAP, POOL } from "../private-data.ts";
-import { hasOptions, settingsIn, wishedText } from "../wishes.ts";
+import { diffPart, managedParts, PART_NAMES } from "../parts/index.ts";
+import { hasOptions, satisfied, settingsIn } from "../wishes.ts";
 import { diffCloudInit, eject } from "./cloud-init.ts";
 import { diffDiskStorage, diffDrive, mayChange } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
-import { diffSetting, satisfied } from "./settings.ts";
+import { diffSetting } from "./settings.ts";
 import { type Difference, type DiffInput, Draft, type Step } from "./steps.ts";
 import { diffUnlisted } from "./unlisted.ts";
 
@@ -23,7 +23,7 @@ export function diff(input: DiffInput): Difference {
   const draft = new Draft();
   const invalid = checkOptionTexts(input, draft);
   const open = diffOpenInputs(input, draft);
-  const skipped = [POOL, HA, IDMAP, "cipassword", ...(desired.released ?? []), ...invalid, ...open];
+  const skipped = [...PART_NAMES, "cipassword", ...(desired.released ?? []), ...invalid, ...open];
   const keys = Object.keys({ ...owned, ...desired.keys }).filter((key) => !skipped.includes(key));
   for (const key of keys.sort(bySlot)) (isDrive(key) ? diffDrive : diffSetting)(input, draft, key, desired.keys[key]);
   diffUnlisted(input, draft);
@@ -51,9 +51,7 @@ export function diff(input: DiffInput): Difference {
     ...draft.volumes,
     ...writes(draft),
     ...draft.late,
-    ...idMaps(input, draft),
-    ...membership(input),
-    ...availability(input),
+    ...parts(input, draft),
     ...conversion(input, draft),
   ];
   return summarize(input, draft, steps);
@@ -166,28 +164,13 @@ function isHostBound(guest: Guest, key: string): boolean {
   return typeof hostBound === "boolean" ? hostBound : hostBound(optionsOf(guest, key));
 }
 
-function idMaps({ desired: { idmap }, guest }: DiffInput, draft: Draft): Step[] {
-  if (!idmap) return [];
-  const { lines } = idmap;
-  if (equal(lines, guest.idmap ?? [])) return [];
-  draft.needsStop("changing its ID maps", !isUnknown(lines));
-  return [{ type: "idmap", lines }];
-}
-
-function membership({ desired, guest, owned }: DiffInput): Step[] {
-  const pool = desired.pool ?? (owned[POOL] ? { value: null } : undefined);
-  if (!pool || satisfied(pool, guest.pool ?? undefined)) return [];
-  return [{ type: "pool", pool: pool.value }];
-}
-
-function availability({ desired, guest, owned }: DiffInput): Step[] {
-  const ha = desired.ha ?? (owned[HA] ? { state: { value: null } } : undefined);
-  const held = guest.haResource ?? undefined;
-  if (!ha) return [];
-  if (ha.state.value === null) return held ? [{ type: "ha", resource: null }] : [];
-  if (satisfied(ha.state, held?.state) && (!ha.group || satisfied(ha.group, held?.group))) return [];
-  const group = ha.group ? wishedText(ha.group) : held?.group;
-  return [{ type: "ha", resource: isUnknown(ha.state.value) ? UNKNOWN : { state: ha.state.value, group } }];
+function parts({ desired, guest, owned }: DiffInput, draft: Draft): Step[] {
+  return managedParts(desired.parts, owned).flatMap((name): Step[] => {
+    const change = diffPart(name, desired.parts, guest.parts);
+    if (change?.offline) draft.needsStop(change.offline, !change.uncertain);
+    if (change?.uncertain) draft.uncertain.push(name);
+    return change ? [{ type: "part", name, change }] : [];
+  });
 }
 
 function conversion({ desired, guest }: DiffInput, draft: Draft): Step[] {

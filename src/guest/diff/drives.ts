@@ -4,10 +4,10 @@ import { formatSize, UNITS } from "../../pve/formats/size.ts";
 import { mayBe } from "../../schema/planned.ts";
 import { isKnown, isUnknown, type Path, UNKNOWN, type Unknown } from "../../schema/values.ts";
 import { driveAt, drivesOf, isForeign, label, optionsOf } from "../guest.ts";
-import { type DriveWish, driveText, driveWish, hasOptions, type OptionsWish, type Wish } from "../wishes.ts";
+import { type DriveWish, driveText, driveWish, hasOptions, type OptionsWish, satisfied, type Wish } from "../wishes.ts";
 import { carriesCloudInit } from "./cloud-init.ts";
 import { checkLimits } from "./limits.ts";
-import { isComplete, mergeOptions, removableOptions, satisfied } from "./settings.ts";
+import { isComplete, mergeOptions, removableOptions } from "./settings.ts";
 import type { DiffInput, Draft } from "./steps.ts";
 
 /** LVM rounds a volume up to its 4 MiB extent, and ZFS and RBD to less. */

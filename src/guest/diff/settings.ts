@@ -1,19 +1,9 @@
 import { parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
 import { factsOf, isDevice } from "../../pve/formats/keys.ts";
-import { sameText } from "../../schema/meaning.ts";
 import { isKnown, isUnknown, type Unknown } from "../../schema/values.ts";
 import { optionsOf } from "../guest.ts";
-import { hasOptions, isDriveField, type OptionsWish, type Setting, type Wish } from "../wishes.ts";
+import { hasOptions, isDriveField, type OptionsWish, type Setting, satisfied, type Wish } from "../wishes.ts";
 import { type DiffInput, type Draft, knownOptions, type PlannedOptions } from "./steps.ts";
-
-/** Whether what the server holds already means what is wanted. An absent value means its fallback. */
-export function satisfied(setting: Setting, actual: string | undefined): boolean {
-  if (isUnknown(setting.value)) return false;
-  const [wanted, held] = [setting.value ?? setting.fallback, actual ?? setting.fallback];
-  if (wanted === undefined || held === undefined) return wanted === held;
-  const tolerated = setting.tentative && (setting.tolerates?.(held) ?? true);
-  return sameText(wanted, held) || tolerated || (setting.same?.(wanted, held) ?? false);
-}
 
 function needsWrite(setting: Setting, actual: string | undefined, spellOut: boolean): boolean {
   return (

@@ -1,8 +1,10 @@
 import { type Drive, type GuestKind, printOptions } from "../../pve/formats/guest-config.ts";
 import type { Path } from "../../schema/values.ts";
 import { isUnknown, type Unknown } from "../../schema/values.ts";
-import type { Guest, HaResource } from "../guest.ts";
+import type { Guest, HeldParts } from "../guest.ts";
 import type { Desired, Policy } from "../intent.ts";
+import type { PartName } from "../parts/index.ts";
+import type { PartChange } from "../parts/part.ts";
 import type { Ownership, PrivateData } from "../private-data.ts";
 
 /** One call to the server. They are listed in the order in which they must be made. */
@@ -23,9 +25,7 @@ export type Step =
     }
   /** Builds, uploads and inserts the seed ISO. */
   | { readonly type: "seed"; readonly key: string }
-  | { readonly type: "pool"; readonly pool: string | null | Unknown }
-  | { readonly type: "ha"; readonly resource: HaResource | null | Unknown }
-  | { readonly type: "idmap"; readonly lines: readonly string[] | Unknown }
+  | { readonly type: "part"; readonly name: PartName; readonly change: PartChange<HeldParts[PartName]> }
   | { readonly type: "template" };
 
 export interface Notice {

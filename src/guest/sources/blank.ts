@@ -23,7 +23,7 @@ export function createCall({ preview, written }: Order, desired: Desired, defaul
   }
   return {
     path: apiPath`/nodes/${node}/${kind}`,
-    params: { ...defaults, ...keys, pool: wishedText(desired.pool) },
+    params: { ...defaults, ...keys, pool: wishedText(desired.parts.pool) },
     idParameter: "vmid",
     progress: (guest) => `Creating ${guest}`,
     node,

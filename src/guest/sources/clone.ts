@@ -92,7 +92,7 @@ async function cloneCall(
       format: clone.linked ? undefined : clone.format,
       snapname: clone.snapshot,
       bwlimit: clone.bandwidth,
-      pool: wishedText(desired.pool),
+      pool: wishedText(desired.parts.pool),
       target: direct ? node : undefined,
     },
     idParameter: "newid",

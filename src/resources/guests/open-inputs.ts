@@ -1,6 +1,7 @@
 import { boundKeys } from "../../guest/fields.ts";
 import { drivesOf, type Guest } from "../../guest/guest.ts";
 import type { Desired, OpenInput } from "../../guest/intent.ts";
+import { partSettings } from "../../guest/parts/index.ts";
 import type { Ownership } from "../../guest/private-data.ts";
 import { hasOptions, type Setting, settingsIn } from "../../guest/wishes.ts";
 import { isDrive } from "../../pve/formats/keys.ts";
@@ -44,9 +45,9 @@ export function openInputs(dialect: GuestDialect, config: Values, desired: Desir
   });
 }
 
-function unknownSettings({ keys, pool, ha }: Desired): Setting[] {
+function unknownSettings({ keys, parts }: Desired): Setting[] {
   const settings = Object.values(keys).flatMap((wish) => (hasOptions(wish) ? Object.values(settingsIn(wish)) : [wish]));
-  return [...settings, pool, ha?.state, ha?.group].flatMap((each) => (each && isUnknown(each.value) ? [each] : []));
+  return [...settings, ...partSettings(parts)].filter(({ value }) => isUnknown(value));
 }
 
 /** The attributes that a path passes through, by name. */

@@ -5,6 +5,7 @@ import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { hasIdentity, strangerProblem } from "../../guest/identity.ts";
 import { type Job, owe, settleDebts, warnOnce } from "../../guest/job.ts";
 import { createGuest, recycleGuest, updateGuest } from "../../guest/lifecycle.ts";
+import { managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf } from "../../guest/private-data.ts";
 import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
@@ -111,7 +112,8 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
   const address = addressOf(dialect, prior);
   job.run.managed.add(address.vmId);
   try {
-    const guest = await observe(job.api, address, "refresh");
+    const withParts = [...(address.withParts ?? []), ...managedParts({}, job.privateData().owned ?? {})];
+    const guest = await observe(job.api, { ...address, withParts }, "refresh");
     if (!guest) {
       warnOfOrphanedSeeds(job, address);
       return null;
@@ -184,7 +186,11 @@ async function update(
     return stateOf(dialect, job, observation, { ...wanted, ...outputsOf(dialect, prior) });
   } catch (error) {
     const api = job.api.aftermath();
-    const guest = await observe(api, address, "change").catch(() => undefined);
+    const guest = await observe(
+      api,
+      { ...address, withParts: managedParts(intent.desired.parts, owned) },
+      "change",
+    ).catch(() => undefined);
     if (guest && (await hasIdentity(api, guest, job.identity.current).catch(() => false))) {
       noteGuest(job, guest);
       op.record(stateOf(dialect, job, { guest }, prior));

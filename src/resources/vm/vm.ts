@@ -1,9 +1,8 @@
 import { flag } from "../../guest/declare.ts";
-import { satisfied } from "../../guest/diff/settings.ts";
 import { drivesOf, type Guest } from "../../guest/guest.ts";
 import { amend, type Intent } from "../../guest/intent.ts";
 import { isSeed } from "../../guest/seed/seed.ts";
-import { hasOptions, type Wish } from "../../guest/wishes.ts";
+import { hasOptions, satisfied, type Wish } from "../../guest/wishes.ts";
 import { busesWith, busHas, isDrive, keyPrefix } from "../../pve/formats/keys.ts";
 import { parseSize } from "../../pve/formats/size.ts";
 import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";

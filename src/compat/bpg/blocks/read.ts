@@ -1,6 +1,6 @@
-import { satisfied } from "../../../guest/diff/settings.ts";
 import { heldText, settingOf } from "../../../guest/fields.ts";
 import { driveAt, type Guest } from "../../../guest/guest.ts";
+import { satisfied } from "../../../guest/wishes.ts";
 import { type Attributes, emptyValue } from "../../../schema/attributes.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { equal, mapValues, type Value, type Values } from "../../../schema/values.ts";

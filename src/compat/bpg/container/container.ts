@@ -2,9 +2,10 @@ import { isUsable, type Nic } from "../../../guest/addresses.ts";
 import type { WishDraft } from "../../../guest/fields.ts";
 import { drivesOf } from "../../../guest/guest.ts";
 import type { Intent, SourceSpec } from "../../../guest/intent.ts";
-import { amend, type Desired } from "../../../guest/intent.ts";
+import { amend } from "../../../guest/intent.ts";
 import { DEFAULT_GRACE } from "../../../guest/ops/power.ts";
-import { IDMAP, type Ownership } from "../../../guest/private-data.ts";
+import type { IdmapWish } from "../../../guest/parts/idmap.ts";
+import type { Ownership } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
 import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { sshKeyLines } from "../../../resources/guests/codecs.ts";
@@ -45,8 +46,8 @@ function archiveOf(values: Values): SourceSpec | Unknown {
   };
 }
 
-function idmapOf({ stance: { root, owned } }: Translated): Desired["idmap"] {
-  if (isUnset(root.idmap) && !(IDMAP in owned)) return undefined;
+function idmapOf({ stance: { root, owned } }: Translated): IdmapWish | undefined {
+  if (isUnset(root.idmap) && !("idmap" in owned)) return undefined;
   const lines = itemsOf(root.idmap).map(
     (map) => `${String(map.type)[0]} ${map.container_id} ${map.host_id} ${map.size}`,
   );
@@ -64,7 +65,7 @@ function refine(intent: Intent, translated: Translated): Intent {
   const named = (["ipv4", "ipv6"] as const).filter((family) => valueAt(planned, "wait_for_ip", 0, family) === true);
   const { source } = intent.creation;
   return amend(intent, {
-    desired: { keys, idmap: idmapOf(translated) },
+    desired: { keys, parts: { ...intent.desired.parts, idmap: idmapOf(translated) } },
     creation: {
       keysBeside: (guest) => besideInherited(keys, itemsOf(planned.mount_point), guest),
       source: isUnknown(source) || !isUnset(planned.clone) ? source : archiveOf(planned),
@@ -96,12 +97,12 @@ function finish(
   { guest, nics }: Observation,
   { everything, owned }: Stance & { everything: boolean },
 ): Values {
-  const maps = (guest.idmap ?? []).map((line) => {
+  const maps = (guest.parts.idmap ?? []).map((line) => {
     const [type, ...numbers] = line.split(" ");
     const [container_id = 0, host_id = 0, size = 0] = numbers.map(Number);
     return { type: type === "g" ? "gid" : "uid", container_id, host_id, size };
   });
-  const tracked = guest.idmap && (everything || IDMAP in owned || !isUnset(values.idmap));
+  const tracked = guest.parts.idmap && (everything || "idmap" in owned || !isUnset(values.idmap));
   const known = (family: "ipv4" | "ipv6") =>
     guest.running && !nics ? (values[family] ?? {}) : addresses(nics ?? [], family);
   const system = blockOf(values, "operating_system");
@@ -156,7 +157,7 @@ function prepare(change: Change, { stance }: Translated, report: Reporter): void
         "Proxmox uses it only at creation. Set it inside the container, or replace the container.",
       );
   }
-  if (isUnset(config.idmap) && !(IDMAP in stance.owned)) change.planned = { ...planned, idmap: prior.idmap ?? [] };
+  if (isUnset(config.idmap) && !("idmap" in stance.owned)) change.planned = { ...planned, idmap: prior.idmap ?? [] };
   if (prior.template === true && planned.template === false) change.replace = [...change.replace, ["template"]];
   if (!isUnknown(planned.unprivileged) && !!planned.unprivileged === !!prior.unprivileged) return;
   // bpg's import, too, leaves no archive in the state.

@@ -213,7 +213,7 @@ function refine(intent: Intent, values: Values, { prior, data }: IntentContext):
     creation: { source: sourceOf(values), start: values.started === true },
     desired: {
       keys,
-      pool: pool ? { value: pool, path: ["clone", "pool_id"] } : undefined,
+      parts: pool ? { pool: { value: pool, path: ["clone", "pool_id"] } } : {},
       released: Object.keys(data.owned ?? {}).filter((key) => !(key in keys)),
       power: plannedFrom([values.started], () => (values.started ? "running" : "stopped")),
     },

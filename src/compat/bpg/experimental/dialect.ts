@@ -32,6 +32,7 @@ function baseIntent(attributes: Attributes, values: Values, { config, prior }: I
       keys,
       // A VM that HA or an operator has moved stays where it is.
       nodes: node === undefined ? UNKNOWN : values.node_name === prior?.node_name ? undefined : [node],
+      parts: {},
       power: known("unmanaged"),
       template: known(undefined),
       paths: { nodes: ["node_name"], template: ["template"] },

@@ -1,6 +1,5 @@
 import { flag, text, textSet } from "../../../guest/declare.ts";
 import type { Guest } from "../../../guest/guest.ts";
-import { HA, POOL } from "../../../guest/private-data.ts";
 import { bySlot, parseOptions } from "../../../pve/formats/guest-config.ts";
 import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { legacyId } from "../../../resources/generic/fields.ts";
@@ -31,7 +30,7 @@ export const vmId: Field = count("Its VMID. By default, a free one.", {
 export const common: Fields = {
   id: { ...legacyId, api: undefined },
   target_node: word("The node that it must be on. Changing it migrates the guest."),
-  pool: word("The pool that it is in.", { api: POOL }),
+  pool: word("The pool that it is in.", { api: "pool" }),
   timeouts: { ...timeouts, remembered: true },
 };
 
@@ -55,7 +54,7 @@ export const startAtBoot: Field = toggle("Starts it when its node boots.", { api
 
 export const availability: Fields = {
   hastate: choice("What the HA manager is to do with it.", ["started", "stopped", "enabled", "disabled", "ignored"], {
-    api: HA,
+    api: "ha",
     option: "state",
     codec: {
       encode: (state) => state.trim().replace("enabled", "started"),
@@ -63,7 +62,7 @@ export const availability: Fields = {
       normalize: (state) => state.replace("enabled", "started"),
     },
   }),
-  hagroup: word("Its HA group. Proxmox VE 9 has rules in their place.", { api: HA, option: "group" }),
+  hagroup: word("Its HA group. Proxmox VE 9 has rules in their place.", { api: "ha", option: "group" }),
 };
 
 export const rebooting: Fields = {

@@ -1,7 +1,7 @@
 import { type Guest, noun } from "../../../guest/guest.ts";
 import type { Desired, Intent, SourceSpec } from "../../../guest/intent.ts";
 import { DEFAULT_GRACE } from "../../../guest/ops/power.ts";
-import { guestData, HA, type Ownership, POOL, type PrivateData } from "../../../guest/private-data.ts";
+import { guestData, type Ownership, type PrivateData } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
 import { hasOptions, type Wishes } from "../../../guest/wishes.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
@@ -84,9 +84,9 @@ export function telmateDialect(spec: TelmateGuest): GuestDialect {
     address: (state) => ({
       ...parseGuestId(kind, textAt(state, "id") ?? ""),
       pool: textAt(state, "pool"),
-      withHa: "hastate" in fields && (!isZero(state.hastate) || state[spec.vmIdAttribute] === null),
+      withParts: "hastate" in fields && (!isZero(state.hastate) || state[spec.vmIdAttribute] === null) ? ["ha"] : [],
     }),
-    parseId: (id) => ({ ...parseGuestId(kind, id), withHa: "hastate" in fields }),
+    parseId: (id) => ({ ...parseGuestId(kind, id), withParts: "hastate" in fields ? ["ha"] : [] }),
     move: (source, op) => {
       const at = takeOver(kind, source, op);
       guestData.write(op, { ...privateDataOf(op), imported: true });
@@ -159,7 +159,7 @@ const DEFAULT_TIMEOUT_MS = 30 * 60_000;
 
 function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): Intent {
   const { plan, owned, wishes } = translate(spec, values, context);
-  const { [POOL]: pool, [HA]: ha, ...keys } = wishes;
+  const { pool, ha, ...keys } = wishes;
   const state = hasOptions(ha) ? ha.options.state : undefined;
   const operation = context.prior ? (context.config ? "update" : "delete") : "create";
   const vmId = numberAt(values, spec.vmIdAttribute) ?? 0;
@@ -170,8 +170,10 @@ function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): I
       keys,
       released: plan.devices.flatMap(({ slot, media }) => (slot && media === "ignored" ? [slot] : [])),
       nodes: nodesOf(values),
-      pool: hasOptions(pool) ? undefined : pool,
-      ha: state && hasOptions(ha) ? { state, group: ha.options.group } : undefined,
+      parts: {
+        pool: hasOptions(pool) ? undefined : pool,
+        ha: state && hasOptions(ha) ? { state, group: ha.options.group } : undefined,
+      },
       power: known("unmanaged"),
       template: known(undefined),
       paths: { nodes: [isZero(values.target_nodes) ? "target_node" : "target_nodes"], template: ["template"] },
@@ -279,13 +281,13 @@ function foresee(spec: TelmateGuest, change: Change, forecast: Forecast, report:
   const { prior, config } = change;
   const { data, intent, acts } = forecast;
   if (!prior) return;
-  const ha: Wishes = intent.desired.ha
-    ? { [HA]: { options: { ...intent.desired.ha, group: intent.desired.ha.group ?? { value: null } } } }
+  const ha: Wishes = intent.desired.parts.ha
+    ? { ha: { options: { ...intent.desired.parts.ha, group: intent.desired.parts.ha.group ?? { value: null } } } }
     : {};
   planUpdate(fields, change, forecast, {
     ...intent.desired.keys,
     ...ha,
-    ...(intent.desired.pool && { [POOL]: intent.desired.pool }),
+    ...(intent.desired.parts.pool && { pool: intent.desired.parts.pool }),
   });
   warnOfKept(fields, change, forecast, report);
   // However an import or a release of Telmate spelled the state, a server that needs nothing is an empty plan.

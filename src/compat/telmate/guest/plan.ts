@@ -1,6 +1,5 @@
-import { satisfied } from "../../../guest/diff/settings.ts";
 import { label } from "../../../guest/guest.ts";
-import { hasOptions, type Setting, settingsIn, type Wishes } from "../../../guest/wishes.ts";
+import { hasOptions, type Setting, satisfied, settingsIn, type Wishes } from "../../../guest/wishes.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero, sameMeaning } from "../../../schema/meaning.ts";

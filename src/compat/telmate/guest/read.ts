@@ -1,7 +1,7 @@
-import { satisfied } from "../../../guest/diff/settings.ts";
 import { settingOf } from "../../../guest/fields.ts";
 import { driveAt, type Guest } from "../../../guest/guest.ts";
 import type { Ownership } from "../../../guest/private-data.ts";
+import { satisfied } from "../../../guest/wishes.ts";
 import { nestedAttributes } from "../../../schema/attributes.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { isZero } from "../../../schema/meaning.ts";

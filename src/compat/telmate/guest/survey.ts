@@ -1,6 +1,6 @@
 import { heldText } from "../../../guest/fields.ts";
 import type { Guest } from "../../../guest/guest.ts";
-import { HA, type Ownership, POOL } from "../../../guest/private-data.ts";
+import type { Ownership } from "../../../guest/private-data.ts";
 import { nestedAttributes } from "../../../schema/attributes.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { isZero } from "../../../schema/meaning.ts";
@@ -142,9 +142,9 @@ export function owns(owned: Ownership, { key, option }: Pick<Group, "key" | "opt
 
 /** What the server holds for a group. The pool and the HA resource count as keys. */
 export function heldBy(guest: Guest, { key, option }: Pick<Group, "key" | "option">): string | undefined {
-  if (key === POOL) return guest.pool ?? undefined;
-  if (key !== HA) return heldText(guest, key, option);
-  const { state, group } = guest.haResource ?? {};
+  if (key === "pool") return guest.parts.pool ?? undefined;
+  if (key !== "ha") return heldText(guest, key, option);
+  const { state, group } = guest.parts.ha ?? {};
   return option === "group" ? group : state;
 }
 

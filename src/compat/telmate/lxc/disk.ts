@@ -99,6 +99,7 @@ function intentOf(values: Values, { config = values, prior, data }: IntentContex
     kind: "lxc",
     desired: {
       keys: { [slot]: asMounted(withDrive(mount, carried), values) },
+      parts: {},
       power: known("unmanaged"),
       template: known(undefined),
       paths: {},

@@ -1,9 +1,8 @@
 import { flag, text, textList } from "../../../guest/declare.ts";
-import { satisfied } from "../../../guest/diff/settings.ts";
 import { driveAt, drivesOf, type Guest, isTemplate } from "../../../guest/guest.ts";
 import { amend, type Desired, type Intent, type SourceSpec } from "../../../guest/intent.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
-import { driveWish, hasOptions, withDrive } from "../../../guest/wishes.ts";
+import { driveWish, hasOptions, satisfied, withDrive } from "../../../guest/wishes.ts";
 import { cidrFault, nameFault, nameserversFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { addressCodec, macCodec } from "../../../resources/guests/codecs.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";

@@ -187,9 +187,10 @@ function withoutOwnVolume(wish: Wish, slot: string, vmId: number | undefined): W
 
 /** The HA manager starts what it is told to keep started, so a VM that is to be off is stopped there too. */
 function agreeOnPower(intent: Intent, { config, prior }: IntentContext): Intent {
-  const { ha, power } = intent.desired;
+  const { parts, power } = intent.desired;
+  const { ha } = parts;
   if (ha?.state.value === "started" && (surely(power, "stopped") || (!prior && config?.oncreate === false))) {
-    return amend(intent, { desired: { ha: { ...ha, state: { ...ha.state, value: "stopped" } } } });
+    return amend(intent, { desired: { parts: { ...parts, ha: { ...ha, state: { ...ha.state, value: "stopped" } } } } });
   }
   return intent;
 }

@@ -16,7 +16,7 @@ import { word } from "./declare.ts";
 
 /** What is not a config key, or cannot safely be written as raw text. */
 const NOT_EXTRA =
-  /^(?:delete|revert|digest|force|skiplock|vmid|node|pool|lock|template|background_delay|cipassword|cloudinit|cdrom|rootfs|(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+)$/;
+  /^(?:delete|revert|digest|force|skiplock|vmid|node|pool|ha|idmap|lock|template|background_delay|cipassword|cloudinit|cdrom|rootfs|(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+)$/;
 
 /** Identity, placement and what else VMs and containers have in common. */
 export const common = {

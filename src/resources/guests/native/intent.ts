@@ -111,7 +111,7 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
       keys: wishesOf(kind, attributes, values),
       unlisted: sweeps ? (textsAt(values, "removed_devices") ?? "all") : undefined,
       nodes: nodesOf(values),
-      pool: pool === undefined ? undefined : { value: pool || null, path: ["pool"] },
+      parts: { pool: pool === undefined ? undefined : { value: pool || null, path: ["pool"] } },
       power,
       template: plannedFrom([values.template], () => flagAt(values, "template")),
       paths: {

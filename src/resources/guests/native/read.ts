@@ -1,9 +1,9 @@
 import { addressesByCard, type CardAddresses } from "../../../guest/addresses.ts";
-import { satisfied } from "../../../guest/diff/settings.ts";
 import { readFields } from "../../../guest/fields.ts";
 import { addressingOf, cardsOf, drivesOf, type Guest, isTemplate, reportsAddresses } from "../../../guest/guest.ts";
-import { POOL, type PrivateData } from "../../../guest/private-data.ts";
+import type { PrivateData } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
+import { satisfied } from "../../../guest/wishes.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
 import { entriesAt, textAt, textsAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import { extraSetting } from "./intent.ts";
@@ -59,7 +59,7 @@ export function readTracked(attributes: Attributes, guest: Guest, prior: Values,
   return {
     ...readFields(attributes, prior, { guest, owned: declared, scope: "tracked" }),
     node: prior.node === null ? null : same("node", guest.node),
-    pool: prior.pool === null && !owned[POOL] ? null : same("pool", guest.pool),
+    pool: prior.pool === null && !owned.pool ? null : same("pool", guest.parts.pool ?? null),
     template: prior.template === null ? null : isTemplate(guest),
     extra_config: prior.extra_config === null ? null : Object.fromEntries(extra),
   };
@@ -71,7 +71,7 @@ export function describeAll(attributes: Attributes, guest: Guest): Values {
     ...readFields(attributes, null, { guest, owned: {}, scope: "all" }),
     vm_id: guest.vmId,
     node: guest.node,
-    pool: guest.pool,
+    pool: guest.parts.pool ?? null,
     template: isTemplate(guest) || null,
   };
 }
