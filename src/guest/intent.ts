@@ -119,6 +119,7 @@ export interface Seed {
   readonly storage?: string;
   /** Some of it is not known yet. */
   readonly unknown?: boolean;
+  readonly unknownNetwork?: boolean;
 }
 
 /** The guest must have exactly one cloud-init volume. One that exists stays where it is, unless a slot is named. */

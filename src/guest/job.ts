@@ -1,6 +1,7 @@
 import type { Api, Client } from "../pve/api.ts";
 import type { Shell } from "../pve/ssh/shell.ts";
 import type { Reporter } from "../schema/diagnostics.ts";
+import type { Value } from "../schema/values.ts";
 import type { Identity } from "./identity.ts";
 import type { Debt, PrivateData } from "./private-data.ts";
 
@@ -10,9 +11,7 @@ export interface Run {
   readonly vmIds: Set<number>;
   /** VMIDs that own a `proxmox_volume`, which a guest with that VMID would take with it when destroyed. */
   readonly owners: Set<number>;
-  /** The volume IDs of files that this run plans to make. */
-  readonly files: Set<string>;
-  /** The names and IDs of other objects that this run plans to make. */
+  /** The names and IDs of the objects that this run plans to make. */
   readonly planned: Set<string>;
   /** Guests that this run read or made, which are therefore in some state. */
   readonly managed: Set<number>;
@@ -34,7 +33,6 @@ export function runOf(client: Client): Run {
   const run = runs.get(client) ?? {
     vmIds: new Set(),
     owners: new Set(),
-    files: new Set(),
     planned: new Set(),
     managed: new Set(),
     roaming: new Set(),
@@ -45,6 +43,15 @@ export function runOf(client: Client): Run {
   };
   runs.set(client, run);
   return run;
+}
+
+/** Tells the guests that are planned later that this run makes an object which they may name. */
+export function notePlanned(run: Run, ...ids: readonly (Value | undefined)[]): void {
+  for (const id of ids) if (typeof id === "string" || typeof id === "number") run.planned.add(String(id).toLowerCase());
+}
+
+export function isPlanned(run: Run, id: string): boolean {
+  return run.planned.has(id.toLowerCase());
 }
 
 /** One operation on one guest. */

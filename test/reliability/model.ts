@@ -1,8 +1,12 @@
-// Random lives of one guest: edits and outside changes, with a fault or a cancellation at a random request.
+// Random lives of one guest: edits and outside changes, with a fault or a cancellation at a random request. Some
+// inputs are unknown at plan, and the server also changes between a plan and its apply.
+
 import fc from "fast-check";
 import { expect } from "vitest";
 import { provider } from "../../src/cli/provider.ts";
+import { UNKNOWN, valueAt, withValue } from "../../src/schema/values.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
+import { expectOnlyAnnounced } from "../support/announced.ts";
 import { ARCHIVE, allGuests, cloudInitSlots, keysLike, onServer, parts, volumes } from "../support/guests.ts";
 import { Driver, Failure } from "../support/life-cycle.ts";
 
@@ -36,9 +40,24 @@ const TROUBLES = [
   "cancel",
 ] as const;
 
+/** What can be unknown at plan, as dotted paths. Those that a configuration lacks are passed over. */
+const INPUTS = [
+  ...["node", "pool", "power", "tags", "cpu", "cpu.cores", "on_disk_removal", "restart", "extra_config"],
+  ...["disks", "disks.scsi1", "disks.sata2.size", "disks.scsi1.storage", "mounts", "mounts.mp0", "mounts.mp1.storage"],
+  ...["networks", "networks.net1", "networks.net2.ipv4", "cloud_init", "cloud_init.user_data"],
+];
+
+function withUnknown(config, names: readonly string[]) {
+  const paths = names.map((name) => name.split("."));
+  const has = (path: string[]) => path.at(-1) in Object(valueAt(config, ...path.slice(0, -1)) ?? {});
+  return paths.filter(has).reduce((values, path) => withValue(values, path, UNKNOWN), config);
+}
+
 const step = fc.record({
   edit,
   outside: maybe(null, "stop", "cores", "unplug", "migrate", "attach", "delete"),
+  afterPlan: maybe(null, "stop", "start", "cores", "pending", "unplug", "migrate", "swap"),
+  unknown: fc.subarray(INPUTS, { maxLength: 2 }),
   trouble: fc.constantFrom(...TROUBLES),
   /** Whether only writes are counted on the way to the request that is struck. */
   onWrite: fc.boolean(),
@@ -101,6 +120,8 @@ class World {
     const inline = cloudInit?.startsWith("inline") ? `#cloud-config\nfinal_message: ${cloudInit}\n` : null;
     return {
       ...{ node, pool, power, name: this.life.named ? "model" : null, tags: tag && [tag], cpu: cores && { cores } },
+      restart: null,
+      extra_config: null,
       on_disk_removal: deletes ? "delete" : "detach",
       networks: Object.fromEntries(networks),
       [this.isVm ? "disks" : "mounts"]: Object.fromEntries(drives),
@@ -121,6 +142,14 @@ class World {
     const keepsMark = isVm || this.guest.config.networks.net2;
     const acts = {
       stop,
+      start: () => server.call("POST", "/status/start"),
+      pending: () => server.set(isVm ? { keyboard: "de" } : { tty: 1 }),
+      // Another disk takes the place of one that is to go, so the plan cannot have named it.
+      swap: async () => {
+        const held = await server.config();
+        if (!isVm || !held.scsi1 || this.slots.scsi1 || (await server.status()) === "running") return;
+        await server.call("POST", "/config", { scsi1: "local-lvm:1" });
+      },
       cores: () => server.set({ cores: 7 }),
       unplug: async () => (this.guest.config.networks.net1 && keepsMark ? server.set({ delete: "net1" }) : undefined),
       migrate: () =>
@@ -139,8 +168,21 @@ class World {
     await this.sim.settle();
   }
 
+  /** Applies a saved plan, and holds an update to what that plan said. */
+  async apply(config: object | null, atPlan?: object, afterPlan: string | null = null) {
+    const { sim } = this;
+    let check = () => {};
+    const between = async ({ action, text }) => {
+      if (action !== "update") return;
+      await this.meddle(afterPlan);
+      const [before, from] = [await this.server.config(), sim.requests.length];
+      check = () => expectOnlyAnnounced(sim.requests.slice(from), before, text);
+    };
+    return this.guest.apply(config, { atPlan, between }).finally(() => check());
+  }
+
   /** One run with one trouble, then at most two without. */
-  async converge(config: object | null, { trouble, onWrite, at }) {
+  async converge(config: object | null, { trouble, onWrite, at, afterPlan = null, unknown = [] }) {
     const { sim, guest } = this;
     let countdown = onWrite ? at % 6 : at;
     const log = sim.requests;
@@ -152,7 +194,8 @@ class World {
       }
       return Array.prototype.push.call(log, request);
     };
-    const reports = [await guest.apply(config).catch(reportOf)];
+    const atPlan = config ? withUnknown(config, unknown) : undefined;
+    const reports = [await this.apply(config, atPlan, afterPlan).catch(reportOf)];
     delete log.push;
     sim.faults.clear();
     if (trouble === "no-worker" && /run `pct unlock \d+`/.test(reports[0].text)) throw new StaleLock();
@@ -160,7 +203,7 @@ class World {
       await sim.settle();
       if (guest.tainted) this.precious.clear();
       if (again === 2) break;
-      const plan = await guest.apply(config).catch((error) => (again === 0 ? reportOf(error) : Promise.reject(error)));
+      const plan = await this.apply(config).catch((error) => (again === 0 ? reportOf(error) : Promise.reject(error)));
       reports.push(plan);
       if (plan.action === "none") break;
     }
@@ -173,7 +216,9 @@ class World {
     const { server } = this;
     const [held, row] = [await server.config(), await server.row()];
     // The server edits the boot order when a device goes, and the outside edit of cores is not ours to finish.
-    const pending = (await server.pending()).filter((key) => key !== "boot" && (key !== "cores" || wanted.cores));
+    const pending = (await server.pending()).filter(
+      (key) => !["boot", "keyboard", "tty"].includes(key) && (key !== "cores" || wanted.cores),
+    );
     expect([await server.status(), pending, row.pool ?? null]).toEqual([wanted.power, [], wanted.pool]);
     expect([held.tags ?? null, row.node]).toEqual([wanted.tag, wanted.node ?? row.node]);
     if (wanted.cores) expect(held.cores ?? 1).toBe(wanted.cores);

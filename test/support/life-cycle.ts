@@ -126,6 +126,8 @@ interface Options {
   readonly refresh?: boolean;
   /** The configuration as the plan sees it, with `UNKNOWN` for what is known only at apply. */
   readonly atPlan?: Values;
+  /** Runs between a saved plan and its apply. The plan has then said only what the user has seen. */
+  readonly between?: (plan: DriverPlan) => Promise<unknown> | unknown;
 }
 
 /** One resource's entry in the state. Wherever a method takes a configuration, omitting it repeats the last one applied. */
@@ -164,6 +166,7 @@ export class Instance {
   /** Plans and applies. It gives the plan, with the diagnostics of both. */
   async apply(config: Values | null = this.config, options: Options = {}): Promise<DriverPlan> {
     const { plan, refreshed } = await this.#plan(options.atPlan ?? config, options);
+    await options.between?.(plan);
     this.config = config ?? this.config;
     const runtime = await this.#start(plan);
     const type = await runtime.resource(this.type);
@@ -290,7 +293,11 @@ export class Instance {
     if (!prior) return { ...step, action: planned ? "create" : "none" };
     if (!planned) return { ...step, action: "delete" };
     if (replace.length === 0) return { ...step, action: changed.length > 0 ? "update" : "none" };
-    const anew = await this.#step(runtime, report, null, written, outcome.private);
+    // The engines show only the errors of this second call.
+    const second = new Report();
+    const anew = await this.#step(runtime, second, null, written, outcome.private).finally(() =>
+      report.add(second.errors),
+    );
     return { ...step, action: "replace", planned: anew.planned, private: anew.private };
   }
 

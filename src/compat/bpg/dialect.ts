@@ -1,15 +1,13 @@
 import { type Guest, isTemplate, label, noun } from "../../guest/guest.ts";
 import type { Intent, SourceSpec } from "../../guest/intent.ts";
 import { DEFAULT_GRACE } from "../../guest/ops/power.ts";
-import { guestData, type Ownership, ownershipOf, type PrivateData } from "../../guest/private-data.ts";
+import { type Ownership, ownershipOf, type PrivateData } from "../../guest/private-data.ts";
 import type { Observation } from "../../guest/tracking.ts";
 import { type Wishes, wishedText } from "../../guest/wishes.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
-import { privateDataOf } from "../../resources/guests/context.ts";
-import type { Forecast, GuestDialect, IntentContext } from "../../resources/guests/dialect.ts";
-import { takeOver } from "../../resources/guests/move.ts";
+import type { CreationInput, Forecast, GuestDialect, IntentContext } from "../../resources/guests/dialect.ts";
 import type { Attributes } from "../../schema/attributes.ts";
-import { Problem, type Reporter } from "../../schema/diagnostics.ts";
+import type { Reporter } from "../../schema/diagnostics.ts";
 import { known, plannedFrom } from "../../schema/planned.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
@@ -26,7 +24,7 @@ import {
 import { blockOf, fieldsOf, isSection, isUnset, itemsOf } from "./blocks/declare.ts";
 import { defaultsOf, readGuest } from "./blocks/read.ts";
 import { type Stance, type Translation, translate } from "./blocks/translate.ts";
-import { type BirthInput, isOpen, judgeBirthInputs, settleTakeover } from "./plan.ts";
+import { creationInput, settleTakeover } from "./plan.ts";
 import { validateCommon } from "./validate.ts";
 
 /** What an intent is made from. */
@@ -36,10 +34,9 @@ export interface Translated extends Translation {
 }
 
 /** What bpg's VM and container each add to what they share. */
-export interface BpgGuest extends Pick<GuestDialect, "description" | "attributes" | "wantsAddresses" | "foreseen"> {
+export interface BpgGuest
+  extends Pick<GuestDialect, "description" | "attributes" | "wantsAddresses" | "foreseen" | "outputs"> {
   readonly kind: GuestKind;
-  /** The outputs that a start, a stop or a change of cards renews. */
-  readonly addresses: readonly string[];
   validate(config: Values, report: Reporter): void;
   /** Completes the intent with what no declaration can say. */
   refine(intent: Intent, translated: Translated): Intent;
@@ -50,7 +47,7 @@ export interface BpgGuest extends Pick<GuestDialect, "description" | "attributes
   /** Corrects what a state of bpg's is taken to own. */
   inherit(owned: Ownership, prior: Values, config: Values): Ownership;
   /** The inputs that Proxmox takes only when the guest is made. */
-  birthInputs(planned: Values, prior: Values, data: PrivateData): BirthInput[];
+  creationInputs(planned: Values, prior: Values, data: PrivateData): CreationInput[];
   prepare?(change: Change, translated: Translated, report: Reporter): void;
   /** Makes unknown what the update changes on its own account. */
   forecast(planned: Values, config: Values, forecast: Forecast): Values;
@@ -100,6 +97,9 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
   return {
     ...{ kind, attributes, description, wantsAddresses, inherit, describe },
     foreseen: ["id", "vm_id", "node_name", "started", "template", "clone", ...bpg.foreseen],
+    outputs: bpg.outputs,
+    filledByRead: "vm_id",
+    describedParts: kind === "lxc" ? ["idmap"] : [],
     legacy: true,
     importExample: "pve/100",
     coexists: (config) => config.vm_id === null && !itemsOf(config.disk).some((disk) => disk.path_in_datastore),
@@ -107,65 +107,40 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
       vmId: Number(state.id ?? state.vm_id),
       node: textAt(state, "node_name"),
       pool: textAt(state, "pool_id"),
-      // They cost a request, so a refresh reads them only if the state has some, or is not filled yet.
-      withParts: kind === "lxc" && (itemsOf(state.idmap).length > 0 || state.vm_id === null) ? ["idmap"] : [],
+      // They cost a request, so a refresh reads them only if the state has some.
+      withParts: kind === "lxc" && itemsOf(state.idmap).length > 0 ? ["idmap"] : [],
     }),
-    parseId: (id) => ({ ...parseGuestId(kind, id), withParts: kind === "lxc" ? ["idmap"] : [] }),
     upgrade: (state) => withDefaults(attributes, state),
-    move: (source, op) => {
-      const at = takeOver(kind, source, op);
-      guestData.write(op, { ...privateDataOf(op), imported: true });
-      return at && { id: at.id ?? null, node_name: at.current_node ?? null };
-    },
+    moved: ({ vmId, node = null }) => ({ id: String(vmId), node_name: node }),
     validate: (config, report) => {
       validateCommon(attributes, config, report);
       bpg.validate(config, report);
     },
     intent: (values, context) => intentOf(bpg, translated(values, context)),
-    // A state that was moved holds only the ID until its first read.
-    read: (observation, prior, data) =>
-      data.imported && prior.vm_id === null
-        ? read(observation, describe(observation.guest), data, false)
-        : read(observation, prior, data, false),
+    read: (observation, prior, data) => read(observation, prior, data, false),
+    creationInputs: ({ planned, prior }, data) => [
+      ...cloneInputs(planned, prior),
+      ...bpg.creationInputs(planned, prior, data),
+    ],
+    keptDevices: ({ planned, config, prior }, { data }) =>
+      data.owned === undefined ? [...translated(planned, { config, prior, data }).kept] : [],
+    removalHint: (slot) =>
+      "It may have been inherited or added by hand. Drover removes a device only once an apply has seen it declared." +
+      (kind === "qemu" && slot.startsWith("net") ? " To remove every card, write: network_device = []" : ""),
     prepare: (change, data, report) => {
       const { prior, config } = change;
       const translation = translated(change.planned, { config, prior, data });
       const { planned } = translation;
       change.planned = { ...planned, ...identity(config, prior), ...(prior && lasting(planned, prior)) };
       change.replace = prior && isAnotherId(config, prior) ? [["vm_id"]] : [];
-      if (prior)
-        judgeBirthInputs(
-          change,
-          [...cloneInputs(change.planned, prior), ...bpg.birthInputs(change.planned, prior, data)],
-          kind,
-          report,
-        );
       bpg.prepare?.(change, translation, report);
     },
     forecast: (change, forecast, report) => {
-      const { config, prior } = change;
-      const { guest, difference, data, running, boots } = forecast;
-      const { kept } = translated(change.planned, { config, prior, data });
-      const rewired = difference.keys.some((key) => /^(?:net\d+|agent)$/.test(key));
-      const renewed = isOpen(config) || boots || running !== guest.running || rewired;
-      const outputs = Object.fromEntries(bpg.addresses.map((name) => [name, UNKNOWN]));
-      change.planned = { ...bpg.forecast(change.planned, config, forecast), ...(renewed && outputs) };
-      if (data.owned === undefined) {
-        settleTakeover(attributes, change, forecast);
-        warnOfKept(guest, kept, report);
-      }
-      warnOfMove(change, guest, report);
+      change.planned = bpg.forecast(change.planned, change.config, forecast);
+      if (forecast.data.owned === undefined) settleTakeover(attributes, change, forecast);
+      warnOfMove(change, forecast.guest, report);
     },
   };
-}
-
-export function parseGuestId(kind: GuestKind, id: string): { vmId: number; node?: string } {
-  const [, node, vmId] = /^(?:([^/]+)\/(?:(?:qemu|lxc)\/)?)?(\d+)\/?$/.exec(id) ?? [];
-  if (vmId) return { vmId: Number(vmId), node };
-  throw new Problem(
-    `${JSON.stringify(id)} does not name a ${noun(kind)}`,
-    "Write its node and VMID, such as pve/100, or the VMID alone.",
-  );
 }
 
 function isClone(values: Values | null): boolean {
@@ -216,17 +191,12 @@ function placement(config: Values, prior: Values | null, { home }: PrivateData):
   return stays ? { node_name: prior.node_name ?? null } : {};
 }
 
-function cloneInputs(planned: Values, prior: Values): BirthInput[] {
+function cloneInputs(planned: Values, prior: Values): CreationInput[] {
   const [before, after] = [blockOf(prior, "clone"), blockOf(planned, "clone")];
-  if (!before) return [];
-  if (isUnknown(planned.clone)) return [{ path: ["clone"], before: prior.clone, after: UNKNOWN, replaces: true }];
-  const input = (name: string, replaces = false): BirthInput => ({
-    path: ["clone", 0, name],
-    before: before[name],
-    after: after?.[name],
-    replaces,
-  });
-  return [input("vm_id", true), input("datastore_id"), input("full")];
+  if (isUnknown(planned.clone)) return before ? [creationInput(["clone"], prior.clone, UNKNOWN, "replace")] : [];
+  const input = (name: string, onChange?: "replace"): CreationInput =>
+    creationInput(["clone", 0, name], before?.[name], after?.[name], onChange);
+  return [input("vm_id", "replace"), ...(before ? [input("datastore_id"), input("full")] : [])];
 }
 
 function sourceOf(values: Values, vague: boolean): SourceSpec | Unknown {
@@ -271,19 +241,6 @@ function intentOf(bpg: BpgGuest, translated: Translated): Intent {
     },
   };
   return bpg.refine(intent, translated);
-}
-
-function warnOfKept(guest: Guest, kept: readonly string[], report: Reporter): void {
-  const slots = kept.filter((slot) => slot in guest.config && slot !== "rootfs");
-  if (slots.length === 0) return;
-  const cards =
-    guest.kind === "qemu" && slots.some((slot) => slot.startsWith("net"))
-      ? " To remove every card, write: network_device = []"
-      : "";
-  report.warn(
-    "Devices that the configuration does not name are kept",
-    `${slots.join(", ")} of ${label(guest)} may have been inherited or added by hand. Drover removes a device only once an apply has seen it declared.${cards}`,
-  );
 }
 
 function warnOfMove({ config, planned }: Change, guest: Guest, report: Reporter): void {

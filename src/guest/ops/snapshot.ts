@@ -30,6 +30,10 @@ export async function takeSnapshot(
   await api.task("POST", guestPath(guest, "/snapshot"), params, { happened: () => hasSnapshot(api, guest, name) });
 }
 
+export async function describeSnapshot(api: Api, guest: Location, name: string, description: string): Promise<void> {
+  await api.write("PUT", guestPath(guest, apiPath`/snapshot/${name}/config`), { description }, { idempotent: true });
+}
+
 export async function deleteSnapshot(api: Api, guest: Location, name: string): Promise<void> {
   const happened = async (): Promise<boolean> => !(await hasSnapshot(api, guest, name));
   await api.task("DELETE", guestPath(guest, apiPath`/snapshot/${name}`), {}, { happened });

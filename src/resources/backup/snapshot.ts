@@ -1,6 +1,8 @@
 import { inventory } from "../../guest/cluster/inventory.ts";
 import { isFree } from "../../guest/cluster/observe.ts";
-import { type Api, apiPath, type Params } from "../../pve/api.ts";
+import type { Location } from "../../guest/guest.ts";
+import { deleteSnapshot, describeSnapshot, listSnapshots, takeSnapshot } from "../../guest/ops/snapshot.ts";
+import type { Api, Params } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { type Codec, field, flag, integer, type StateOf, text, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
@@ -48,20 +50,18 @@ const attributes = {
 type Snapshot = StateOf<typeof attributes>;
 
 interface Listing {
-  readonly path: string;
-  readonly isVm: boolean;
+  readonly guest: Location;
   readonly rows: readonly Row[];
 }
 
 /** A guest's snapshots, wherever it is now. Undefined is proof that the guest is gone. */
-async function listSnapshots(api: Api, vmId: number): Promise<Listing | undefined> {
+async function findSnapshots(api: Api, vmId: number): Promise<Listing | undefined> {
   for (const age of ["shared", "fresh"] as const) {
-    const guest = (await inventory(api, age)).guests.get(vmId);
-    const path = guest && apiPath`/nodes/${guest.node}/${guest.type}/${vmId}/snapshot`;
-    const all = path && (await unless(api.get<Row[]>(path), "absent"));
-    if (!all) continue;
-    const rows = all.filter(({ name }) => name !== "current").map((row) => ({ ...row, snapname: row.name ?? null }));
-    return { path, isVm: guest.type === "qemu", rows };
+    const listed = (await inventory(api, age)).guests.get(vmId);
+    if (!listed) continue;
+    const guest: Location = { kind: listed.type === "lxc" ? "lxc" : "qemu", vmId, node: listed.node };
+    const all = await unless(listSnapshots(api, guest), "absent");
+    if (all) return { guest, rows: all.map((row) => ({ ...row, snapname: row.name })) };
   }
   if (await isFree(api, vmId)) return undefined;
   throw new PveError(
@@ -71,13 +71,13 @@ async function listSnapshots(api: Api, vmId: number): Promise<Listing | undefine
 }
 
 async function requireGuest(api: Api, vmId: number): Promise<Listing> {
-  const listing = await listSnapshots(api, vmId);
+  const listing = await findSnapshots(api, vmId);
   if (!listing) throw new Problem(`There is no guest ${vmId}`, "Create it first.", ["vm_id"]);
   return listing;
 }
 
 async function fetch({ vm_id, name }: Snapshot, api: Api): Promise<Row | undefined> {
-  return (await listSnapshots(api, vm_id))?.rows.find((row) => row.name === name);
+  return (await findSnapshots(api, vm_id))?.rows.find((row) => row.name === name);
 }
 
 function memoryOfContainer(vmId: number): Problem {
@@ -101,12 +101,14 @@ async function planSnapshot({ prior, config, replace }: Change, op: Operation<Co
   op.warn(`Guest ${vmId} cannot have snapshots`, detail, ["vm_id"]);
 }
 
-async function take({ vmstate: _, ...params }: Params, { api, state }: Write<Snapshot>): Promise<undefined> {
-  const { path, isVm } = await requireGuest(api, state.vm_id);
-  if (state.include_memory && !isVm) throw memoryOfContainer(state.vm_id);
-  const happened = async (): Promise<boolean> => (await fetch(state, api)) !== undefined;
+async function take({ description }: Params, { api, state }: Write<Snapshot>): Promise<undefined> {
+  const { guest } = await requireGuest(api, state.vm_id);
+  if (state.include_memory && guest.kind === "lxc") throw memoryOfContainer(state.vm_id);
   try {
-    await api.task("POST", path, { ...params, vmstate: state.include_memory || undefined }, { happened });
+    await takeSnapshot(api, guest, state.name, {
+      description: description?.toString(),
+      memory: state.include_memory === true,
+    });
   } catch (error) {
     if (!hasCode(error, "failed") || !error.message.includes("snapshot feature is not available")) throw error;
     throw new Problem(`Guest ${state.vm_id} cannot have snapshots`, DISKS_MUST, ["vm_id"], { cause: error });
@@ -130,15 +132,12 @@ const snapshotObject = defineObject({
   fetch,
   send: {
     create: take,
-    async update(params, { api, state }) {
-      const { path } = await requireGuest(api, state.vm_id);
-      await api.write("PUT", path + apiPath`/${state.name}/config`, params, { idempotent: true });
+    async update({ description = "" }, { api, state }) {
+      await describeSnapshot(api, (await requireGuest(api, state.vm_id)).guest, state.name, String(description));
     },
     async delete(_, { api, state }) {
-      const listing = await listSnapshots(api, state.vm_id);
-      if (!listing?.rows.some(({ name }) => name === state.name)) return;
-      const happened = async (): Promise<boolean> => (await fetch(state, api)) === undefined;
-      await api.task("DELETE", listing.path + apiPath`/${state.name}`, {}, { happened });
+      const listing = await findSnapshots(api, state.vm_id);
+      if (listing?.rows.some(({ name }) => name === state.name)) await deleteSnapshot(api, listing.guest, state.name);
     },
   },
   // A guest is locked while one of its snapshots is taken or deleted.

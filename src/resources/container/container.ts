@@ -1,9 +1,22 @@
 import type { Intent, SourceSpec } from "../../guest/intent.ts";
 import { amend } from "../../guest/intent.ts";
+import type { PrivateData } from "../../guest/private-data.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { flagAt, isKnown, textAt, textsAt, UNKNOWN, type Unknown, type Values, valueAt } from "../../schema/values.ts";
+import {
+  equal,
+  flagAt,
+  isKnown,
+  textAt,
+  textsAt,
+  UNKNOWN,
+  type Unknown,
+  type Value,
+  type Values,
+  valueAt,
+} from "../../schema/values.ts";
 import { sshKeyLines } from "../guests/codecs.ts";
+import type { CreationInput } from "../guests/dialect.ts";
 import { nativeDialect } from "../guests/native/dialect.ts";
 import { containerAttributes } from "./attributes.ts";
 
@@ -35,22 +48,10 @@ function validate(config: Values, report: Reporter): void {
   }
 }
 
-function prepare(
-  { prior, config, planned }: Change,
-  report: Reporter,
-  unprivileged: boolean | undefined,
-  adopted: boolean,
-): void {
+function prepare({ prior, config }: Change, _data: PrivateData, report: Reporter): void {
   const noEffect = (name: string, detail: string): void => report.warn(`Setting ${name} has no effect`, detail, [name]);
-  if (prior) {
-    const added = adopted ? [] : CREDENTIALS.filter((name) => prior[name] === null && planned[name] !== null);
-    for (const name of added)
-      noEffect(name, "Proxmox uses it only at creation. Set it inside the container, or replace the container.");
-    const wanted = flagAt(planned, "unprivileged");
-    if (prior.unprivileged === null && unprivileged !== undefined && wanted === !unprivileged) {
-      noEffect("unprivileged", "Proxmox uses it only at creation. Replace the container to change it.");
-    }
-  } else if (config.image === null && config.clone === null) {
+  if (prior) return;
+  if (config.image === null && config.clone === null) {
     report.error("A new container needs a source", "Set image to a system archive, or clone to a template.", ["image"]);
   } else if (config.clone !== null) {
     for (const name of ["password", "password_wo", "ssh_keys", "unprivileged"].filter(
@@ -59,6 +60,30 @@ function prepare(
       noEffect(name, "Proxmox takes it only beside an image. A clone has what its source has.");
     }
   }
+}
+
+function creationInputs({ prior, config, planned }: Change, { seen }: PrivateData): CreationInput[] {
+  const input = (name: string, meaning: (value: Value) => Value = (value) => value): CreationInput => ({
+    path: [name],
+    before: meaning(valueAt(prior, name)),
+    after: meaning(valueAt(planned, name)),
+    onChange: "refuse",
+    credential: CREDENTIALS.includes(name),
+  });
+  const keys = (value: Value): Value =>
+    (isKnown(value) && sshKeyLines(textsAt(value) ?? []).join("\n")) || (isKnown(value) ? null : value);
+  const password = (value: Value): Value => (typeof value === "string" ? value.replace(/\r?\n$/, "") : value);
+  // Taking a password out of the state, by making it write-only, changes nothing in the container.
+  const hidden =
+    prior?.password !== null && equal(password(valueAt(config, "password_wo")), password(valueAt(prior, "password")));
+  const privilege = input("unprivileged");
+  const stated = equal(privilege.before, privilege.after) || !seen;
+  return [
+    input("image", (value) => (typeof value === "string" ? value.trim() : value)),
+    input("ssh_keys", keys),
+    ...(hidden ? [] : [input("password", password), input("password_wo_version")]),
+    stated ? privilege : { ...privilege, before: seen.config.unprivileged === "1" },
+  ];
 }
 
 export const containerDialect = nativeDialect({
@@ -70,7 +95,6 @@ export const containerDialect = nativeDialect({
   refine,
   validate,
   describe: (values, { config }) => ({ ...values, unprivileged: config.unprivileged === "1" ? null : false }),
-  prepare: (change, { seen, owned }, report) =>
-    prepare(change, report, seen && seen.config.unprivileged === "1", owned === undefined),
-  birthOnly: () => ["image", "unprivileged", ...CREDENTIALS].map((name) => [name]),
+  prepare,
+  creationInputs,
 });

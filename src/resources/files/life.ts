@@ -1,4 +1,4 @@
-import { runOf } from "../../guest/job.ts";
+import { notePlanned, runOf } from "../../guest/job.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { numberAt, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { apiOf, type Connection } from "../connection.ts";
@@ -36,7 +36,7 @@ export async function planId(
   if (storage && content && name) {
     const id = `${storage}:${content}/${name}`;
     change.planned = { ...change.planned, id };
-    if (op.provider) runOf(op.provider.client).files.add(id);
+    if (op.provider) notePlanned(runOf(op.provider.client), id);
   }
   if (op.provider && node && storage && content) {
     await warnUnless(usableStorage(op.provider.client.api(op), node, storage, [content], names), op);

@@ -1,3 +1,4 @@
+import { notePlanned, runOf } from "../../guest/job.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, isKnown, UNKNOWN, type Value, type Values } from "../../schema/values.ts";
 import { movedToTwin } from "../../schema/write-only.ts";
@@ -47,6 +48,9 @@ export async function planObject(
     await requireVersions(api, declaration.attributes, change.config);
   }
   await declaration.plan?.(change, op);
+  // A storage and a VNet go by `id`, a bridge by `name`, and a pool by one of the other two.
+  const { id, name, pool_id, poolid } = change.planned;
+  if (op.provider && !change.prior) notePlanned(runOf(op.provider.client), id, name, pool_id, poolid);
   if (change.prior && change.replace.length > 0) await announceUse(declaration, change.prior, op);
 }
 

@@ -5,6 +5,7 @@ import type { Notice } from "../../guest/diff/steps.ts";
 import { noun } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
 import type { Job } from "../../guest/job.ts";
+import { isPlanned } from "../../guest/job.ts";
 import { seedStorage } from "../../guest/seed/volumes.ts";
 import { driveText } from "../../guest/wishes.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
@@ -37,12 +38,8 @@ export function warn(report: Reporter, notices: readonly Notice[]): void {
   for (const { summary, detail, path } of notices) report.warn(summary, detail, path);
 }
 
-export function isPlanned({ run }: Job, id: string): boolean {
-  return run.files.has(id) || run.planned.has(id.toLowerCase());
-}
-
 /** The candidate with the least against it. */
-export function bestOf<C extends Candidate>(candidates: readonly C[]): C | undefined {
+function bestOf<C extends Candidate>(candidates: readonly C[]): C | undefined {
   return candidates.find(isViable) ?? candidates.find(({ refusals }) => refusals.length === 0) ?? candidates[0];
 }
 
@@ -57,7 +54,7 @@ export function reportCandidates(job: Job, candidates: readonly Candidate[], sai
   ]) {
     job.report.error(summary, detail, path);
   }
-  warn(job.report, best.missing.filter(({ id, unfit }) => !unfit && !isPlanned(job, id)).map(laterOrNever));
+  warn(job.report, best.missing.filter(({ id, unfit }) => !unfit && !isPlanned(job.run, id)).map(laterOrNever));
 }
 
 export function laterOrNever({ summary, detail, path }: Notice): Notice {

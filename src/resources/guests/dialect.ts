@@ -3,13 +3,14 @@ import type { Difference } from "../../guest/diff/steps.ts";
 import type { Effect } from "../../guest/effects.ts";
 import type { Guest } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
+import type { PartName } from "../../guest/parts/index.ts";
 import type { Ownership, PrivateData } from "../../guest/private-data.ts";
 import type { Observation } from "../../guest/tracking.ts";
 import type { Version } from "../../pve/api.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
-import type { Change } from "../../schema/resource.ts";
-import type { Values } from "../../schema/values.ts";
+import type { Change, MovedState } from "../../schema/resource.ts";
+import type { Path, Unknown, Value, Values } from "../../schema/values.ts";
 import type { Resource } from "../connection.ts";
 
 export interface IntentContext {
@@ -36,9 +37,40 @@ export interface Forecast {
   readonly running: boolean | undefined;
   /** It will be started or restarted. */
   readonly boots: boolean;
-  readonly migrates: boolean;
+  /** What the outputs show that the update can change. */
+  readonly changes: Changes;
   /** There is something to do on the server, even if no attribute changes. */
   readonly acts: boolean;
+}
+
+/** Slots, or all of them if it is not known which. */
+export type Slots = readonly string[] | "all";
+
+export interface Changes {
+  /** The node that it will be on, if that may be another. */
+  readonly node?: string | Unknown;
+  /** `running` or `stopped`, if that may change. */
+  readonly status?: string | Unknown;
+  /** The cards that come, go or get another MAC address. */
+  readonly cards: Slots;
+  /** The cards whose addresses can change. */
+  readonly addresses: Slots;
+  /** The disks that come, go or get another volume ID. */
+  readonly volumes: Slots;
+  /** The set of pending changes. */
+  readonly pending: boolean;
+}
+
+/** An input that Proxmox takes only when the guest, or its disk, is made. */
+export interface CreationInput {
+  readonly path: Path;
+  /** What it means before and after, with null for none. */
+  readonly before: Value;
+  readonly after: Value;
+  /** What another value does where `replace_on_source_change` is not set. A first value is always refused. */
+  readonly onChange: "replace" | "refuse";
+  /** It gives access to the guest, so that deleting it is an edit too. */
+  readonly credential?: boolean;
 }
 
 /**
@@ -57,7 +89,6 @@ export interface GuestDialect
     | "importExample"
     | "validate"
     | "upgrade"
-    | "move"
     | "id"
     | "coexists"
   > {
@@ -71,9 +102,24 @@ export interface GuestDialect
   readonly partial?: boolean;
   /** It has defaults that only some versions of Proxmox take. */
   readonly needsVersion?: boolean;
-  /** Where a state, or one made by `parseId`, says that its guest is. */
+  /** What each output shows. It turns unknown in a plan only if the update can change one of those. */
+  readonly outputs: Readonly<Record<string, readonly (keyof Changes)[]>>;
+  /** An attribute that every reading fills, and that `moved` leaves null. */
+  readonly filledByRead: string;
+  /** The parts that an import or a first reading describes, beside the pool. */
+  readonly describedParts?: readonly PartName[];
+  /** Where a state says that its guest is. */
   address(state: Values): Omit<Address, "kind">;
-  parseId(id: string): Omit<Address, "kind">;
+  /** The least state from which a reading finds a guest that comes from another resource type. */
+  moved?(guest: { readonly vmId: number; readonly node?: string }): Values;
+  /** Whether another type's state has this very shape, and is kept whole. */
+  sharesShape?(source: MovedState): boolean;
+  /** The creation inputs of an existing guest, once `prepare` has run. */
+  creationInputs?(change: Change & { readonly prior: Values }, data: PrivateData): CreationInput[];
+  /** The devices that leave the state and stay on the guest, since Drover did not put them there. */
+  keptDevices?(change: Change, forecast: Forecast): string[];
+  /** How to remove such a device after all. */
+  removalHint?(slot: string, forecast: Forecast): string;
   /** While planning the values may hold unknowns; at apply what is still to be computed is null. */
   intent(values: Values, context: IntentContext): Intent;
   /** What we own of a guest whose private data does not say, because a peer made it. By default, nothing. */
@@ -86,6 +132,6 @@ export interface GuestDialect
   wantsAddresses?(prior: Values): boolean;
   /** Decides replacements and checks what needs no server, before anything is forecast. */
   prepare?(change: Change, data: PrivateData, report: Reporter): Promise<void> | void;
-  /** Marks the outputs that an update can change as unknown. Unless the plan then differs from the state, nothing is done. */
-  forecast(change: Change, forecast: Forecast, report: Reporter): void;
+  /** Adds to the plan what `outputs` cannot say. Where it leaves the prior state, and nothing acts, the plan is empty. */
+  forecast?(change: Change, forecast: Forecast, report: Reporter): void;
 }

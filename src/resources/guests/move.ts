@@ -1,8 +1,9 @@
-import { guestData } from "../../guest/private-data.ts";
+import { guestData, type PrivateData } from "../../guest/private-data.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { MovedState, Operation } from "../../schema/resource.ts";
 import { textAt, type Values } from "../../schema/values.ts";
 import { privateDataOf } from "./context.ts";
+import type { GuestDialect } from "./dialect.ts";
 
 const GUEST_TYPES: Readonly<Record<GuestKind, RegExp>> = {
   qemu: /^proxmox_(?:virtual_environment_)?(?:vm|vm2|cloned_vm|vm_qemu)$/,
@@ -27,10 +28,18 @@ export function whereabouts(state: Values): Values | undefined {
     : undefined;
 }
 
-/** Moves a guest to another resource type. Nothing is owned afterwards, as after an import, but its identity is kept. */
-export function takeOver(kind: GuestKind, { type, state }: MovedState, op: Operation<undefined>): Values | undefined {
-  if (guestKindOf(type) !== kind) return undefined;
+/** Moves a guest to another resource type. Nothing is owned afterwards, as after an import. */
+export function takeOver(dialect: GuestDialect, source: MovedState, op: Operation<undefined>): Values | undefined {
+  const at = guestKindOf(source.type) === dialect.kind ? whereabouts(source.state) : undefined;
+  if (!at) return undefined;
+  const whole = dialect.sharesShape?.(source);
   const { mark, seeds } = privateDataOf(op);
-  guestData.write(op, { mark, seeds });
-  return whereabouts(state);
+  guestData.write(op, { mark, seeds, imported: !whole || undefined });
+  return whole ? source.state : dialect.moved?.({ vmId: Number(at.vm_id), node: textAt(at, "current_node") });
+}
+
+/** Whether a state holds only where its guest is, because it was moved and has not been read since. */
+export function isUnread({ filledByRead, legacy }: GuestDialect, state: Values, data: PrivateData): boolean {
+  // A peer's own old state may lack the attribute too.
+  return state[filledByRead] === null && data.owned === undefined && (data.imported === true || !legacy);
 }

@@ -5,7 +5,7 @@ import { isReserved } from "../../guest/cluster/vm-ids.ts";
 import type { Notice } from "../../guest/diff/steps.ts";
 import { label, noun } from "../../guest/guest.ts";
 import { amend, type Intent, nameKey } from "../../guest/intent.ts";
-import { type Job, runOf } from "../../guest/job.ts";
+import { isPlanned, type Job, notePlanned, runOf } from "../../guest/job.ts";
 import { blankSource } from "../../guest/sources/blank.ts";
 import { sourceFor } from "../../guest/sources/index.ts";
 import { MissingSource } from "../../guest/sources/source.ts";
@@ -13,7 +13,7 @@ import { wishedText } from "../../guest/wishes.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { isUnknown, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
-import { isPlanned, laterOrNever, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
+import { laterOrNever, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
 import { addressOf, jobOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { openInputs } from "./open-inputs.ts";
@@ -36,13 +36,13 @@ export async function planCreate(dialect: GuestDialect, change: Change, op: Plan
   if (!op.provider) return [];
   const job = jobOf(op, op.provider);
   const { candidates, source } = await survey(job, intent);
-  if (source && !isPlanned(job, source.id)) warn(op, [laterOrNever(source)]);
+  if (source && !isPlanned(job.run, source.id)) warn(op, [laterOrNever(source)]);
   reportCandidates(job, candidates);
   await Promise.all([warnOfNamesake(job, intent), warnOfPins(job, intent, false)]);
   const missing = [...(source ? [source] : []), ...candidates.flatMap((candidate) => candidate.missing)];
-  const expected = missing.map(({ id }) => id).filter((id) => isPlanned(job, id));
+  const expected = missing.map(({ id }) => id).filter((id) => isPlanned(job.run, id));
   const name = wishedText(intent.desired.keys[nameKey(intent.kind)]);
-  for (const id of [vmId, name]) if (id) job.run.planned.add(String(id).toLowerCase());
+  notePlanned(job.run, vmId, name);
   return vmId && job.run.managed.has(vmId) ? [...expected, vmIdFreed(vmId)] : expected;
 }
 

@@ -1,9 +1,9 @@
 import { assessUpdate } from "../../guest/assess.ts";
 import { observe } from "../../guest/cluster/observe.ts";
 import { diff } from "../../guest/diff/differ.ts";
-import type { DiffInput } from "../../guest/diff/steps.ts";
+import type { DiffInput, Notice } from "../../guest/diff/steps.ts";
 import { ANY_CHANGE, effectsOf, hasEffect, nameOf } from "../../guest/effects.ts";
-import { drivesOf } from "../../guest/guest.ts";
+import { drivesOf, label } from "../../guest/guest.ts";
 import { amend, type Intent } from "../../guest/intent.ts";
 import { runOf } from "../../guest/job.ts";
 import { mustSendPassword } from "../../guest/password.ts";
@@ -11,16 +11,19 @@ import { policyRefusals } from "../../guest/restarts.ts";
 import { driveText } from "../../guest/wishes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { factsOf } from "../../pve/formats/keys.ts";
+import { isZero } from "../../schema/meaning.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, isKnown, isUnknown, UNKNOWN, type Values, valueAt } from "../../schema/values.ts";
+import { equal, isKnown, isUnknown, UNKNOWN, type Value, type Values, valueAt } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import { announcements } from "./announce.ts";
+import { changedOutputs, changesOf } from "./changes.ts";
 import { reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
+import { judgeCreationInputs } from "./creation-inputs.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
 import { openInputs } from "./open-inputs.ts";
 import { planCreate } from "./plan-create.ts";
-import { GUEST_IDENTITY, withoutShared } from "./shared-attributes.ts";
+import { GUEST_IDENTITY, onlyShared, REPLACE_ON_SOURCE_CHANGE, withoutShared } from "./shared-attributes.ts";
 
 type Planning = Operation<Connection | undefined>;
 
@@ -33,15 +36,35 @@ export async function planGuest(dialect: GuestDialect, whole: Change, op: Planni
     replace: whole.replace,
   };
   if (prior) await ensureSeen(dialect, prior, op);
-  await dialect.prepare?.(change, prior ? privateDataOf(op) : {}, op);
+  const data = prior ? privateDataOf(op) : {};
+  await dialect.prepare?.(change, data, op);
+  judgeCreationInputs(dialect, change, valueAt(whole.config, REPLACE_ON_SOURCE_CHANGE), data, op);
   let forecast: Forecast | undefined;
   if (!change.prior) whole.announced = await planCreate(dialect, change, op);
   else if (change.replace.length === 0) forecast = await planUpdate(dialect, change, change.prior, op);
-  const identity = valueAt(prior, GUEST_IDENTITY);
-  const keeps = equal(change.planned, change.prior) || (identity !== null && forecast && !changesIdentity(forecast));
-  whole.planned = { ...change.planned, ...(!dialect.partial && { [GUEST_IDENTITY]: keeps ? identity : UNKNOWN }) };
-  whole.replace = change.replace;
   if (forecast) whole.announced = [...forecast.effects.map(nameOf), ...(isKnown(change.config) ? [] : [ANY_CHANGE])];
+  whole.replace = change.replace;
+  const shared = { ...onlyShared(whole.planned), [GUEST_IDENTITY]: plannedIdentity(dialect, whole, change, forecast) };
+  whole.planned = { ...change.planned, ...(!dialect.partial && shared) };
+}
+
+function plannedIdentity(dialect: GuestDialect, whole: Change, change: Change, forecast?: Forecast): Value {
+  const identity = valueAt(whole.prior, GUEST_IDENTITY);
+  if (forecast && needsMarker(change, forecast) && !pendingOutput(dialect)) return UNKNOWN;
+  if (equal(change.planned, change.prior)) return identity;
+  return identity === null || !forecast || changesIdentity(forecast) ? UNKNOWN : identity;
+}
+
+/**
+ * An engine calls for an update only where an attribute changes, so work that shows in none needs an unknown one. With
+ * an unknown input that may turn out so at apply, and the plan that is made then must not know less than this one.
+ */
+function needsMarker({ prior, config, planned }: Change, { acts }: Forecast): boolean {
+  return acts && (equal(planned, prior) || !isKnown(config));
+}
+
+function pendingOutput({ outputs }: GuestDialect): string | undefined {
+  return Object.keys(outputs).find((name) => outputs[name]?.includes("pending"));
 }
 
 function changesIdentity({ intent: { desired }, guest, difference, effects }: Forecast): boolean {
@@ -91,9 +114,13 @@ async function planUpdate(
     ),
   };
   const input = { ...base, defaultStorage: UNKNOWN };
-  const forecast = forecastOf(input, intent, previous);
-  dialect.forecast(change, forecast, op);
-  if (change.replace.length > 0 || equal(change.planned, prior)) return forecast;
+  const forecast = forecastOf(input, intent, previous, lacksAddresses(dialect, prior));
+  change.planned = { ...change.planned, ...changedOutputs(dialect, forecast) };
+  dialect.forecast?.(change, forecast, op);
+  const marker = needsMarker(change, forecast) && pendingOutput(dialect);
+  if (marker) change.planned = { ...change.planned, [marker]: UNKNOWN };
+  warn(op, keptNotices(dialect, change, forecast));
+  if (change.replace.length > 0 || (!forecast.acts && equal(change.planned, prior))) return forecast;
   if (isUnknown(intent.desired.nodes)) job?.run.roaming.add(guest.vmId);
   const { difference } = forecast;
   const refusals = [...difference.refusals, ...policyRefusals(input, difference)];
@@ -115,13 +142,29 @@ async function planUpdate(
   return forecast;
 }
 
-function forecastOf(input: DiffInput, intent: Intent, previous: Intent): Forecast {
+function lacksAddresses({ outputs }: GuestDialect, prior: Values): boolean {
+  const shown = Object.keys(outputs).filter((name) => equal(outputs[name], ["addresses"]));
+  return shown.every((name) => isZero(prior[name]));
+}
+
+function forecastOf(input: DiffInput, intent: Intent, previous: Intent, lacksAddresses: boolean): Forecast {
   const { guest, owned, data } = input;
   const difference = diff(input);
   const effects = effectsOf(input, difference);
-  const power = effects.find(({ type }) => type === "start" || type === "stop");
-  const running = power ? (power.certain ? !guest.running : undefined) : guest.running;
-  const [boots, migrates] = [hasEffect(effects, "start", "restart"), hasEffect(effects, "migrate")];
+  const changes = changesOf({ input, previous: previous.desired, difference, effects, lacksAddresses });
+  const running = isUnknown(changes.status) ? undefined : changes.status ? !guest.running : guest.running;
+  const boots = hasEffect(effects, "start", "restart");
   const acts = difference.steps.length + difference.refusals.length + effects.length > 0;
-  return { intent, previous, owned, data, guest, difference, effects, running, boots, migrates, acts };
+  return { intent, previous, owned, data, guest, difference, effects, changes, running, boots, acts };
+}
+
+function keptNotices({ keptDevices, removalHint }: GuestDialect, change: Change, forecast: Forecast): Notice[] {
+  const { guest, difference, intent } = forecast;
+  const slots = intent.desired.open?.length ? [] : (keptDevices?.(change, forecast) ?? []);
+  return slots
+    .filter((slot) => slot in guest.config && slot !== "rootfs" && !difference.keys.includes(slot))
+    .map((slot) => ({
+      summary: `${slot} stays on ${label(guest)}`,
+      detail: `The configuration does not mention it, and Drover did not put it there. ${removalHint?.(slot, forecast) ?? ""}`,
+    }));
 }

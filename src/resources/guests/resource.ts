@@ -17,26 +17,27 @@ import { equal, type Values, valueAt } from "../../schema/values.ts";
 import type { Connection, Resource } from "../connection.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
+import { parseGuestId } from "./id.ts";
+import { isUnread, takeOver } from "./move.ts";
 import { planGuest } from "./plan.ts";
 import { checkReplacement } from "./plan-create.ts";
-import { GUEST_IDENTITY, sharedAttributes, withIdentity, withoutShared } from "./shared-attributes.ts";
+import { GUEST_IDENTITY, onlyShared, sharedAttributes, withIdentity, withoutShared } from "./shared-attributes.ts";
 
 type Op = Operation<Connection>;
 
 /** The resource for a dialect. Every VM and container, native or a peer's, has this one life cycle. */
 export function guestResource(dialect: GuestDialect): Resource {
   const { description, version, legacy, deprecated, identity, importExample, validate, id, coexists } = dialect;
-  const { upgrade, move } = dialect;
+  const { upgrade } = dialect;
   const attributes = dialect.partial ? dialect.attributes : { ...dialect.attributes, ...sharedAttributes };
-  const carried = (state: Values): Values => ({ [GUEST_IDENTITY]: valueAt(state, GUEST_IDENTITY) });
   return {
     ...{ description, attributes, version, legacy, deprecated, identity, importExample, validate, id, coexists },
-    upgrade: upgrade && ((state, stored) => ({ ...upgrade(state, stored), ...carried(state) })),
+    upgrade: upgrade && ((state, stored) => ({ ...upgrade(state, stored), ...onlyShared(state) })),
     move:
-      move &&
+      dialect.moved &&
       ((source, op) => {
-        const state = move(source, op);
-        return state && { ...state, ...carried(source.state) };
+        const state = takeOver(dialect, source, op);
+        return state && { ...state, [GUEST_IDENTITY]: valueAt(source.state, GUEST_IDENTITY) };
       }),
     plan: (change, op) => planGuest(dialect, change, op),
     checkReplacement: dialect.partial
@@ -60,7 +61,11 @@ export function guestResource(dialect: GuestDialect): Resource {
       );
     },
     import: async (importId, op) => {
-      const address = { kind: dialect.kind, ...dialect.parseId(importId) };
+      const address = {
+        kind: dialect.kind,
+        ...parseGuestId(dialect.kind, importId),
+        withParts: dialect.describedParts,
+      };
       const job = jobOf(op, op.provider);
       const guest = await observe(job.api, address, "refresh");
       if (!guest)
@@ -112,7 +117,12 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
   const address = addressOf(dialect, prior);
   job.run.managed.add(address.vmId);
   try {
-    const withParts = [...(address.withParts ?? []), ...managedParts({}, job.privateData().owned ?? {})];
+    const data = job.privateData();
+    const unread = isUnread(dialect, prior, data);
+    const withParts = [
+      ...((unread ? dialect.describedParts : address.withParts) ?? []),
+      ...managedParts({}, data.owned ?? {}),
+    ];
     const guest = await observe(job.api, { ...address, withParts }, "refresh");
     if (!guest) {
       warnOfOrphanedSeeds(job, address);
@@ -124,7 +134,7 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
     job.remember({ home: job.privateData().home ?? address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
-    return stateOf(dialect, job, { guest, nics }, prior);
+    return stateOf(dialect, job, { guest, nics }, unread ? dialect.describe(guest) : prior);
   } catch (error) {
     // With no answer from the endpoint itself, nothing at all is known, and a plan would be guesswork.
     if (!hasCode(error, "unreachable") || !(await answers(job))) throw error;

@@ -1,12 +1,17 @@
 import { formatIdentity } from "../../guest/identity.ts";
 import type { Job } from "../../guest/job.ts";
-import { type Attributes, text } from "../../schema/attributes.ts";
+import { type Attributes, flag, text } from "../../schema/attributes.ts";
 import type { Values } from "../../schema/values.ts";
+import { mapValues } from "../../schema/values.ts";
 
 export const GUEST_IDENTITY = "guest_identity";
+export const REPLACE_ON_SOURCE_CHANGE = "replace_on_source_change";
 
 /** What the guest resource adds to every dialect. No dialect reads or plans these. */
 export const sharedAttributes = {
+  [REPLACE_ON_SOURCE_CHANGE]: flag(
+    "What an edit does to an input that Proxmox takes only at creation, such as the source. `true` replaces the guest, and `false` keeps it as it is. If omitted, the edit is refused, unless that input says that it replaces the guest.",
+  ),
   // Only the state reaches every delete, so what guards one cannot be private data.
   [GUEST_IDENTITY]: text("What tells it from a later guest with the same VMID, which Drover leaves alone.", {
     output: true,
@@ -15,6 +20,10 @@ export const sharedAttributes = {
 
 export function withoutShared(values: Values): Values {
   return Object.fromEntries(Object.entries(values).filter(([name]) => !(name in sharedAttributes)));
+}
+
+export function onlyShared(values: Values): Values {
+  return mapValues(sharedAttributes, (_, name) => values[name] ?? null);
 }
 
 export function withIdentity(values: Values, { identity: { current } }: Job): Values {

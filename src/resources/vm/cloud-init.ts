@@ -89,7 +89,14 @@ function seedOf(settings: Value): Seed | undefined {
   const [userData, vendorData, networkConfig] = parts.map((part) =>
     typeof part === "string" ? mendText(part) : undefined,
   );
-  return { userData, vendorData, networkConfig, storage: textAt(settings, "iso_storage"), unknown: !isKnown(parts) };
+  return {
+    userData,
+    vendorData,
+    networkConfig,
+    storage: textAt(settings, "iso_storage"),
+    unknown: !isKnown(parts),
+    unknownNetwork: !isKnown(parts[2]),
+  };
 }
 
 function passwordOf(settings: Value): Password | undefined {

@@ -1,12 +1,14 @@
 import { flag } from "../../guest/declare.ts";
-import { drivesOf, type Guest } from "../../guest/guest.ts";
+import { driveAt, drivesOf, type Guest } from "../../guest/guest.ts";
 import { amend, type Intent } from "../../guest/intent.ts";
+import { isAdopting, type PrivateData } from "../../guest/private-data.ts";
 import { isSeed } from "../../guest/seed/seed.ts";
 import { hasOptions, satisfied, type Wish } from "../../guest/wishes.ts";
 import { busesWith, busHas, isDrive, keyPrefix } from "../../pve/formats/keys.ts";
 import { parseSize } from "../../pve/formats/size.ts";
 import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
+import type { Change } from "../../schema/resource.ts";
 import {
   entriesAt,
   isUnknown,
@@ -18,6 +20,7 @@ import {
   valueAt,
 } from "../../schema/values.ts";
 import { nameFault } from "../guests/checks.ts";
+import type { CreationInput } from "../guests/dialect.ts";
 import { common, conduct, outputs, waitFor } from "../guests/native/attributes.ts";
 import { word } from "../guests/native/declare.ts";
 import { nativeDialect } from "../guests/native/dialect.ts";
@@ -98,6 +101,17 @@ function describe(values: Values, guest: Guest): Values {
   return { ...values, networks, cloud_init: null };
 }
 
+/** The image of a disk that the VM has. One in a new slot is used. */
+function creationInputs({ prior, planned }: Change, { seen }: PrivateData): CreationInput[] {
+  const held = entriesAt(planned, "disks").filter(([slot]) => (seen ? driveAt(seen, slot)?.media === "disk" : true));
+  return held.flatMap(([slot, disk]) => {
+    const path = ["disks", slot, "image"];
+    // A disk that gives way to a new one, or that may not stay at all, makes no claim about what is there.
+    if (!isValues(disk) || disk.absent || valueAt(prior, "disks", slot, "volume") !== null) return [];
+    return [{ path, before: valueAt(prior, ...path), after: valueAt(planned, ...path), onChange: "refuse" as const }];
+  });
+}
+
 export const vmDialect = nativeDialect({
   kind: "qemu",
   version: 1,
@@ -116,6 +130,6 @@ export const vmDialect = nativeDialect({
   refine,
   describe,
   validate,
-  prepare: (change, data, report) => prepareCloudInit(change, data.owned === undefined, report),
-  birthOnly: (values) => entriesAt(values, "disks").map(([slot]) => ["disks", slot, "image"]),
+  prepare: (change, data, report) => prepareCloudInit(change, isAdopting(data), report),
+  creationInputs,
 });

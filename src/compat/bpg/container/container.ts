@@ -8,14 +8,16 @@ import type { IdmapWish } from "../../../guest/parts/idmap.ts";
 import type { Ownership } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
 import { keyPrefix } from "../../../pve/formats/keys.ts";
+import { touches } from "../../../resources/guests/changes.ts";
 import { sshKeyLines } from "../../../resources/guests/codecs.ts";
-import type { Forecast } from "../../../resources/guests/dialect.ts";
+import type { CreationInput, Forecast } from "../../../resources/guests/dialect.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
   isKnown,
   isUnknown,
   numberAt,
+  type Path,
   textAt,
   textsAt,
   UNKNOWN,
@@ -26,7 +28,7 @@ import {
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
 import type { Stance } from "../blocks/translate.ts";
 import { bpgDialect, deadline, type Translated } from "../dialect.ts";
-import { type BirthInput, forget, renamesVolume } from "../plan.ts";
+import { creationInput, forget } from "../plan.ts";
 import { attributes } from "./attributes.ts";
 import { besideInherited } from "./volumes.ts";
 
@@ -120,16 +122,14 @@ function inherit({ hostname: _named, ...owned }: Ownership, prior: Values): Owne
   return Object.fromEntries(Object.entries(owned).filter(([key]) => isUnset(prior.clone) || keyPrefix(key) !== "mp"));
 }
 
-function birthInputs(planned: Values, prior: Values): BirthInput[] {
-  const input = (...path: (string | number)[]): BirthInput => ({
-    path,
-    before: valueAt(prior, ...path),
-    after: valueAt(planned, ...path),
-  });
+function creationInputs(planned: Values, prior: Values): CreationInput[] {
+  const input = (path: Path, onChange?: "replace"): CreationInput =>
+    creationInput(path, valueAt(prior, ...path), valueAt(planned, ...path), onChange);
+  // A clone never took credentials, which its plan said.
+  const credentials = isUnset(prior.clone) ? ["password", "keys"] : [];
   return [
-    { ...input(...ARCHIVE), replaces: isUnset(prior.clone) },
-    input(...ACCOUNT, "password"),
-    input(...ACCOUNT, "keys"),
+    input(ARCHIVE, isUnset(prior.clone) ? "replace" : undefined),
+    ...credentials.map((name) => ({ ...input([...ACCOUNT, name]), credential: true })),
   ];
 }
 
@@ -149,13 +149,6 @@ function prepare(change: Change, { stance }: Translated, report: Reporter): void
         ["operating_system"],
       );
     return;
-  }
-  if (stance.origin === "created" && !isUnset(valueAt(prior, ...ARCHIVE))) {
-    for (const name of credentials.filter((each) => isUnset(valueAt(prior, ...ACCOUNT, each))))
-      noEffect(
-        [...ACCOUNT, name],
-        "Proxmox uses it only at creation. Set it inside the container, or replace the container.",
-      );
   }
   if (isUnset(config.idmap) && !("idmap" in stance.owned)) change.planned = { ...planned, idmap: prior.idmap ?? [] };
   if (prior.template === true && planned.template === false) change.replace = [...change.replace, ["template"]];
@@ -179,7 +172,7 @@ function forecast(planned: Values, config: Values, coming: Forecast): Values {
     !isKnown(config.template) ||
     !isKnown(item.volume) ||
     !isKnown(item.datastore_id) ||
-    renamesVolume(coming, slotOf(item));
+    touches(coming.changes.volumes, slotOf(item) ?? "");
   return forget(
     forget(planned, config, "disk", ["path_in_datastore"], renamed),
     config,
@@ -210,6 +203,6 @@ export const bpgContainer = bpgDialect({
   description:
     "An LXC container, with the attributes and defaults of bpg/proxmox. New configurations are better served by `proxmox_container`.",
   foreseen: ["idmap", "unprivileged", "operating_system.template_file_id", "initialization.user_account"],
-  addresses: ["ipv4", "ipv6"],
-  ...{ attributes, validate, refine, inherit, finish, birthInputs, prepare, forecast },
+  outputs: { ipv4: ["addresses"], ipv6: ["addresses"] },
+  ...{ attributes, validate, refine, inherit, finish, creationInputs, prepare, forecast },
 });

@@ -28,7 +28,7 @@ import {
   valueAt,
 } from "../../../schema/values.ts";
 import { gibibytesCodec, offIsNone } from "../codecs.ts";
-import { judgeBirthInputs } from "../plan.ts";
+import { creationInput } from "../plan.ts";
 import { invalid } from "../validate.ts";
 import { isOnBus, slotFault } from "../vm/drives.ts";
 import { bySlot, cdroms, conduct, settings, tags } from "./attributes.ts";
@@ -260,17 +260,11 @@ export const clonedVm = experimentalDialect({
       if (both) invalid(report, ["delete", list], `${list} declares ${both} too. Remove one of the two.`);
     }
   },
-  prepare: (change, _data, report) => {
-    const inputs = ["source_vm_id", "snapshot_name", "full", "target_datastore", "target_format", "pool_id"].map(
-      (name, index) => ({
-        path: ["clone", name],
-        before: valueAt(change.prior, "clone", name),
-        after: valueAt(change.planned, "clone", name),
-        replaces: index < 2,
-      }),
-    );
-    if (valueAt(change.prior, "clone", "source_vm_id") !== null) judgeBirthInputs(change, inputs, "qemu", report);
-  },
+  creationInputs: ({ prior, planned }) =>
+    ["source_vm_id", "snapshot_name", "full", "target_datastore", "target_format", "pool_id"].map((name, index) => {
+      const path = ["clone", name];
+      return creationInput(path, valueAt(prior, ...path), valueAt(planned, ...path), index < 2 ? "replace" : "refuse");
+    }),
   finish: (values, guest, prior) => {
     // A device that has come back leaves the list, so that the plan puts it there again.
     const gone = (list: string) => textsAt(values, "delete", list)?.filter((slot) => !(slot in guest.config)) ?? null;

@@ -1,18 +1,16 @@
 import { collectWishes, readFields, type WishDraft } from "../../../guest/fields.ts";
 import { type Guest, isTemplate } from "../../../guest/guest.ts";
 import type { Intent } from "../../../guest/intent.ts";
-import { guestData, ownershipOf } from "../../../guest/private-data.ts";
+import { ownershipOf } from "../../../guest/private-data.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
-import { privateDataOf } from "../../../resources/guests/context.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
-import { takeOver } from "../../../resources/guests/move.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
 import { known } from "../../../schema/planned.ts";
 import { numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { defaultsOf } from "../blocks/read.ts";
-import { parseGuestId } from "../dialect.ts";
 
-export interface Experimental extends Pick<GuestDialect, "description" | "attributes" | "prepare" | "validate"> {
+export interface Experimental
+  extends Pick<GuestDialect, "description" | "attributes" | "prepare" | "validate" | "creationInputs"> {
   /** Whether what a state of bpg's names is ours to remove. */
   readonly owns: boolean;
   refine(intent: Intent, values: Values, context: IntentContext): Intent;
@@ -78,27 +76,16 @@ export function experimentalDialect({ refine, finish, owns, ...declared }: Exper
     id: (state) => `${state.node_name}/${state.id}`,
     coexists: (config) => config.id === null,
     address: (state) => ({ vmId: numberAt(state, "id") ?? 0, node: textAt(state, "node_name") }),
-    parseId: (id) => parseGuestId("qemu", id),
-    move: (source, op) => {
-      const at = takeOver("qemu", source, op);
-      // bpg's own `proxmox_vm` has this very shape.
-      if (at && source.type === "proxmox_vm" && source.version === 0) return source.state;
-      guestData.write(op, { ...privateDataOf(op), imported: true });
-      return at && { id: at.vm_id ?? null };
-    },
+    moved: ({ vmId }) => ({ id: vmId }),
+    // bpg's own `proxmox_vm`.
+    sharesShape: ({ type, version }) => type === "proxmox_vm" && version === 0,
+    filledByRead: "node_name",
+    // Nothing but the tags is computed, and only the configuration changes those.
+    outputs: {},
     inherit: (prior, data) =>
       data.imported || !owns ? {} : ownershipOf(intent({ ...prior, tags: null }, { prior, data }).desired),
     wantsAddresses: () => false,
-    // A state that was moved holds only the VMID until its first read.
     read: ({ guest }, prior, { owned = {} }) =>
-      finish(
-        prior.node_name === null
-          ? describe(guest)
-          : { ...readFields(attributes, prior, { guest, owned, scope: "tracked" }), id: guest.vmId },
-        guest,
-        prior,
-      ),
-    // Nothing but the tags is computed, and only the configuration changes those.
-    forecast: () => {},
+      finish({ ...readFields(attributes, prior, { guest, owned, scope: "tracked" }), id: guest.vmId }, guest, prior),
   };
 }

@@ -6,8 +6,9 @@ import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
 import { hasOptions, type Setting, type Wishes, wishedText } from "../../../guest/wishes.ts";
 import { isDrive } from "../../../pve/formats/keys.ts";
+import { touches } from "../../../resources/guests/changes.ts";
 import { parseDuration } from "../../../resources/guests/checks.ts";
-import type { Forecast } from "../../../resources/guests/dialect.ts";
+import type { CreationInput, Forecast } from "../../../resources/guests/dialect.ts";
 import { type Attributes, field, types } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { plannedFrom } from "../../../schema/planned.ts";
@@ -15,7 +16,7 @@ import { isUnknown, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../.
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
 import { clone, common, onBoot, pool, protection, seconds } from "../common.ts";
 import { bpgDialect, deadline, type Translated } from "../dialect.ts";
-import { type BirthInput, forget, isOpen, renamesVolume } from "../plan.ts";
+import { creationInput, forget, isOpen } from "../plan.ts";
 import { invalid } from "../validate.ts";
 import { devices } from "./devices.ts";
 import { drives, isOnBus } from "./drives.ts";
@@ -165,23 +166,20 @@ function inherit(owned: Ownership, prior: Values, config: Values): Ownership {
   return { ...owned, ...Object.fromEntries(cards) };
 }
 
-function birthInputs(planned: Values, prior: Values, { created }: PrivateData): BirthInput[] {
+function creationInputs(planned: Values, prior: Values, { seen }: PrivateData): CreationInput[] {
   return itemsOf(planned.disk).flatMap((disk, index) => {
     const before = itemsOf(prior.disk).find((old) => old.interface === disk.interface);
-    const input = (name: string): BirthInput => ({
-      path: ["disk", index, name],
-      before: before?.[name],
-      after: disk[name],
-      replaces: name === "file_id",
-      wasNone: created && before && isUnset(before.file_id) && isUnset(before.import_from),
-    });
-    return [input("file_id"), input("import_from")];
+    if (!before || (seen && !(String(disk.interface).toLowerCase() in seen.config))) return [];
+    // Naming the same image under the other argument is no edit.
+    const [was, is] = [before, disk].map((each) => each.import_from || each.file_id);
+    const name = isUnset(disk.file_id) ? "import_from" : "file_id";
+    return [creationInput(["disk", index, name], was, is, name === "file_id" && before.file_id ? "replace" : "refuse")];
   });
 }
 
 function forecast(plan: Values, config: Values, coming: Forecast): Values {
   const { difference, guest } = coming;
-  const moves = (slot: string | undefined): boolean => renamesVolume(coming, slot);
+  const moves = (slot: string | undefined): boolean => touches(coming.changes.volumes, slot ?? "");
   const unsure = (item: Values): boolean =>
     isUnknown(config.template) ||
     ["datastore_id", "file_format", "interface", "type", "pre_enrolled_keys"].some((name) => isUnknown(item[name]));
@@ -240,7 +238,12 @@ export const bpgVm = bpgDialect({
   kind: "qemu",
   description:
     "A QEMU virtual machine, with the attributes and defaults of bpg/proxmox. New configurations are better served by `proxmox_vm`.",
-  addresses: ["ipv4_addresses", "ipv6_addresses", "network_interface_names", "mac_addresses"],
+  outputs: {
+    ipv4_addresses: ["addresses"],
+    ipv6_addresses: ["addresses"],
+    network_interface_names: ["addresses"],
+    mac_addresses: ["addresses", "cards"],
+  },
   foreseen: ["mac_addresses", "initialization.user_account.password"],
   standIns: describeDrive,
   finish: outputs,
@@ -250,5 +253,5 @@ export const bpgVm = bpgDialect({
       mac_addresses: change.prior ? (change.prior.mac_addresses ?? null) : UNKNOWN,
     };
   },
-  ...{ attributes, wantsAddresses, validate, refine, inherit, birthInputs, forecast },
+  ...{ attributes, wantsAddresses, validate, refine, inherit, creationInputs, forecast },
 });

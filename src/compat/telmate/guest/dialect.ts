@@ -1,24 +1,22 @@
-import { type Guest, noun } from "../../../guest/guest.ts";
+import type { Guest } from "../../../guest/guest.ts";
 import type { Desired, Intent, SourceSpec } from "../../../guest/intent.ts";
 import { DEFAULT_GRACE } from "../../../guest/ops/power.ts";
-import { guestData, type Ownership, type PrivateData } from "../../../guest/private-data.ts";
+import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
 import { hasOptions, type Wishes } from "../../../guest/wishes.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
-import { isAlwaysLive } from "../../../pve/formats/keys.ts";
-import { privateDataOf } from "../../../resources/guests/context.ts";
-import type { Forecast, GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
-import { takeOver } from "../../../resources/guests/move.ts";
+import type { CreationInput, Forecast, GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
+import { parseGuestId } from "../../../resources/guests/id.ts";
+import { nestedAttributes } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero } from "../../../schema/meaning.ts";
 import { known, plannedFrom } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
-  equal,
-  formatPath,
   isKnown,
   isUnknown,
   numberAt,
+  type Path,
   textAt,
   textsAt,
   UNKNOWN,
@@ -29,15 +27,14 @@ import {
 } from "../../../schema/values.ts";
 import { timeoutOf } from "../timeouts.ts";
 import type { Fields } from "./declare.ts";
-import { parseGuestId } from "./id.ts";
 import {
   hasNews,
   hasUnknownBlocks,
   keepBlocksOfDefaults,
-  planBirth,
+  keptDevices,
+  planCreation,
   planUpdate,
   restoreWritten,
-  warnOfKept,
 } from "./plan.ts";
 import { isEchoedBlock, readAll, readTracked } from "./read.ts";
 import { assignSlots, type Positional } from "./slots.ts";
@@ -57,6 +54,10 @@ export interface TelmateGuest extends Pick<GuestDialect, "description" | "upgrad
   refine(intent: Intent, values: Values, context: IntentContext & { plan: Survey; owned: Ownership }): Intent;
   /** A block for each of the guest's devices, and the values of an import that are bound to no key. */
   outline(guest: Guest): Values;
+  /** What its own outputs show. */
+  readonly shows?: GuestDialect["outputs"];
+  /** Its inputs that are used only at creation and that do not replace it. */
+  creationInputs?(change: Change): CreationInput[];
   /** The outputs, and the power state. */
   outputs(observation: Observation, values: Values): Values;
   /** Whether a device in the state of a guest that Telmate made from nothing is ours to remove. By default it is. */
@@ -67,6 +68,10 @@ export interface TelmateGuest extends Pick<GuestDialect, "description" | "upgrad
 }
 
 const FORESEEN = ["id", "target_node", "target_nodes", "power_state", "vm_state", "template", "cipassword"];
+
+const OUTPUTS: GuestDialect["outputs"] = { current_node: ["node"], reboot_required: ["pending"] };
+
+const CREDENTIALS = ["password", "ssh_public_keys"];
 
 export function telmateDialect(spec: TelmateGuest): GuestDialect {
   const { kind, fields, description, upgrade, needsVersion, wantsAddresses = () => false } = spec;
@@ -84,14 +89,16 @@ export function telmateDialect(spec: TelmateGuest): GuestDialect {
     address: (state) => ({
       ...parseGuestId(kind, textAt(state, "id") ?? ""),
       pool: textAt(state, "pool"),
-      withParts: "hastate" in fields && (!isZero(state.hastate) || state[spec.vmIdAttribute] === null) ? ["ha"] : [],
+      withParts: "hastate" in fields && !isZero(state.hastate) ? ["ha"] : [],
     }),
-    parseId: (id) => ({ ...parseGuestId(kind, id), withParts: "hastate" in fields ? ["ha"] : [] }),
-    move: (source, op) => {
-      const at = takeOver(kind, source, op);
-      guestData.write(op, { ...privateDataOf(op), imported: true });
-      return at && { id: at.current_node ? `${at.current_node}/${kind}/${at.id}` : String(at.id) };
-    },
+    moved: ({ vmId, node }) => ({ id: node ? `${node}/${kind}/${vmId}` : String(vmId) }),
+    filledByRead: spec.vmIdAttribute,
+    describedParts: "hastate" in fields ? ["ha"] : [],
+    outputs: Object.fromEntries(Object.entries({ ...OUTPUTS, ...spec.shows }).filter(([name]) => name in fields)),
+    creationInputs: (change) => [...creationInputs(spec, fields, change), ...(spec.creationInputs?.(change) ?? [])],
+    keptDevices: (change, forecast) => keptDevices(fields, change, forecast),
+    removalHint: () =>
+      "To manage it, declare it. To remove it, do that in Proxmox, or declare it beside any other change and then take it out again.",
     validate: (config, report) => {
       const numbered: Change = { prior: null, config, planned: config, replace: [] };
       numberBlocks(spec, numbered);
@@ -101,12 +108,11 @@ export function telmateDialect(spec: TelmateGuest): GuestDialect {
     inherit: (prior, data) => inherited(spec, prior, data),
     intent: (values, context) => intentOf(spec, values, context),
     read: (observation, prior, data) => {
-      const moved = data.imported && prior[spec.vmIdAttribute] === null;
-      const values = moved ? describe(observation.guest) : read(spec, observation.guest, prior, data);
+      const values = read(spec, observation.guest, prior, data);
       return { ...values, ...spec.outputs(observation, values) };
     },
     prepare: (change, data, report) => prepare(spec, change, data, report),
-    forecast: (change, forecast, report) => foresee(spec, change, forecast, report),
+    forecast: (change, forecast) => foresee(spec, change, forecast),
   };
 }
 
@@ -239,70 +245,64 @@ function prepare(spec: TelmateGuest, change: Change, data: PrivateData, report: 
   if ((numberAt(config, vmIdAttribute) ?? 1) <= 0) {
     change.planned = { ...change.planned, [vmIdAttribute]: prior ? valueAt(prior, vmIdAttribute) : UNKNOWN };
   }
-  if (prior) judgeBirthOnly(spec, change, prior, data, report);
-  else planBirth(fields, change, isClone(spec, change.planned));
+  // The guest resource judges the others, as creation inputs.
+  change.replace = change.replace.filter(
+    (path) =>
+      isAlwaysReplaced(spec, path) && [prior, change.planned].every((values) => meaningAt(values, path) !== null),
+  );
+  if (!prior) planCreation(fields, change, isClone(spec, change.planned));
   spec.prepare?.(change, data, report);
 }
 
-/** An input that Proxmox takes only at creation replaces the guest when it changes, and not when it comes or goes. */
-function judgeBirthOnly(spec: TelmateGuest, change: Change, prior: Values, data: PrivateData, report: Reporter): void {
-  const isSet = (value: Value): boolean => isUnknown(value) || !isZero(value);
-  const changed = change.replace;
-  change.replace = changed.filter((path) => {
-    const [before, after] = [valueAt(prior, ...path), valueAt(change.planned, ...path)];
-    if (typeof before !== "boolean") return isSet(before) && isSet(after) && !equal(before, after);
-    return isClone(spec, prior) && isClone(spec, change.planned) && after !== null;
+function isAlwaysReplaced({ fields, vmIdAttribute }: TelmateGuest, [name]: Path): boolean {
+  return name === vmIdAttribute || fields[String(name)]?.remembered === true;
+}
+
+/** Telmate's SDK cannot tell an empty value from none. */
+function meaningAt(values: Value, path: Path): Value {
+  const value = valueAt(values, ...path);
+  return isUnknown(value) || typeof value === "boolean" || !isZero(value) ? value : null;
+}
+
+/** The fields that are declared to replace the guest. A flag among them says how it is cloned. */
+function creationInputs(
+  spec: TelmateGuest,
+  fields: Fields,
+  change: Change & { prior: Values },
+  base: Path = [],
+): CreationInput[] {
+  const { prior, planned } = change;
+  return Object.entries(fields).flatMap(([name, field]): CreationInput[] => {
+    const path = [...base, name];
+    if (field.api === false && field.type.kind === "list")
+      return creationInputs(spec, nestedAttributes(field.type) ?? {}, change, [...path, 0]);
+    if (!field.replace || isAlwaysReplaced(spec, path)) return [];
+    if (field.type.kind === "boolean" && !(isClone(spec, prior) && isClone(spec, planned))) return [];
+    const credential = CREDENTIALS.includes(name) && !isClone(spec, prior);
+    return [{ path, before: meaningAt(prior, path), after: meaningAt(planned, path), onChange: "replace", credential }];
   });
-  if (change.replace.length > 0 || data.owned === undefined || data.imported) return;
-  for (const path of changed.filter((each) => !spec.fields[String(each[0])]?.remembered)) {
-    if (typeof valueAt(change.planned, ...path) !== "string" || isSet(valueAt(prior, ...path))) continue;
-    const detail = `Proxmox uses it only at creation, so the ${noun(spec.kind)} stays as it is. To rebuild it, use -replace.`;
-    report.warn(`Setting ${formatPath(path)} has no effect`, detail, path);
-  }
 }
 
-/** The outputs that all of Telmate's guests have, as far as the update can change them. */
-function commonOutputs({ kind }: TelmateGuest, forecast: Forecast): Values {
-  const { guest, difference, intent, boots, migrates, running } = forecast;
-  const [only, ...others] = Array.isArray(intent.desired.nodes) ? intent.desired.nodes : [];
-  const node = migrates && others.length === 0 && only ? only : UNKNOWN;
-  const waits = (key: string): boolean => key in guest.pending || (guest.running && !isAlwaysLive(kind, key));
-  return {
-    ...((migrates || (boots && guest.ha)) && { current_node: node }),
-    // An unknown ID would replace whatever refers to it, so one that cannot be foreseen follows at the next refresh.
-    ...(!isUnknown(node) && { id: `${node}/${kind}/${guest.vmId}` }),
-    ...(isUnknown(intent.desired.nodes) && { id: UNKNOWN }),
-    ...((boots || running !== guest.running || difference.keys.some(waits)) && { reboot_required: UNKNOWN }),
-  };
-}
-
-function foresee(spec: TelmateGuest, change: Change, forecast: Forecast, report: Reporter): void {
-  const { fields } = spec;
+function foresee(spec: TelmateGuest, change: Change, forecast: Forecast): void {
+  const { fields, kind } = spec;
   const { prior, config } = change;
-  const { data, intent, acts } = forecast;
+  const { data, intent, guest, changes, acts } = forecast;
   if (!prior) return;
-  const ha: Wishes = intent.desired.parts.ha
-    ? { ha: { options: { ...intent.desired.parts.ha, group: intent.desired.parts.ha.group ?? { value: null } } } }
-    : {};
-  planUpdate(fields, change, forecast, {
-    ...intent.desired.keys,
-    ...ha,
-    ...(intent.desired.parts.pool && { pool: intent.desired.parts.pool }),
-  });
-  warnOfKept(fields, change, forecast, report);
+  const { keys, parts, nodes } = intent.desired;
+  const ha: Wishes = parts.ha ? { ha: { options: { ...parts.ha, group: parts.ha.group ?? { value: null } } } } : {};
+  planUpdate(fields, change, forecast, { ...keys, ...ha, ...(parts.pool && { pool: parts.pool }) });
   // However an import or a release of Telmate spelled the state, a server that needs nothing is an empty plan.
   if (data.owned === undefined && !acts && isKnown(config) && !hasNews(fields, change, !!data.imported)) {
     change.planned = prior;
     return;
   }
   const doubtful = hasUnknownBlocks(fields, change) ? Object.keys(fields).filter((name) => fields[name]?.output) : [];
-  const outputs = Object.entries({
-    ...commonOutputs(spec, forecast),
+  change.planned = {
+    ...change.planned,
+    // An unknown ID would replace whatever refers to it, so one that cannot be foreseen follows at the next refresh.
+    ...(typeof changes.node === "string" && { id: `${changes.node}/${kind}/${guest.vmId}` }),
+    ...(isUnknown(nodes) && { id: UNKNOWN }),
     ...spec.forecast?.(change, forecast),
     ...Object.fromEntries(doubtful.map((name) => [name, UNKNOWN])),
-  });
-  change.planned = { ...change.planned, ...Object.fromEntries(outputs.filter(([name]) => name in fields)) };
-  if (acts && equal(change.planned, prior)) {
-    change.planned = { ...change.planned, ["reboot_required" in fields ? "reboot_required" : "unused"]: UNKNOWN };
-  }
+  };
 }

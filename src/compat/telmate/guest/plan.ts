@@ -1,19 +1,9 @@
-import { label } from "../../../guest/guest.ts";
 import { hasOptions, type Setting, satisfied, settingsIn, type Wishes } from "../../../guest/wishes.ts";
+import { touches } from "../../../resources/guests/changes.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
-import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isZero, sameMeaning } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
-import {
-  equal,
-  formatPath,
-  isKnown,
-  isUnknown,
-  UNKNOWN,
-  type Value,
-  valueAt,
-  withValue,
-} from "../../../schema/values.ts";
+import { equal, isKnown, isUnknown, UNKNOWN, type Value, valueAt, withValue } from "../../../schema/values.ts";
 import type { Fields } from "./declare.ts";
 import { decoded, isEchoedBlock } from "./read.ts";
 import { heldBy, isInUse, isWritten, type Member, survey } from "./survey.ts";
@@ -48,7 +38,7 @@ export function hasUnknownBlocks(fields: Fields, { config, planned }: Change): b
 }
 
 /** Marks what the server, or the template, will decide for a new guest. */
-export function planBirth(fields: Fields, change: Change, cloned: boolean): void {
+export function planCreation(fields: Fields, change: Change, cloned: boolean): void {
   for (const member of survey(fields, change.planned).members) {
     const { field, path, key } = member;
     const inherited = cloned && key && field.default !== undefined && (path.length === 1 || field.sticky);
@@ -66,20 +56,12 @@ function settingOfMember(wishes: Wishes, { key = "", field: { option } }: Member
   return hasOptions(wish) ? settingsIn(wish)[option ?? ""] : wish;
 }
 
-/** Whether the update gives the slot another volume. */
-function renews({ guest, difference, migrates }: Forecast, slot: string): boolean {
-  const touches = (step: Forecast["difference"]["steps"][number]): boolean =>
-    (step.type === "move" && step.key === slot) ||
-    (step.type === "remove" && step.keys.includes(slot)) ||
-    step.type === "template";
-  return migrates || !(slot in guest.config) || difference.steps.some(touches);
-}
-
 /** Makes the plan show a change only where the server will have one. Devices are matched by slot. */
 export function planUpdate(fields: Fields, change: Change, forecast: Forecast, wishes: Wishes): void {
   const { config } = change;
   const prior = survey(fields, change.prior ?? {});
   const priorValues = new Map(prior.members.map(({ id, value }) => [id, value]));
+  const renews = (slot: string): boolean => !(slot in forecast.guest.config) || touches(forecast.changes.volumes, slot);
   const planned = (member: Member): Value => {
     const { field, value, key, device } = member;
     const before = device && !device.slot ? undefined : priorValues.get(member.id);
@@ -91,7 +73,7 @@ export function planUpdate(fields: Fields, change: Change, forecast: Forecast, w
       const stands = met && before !== undefined && isInUse({ field, value: before });
       return stands && (!field.same || sameMeaning(field, before, value)) ? before : value;
     }
-    if (field.derive) return before === undefined || renews(forecast, device?.slot ?? "") ? UNKNOWN : before;
+    if (field.derive) return before === undefined || renews(device?.slot ?? "") ? UNKNOWN : before;
     if (device && !device.slot) return field.computed || key === undefined ? UNKNOWN : value;
     if (!key && isInUse(member)) return value;
     if (isUnknown(setting?.value)) return equal(before, value) ? value : UNKNOWN;
@@ -115,18 +97,12 @@ export function planUpdate(fields: Fields, change: Change, forecast: Forecast, w
   }
 }
 
-/** Names the devices that leave the configuration or the state, and stay on the guest. */
-export function warnOfKept(fields: Fields, change: Change, forecast: Forecast, report: Reporter): void {
-  const { guest, difference, intent } = forecast;
-  const { devices, vague } = survey(fields, change.planned);
-  if (vague.length > 0) return;
-  for (const { slot = "", media, path } of survey(fields, change.prior ?? {}).devices) {
-    const leaves = difference.keys.includes(slot) || !(slot in guest.config) || media === "ignored";
-    if (leaves || devices.some((each) => each.slot === slot) || (media === "cloudinit" && intent.desired.cloudInit))
-      continue;
-    const detail = `The configuration has no ${formatPath(path.filter((step) => typeof step === "string"))} for it, and Drover did not put it there. To manage it, declare it. To remove it, do that in Proxmox, or declare it beside any other change and then take it out again.`;
-    report.warn(`${slot} stays on ${label(guest)}`, detail);
-  }
+/** The devices that leave the configuration or the state. */
+export function keptDevices(fields: Fields, change: Change, { intent }: Forecast): string[] {
+  const { devices } = survey(fields, change.planned);
+  return survey(fields, change.prior ?? {})
+    .devices.filter(({ media }) => media !== "ignored" && !(media === "cloudinit" && intent.desired.cloudInit))
+    .flatMap(({ slot }) => (slot && !devices.some((each) => each.slot === slot) ? [slot] : []));
 }
 
 /** Whether a state that Drover has not written yet lacks something that a later run will need. */

@@ -3,13 +3,14 @@ import { text } from "../../../guest/declare.ts";
 import { driveAt, type Guest, label } from "../../../guest/guest.ts";
 import { amend, type Intent } from "../../../guest/intent.ts";
 import { runOf } from "../../../guest/job.ts";
-import { updateGuest } from "../../../guest/lifecycle.ts";
 import { DEFAULT_GRACE } from "../../../guest/ops/power.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
 import { hasOptions, type OptionsWish, withDrive } from "../../../guest/wishes.ts";
 import type { Connection, Resource } from "../../../resources/connection.ts";
-import { addressOf, jobOf, privateDataOf } from "../../../resources/guests/context.ts";
+import { addressOf } from "../../../resources/guests/context.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
+import { guestIdFault, parseGuestId } from "../../../resources/guests/id.ts";
+import { noteOrigin, updatePartOfGuest } from "../../../resources/guests/partial.ts";
 import { guestResource } from "../../../resources/guests/resource.ts";
 import { Problem } from "../../../schema/diagnostics.ts";
 import { known } from "../../../schema/planned.ts";
@@ -28,7 +29,6 @@ import {
 import { switchFault, wordCodec } from "../guest/codecs.ts";
 import { numberOf, slotsOf } from "../guest/common.ts";
 import { block, type Fields, word } from "../guest/declare.ts";
-import { guestIdFault, parseGuestId } from "../guest/id.ts";
 import { planUpdate, restoreWritten } from "../guest/plan.ts";
 import { readAll, readTracked } from "../guest/read.ts";
 import { survey } from "../guest/survey.ts";
@@ -129,7 +129,8 @@ const dialect: GuestDialect = {
   legacy: true,
   importExample: "pve/lxc/100/mp0",
   address: (state) => parseGuestId("lxc", textAt(state, "container") ?? ""),
-  parseId: (id) => parseGuestId("lxc", id),
+  outputs: {},
+  filledByRead: "container",
   intent: intentOf,
   inherit,
   describe: () => ({}),
@@ -164,17 +165,6 @@ function taken(guest: Guest, slot: string): Problem {
 
 type Op = Operation<Connection>;
 
-/** Brings the slot to the intent. */
-function change(op: Op, state: Values, intent: Intent): Promise<Guest> {
-  const job = jobOf(op, op.provider, undefined, intent.policy.timeoutMilliseconds);
-  const address = addressOf(dialect, state);
-  const owned = job.privateData().owned ?? inherit(state, job.privateData());
-  return job.api.queue(
-    `mounts ${address.vmId}`,
-    async () => (await updateGuest(job, intent, address, owned, false)).guest,
-  );
-}
-
 const find = (op: Op, state: Values): Promise<Guest | undefined> =>
   observe(op.provider.client.api(op), addressOf(dialect, state), "change");
 
@@ -197,15 +187,19 @@ export const lxcDisk: Resource = {
     if (!before) throw new Problem(`There is no container ${wanted.container}`, "Create it first.", ["container"]);
     const held = driveAt(before, slotOf(wanted));
     if (held && held.volume !== wanted.volume) throw taken(before, slotOf(wanted));
-    jobOf(op, op.provider).remember({ owned: {}, created: true });
-    return stateOf(await change(op, wanted, intentOf(wanted, { config, prior: null, data: {} })), wanted);
+    noteOrigin(op, "created");
+    return stateOf(
+      await updatePartOfGuest(dialect, op, wanted, () => intentOf(wanted, { config, prior: null, data: {} })),
+      wanted,
+    );
   },
   read: async (prior, op) => {
     const state = await whole.read(prior, op);
     return state?.id === "" ? null : state;
   },
-  update: async ({ prior, wanted, config }, op) => {
-    const step = (from: Values) => change(op, from, intentOf(wanted, { config, prior: from, data: privateDataOf(op) }));
+  update: async ({ prior, wanted, config, announced }, op) => {
+    const step = (from: Values) =>
+      updatePartOfGuest(dialect, op, from, (data) => intentOf(wanted, { config, prior: from, data }), announced);
     if (slotOf(prior) !== slotOf(wanted))
       op.record(stateOf(await step(prior), { ...prior, slot: valueAt(wanted, "slot") }));
     return stateOf(await step({ ...prior, slot: valueAt(wanted, "slot") }), wanted);
@@ -215,7 +209,9 @@ export const lxcDisk: Resource = {
     if (!guest || volumeOf(guest, slotOf(prior)) !== prior.volume) return;
     const intent = intentOf(prior, { prior, data: {} });
     const timeoutMilliseconds = timeoutOf(valueAt(prior, "timeouts"), "delete") ?? intent.policy.timeoutMilliseconds;
-    await change(op, prior, amend(intent, { desired: { keys: {} }, policy: { timeoutMilliseconds } }));
+    await updatePartOfGuest(dialect, op, prior, () =>
+      amend(intent, { desired: { keys: {} }, policy: { timeoutMilliseconds } }),
+    );
   },
   import: async (id, op) => {
     const [, container, slot] = /^(.*\d)\/(mp\d+)$/.exec(id) ?? /[:/](?:vm|subvol)-(\d+)-[^/]*$/.exec(id) ?? [];
@@ -227,7 +223,7 @@ export const lxcDisk: Resource = {
         "Give the container's ID and the slot, as in pve/lxc/100/mp0, or the volume.",
       );
     }
-    jobOf(op, op.provider).remember({ imported: true });
+    noteOrigin(op, "imported");
     const outline = {
       container: `${guest.node}/lxc/${guest.vmId}`,
       slot: numberOf(key),

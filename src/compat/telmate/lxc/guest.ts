@@ -9,7 +9,6 @@ import type { Reporter } from "../../../schema/diagnostics.ts";
 import { known, plannedFrom, surely } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
-  equal,
   isKnown,
   isUnknown,
   numberAt,
@@ -155,14 +154,6 @@ function prepare(change: Change, { seen }: PrivateData, report: Reporter): void 
     report.error("A new container needs a source", "Add a template block, or a clone block.", ["template"]);
     return;
   }
-  if (
-    itemsAt(prior, "template").length > 0 &&
-    itemsAt(planned, "template").length > 0 &&
-    !equal(prior.template, planned.template)
-  ) {
-    const detail = "Proxmox uses it only at creation, so the container stays as it is. To rebuild it, use -replace.";
-    report.warn("Changing template has no effect", detail, ["template"]);
-  }
   const named = ["privileged", "unprivileged"].filter((name) => config[name] !== null);
   const actual = seen ? seen.config.unprivileged === "1" : isUnprivileged(prior);
   const differs = named.some((name) => isUnknown(config[name])) || isUnprivileged(config) !== actual;
@@ -194,6 +185,10 @@ export const lxcGuestDialect = telmateDialect({
   needsVersion: true,
   ...{ outline, prepare, validate },
   source: sourceOf,
+  creationInputs: ({ prior, planned }) => {
+    const [before, after] = [prior, planned].map((values) => valueAt(values, "template", 0));
+    return [{ path: ["template"], before: before ?? null, after: after ?? null, onChange: "refuse" }];
+  },
   // Telmate stores 0 here, and so replaces the container at every apply.
   upgrade: (state) => ({
     ...state,

@@ -338,6 +338,5 @@ export const lxcDialect = telmateDialect({
     unused: shared.slotsOf(guest, "unused").map((slot) => guest.config[slot] ?? ""),
     template: values.template === null ? null : isTemplate(guest),
   }),
-  forecast: (_, { difference, migrates }): Values =>
-    migrates || difference.keys.some((key) => key.startsWith("mp")) ? { unused: UNKNOWN } : {},
+  shows: { unused: ["volumes"] },
 });

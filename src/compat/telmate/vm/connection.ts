@@ -3,9 +3,10 @@ import { flag, text } from "../../../guest/declare.ts";
 import { drivesOf, type Guest, optionsOf, reportsAddresses } from "../../../guest/guest.ts";
 import type { Wait } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/tracking.ts";
+import { touches } from "../../../resources/guests/changes.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
+import { equal, isKnown, numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { filledOptions } from "../guest/codecs.ts";
 import { count, type Fields } from "../guest/declare.ts";
 
@@ -81,10 +82,12 @@ export function connectionOutputs({ guest, nics }: Observation, values: Values):
 
 /** The addresses turn unknown only if the update can change them. */
 export function connectionForecast({ prior, planned }: Change, forecast: Forecast): Values {
-  const { guest, difference, running, boots } = forecast;
+  const { difference, changes, running } = forecast;
   const enabled = !equal(prior?.define_connection_info !== false, planned.define_connection_info !== false);
-  const told = difference.addsCloudInit || difference.keys.includes("ipconfig0");
-  const asked = wantsAddresses(planned) && (boots || difference.keys.some((key) => /^(?:net\d+|agent)$/.test(key)));
-  if (running === guest.running && !(running && (enabled || told || asked))) return {};
+  // A static address is shown as soon as cloud-init is told it.
+  const told =
+    difference.addsCloudInit || !equal(addressing(prior ?? {}), addressing(planned)) || !isKnown(planned.ipconfig0);
+  const asked = wantsAddresses(planned) && touches(changes.addresses);
+  if (changes.status === undefined && !(running && (enabled || told || asked))) return {};
   return { default_ipv4_address: UNKNOWN, default_ipv6_address: UNKNOWN, ssh_host: UNKNOWN, ssh_port: UNKNOWN };
 }

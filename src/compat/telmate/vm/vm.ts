@@ -1,4 +1,5 @@
 import { flag, integer, text } from "../../../guest/declare.ts";
+import { hasEffect } from "../../../guest/effects.ts";
 import { drivesOf, type Guest } from "../../../guest/guest.ts";
 import { amend, type Desired, type Intent, type Power, type SourceSpec } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/tracking.ts";
@@ -320,10 +321,10 @@ function powerForecast({ prior, config, planned }: Change, { guest, running }: F
 }
 
 function forecast(change: Change, expected: Forecast): Values {
-  const { guest, difference, migrates } = expected;
+  const { guest, difference, effects } = expected;
   const removed = difference.steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
   const added = difference.keys.filter((key) => isDevice(key) && !(key in guest.config));
-  const moves = migrates || difference.steps.some(({ type }) => type === "move");
+  const moves = hasEffect(effects, "migrate") || difference.steps.some(({ type }) => type === "move");
   const attaches = added.length > 0 && "unused0" in guest.config;
   const reorders = (name: string): Values =>
     (removed.length + added.length > 0 || hasUnknownBlocks(fields, change)) && !isSet(change.config, name)

@@ -52,9 +52,6 @@ export const common = {
       snapshot: text("The source's snapshot to copy."),
     },
   ),
-  replace_on_source_change: flag(
-    "Replaces the guest when what it was made from changes. By default such an edit has no effect.",
-  ),
   template: flag("Converts it to a template, which cannot be undone."),
   protection: flag("Forbids destroying it and removing its disks.", { api: "protection", serverDefault: false }),
   start_on_boot: flag("Starts it when its node boots.", { api: "onboot", serverDefault: false }),

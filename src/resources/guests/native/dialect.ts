@@ -1,27 +1,28 @@
 import { collectWishes, type WishDraft } from "../../../guest/fields.ts";
-import { type Guest, noun } from "../../../guest/guest.ts";
+import type { Guest } from "../../../guest/guest.ts";
 import type { Intent } from "../../../guest/intent.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
-import { Problem, type Reporter } from "../../../schema/diagnostics.ts";
+import type { Reporter } from "../../../schema/diagnostics.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
   entriesAt,
-  equal,
   formatPath,
   isKnown,
   isUnknown,
+  isValues,
   numberAt,
   type Path,
   textAt,
   UNKNOWN,
+  type Value,
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
-import type { GuestDialect } from "../dialect.ts";
-import { takeOver, whereabouts } from "../move.ts";
+import type { CreationInput, GuestDialect } from "../dialect.ts";
+import { whereabouts } from "../move.ts";
 import { conduct } from "./attributes.ts";
-import { forecastNative } from "./forecast.ts";
+import { forecastNative, keptDevices, NATIVE_OUTPUTS, removalHint } from "./forecast.ts";
 import { commonIntent } from "./intent.ts";
 import { describeAll, readOutputs, readTracked } from "./read.ts";
 
@@ -34,13 +35,13 @@ export interface NativeGuest
   refine(intent: Intent, values: Values): Intent;
   /** Corrects the description of a guest that is being imported. */
   describe(values: Values, guest: Guest): Values;
-  /** The inputs that Proxmox takes only when the guest is made. */
-  birthOnly(values: Values): Path[];
+  /** Those beside `clone`. */
+  readonly creationInputs: NonNullable<GuestDialect["creationInputs"]>;
 }
 
 const FORESEEN = [
   ...Object.keys(conduct).filter((name) => name !== "unlisted_devices"),
-  ...["vm_id", "node", "allowed_nodes", "clone", "replace_on_source_change", "template", "wait_for"],
+  ...["vm_id", "node", "allowed_nodes", "clone", "template", "wait_for"],
 ];
 
 export function nativeDialect(native: NativeGuest): GuestDialect {
@@ -58,30 +59,24 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
       node: textAt(state, "current_node"),
       pool: textAt(state, "pool"),
     }),
-    parseId: (id) => {
-      const [, node, vmId] = /^(?:([^/]+)\/(?:(?:qemu|lxc)\/)?)?(\d+)\/?$/.exec(id) ?? [];
-      if (vmId) return { vmId: Number(vmId), node };
-      throw new Problem(
-        `${JSON.stringify(id)} is not a VMID`,
-        `Import a ${noun(kind)} by its VMID alone, such as 100.`,
-      );
-    },
     upgrade: (state, stored) => (stored < (version ?? 0) ? (whereabouts(state) ?? state) : state),
-    move: (source, op) => takeOver(kind, source, op),
+    moved: ({ vmId, node = null }) => ({ id: String(vmId), vm_id: vmId, current_node: node }),
+    filledByRead: "status",
+    outputs: NATIVE_OUTPUTS,
+    creationInputs: (change, data) => [cloneInput(change), ...native.creationInputs(change, data)],
+    keptDevices,
+    removalHint,
     validate: (config, report) => {
       validateCommon(attributes, config, report);
       native.validate?.(config, report);
     },
     intent: (values, context) => native.refine(commonIntent(kind, attributes, values, context), values),
-    read: (observation, prior, data) => {
-      // A state that was moved or upgraded holds only the VMID until its first read.
-      const unread = prior.status === null && data.owned === undefined;
-      const values = unread ? describe(observation.guest) : readTracked(attributes, observation.guest, prior, data);
-      return { ...values, ...readOutputs(observation, prior) };
-    },
+    read: (observation, prior, data) => ({
+      ...readTracked(attributes, observation.guest, prior, data),
+      ...readOutputs(observation, prior),
+    }),
     prepare: async (change, data, report) => {
       await native.prepare?.(change, data, report);
-      judgeBirthOnly(native, change, report);
       // Every plan works the removals out afresh.
       const sweeps = change.config.unlisted_devices !== null && change.config.unlisted_devices !== "keep";
       if (sweeps || !change.prior) change.planned = { ...change.planned, removed_devices: sweeps ? UNKNOWN : [] };
@@ -97,20 +92,21 @@ function borrowsVolume(config: Values): boolean {
   );
 }
 
-/** An input that the state lacks, as after an import, is adopted in silence. */
-function judgeBirthOnly(native: NativeGuest, change: Change, report: Reporter): void {
-  const { prior, planned } = change;
-  if (!prior) return;
-  const changed = [["clone"], ...native.birthOnly(planned)].filter((path) => {
-    const [before, after] = [valueAt(prior, ...path), valueAt(planned, ...path)];
-    return before !== null && after !== null && !equal(before, after);
-  });
-  if (planned.replace_on_source_change === true) change.replace = [...change.replace, ...changed];
-  if (change.replace.length > 0) return;
-  for (const path of changed.filter((each) => isKnown(valueAt(planned, ...each)))) {
-    const detail = `Proxmox uses it only at creation, so the ${noun(native.kind)} stays as it is. To rebuild it, set replace_on_source_change = true, or replace it by hand.`;
-    report.warn(`Changing ${formatPath(path)} has no effect`, detail, path);
-  }
+/** Spelling out a default, or the name in another letter case, is no edit. */
+function cloneInput({ prior, planned }: Change): CreationInput {
+  const meaning = (clone: Value): Value => {
+    if (!isValues(clone) || !isKnown(clone)) return clone;
+    const [name = null, storage = null, snapshot = null] = ["name", "storage", "snapshot"].map((each) =>
+      textAt(clone, each)?.trim(),
+    );
+    return [name?.toLowerCase() ?? null, valueAt(clone, "vm_id"), clone.linked ?? false, storage, snapshot];
+  };
+  return {
+    path: ["clone"],
+    before: meaning(valueAt(prior, "clone")),
+    after: meaning(valueAt(planned, "clone")),
+    onChange: "refuse",
+  };
 }
 
 function validateCommon(attributes: Attributes, config: Values, report: Reporter): void {

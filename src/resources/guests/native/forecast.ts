@@ -1,66 +1,105 @@
-import { label, reportsAddresses } from "../../../guest/guest.ts";
 import { hasOptions } from "../../../guest/wishes.ts";
-import { isAlwaysLive, isCloudInitKey, isDevice, isDrive, keyPrefix } from "../../../pve/formats/keys.ts";
-import type { Reporter } from "../../../schema/diagnostics.ts";
+import { bySlot } from "../../../pve/formats/guest-config.ts";
+import { isDevice } from "../../../pve/formats/keys.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, UNKNOWN, type Value } from "../../../schema/values.ts";
-import type { Forecast } from "../dialect.ts";
+import {
+  entriesAt,
+  equal,
+  isUnknown,
+  textsAt,
+  UNKNOWN,
+  type Value,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
+import { touches } from "../changes.ts";
+import type { Forecast, GuestDialect, Slots } from "../dialect.ts";
 
-/** The outputs that the update can change, each as it will be or as unknown. */
-function affectedOutputs({ guest, difference, running, boots, migrates }: Forecast): Record<string, Value> {
-  const { keys, steps } = difference;
-  const powers = running !== guest.running;
-  const cards = keys.some((key) => keyPrefix(key) === "net");
-  const source = keys.includes("agent") || (!reportsAddresses(guest) && keys.some(isCloudInitKey));
-  const addresses = powers || boots || (guest.running && (cards || source));
-  const volumes = migrates || keys.some(isDrive) || steps.some(({ type }) => type === "template");
-  const onlyGrows = !migrates && steps.every(({ type }) => type === "resize");
-  const mayWait = (key: string): boolean =>
-    key in guest.pending || (guest.running && !onlyGrows && !isAlwaysLive(guest.kind, key));
-  const pending = powers || boots || keys.some(mayWait);
-  return {
-    ...(powers && { status: running === undefined ? UNKNOWN : running ? "running" : "stopped" }),
-    ...((migrates || (boots && guest.ha)) && { current_node: UNKNOWN }),
-    ...(addresses && { ipv4_address: UNKNOWN, ipv6_address: UNKNOWN }),
-    ...((addresses || cards) && { interfaces: UNKNOWN }),
-    ...(volumes && !onlyGrows && { volumes: UNKNOWN }),
-    ...(pending && { pending: UNKNOWN }),
-  };
-}
-
-/** Outputs that any config key could bear on, for a plan in which a whole group of settings is still unknown. */
-const ALL_UNKNOWN = {
-  ipv4_address: UNKNOWN,
-  ipv6_address: UNKNOWN,
-  interfaces: UNKNOWN,
-  volumes: UNKNOWN,
-  pending: UNKNOWN,
+export const NATIVE_OUTPUTS: GuestDialect["outputs"] = {
+  current_node: ["node"],
+  status: ["status"],
+  ipv4_address: ["addresses"],
+  ipv6_address: ["addresses"],
+  interfaces: ["cards", "addresses"],
+  volumes: ["volumes"],
+  pending: ["pending"],
 };
 
-export function forecastNative(change: Change, forecast: Forecast, report: Reporter): void {
-  const { config, prior } = change;
-  const vague = Boolean(forecast.intent.desired.open?.length);
-  const removed = config.unlisted_devices === "remove" ? forecast.difference.unlisted : [];
-  const planned = { ...change.planned, ...affectedOutputs(forecast), ...(vague && ALL_UNKNOWN) };
+export function forecastNative(change: Change, forecast: Forecast): void {
+  const { config } = change;
+  const prior = change.prior ?? {};
+  const planned = { ...change.planned, ...bySlotOutputs(change.planned, prior, forecast) };
   const quiet = equal({ ...planned, removed_devices: null }, { ...prior, removed_devices: null });
+  const sweeps = config.unlisted_devices !== null && config.unlisted_devices !== "keep";
+  const swept = forecast.intent.desired.open?.length ? UNKNOWN : forecast.difference.unlisted;
   // Without a refresh the state still lists what the last apply removed, which is no reason for another.
-  if (quiet && !forecast.acts) change.planned = { ...planned, removed_devices: prior?.removed_devices ?? [] };
-  else {
-    const sweep = vague && config.unlisted_devices !== null ? UNKNOWN : removed;
-    change.planned = { ...planned, removed_devices: sweep, ...(quiet && removed.length === 0 && { pending: UNKNOWN }) };
-    warnOfKept(forecast, report);
-  }
+  const removed = quiet && !forecast.acts ? (prior.removed_devices ?? []) : sweeps ? swept : [];
+  change.planned = { ...planned, removed_devices: removed };
+}
+
+/** Keeps known what the outputs say of the cards and disks that the update leaves alone. */
+function bySlotOutputs(planned: Values, prior: Values, forecast: Forecast): Values {
+  const { cards, addresses, volumes } = forecast.changes;
+  const card = (slot: string): Value => {
+    const before = (name: string, changing: Slots): Value =>
+      touches(changing, slot) || touches(cards, slot) ? UNKNOWN : valueAt(prior, "interfaces", slot, name);
+    return {
+      mac: before("mac", []),
+      ipv4_addresses: before("ipv4_addresses", addresses),
+      ipv6_addresses: before("ipv6_addresses", addresses),
+    };
+  };
+  const volume = (slot: string): Value => (touches(volumes, slot) ? UNKNOWN : valueAt(prior, "volumes", slot));
+  const narrowed: Record<string, () => Value> = {
+    interfaces: () => mapAfter(valueAt(prior, "interfaces"), cards, forecast, card),
+    volumes: () => mapAfter(valueAt(prior, "volumes"), volumes, forecast, volume, "disk"),
+    ipv4_address: () => firstAddress(prior, "ipv4", addresses),
+    ipv6_address: () => firstAddress(prior, "ipv6", addresses),
+  };
+  return Object.fromEntries(
+    Object.entries(narrowed).flatMap(([name, value]) => (isUnknown(planned[name]) ? [[name, value()]] : [])),
+  );
+}
+
+/** A map by slot as it will be, if its slots are known. */
+function mapAfter(
+  before: Value,
+  changing: Slots,
+  { intent, difference }: Forecast,
+  entry: (slot: string) => Value,
+  media?: "disk",
+): Value {
+  const { keys } = intent.desired;
+  const isDecided = (slot: string): boolean => hasOptions(keys[slot]) || !difference.uncertain.includes(slot);
+  if (before === null || changing === "all" || !changing.every(isDecided)) return UNKNOWN;
+  const removed = difference.steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
+  const isWanted = (slot: string): boolean => {
+    const wish = keys[slot];
+    return hasOptions(wish) ? wish.media === media : !removed.includes(slot);
+  };
+  const slots = new Set([...entriesAt(before).map(([slot]) => slot), ...changing]);
+  return Object.fromEntries(
+    [...slots].filter((slot) => !changing.includes(slot) || isWanted(slot)).map((slot) => [slot, entry(slot)]),
+  );
+}
+
+/** It stands unless its own card, or one before that, changes. */
+function firstAddress(prior: Values, family: "ipv4" | "ipv6", changing: Slots): Value {
+  const slots = entriesAt(prior, "interfaces").map(([slot]) => slot);
+  const source = slots.sort(bySlot).find((slot) => textsAt(prior, "interfaces", slot, `${family}_addresses`)?.length);
+  const stands = source !== undefined && changing !== "all" && changing.every((slot) => bySlot(slot, source) > 0);
+  return stands ? valueAt(prior, `${family}_address`) : UNKNOWN;
 }
 
 /** After an import the state names devices that the configuration does not, and the plan shows them going. They stay. */
-function warnOfKept({ intent, previous, owned, guest, difference }: Forecast, report: Reporter): void {
-  for (const [slot, wish] of Object.entries(previous.desired.keys)) {
-    const kept =
-      isDevice(slot) && slot !== "rootfs" && hasOptions(wish) && !(slot in intent.desired.keys || slot in owned);
-    if (!kept || difference.keys.includes(slot)) continue;
-    const [name, inMap] = wish.path ?? [];
-    const line = inMap === undefined ? `${name} = { absent = true }` : `${name} = { ${slot} = null }`;
-    const detail = `The configuration does not mention it and Drover did not put it there, so it only leaves the state. To remove it, write: ${line}`;
-    report.warn(`${slot} stays on ${label(guest)}`, detail);
-  }
+export function keptDevices(_change: Change, { intent, previous, owned }: Forecast): string[] {
+  return Object.entries(previous.desired.keys)
+    .filter(([slot, wish]) => isDevice(slot) && hasOptions(wish) && !(slot in intent.desired.keys || slot in owned))
+    .map(([slot]) => slot);
+}
+
+export function removalHint(slot: string, { previous }: Forecast): string {
+  const [name, inMap] = previous.desired.keys[slot]?.path ?? [];
+  const line = inMap === undefined ? `${name} = { absent = true }` : `${name} = { ${slot} = null }`;
+  return `So it only leaves the state. To remove it, write: ${line}`;
 }
