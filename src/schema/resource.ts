@@ -17,6 +17,10 @@ export interface Operation<P> extends Reporter {
    * the values fill the plan's unknowns. In update they are laid over the prior state.
    */
   record(state: Values): void;
+  /** In a plan, says what it has told the user beyond the attributes, in the resource's own terms. */
+  announce(effects: readonly string[]): void;
+  /** In an update and in `checkReplacement`, what the plan announced, if it did. */
+  readonly announced?: readonly string[];
 }
 
 /** A change being planned. All of it may hold unknowns, at any depth, except `prior`. */
@@ -29,11 +33,6 @@ export interface Change {
   planned: Values;
   /** The attributes that force a replacement. Assign to change it. */
   replace: readonly Path[];
-  /**
-   * What the plan has told the user beyond the attributes, in the resource's own terms. Assign to change it. It reaches
-   * the update, or `checkReplacement`.
-   */
-  announced?: readonly string[];
 }
 
 /** A change being applied. */
@@ -46,8 +45,6 @@ export interface Application<S = Values> {
   readonly config: Values;
   /** The same as the user wrote it, without regard to `ignore_changes`. */
   readonly written?: Values;
-  /** What the plan announced, if the resource's `plan` said. */
-  readonly announced?: readonly string[];
 }
 
 /** A state of another resource type, from a `moved` block. */

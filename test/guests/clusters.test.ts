@@ -139,14 +139,15 @@ describe("containers", () => {
     await ct.expectEmptyPlan();
   });
 
-  it("says that what Proxmox takes only at creation has no effect", async () => {
+  it("records an edit of what Proxmox takes only at creation, if it is told to", async () => {
     const cluster = await driver();
     const ct = await cluster.create("proxmox_container", { image: ARCHIVE, password: "first-one", unprivileged: true });
     cluster.sim.requests.length = 0;
-    const plan = await ct.apply({ image: "local:vztmpl/new.tar.zst", password: "second-one", unprivileged: false });
-    expect(plan.warnings.map(({ summary }) => summary)).toEqual(
-      ["image", "unprivileged", "password"].map((name) => `Changing ${name} has no effect`),
+    const edited = { image: "local:vztmpl/new.tar.zst", password: "second-one", unprivileged: false };
+    expect((await ct.planFailing(edited)).errors.map(({ summary }) => summary)).toEqual(
+      ["image", "password", "unprivileged"].map((name) => `${name} cannot be changed`),
     );
+    const plan = await ct.apply({ ...edited, replace_on_source_change: false });
     expect([plan.action, writes(cluster.sim)]).toEqual(["update", []]);
     await ct.expectEmptyPlan();
   });

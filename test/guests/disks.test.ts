@@ -27,7 +27,8 @@ describe("a VM's disks", () => {
     expect((await server.config()).boot).toContain("scsi0");
     const newer = change({ disks: disks("local:import/newer.qcow2") });
     expect((await vm.plan({ ...newer, replace_on_source_change: true })).action).toBe("replace");
-    expect((await vm.apply(newer)).text).toMatch(/disks\.scsi0\.image has no effect/);
+    expect((await vm.planFailing(newer)).text).toMatch(/disks\.scsi0\.image cannot be changed/);
+    await vm.apply({ ...newer, replace_on_source_change: false });
     expect(writes(sim)).toEqual([]);
     await vm.expectEmptyPlan();
   });

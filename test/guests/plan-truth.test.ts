@@ -1,6 +1,6 @@
 // An apply does what its plan showed and no more, and a plan shows all that the apply will do.
 import { describe, expect, it } from "vitest";
-import { isKnown, UNKNOWN } from "../../src/schema/values.ts";
+import { isKnown, UNKNOWN, unknownPaths } from "../../src/schema/values.ts";
 import { CONTAINERS, VMS } from "../reliability/dialects.ts";
 import { driver } from "../support/driver.ts";
 import { ARCHIVE, KEY, makeTemplate, onServer, parts, powerCalls, writes } from "../support/guests.ts";
@@ -8,7 +8,7 @@ import { ARCHIVE, KEY, makeTemplate, onServer, parts, powerCalls, writes } from 
 const VM = "proxmox_vm";
 const DISK = { storage: "local-lvm", size: "1G" };
 const BASE = { vm_id: 200, node: "pve" };
-const STALE = /is not as the plan found it[^]*Plan again/;
+const STALE = /is not as the plan found it.*Plan again/s;
 
 async function lab(config: object, type = VM) {
   const cluster = await driver({ timeScale: 0.0001 });
@@ -61,7 +61,7 @@ describe("a stale plan", () => {
     const between = () => server.set({ bios: "ovmf" });
     expect((await guest.applyFailing({ ...BASE, memory: 256 }, { between })).text).toMatch(STALE);
     expect(writes(sim)).toEqual([]);
-    expect((await guest.apply()).text).toMatch(/will be restarted[^]*pending for: bios/);
+    expect((await guest.apply()).text).toMatch(/will be restarted.*pending for: bios/s);
   });
 });
 
@@ -114,7 +114,7 @@ describe("outputs", () => {
       proxmox_lxc: { memory: 1024 },
       proxmox_lxc_guest: { dns: [{ searchdomain: "example.com" }] },
     }[type];
-    expect(isKnown((await guest.apply({ ...config, ...edit })).planned)).toBe(true);
+    expect(unknownPaths((await guest.apply({ ...config, ...edit })).planned)).toEqual([]);
     await guest.expectEmptyPlan();
   });
 
@@ -152,7 +152,7 @@ describe("what a guest is owed", () => {
     await guest.applyFailing(settings({ on_change: "restart", user: "deploy" }));
     expect(powerCalls(sim)).toEqual(["reboot"]);
 
-    expect((await guest.apply()).text).toMatch(/will be restarted[^]*cloud-init data/);
+    expect((await guest.apply()).text).toMatch(/will be restarted.*cloud-init data/s);
     expect(powerCalls(sim)).toEqual(["reboot", "reboot"]);
     await guest.expectEmptyPlan();
   });
@@ -202,7 +202,7 @@ describe("an edited source", () => {
     const { sim, guest, server } = await lab(clone({}));
     await makeTemplate(sim, 9001, { scsi0: "local-lvm:2" });
     const other = { clone: { vm_id: 9001 } };
-    expect((await guest.planFailing(clone(other))).text).toMatch(/clone cannot be changed[^]*= true[^]*= false/);
+    expect((await guest.planFailing(clone(other))).text).toMatch(/clone cannot be changed.*= true.*= false/s);
     expect((await guest.planFailing(clone({ ...other, replace_on_source_change: UNKNOWN }))).text).toMatch(
       /not known yet/,
     );
@@ -298,7 +298,7 @@ describe("one plan", () => {
       name: "web_1",
       networks: { net0: { ipv4: "dhcp", gateway4: "192.0.2.1" } },
     });
-    expect(text).toMatch(/web_1[^]*gateway/);
+    expect(text).toMatch(/web_1.*gateway/s);
   });
 
   it("reports what the differ and the server each refuse", async () => {
@@ -322,7 +322,7 @@ describe("one plan", () => {
   it("says that a rename gives inline data a new instance ID", async () => {
     const config = (name: string) => ({ ...BASE, name, cloud_init: { user_data: "#cloud-config\n{}\n" } });
     const { guest } = await lab(config("web"));
-    expect((await guest.apply(config("www"))).text).toMatch(/cloud-init changes[^]*SSH host keys/);
+    expect((await guest.apply(config("www"))).text).toMatch(/cloud-init changes.*SSH host keys/s);
     await guest.expectEmptyPlan();
   });
 });

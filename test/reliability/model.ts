@@ -4,7 +4,7 @@
 import fc from "fast-check";
 import { expect } from "vitest";
 import { provider } from "../../src/cli/provider.ts";
-import { UNKNOWN, valueAt, withValue } from "../../src/schema/values.ts";
+import { isValues, UNKNOWN, valueAt, withValue } from "../../src/schema/values.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { expectOnlyAnnounced } from "../support/announced.ts";
 import { ARCHIVE, allGuests, cloudInitSlots, keysLike, onServer, parts, volumes } from "../support/guests.ts";
@@ -49,8 +49,11 @@ const INPUTS = [
 
 function withUnknown(config, names: readonly string[]) {
   const paths = names.map((name) => name.split("."));
-  const has = (path: string[]) => path.at(-1) in Object(valueAt(config, ...path.slice(0, -1)) ?? {});
-  return paths.filter(has).reduce((values, path) => withValue(values, path, UNKNOWN), config);
+  const has = (values, path: string[]) => {
+    const holder = valueAt(values, ...path.slice(0, -1));
+    return isValues(holder) && path.at(-1) in holder;
+  };
+  return paths.reduce((values, path) => (has(values, path) ? withValue(values, path, UNKNOWN) : values), config);
 }
 
 const step = fc.record({

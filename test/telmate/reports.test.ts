@@ -73,7 +73,7 @@ it("gives a running VM's boot slot to the cloud-init drive, and says what that c
   const edits = [disks(disk("ide0")), disks({ slot: "ide0", type: "cloudinit", storage: "local-lvm" })];
   const { config, text } = await after(VM, { target_node: "pve" }, ...edits);
   expect([cloudInitSlots(config), config.unused0]).toEqual([["ide0"], volume(0)]);
-  expect(text).toMatch(/out of the boot order.*will be restarted/s);
+  expect(text).toMatch(/will be restarted.*out of the boot order/s);
 });
 
 it("keeps an HA member stopped", async () => {

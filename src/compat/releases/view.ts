@@ -94,6 +94,17 @@ export function viewResource(present: Resource, differences: readonly Difference
       change.planned = unchanged ?? view.toOld(inner.planned, change.planned);
       change.replace = inner.replace;
     },
+    checkReplacement:
+      present.checkReplacement &&
+      (async ({ config, planned }, prior, op) => {
+        const successor = {
+          prior: null,
+          config: view.configToPresent(config),
+          planned: view.toPresent(planned),
+          replace: [],
+        };
+        await present.checkReplacement?.(successor, view.toPresent(prior), op);
+      }),
     planDelete: (prior, op) => present.planDelete?.(view.toPresent(prior), op),
     create: async (change, op) => old(await present.create(applied(change, op), op), change.planned),
     async read(prior, op) {

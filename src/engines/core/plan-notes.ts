@@ -47,8 +47,8 @@ export function notePlannedConfig(op: Operation<unknown>, attributes: Attributes
   if (isKnown(config)) plannedConfig.write(op, withWriteOnly(attributes, config, null));
 }
 
-export function noteAnnounced(op: Operation<unknown>, change: Change): void {
-  announced.write(op, change.announced);
+export function noteAnnounced(op: Operation<unknown>, effects: readonly string[] | undefined): void {
+  announced.write(op, effects);
 }
 
 /** A plan cannot tell a creation that follows a taint from any other, so each leaves this note. */

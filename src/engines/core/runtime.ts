@@ -139,10 +139,14 @@ export class Runtime<P = unknown> {
   /** A null configuration plans a destroy. */
   async plan(name: string, prior: Values | null, config: Values | null, call: Call = {}): Promise<PlanOutcome> {
     let change: Change | undefined;
+    let announced: readonly string[] | undefined;
     const outcome = await this.#run(call, null, async (work) => {
       const type = await this.resource(name);
       work.hide(type.attributes, prior, config);
       const op = withProvider(work.op, this.#configured);
+      op.announce = (effects) => {
+        announced = effects;
+      };
       takePlanNotes(op);
       if (config === null) {
         if (prior) await type.planDelete?.(prior, op);
@@ -153,13 +157,13 @@ export class Runtime<P = unknown> {
       if (change.replace.length > 0) {
         if (type.checkReplacement && !call.showsCreation) await warnOfCreation(type, config, op);
       } else if (!equal(change.planned, prior)) {
-        noteAnnounced(op, change);
+        noteAnnounced(op, announced);
         if (prior && !call.sameConfig) notePlannedConfig(op, type.attributes, change);
         if (!prior && type.checkReplacement) noteSuccessor(op, type.attributes, change);
       }
       return change.planned;
     });
-    return { ...outcome, replace: (outcome.state && change?.replace) ?? [], announced: change?.announced };
+    return { ...outcome, replace: (outcome.state && change?.replace) ?? [], announced };
   }
 
   /** Creates when `prior` is null, and updates otherwise. */
@@ -170,14 +174,16 @@ export class Runtime<P = unknown> {
       const { attributes } = type;
       const config = prior && notes.config ? withWriteOnly(attributes, notes.config, written) : written;
       work.hide(attributes, prior, written);
-      const op = this.#connected(work.op);
+      const op = Object.assign(this.#connected(work.op), {
+        announced: prior ? (call.announced ?? notes.announced) : undefined,
+      });
       op.record = (state) => {
         work.state = prior
           ? refresh(attributes, type.legacy ?? false, prior, state)
           : resolve(attributes, planned, state);
       };
       const wanted = unknownAsNull(withWriteOnly(attributes, planned, config));
-      const change = { wanted, planned, config, written, announced: call.announced ?? notes.announced };
+      const change = { wanted, planned, config, written };
       const result = prior ? await type.update?.({ ...change, prior }, op) : await type.create(change, op);
       return resolve(attributes, planned, { ...prior, ...result });
     });
@@ -192,7 +198,7 @@ export class Runtime<P = unknown> {
       const { successor, announced } = takePlanNotes(op);
       if (successor) {
         const creation = planChange(type.attributes, type.legacy ?? false, null, successor);
-        await type.checkReplacement?.({ ...creation, announced }, prior, op);
+        await type.checkReplacement?.(creation, prior, { ...op, announced });
       }
       await type.delete(prior, op);
       return null;
@@ -268,6 +274,7 @@ export class Runtime<P = unknown> {
       warn: (summary, detail = "", path) => void diagnostics.push({ severity: "warning", summary, detail, path }),
       progress: (text) => (call.progress ?? ((line) => this.host.log("info", line)))(clean(text)),
       record: () => {},
+      announce: () => {},
     };
     const hide: Work["hide"] = (attributes, ...all) =>
       void hidden.push(() => all.flatMap((each) => secretsOf(attributes, each)));
@@ -289,7 +296,7 @@ export class Runtime<P = unknown> {
 async function warnOfCreation<P>(type: ResourceType<P>, config: Values, op: Operation<P | undefined>): Promise<void> {
   const creation = planChange(type.attributes, type.legacy ?? false, null, config);
   try {
-    await type.plan?.(creation, { ...op, private: new PrivateStore(), error: () => {} });
+    await type.plan?.(creation, { ...op, private: new PrivateStore(), error: () => {}, announce: () => {} });
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
   }

@@ -165,7 +165,8 @@ function isHostBound(guest: Guest, key: string): boolean {
 }
 
 function parts({ desired, guest, owned }: DiffInput, draft: Draft): Step[] {
-  return managedParts(desired.parts, owned).flatMap((name): Step[] => {
+  const managed = managedParts(desired.parts, owned).filter((name) => !desired.released?.includes(name));
+  return managed.flatMap((name): Step[] => {
     const change = diffPart(name, desired.parts, guest.parts);
     if (change?.offline) draft.needsStop(change.offline, !change.uncertain);
     if (change?.uncertain) draft.uncertain.push(name);

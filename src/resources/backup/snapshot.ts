@@ -3,6 +3,7 @@ import { isFree } from "../../guest/cluster/observe.ts";
 import type { Location } from "../../guest/guest.ts";
 import { deleteSnapshot, describeSnapshot, listSnapshots, takeSnapshot } from "../../guest/ops/snapshot.ts";
 import type { Api, Params } from "../../pve/api.ts";
+import { apiPath } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { type Codec, field, flag, integer, type StateOf, text, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";

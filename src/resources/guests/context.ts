@@ -22,6 +22,7 @@ export function jobOf(op: Operation<unknown>, connection: Connection, state?: Va
     shell: connection.shell,
     run: runOf(connection.client),
     report: op,
+    announced: op.announced,
     randomVmIds: connection.randomVmIds,
     identity: { current: stated === undefined ? state && privateDataOf(op).mark : parseIdentity(stated) },
     privateData: () => privateDataOf(op),

@@ -20,11 +20,10 @@ export function updatePartOfGuest(
   op: Operation<Connection>,
   state: Values,
   intentOf: (data: PrivateData) => Intent,
-  announced?: readonly string[],
 ): Promise<Guest> {
   const data = privateDataOf(op);
   const intent = intentOf(data);
-  const job = { ...jobOf(op, op.provider, undefined, intent.policy.timeoutMilliseconds), announced };
+  const job = jobOf(op, op.provider, undefined, intent.policy.timeoutMilliseconds);
   const address = addressOf(dialect, state);
   const update = () => updateGuest(job, intent, address, ownedBy(dialect, state, data, state), false);
   return job.api.queue(`pieces ${address.vmId}`, async () => (await update()).guest);

@@ -62,7 +62,7 @@ export async function checkReplacement(
   await dialect.prepare?.(change, {}, { warn: () => {}, error: () => {} });
   const intent = await intentOf(dialect, change, op);
   const { candidates, source } = await survey(job, intent);
-  const isExpected = (id: string): boolean => successor.announced?.includes(id) ?? false;
+  const isExpected = (id: string): boolean => op.announced?.includes(id) ?? false;
   const obstaclesOf = ({ refusals, missing, preview }: NewCandidate): Notice[] => [
     ...refusals,
     ...missing.filter(({ id }) => !isExpected(id)),

@@ -10,13 +10,13 @@ import { mustSendPassword } from "../../guest/password.ts";
 import { policyRefusals } from "../../guest/restarts.ts";
 import { driveText } from "../../guest/wishes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
-import { factsOf } from "../../pve/formats/keys.ts";
+import { factsOf, isDrive } from "../../pve/formats/keys.ts";
 import { isZero } from "../../schema/meaning.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, isKnown, isUnknown, UNKNOWN, type Value, type Values, valueAt } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import { announcements } from "./announce.ts";
-import { changedOutputs, changesOf } from "./changes.ts";
+import { changedOutputs, changesOf, touches } from "./changes.ts";
 import { reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import { judgeCreationInputs } from "./creation-inputs.ts";
@@ -40,9 +40,9 @@ export async function planGuest(dialect: GuestDialect, whole: Change, op: Planni
   await dialect.prepare?.(change, data, op);
   judgeCreationInputs(dialect, change, valueAt(whole.config, REPLACE_ON_SOURCE_CHANGE), data, op);
   let forecast: Forecast | undefined;
-  if (!change.prior) whole.announced = await planCreate(dialect, change, op);
+  if (!change.prior) op.announce(await planCreate(dialect, change, op));
   else if (change.replace.length === 0) forecast = await planUpdate(dialect, change, change.prior, op);
-  if (forecast) whole.announced = [...forecast.effects.map(nameOf), ...(isKnown(change.config) ? [] : [ANY_CHANGE])];
+  if (forecast) op.announce([...forecast.effects.map(nameOf), ...(isKnown(change.config) ? [] : [ANY_CHANGE])]);
   whole.replace = change.replace;
   const shared = { ...onlyShared(whole.planned), [GUEST_IDENTITY]: plannedIdentity(dialect, whole, change, forecast) };
   whole.planned = { ...change.planned, ...(!dialect.partial && shared) };
@@ -67,10 +67,10 @@ function pendingOutput({ outputs }: GuestDialect): string | undefined {
   return Object.keys(outputs).find((name) => outputs[name]?.includes("pending"));
 }
 
-function changesIdentity({ intent: { desired }, guest, difference, effects }: Forecast): boolean {
-  const renamesRoot = guest.kind === "lxc" && hasEffect(effects, "migrate", "convert");
-  const open = desired.open?.some(({ onlyDrives }) => !onlyDrives);
-  return open || renamesRoot || difference.keys.some((key) => factsOf(guest.kind, key).identifies);
+function changesIdentity({ intent, guest, difference, changes }: Forecast): boolean {
+  const open = intent.desired.open?.some(({ onlyDrives }) => !onlyDrives);
+  const written = difference.keys.some((key) => factsOf(guest.kind, key).identifies && !isDrive(key));
+  return open || written || (guest.kind === "lxc" && touches(changes.volumes, "rootfs"));
 }
 
 /** A peer's state under `-refresh=false` comes with no reading, and a dialect may need one to find its slots. */

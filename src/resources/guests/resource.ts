@@ -170,14 +170,14 @@ function answers({ api }: Job): Promise<boolean> {
 
 async function update(
   dialect: GuestDialect,
-  { prior, wanted, config, written = config, announced }: Application & { prior: Values },
+  { prior, wanted, config, written = config }: Application & { prior: Values },
   op: Op,
 ): Promise<Values> {
   const data = privateDataOf(op);
   const context = { prior, data, version: await versionFor(dialect, op) };
   const intent = dialect.intent(wanted, { ...context, config });
   const owned = ownedBy(dialect, prior, data, config);
-  const job = { ...jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds), announced };
+  const job = jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds);
   const passwords = {
     previous: dialect.intent(prior, { prior, data }).desired.password,
     wanted: intent.desired.password,

@@ -3,7 +3,8 @@ import { inventory, isShared, storagesOn } from "../../guest/cluster/inventory.t
 import { readConfig } from "../../guest/cluster/observe.ts";
 import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
-import { bySlot, isDrive, parseDrive, parseOptions } from "../../pve/formats/guest-config.ts";
+import { bySlot, parseDrive, parseOptions } from "../../pve/formats/guest-config.ts";
+import { isDrive } from "../../pve/formats/keys.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 
 /** Why a job would make its guest look protected when it is not, if it would. `id` is the job's. */

@@ -13,6 +13,7 @@ import { isZero } from "../../../schema/meaning.ts";
 import { known, plannedFrom } from "../../../schema/planned.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
+  equal,
   isKnown,
   isUnknown,
   numberAt,
@@ -246,10 +247,10 @@ function prepare(spec: TelmateGuest, change: Change, data: PrivateData, report: 
     change.planned = { ...change.planned, [vmIdAttribute]: prior ? valueAt(prior, vmIdAttribute) : UNKNOWN };
   }
   // The guest resource judges the others, as creation inputs.
-  change.replace = change.replace.filter(
-    (path) =>
-      isAlwaysReplaced(spec, path) && [prior, change.planned].every((values) => meaningAt(values, path) !== null),
-  );
+  change.replace = change.replace.filter((path) => {
+    const [before, after] = [meaningAt(prior, path), meaningAt(change.planned, path)];
+    return isAlwaysReplaced(spec, path) && before !== null && after !== null && !equal(before, after);
+  });
   if (!prior) planCreation(fields, change, isClone(spec, change.planned));
   spec.prepare?.(change, data, report);
 }

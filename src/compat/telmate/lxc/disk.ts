@@ -197,9 +197,9 @@ export const lxcDisk: Resource = {
     const state = await whole.read(prior, op);
     return state?.id === "" ? null : state;
   },
-  update: async ({ prior, wanted, config, announced }, op) => {
+  update: async ({ prior, wanted, config }, op) => {
     const step = (from: Values) =>
-      updatePartOfGuest(dialect, op, from, (data) => intentOf(wanted, { config, prior: from, data }), announced);
+      updatePartOfGuest(dialect, op, from, (data) => intentOf(wanted, { config, prior: from, data }));
     if (slotOf(prior) !== slotOf(wanted))
       op.record(stateOf(await step(prior), { ...prior, slot: valueAt(wanted, "slot") }));
     return stateOf(await step({ ...prior, slot: valueAt(wanted, "slot") }), wanted);

@@ -6,7 +6,7 @@ import type { Observation } from "../../../guest/tracking.ts";
 import { touches } from "../../../resources/guests/changes.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, isKnown, numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
+import { equal, isKnown, isUnknown, numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { filledOptions } from "../guest/codecs.ts";
 import { count, type Fields } from "../guest/declare.ts";
 
@@ -83,7 +83,8 @@ export function connectionOutputs({ guest, nics }: Observation, values: Values):
 /** The addresses turn unknown only if the update can change them. */
 export function connectionForecast({ prior, planned }: Change, forecast: Forecast): Values {
   const { difference, changes, running } = forecast;
-  const enabled = !equal(prior?.define_connection_info !== false, planned.define_connection_info !== false);
+  const { define_connection_info: wanted } = planned;
+  const enabled = isUnknown(wanted) || (prior?.define_connection_info !== false) !== (wanted !== false);
   // A static address is shown as soon as cloud-init is told it.
   const told =
     difference.addsCloudInit || !equal(addressing(prior ?? {}), addressing(planned)) || !isKnown(planned.ipconfig0);
