@@ -144,7 +144,7 @@ async function planUpdate(
 
 function lacksAddresses({ outputs }: GuestDialect, prior: Values): boolean {
   const shown = Object.keys(outputs).filter((name) => equal(outputs[name], ["addresses"]));
-  return shown.every((name) => isZero(prior[name]));
+  return shown.length > 0 && shown.every((name) => isZero(prior[name]));
 }
 
 function forecastOf(input: DiffInput, intent: Intent, previous: Intent, lacksAddresses: boolean): Forecast {

@@ -82,13 +82,13 @@ export function connectionOutputs({ guest, nics }: Observation, values: Values):
 
 /** The addresses turn unknown only if the update can change them. */
 export function connectionForecast({ prior, planned }: Change, forecast: Forecast): Values {
-  const { difference, changes, running } = forecast;
+  const { difference, changes, running, boots } = forecast;
   const { define_connection_info: wanted } = planned;
   const enabled = isUnknown(wanted) || (prior?.define_connection_info !== false) !== (wanted !== false);
   // A static address is shown as soon as cloud-init is told it.
   const told =
     difference.addsCloudInit || !equal(addressing(prior ?? {}), addressing(planned)) || !isKnown(planned.ipconfig0);
-  const asked = wantsAddresses(planned) && touches(changes.addresses);
+  const asked = wantsAddresses(planned) && (touches(changes.addresses) || (boots && !prior?.ssh_host));
   if (changes.status === undefined && !(running && (enabled || told || asked))) return {};
   return { default_ipv4_address: UNKNOWN, default_ipv6_address: UNKNOWN, ssh_host: UNKNOWN, ssh_port: UNKNOWN };
 }
