@@ -24,6 +24,13 @@ export const invertedFlagCodec: Codec<boolean> = {
   decode: (text) => !isOn(text),
 };
 
+/** A text without the space that a file or a heredoc leaves around it. */
+export const trimmedCodec: Codec<string> = {
+  encode: (value) => value.trim(),
+  decode: (text) => text,
+  normalize: (text) => text.trim(),
+};
+
 /** A text whose letter case and surrounding space do not matter. */
 export const caselessCodec: Codec<string> = {
   encode: (value) => value.trim(),

@@ -5,7 +5,7 @@ import { fileLife, planId } from "../../resources/files/life.ts";
 import { serverName } from "../../resources/files/names.ts";
 import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { payloadOf, store, upload } from "../../resources/files/transfer.ts";
-import { matching } from "../../resources/generic/fields.ts";
+import { matching } from "../../resources/matching.ts";
 import { type Field, type StateOf, text } from "../../schema/attributes.ts";
 import { textAt } from "../../schema/values.ts";
 import { legacyVolumeId, placeFor, telmate, telmatePlace } from "./shared.ts";

@@ -5,8 +5,8 @@ import { adoptSource, fileLife, observeSize, planId, replaceBecause, sizeDrift }
 import { baseName, serverName } from "../../resources/files/names.ts";
 import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { serverFetch, store, transferring } from "../../resources/files/transfer.ts";
-import { matching } from "../../resources/generic/fields.ts";
 import { requireVersion } from "../../resources/generic/versions.ts";
+import { matching } from "../../resources/matching.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import { textAt, type Values } from "../../schema/values.ts";
 import { bpg, fetchClaim, fetched, importer } from "./shared.ts";

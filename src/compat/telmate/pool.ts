@@ -1,6 +1,7 @@
-import { defineObject, legacyId, trimmedCodec } from "../../resources/generic/index.ts";
+import { defineObject, legacyId } from "../../resources/generic/index.ts";
 import { poolEndpoint, poolName } from "../../resources/pools/pool.ts";
 import { text } from "../../schema/attributes.ts";
+import { trimmedCodec } from "../../schema/codecs.ts";
 import { timeoutOf, timeouts } from "./timeouts.ts";
 
 export const pool = defineObject({

@@ -1,5 +1,6 @@
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
-import { defineObject, idOutput, matching, type Write } from "../generic/index.ts";
+import { defineObject, idOutput, type Write } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { checkName, checkUserId } from "./fields.ts";
 import { fetchGrant, type Holder, pathCodec, writeGrant } from "./grants.ts";
 

@@ -1,5 +1,5 @@
 import { type Codec, text } from "../../schema/attributes.ts";
-import { matching } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 
 export const checkName = matching(/^[\w.-]+$/, "made of letters, digits, dots, hyphens and underscores");
 

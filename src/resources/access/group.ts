@@ -1,5 +1,6 @@
 import { text, textList, textSet } from "../../schema/attributes.ts";
-import { column, defineObject, legacyId, listDataSource, objectDataSource, trimmedCodec } from "../generic/index.ts";
+import { trimmedCodec } from "../../schema/codecs.ts";
+import { column, defineObject, legacyId, listDataSource, objectDataSource } from "../generic/index.ts";
 import { checkName } from "./fields.ts";
 import { allGrants, grantsOf, inlineGrants, refreshGrants, writeGrants } from "./grants.ts";
 

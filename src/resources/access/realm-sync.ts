@@ -3,7 +3,8 @@ import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { presence, readOrKeep } from "../absence.ts";
 import { apiOf, type Connection, defineResource } from "../connection.ts";
-import { encodeAll, idOutput, leavesOf, matching } from "../generic/index.ts";
+import { encodeAll, idOutput, leavesOf } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { realmName } from "./fields.ts";
 
 const attributes = {

@@ -1,8 +1,8 @@
 import { parseProperties } from "../../pve/formats/property-string.ts";
 import { type Codec, flag, integer, text } from "../../schema/attributes.ts";
-import { flagCodec } from "../../schema/codecs.ts";
+import { flagCodec, trimmedCodec } from "../../schema/codecs.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject, idOutput, needs, trimmedCodec } from "../generic/index.ts";
+import { defineObject, idOutput, needs } from "../generic/index.ts";
 import { realmName } from "./fields.ts";
 
 const endpoint = {

@@ -1,8 +1,10 @@
 import { apiPath, atLeast } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, text } from "../../schema/attributes.ts";
+import { trimmedCodec } from "../../schema/codecs.ts";
 import { readOrList } from "../generic/audited.ts";
-import { defineObject, idOutput, matching, type Row, trimmedCodec } from "../generic/index.ts";
+import { defineObject, idOutput, type Row } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { checkExpiry, checkUserId, expiryCodec, NEVER } from "./fields.ts";
 
 export const token = defineObject({

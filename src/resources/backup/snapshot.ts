@@ -9,8 +9,9 @@ import { type Codec, field, flag, integer, type StateOf, text, types } from "../
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { apiOf, type Connection, defineDataSource } from "../connection.ts";
-import { asOutputs, decodeRow, defineObject, idOutput, matching, type Row, type Write } from "../generic/index.ts";
+import { asOutputs, decodeRow, defineObject, idOutput, type Row, type Write } from "../generic/index.ts";
 import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
+import { matching } from "../matching.ts";
 
 /** Saving or freeing a large VM's memory is slow. */
 const WRITE_MS = 30 * 60_000;

@@ -4,7 +4,8 @@ import { printProperties } from "../../pve/formats/property-string.ts";
 import { field, flag, type StateOf, text, types } from "../../schema/attributes.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { textsAt } from "../../schema/values.ts";
-import { defineObject, idOutput, matching, optionsOf, type Row, textOf, type Write } from "../generic/index.ts";
+import { defineObject, idOutput, optionsOf, type Row, textOf, type Write } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { checkConfigId, nodeName } from "../node/fields.ts";
 import {
   alreadyInstalled,

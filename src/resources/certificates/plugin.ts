@@ -2,7 +2,8 @@ import { type Codec, field, flag, integer, text, textMap, types } from "../../sc
 import { Problem } from "../../schema/diagnostics.ts";
 import { textAt } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { asOutputs, defineObject, listDataSource, matching, objectDataSource, textOf } from "../generic/index.ts";
+import { asOutputs, defineObject, listDataSource, objectDataSource, textOf } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { checkConfigId } from "../node/fields.ts";
 
 type Settings = Readonly<Record<string, string>>;

@@ -2,7 +2,7 @@ import { decimal, flag, integer, object, text, textList, textMap, textSet } from
 import { slotNames } from "../../pve/formats/keys.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import { listCodec } from "../../schema/codecs.ts";
-import { macFault, matching, nameFault, sshKeysFault, volumeFault } from "../guests/checks.ts";
+import { macFault, nameFault, sshKeysFault, volumeFault } from "../guests/checks.ts";
 import { environmentCodec, macCodec, presenceCodec, zeroAbsentCodec } from "../guests/codecs.ts";
 import {
   addressOptions,
@@ -15,6 +15,7 @@ import {
   waitFor,
 } from "../guests/native/attributes.ts";
 import { device, devices, diskSize, memorySize, word } from "../guests/native/declare.ts";
+import { matching } from "../matching.ts";
 
 const absolute = matching(/^\/./, "an absolute path");
 

@@ -3,8 +3,9 @@
 import type { Params } from "../../pve/api.ts";
 import { type Attributes, blocks, type Field, flag, integer, text } from "../../schema/attributes.ts";
 import type { Values } from "../../schema/values.ts";
-import { defineObject, encodeAll, idOutput, leavesOf, legacyId, matching } from "../generic/index.ts";
+import { defineObject, encodeAll, idOutput, leavesOf, legacyId } from "../generic/index.ts";
 import { tiedToGuest } from "../guest-tie.ts";
+import { matching } from "../matching.ts";
 import { LOG_LEVELS, POLICIES } from "./fields.ts";
 import { guestInScope, onePerScope, parseScope, requireGuest, scopeAttributes } from "./scope.ts";
 

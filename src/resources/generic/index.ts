@@ -2,7 +2,7 @@ export { asOutputs, column, listDataSource, objectDataSource } from "./data-sour
 export type { Declaration, Row, Write } from "./declaration.ts";
 export { decodeRow } from "./decode.ts";
 export { encodeAll } from "./encode.ts";
-export { idOutput, legacyId, matching, needs, trimmedCodec } from "./fields.ts";
+export { idOutput, legacyId, needs } from "./fields.ts";
 export { leavesOf, optionsOf, textOf } from "./leaves.ts";
 export { defineObject, type ObjectResource } from "./resource.ts";
 export { requireVersion, requireVersions } from "./versions.ts";

@@ -74,28 +74,3 @@ export function volumeFault(example: string, words: readonly string[] = []): (te
     return `${quote(text)} is not a volume ID. Write the storage, a colon and the name, such as ${quote(example)}.`;
   };
 }
-
-export function matching(pattern: RegExp, what: string): (text: string) => string | undefined {
-  return (text) => (pattern.test(text) ? undefined : `${quote(text)} is not ${what}.`);
-}
-
-const SECONDS: Readonly<Record<string, number>> = { h: 3600, m: 60, s: 1, ms: 0.001 };
-
-/** Milliseconds from `90s`, `5m`, `1h30m` or a bare number of seconds. */
-export function parseDuration(text: string): number | undefined {
-  const compact = text
-    .replace(/\s+/g, "")
-    .toLowerCase()
-    .replace(/^[\d.]+$/, "$&s");
-  if (!/^(?:\d+(?:\.\d+)?(?:ms|h|m|s))+$/.test(compact)) return undefined;
-  const parts = [...compact.matchAll(/([\d.]+)(ms|h|m|s)/g)];
-  return Math.round(
-    parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (SECONDS[unit] ?? 0), 0) * 1000,
-  );
-}
-
-export function durationFault(text: string): string | undefined {
-  const milliseconds = parseDuration(text);
-  if (milliseconds && milliseconds < 2 ** 31) return undefined;
-  return `${quote(text)} is not a duration between 1ms and 24 days. Write one such as "90s", "5m" or "1h30m".`;
-}

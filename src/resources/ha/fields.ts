@@ -1,6 +1,6 @@
 import { type Codec, type Options, text } from "../../schema/attributes.ts";
-import { splitList } from "../../schema/codecs.ts";
-import { matching, trimmedCodec } from "../generic/index.ts";
+import { splitList, trimmedCodec } from "../../schema/codecs.ts";
+import { matching } from "../matching.ts";
 
 export const configName = matching(
   /^[a-z][\w-]+$/i,

@@ -1,7 +1,8 @@
 import { type Attributes, type Codec, field, flag, integer, text, types } from "../../schema/attributes.ts";
 import { isList, textAt } from "../../schema/values.ts";
-import { defineObject, idOutput, matching, objectDataSource } from "../generic/index.ts";
+import { defineObject, idOutput, objectDataSource } from "../generic/index.ts";
 import { mappingUse } from "../in-use.ts";
+import { matching } from "../matching.ts";
 import { checkConfigId, checkNodeName } from "../node/fields.ts";
 
 /** A note with percent escapes, as bpg writes it, for what the server's file cannot hold. */

@@ -12,13 +12,13 @@ import {
   type Declaration,
   defineObject,
   idOutput,
-  matching,
   needs,
   type ObjectResource,
   type Row,
   textOf,
 } from "../generic/index.ts";
 import { bridgeUse, type Use } from "../in-use.ts";
+import { matching } from "../matching.ts";
 import { cidr, ipAddress } from "./addresses.ts";
 import { isApplying } from "./batch.ts";
 import { foreignAdvice, type Placed, withReload } from "./reload.ts";

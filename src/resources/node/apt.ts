@@ -3,7 +3,8 @@ import { unless } from "../../pve/errors.ts";
 import { flag, integer, text, textList } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { textAt, textsAt } from "../../schema/values.ts";
-import { defineObject, idOutput, matching, objectDataSource, type Row, textOf } from "../generic/index.ts";
+import { defineObject, idOutput, objectDataSource, type Row, textOf } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { nodeName, notesCodec } from "./fields.ts";
 
 interface Sources {

@@ -1,9 +1,10 @@
 import { isIP } from "node:net";
 import { flag, integer, object, text } from "../../schema/attributes.ts";
-import { caselessCodec } from "../../schema/codecs.ts";
+import { caselessCodec, trimmedCodec } from "../../schema/codecs.ts";
 import { numberAt } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject, idOutput, matching, needs, optionsOf, requireVersion, trimmedCodec } from "../generic/index.ts";
+import { defineObject, idOutput, needs, optionsOf, requireVersion } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { notesCodec } from "./fields.ts";
 
 const KEYBOARDS = "da de de-ch en-gb en-us es fi fr fr-be fr-ca fr-ch hu is it ja lt mk nl no pl pt pt-br sl sv tr";

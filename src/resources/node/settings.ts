@@ -1,15 +1,8 @@
 import { isIP } from "node:net";
 import { type Codec, text, textList } from "../../schema/attributes.ts";
-import { listCodec, splitList } from "../../schema/codecs.ts";
-import {
-  defineObject,
-  idOutput,
-  legacyId,
-  matching,
-  objectDataSource,
-  textOf,
-  trimmedCodec,
-} from "../generic/index.ts";
+import { listCodec, splitList, trimmedCodec } from "../../schema/codecs.ts";
+import { defineObject, idOutput, legacyId, objectDataSource, textOf } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { nodeName, notesCodec, ofNode, timestamp } from "./fields.ts";
 
 const SERVER_KEYS = ["dns1", "dns2", "dns3"];

@@ -1,7 +1,9 @@
 import { type Codec, text, textMap } from "../../schema/attributes.ts";
+import { trimmedCodec } from "../../schema/codecs.ts";
 import { textsAt } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject, matching, optionsOf, trimmedCodec } from "../generic/index.ts";
+import { defineObject, optionsOf } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { checkUrl, targetAttributes, targetOf } from "./entity.ts";
 
 type Pairs = Readonly<Record<string, string>>;

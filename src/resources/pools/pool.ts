@@ -1,5 +1,6 @@
 import type { Api } from "../../pve/api.ts";
 import { field, integer, type StateOf, text, textList, types } from "../../schema/attributes.ts";
+import { trimmedCodec } from "../../schema/codecs.ts";
 import { isList, isValues } from "../../schema/values.ts";
 import {
   column,
@@ -7,12 +8,11 @@ import {
   defineObject,
   legacyId,
   listDataSource,
-  matching,
   objectDataSource,
   type Row,
   textOf,
-  trimmedCodec,
 } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 
 export const poolName = text("The pool's name. A nested pool is written `parent/child`.", {
   api: "poolid",

@@ -3,7 +3,8 @@ import { integer, text, textSet } from "../../schema/attributes.ts";
 import { isZero } from "../../schema/meaning.ts";
 import { isKnown } from "../../schema/values.ts";
 import { readOrList } from "../generic/audited.ts";
-import { matching, objectDataSource, type Row } from "../generic/index.ts";
+import { objectDataSource, type Row } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { ipAddresses } from "../network/addresses.ts";
 import { checkFabricId, defineSdnObject, sdnId } from "./object.ts";
 

@@ -7,7 +7,6 @@ import { isList, type Value, type Values } from "../../schema/values.ts";
 import type { Connection, DataSource } from "../connection.ts";
 import {
   idOutput,
-  matching,
   type ObjectResource,
   objectDataSource,
   optionsOf,
@@ -15,6 +14,7 @@ import {
   textOf,
   type Write,
 } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { cidr, ipAddress } from "../network/addresses.ts";
 import { checkFabricId, defineSdnObject, sdnId } from "./object.ts";
 

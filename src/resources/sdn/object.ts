@@ -1,7 +1,8 @@
 import { type Attributes, type StateOf, text } from "../../schema/attributes.ts";
 import { mapValues, type Value, type Values } from "../../schema/values.ts";
 import { hasChanged } from "../generic/encode.ts";
-import { type Declaration, defineObject, leavesOf, matching, type ObjectResource } from "../generic/index.ts";
+import { type Declaration, defineObject, leavesOf, type ObjectResource } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { forecast, lockParams, withApply } from "./apply.ts";
 import type { Kind } from "./pending.ts";
 

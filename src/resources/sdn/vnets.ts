@@ -1,6 +1,8 @@
 import { field, flag, integer, text, types } from "../../schema/attributes.ts";
-import { asOutputs, listDataSource, matching, objectDataSource, trimmedCodec } from "../generic/index.ts";
+import { trimmedCodec } from "../../schema/codecs.ts";
+import { asOutputs, listDataSource, objectDataSource } from "../generic/index.ts";
 import { bridgeUse } from "../in-use.ts";
+import { matching } from "../matching.ts";
 import { checkId, defineSdnObject, sdnId, withZeros } from "./object.ts";
 
 const attributes = {

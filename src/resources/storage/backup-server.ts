@@ -6,7 +6,8 @@ import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import { textAt, type Value } from "../../schema/values.ts";
 import { secretAt, withTwin } from "../../schema/write-only.ts";
-import { defineObject, matching, textOf } from "../generic/index.ts";
+import { defineObject, textOf } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { backups, commonAttributes, storageEndpoint } from "./fields.ts";
 import { waysToReplace } from "./pool-plan.ts";
 

@@ -3,7 +3,8 @@ import { formatSize, parseSize } from "../../pve/formats/size.ts";
 import { type Codec, decimal, flag, integer, type StateOf, text, textList } from "../../schema/attributes.ts";
 import { numberAt, textsAt, UNKNOWN } from "../../schema/values.ts";
 import { apiOf, defineDataSource } from "../connection.ts";
-import { defineObject, idOutput, matching, type Row } from "../generic/index.ts";
+import { defineObject, idOutput, type Row } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import { announcePoolLoss, refusePoolReplacement } from "./pool-plan.ts";
 
 /** The server takes a size with a unit, and gives bytes. */

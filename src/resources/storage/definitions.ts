@@ -1,7 +1,8 @@
 import { flag, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject, matching } from "../generic/index.ts";
+import { defineObject } from "../generic/index.ts";
+import { matching } from "../matching.ts";
 import {
   backups,
   commonAttributes,

@@ -10,8 +10,9 @@ import {
   textSet,
 } from "../../schema/attributes.ts";
 import { readOrList } from "../generic/audited.ts";
-import { type Declaration, matching, type Row } from "../generic/index.ts";
+import type { Declaration, Row } from "../generic/index.ts";
 import { storageUse } from "../in-use.ts";
+import { matching } from "../matching.ts";
 
 export const checkStorageName = matching(
   /^[a-z][\w.-]*[a-z\d]$/i,

@@ -17,10 +17,11 @@ import {
   type Values,
   valueAt,
 } from "../../schema/values.ts";
-import { matching, sshKeysFault, volumeFault } from "../guests/checks.ts";
+import { sshKeysFault, volumeFault } from "../guests/checks.ts";
 import { sshKeysCodec } from "../guests/codecs.ts";
 import { dnsOptions, passwordOptions } from "../guests/native/attributes.ts";
 import { word } from "../guests/native/declare.ts";
+import { matching } from "../matching.ts";
 
 const INLINE = ["user_data", "vendor_data", "network_config"] as const;
 

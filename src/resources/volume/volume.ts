@@ -22,7 +22,7 @@ import {
   warnUnless,
 } from "../files/content.ts";
 import { importedFile, placeOf } from "../files/life.ts";
-import { matching } from "../generic/fields.ts";
+import { matching } from "../matching.ts";
 import { grow, resizableThrough } from "./grow.ts";
 import { attachmentsOf } from "./users.ts";
 

@@ -2,9 +2,9 @@ import { collectWishes, readFields, type WishDraft } from "../../../guest/fields
 import { type Guest, isTemplate } from "../../../guest/guest.ts";
 import type { Intent } from "../../../guest/intent.ts";
 import { ownershipOf } from "../../../guest/private-data.ts";
-import { parseDuration } from "../../../resources/guests/checks.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
+import { parseDuration } from "../../../schema/duration.ts";
 import { known } from "../../../schema/planned.ts";
 import { numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { defaultsOf } from "../blocks/read.ts";

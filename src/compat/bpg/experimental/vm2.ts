@@ -1,9 +1,9 @@
 import { type Guest, isTemplate } from "../../../guest/guest.ts";
 import { amend } from "../../../guest/intent.ts";
 import { apiOf, type DataSource } from "../../../resources/connection.ts";
-import { parseDuration } from "../../../resources/guests/checks.ts";
 import { type Attribute, type Attributes, flag, integer, object, text } from "../../../schema/attributes.ts";
 import { splitList } from "../../../schema/codecs.ts";
+import { parseDuration } from "../../../schema/duration.ts";
 import { plannedFrom } from "../../../schema/planned.ts";
 import { flagAt, mapValues, numberAt, textAt, type Values } from "../../../schema/values.ts";
 import { findGuest } from "../data-sources.ts";

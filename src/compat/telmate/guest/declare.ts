@@ -4,8 +4,8 @@ import type { OptionsWish } from "../../../guest/wishes.ts";
 import type { Properties } from "../../../pve/formats/property-string.ts";
 import { parseSize, sizeFault, UNITS } from "../../../pve/formats/size.ts";
 import { diskSizeCodec, zeroAbsentCodec } from "../../../resources/guests/codecs.ts";
-import { trimmed } from "../../../resources/guests/native/declare.ts";
 import { type Attribute, blocks } from "../../../schema/attributes.ts";
+import { trimmedCodec } from "../../../schema/codecs.ts";
 import type { Path, Value, Values } from "../../../schema/values.ts";
 
 /** What a block stands for on the server. */
@@ -55,7 +55,7 @@ type Extras<T> = KeyOptions<T> & Traits<T>;
 /** A text, of which `""` is as good as none. */
 export function word(description: string, { check, ...extras }: Extras<string> = {}): Field {
   const unlessBlank = check && ((value: string) => (value.trim() === "" ? undefined : check(value)));
-  return text(description, { codec: trimmed, ...extras, check: unlessBlank });
+  return text(description, { codec: trimmedCodec, ...extras, check: unlessBlank });
 }
 
 export function choice(description: string, choices: readonly string[], extras: Extras<string> = {}): Field {

@@ -1,7 +1,8 @@
 import { text } from "../../../guest/declare.ts";
 import { driveAt, type Guest } from "../../../guest/guest.ts";
-import { addressFault, macFault, matching, sshKeysFault } from "../../../resources/guests/checks.ts";
+import { addressFault, macFault, sshKeysFault } from "../../../resources/guests/checks.ts";
 import { addressCodec, presenceCodec, sshKeyLines } from "../../../resources/guests/codecs.ts";
+import { matching } from "../../../resources/matching.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { textAt, type Values } from "../../../schema/values.ts";
 import { keyTextCodec, wordCodec } from "../guest/codecs.ts";

@@ -2,7 +2,8 @@ import { flag, type KeyOptions, object, text } from "../../../guest/declare.ts";
 import type { DeviceAttribute, DeviceSpec } from "../../../guest/fields.ts";
 import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { parseSize, sizeFault, UNITS } from "../../../pve/formats/size.ts";
-import { type Attribute, type Attributes, type Codec, field, types } from "../../../schema/attributes.ts";
+import { type Attribute, type Attributes, field, types } from "../../../schema/attributes.ts";
+import { trimmedCodec } from "../../../schema/codecs.ts";
 import { diskSizeCodec, memoryCodec } from "../codecs.ts";
 
 function ranges(slots: readonly string[]): string {
@@ -37,16 +38,9 @@ export function device(
   return { ...object(description, { ...attributes, absent }, options), device: spec };
 }
 
-/** A text without the space that a file or a heredoc leaves around it. */
-export const trimmed: Codec<string> = {
-  encode: (value) => value.trim(),
-  decode: (value) => value,
-  normalize: (value) => value.trim(),
-};
-
 /** A text that names something on the server. */
 export function word(description: string, options: KeyOptions<string>): Attribute {
-  return text(description, { codec: trimmed, ...options });
+  return text(description, { codec: trimmedCodec, ...options });
 }
 
 export function diskSize(description: string): Attribute {

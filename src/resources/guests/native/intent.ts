@@ -5,6 +5,7 @@ import { DEFAULT_GRACE, type Grace } from "../../../guest/ops/power.ts";
 import type { Setting, Wishes } from "../../../guest/wishes.ts";
 import { type GuestKind, parseOptions } from "../../../pve/formats/guest-config.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
+import { parseDuration } from "../../../schema/duration.ts";
 import { known, plannedFrom, surely } from "../../../schema/planned.ts";
 import {
   entriesAt,
@@ -20,7 +21,6 @@ import {
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
-import { parseDuration } from "../checks.ts";
 import type { IntentContext } from "../dialect.ts";
 
 function duration(values: Value, fallback: string, ...path: string[]): number {
