@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Values } from "../schema/values.ts";
+import type { KnownValues } from "../schema/values.ts";
 
 /** For a command that talks to a cluster. Credentials have no option, since a command line is no secret. */
 export interface ConnectionOptions {
@@ -18,7 +18,7 @@ export function withConnectionOptions(command: Command): Command {
 }
 
 /** The provider's arguments that the options stand for. */
-export function argumentsOf({ endpoint, fingerprint, caFile, insecure }: ConnectionOptions): Values {
+export function argumentsOf({ endpoint, fingerprint, caFile, insecure }: ConnectionOptions): KnownValues {
   const all = Object.entries({ endpoint: withoutQuery(endpoint), fingerprint, ca_file: caFile, insecure });
   return Object.fromEntries(all.flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])));
 }

@@ -5,7 +5,7 @@ import { type Attribute, type Attributes, nestedAttributes } from "../schema/att
 import { codecOf } from "../schema/codecs.ts";
 import { sameText } from "../schema/meaning.ts";
 import {
-  entriesAt,
+  entriesIfKnown,
   isKnown,
   isUnknown,
   isValues,
@@ -103,7 +103,7 @@ export function addOption(wishes: WishDraft, key: string, option: string, settin
 function collectDevices(attribute: Attribute, device: DeviceSpec, value: Value, wishes: WishDraft, path: Path): void {
   const attributes = nestedAttributes(attribute.type) ?? {};
   const single = attribute.type.kind === "object";
-  const entries = single ? device.slots.map((slot): [string, Value] => [slot, value]) : entriesAt(value);
+  const entries = single ? device.slots.map((slot): [string, Value] => [slot, value]) : entriesIfKnown(value);
   for (const [slot, item] of entries) {
     const at = single ? path : [...path, slot];
     if (item === null || valueAt(item, "absent") === true) wishes[slot] ??= { value: null, path: at };

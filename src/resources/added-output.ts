@@ -1,10 +1,10 @@
 /** For a wrapper that adds an output to a type. The type's own callbacks never see it. */
 import type { Application, Change, Operation } from "../schema/resource.ts";
-import type { Values } from "../schema/values.ts";
+import type { KnownValues } from "../schema/values.ts";
 import type { Connection, Resource } from "./connection.ts";
 
 export function hiding(name: string) {
-  const without = ({ [name]: _, ...rest }: Values): Values => rest;
+  const without = <V>({ [name]: _, ...rest }: Readonly<Record<string, V>>): Record<string, V> => rest;
 
   function application({ wanted, planned, config, written, ...rest }: Application): Application {
     const own = { wanted: without(wanted), planned: without(planned), config: without(config) };
@@ -22,7 +22,7 @@ export function hiding(name: string) {
       change.planned = own.planned;
       change.replace = own.replace;
     },
-    async update(type: Resource, change: Application & { readonly prior: Values }, op: Operation<Connection>) {
+    async update(type: Resource, change: Application & { readonly prior: KnownValues }, op: Operation<Connection>) {
       return (await type.update?.({ ...application(change), prior: without(change.prior) }, op)) ?? {};
     },
   };

@@ -6,7 +6,7 @@ import { text } from "../schema/attributes.ts";
 import { splitList } from "../schema/codecs.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import type { Change, Operation } from "../schema/resource.ts";
-import { textAt, UNKNOWN, type Values } from "../schema/values.ts";
+import { type KnownValues, textAt, UNKNOWN, type Values } from "../schema/values.ts";
 import { hiding } from "./added-output.ts";
 import { apiOf, type Connection, type Resource } from "./connection.ts";
 
@@ -58,7 +58,7 @@ class OtherCluster extends Problem {
 }
 
 /** The ID of the cluster that the provider leads to, unless the state means another. */
-async function requireCluster(state: Values, op: Op): Promise<string | undefined> {
+async function requireCluster(state: KnownValues, op: Op): Promise<string | undefined> {
   const meant = textAt(state, "cluster_id");
   if (!meant) return identifyIfAllowed(apiOf(op));
   const found = await identify(apiOf(op));
@@ -73,7 +73,7 @@ const firstMismatches = new WeakMap<Client, { readonly id: string; readonly erro
  * The same check for a refresh or a plan, which one error is enough to fail. The first resource reports it, as often as
  * it is asked. The others get `elsewhere`, and must keep away from the server.
  */
-async function checkQuietly(state: Values, op: Op): Promise<{ found?: string; elsewhere?: true }> {
+async function checkQuietly(state: KnownValues, op: Op): Promise<{ found?: string; elsewhere?: true }> {
   try {
     return { found: await requireCluster(state, op) };
   } catch (error) {

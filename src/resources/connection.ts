@@ -2,7 +2,7 @@ import type { Api, Client } from "../pve/api.ts";
 import type { Shell } from "../pve/ssh/shell.ts";
 import type { Attributes, StateOf } from "../schema/attributes.ts";
 import type { Catalog, DataSourceType, Operation, ResourceType } from "../schema/resource.ts";
-import type { Values } from "../schema/values.ts";
+import type { KnownValues } from "../schema/values.ts";
 
 /** What the configured provider hands to every resource. */
 export interface Connection {
@@ -13,14 +13,14 @@ export interface Connection {
   /** The login's own password, if it has one. The server asks for it again before it changes anyone's. */
   readonly password?: string;
   /** The provider's arguments, for the few that a dialect reads itself. */
-  readonly arguments: Values;
+  readonly arguments: KnownValues;
   readonly env: Readonly<Record<string, string | undefined>>;
   /** Automatic VMIDs are drawn at random from this range, where it is set. */
   readonly randomVmIds?: { readonly start: number; readonly end: number };
 }
 
-export type Resource<S = Values> = ResourceType<Connection, S>;
-export type DataSource<S = Values> = DataSourceType<Connection, S>;
+export type Resource<S = KnownValues> = ResourceType<Connection, S>;
+export type DataSource<S = KnownValues> = DataSourceType<Connection, S>;
 
 /** What one folder of types adds to the provider. */
 export interface Family {

@@ -8,7 +8,16 @@ import { PveError, unless } from "../pve/errors.ts";
 import { text } from "../schema/attributes.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import type { Change, Operation } from "../schema/resource.ts";
-import { equal, isKnown, numberAt, textAt, UNKNOWN, type Values } from "../schema/values.ts";
+import {
+  equal,
+  isKnown,
+  type KnownValues,
+  numberIfKnown,
+  textAt,
+  textIfKnown,
+  UNKNOWN,
+  type Values,
+} from "../schema/values.ts";
 import { hiding } from "./added-output.ts";
 import { apiOf, type Connection, type Resource } from "./connection.ts";
 import { ownGuest } from "./own-guests.ts";
@@ -20,7 +29,8 @@ type GuestOf = (values: Values) => number | undefined;
 
 /** For an attribute whose first number is the VMID, as in `100`, `vm:100` and `100-0`. */
 export function guestNamedBy(name: string): GuestOf {
-  return (values) => Number(/\d+/.exec(String(numberAt(values, name) ?? textAt(values, name)))?.[0]) || undefined;
+  return (values) =>
+    Number(/\d+/.exec(String(numberIfKnown(values, name) ?? textIfKnown(values, name)))?.[0]) || undefined;
 }
 
 const guestIdentity = text("What tells its guest from a later one with the same VMID, which Drover leaves alone.", {
@@ -72,7 +82,7 @@ async function holderOf(vmId: number, meant: string | null, age: "shared" | "fre
   return { identity: meant, stranger: true };
 }
 
-const meantBy = (state: Values): string | null => textAt(state, "guest_identity") ?? null;
+const meantBy = (state: KnownValues): string | null => textAt(state, "guest_identity") ?? null;
 
 /** Whether the state itself shows that the guest was replaced. This asks nothing, so a plan without a refresh can tell too. */
 function wasReplaced(vmId: number | undefined, meant: string | null, op: Operation<Connection | undefined>): boolean {
@@ -94,7 +104,7 @@ function strangerProblem(vmId: number): Problem {
 /** The identities whose VMID this run's refresh found with a stranger. */
 const displaced = new WeakMap<Client, Set<string | null>>();
 
-async function read(type: Resource, vmId: number, prior: Values, op: Op): Promise<Partial<Values> | null> {
+async function read(type: Resource, vmId: number, prior: KnownValues, op: Op): Promise<Partial<Values> | null> {
   const { client } = op.provider;
   const managed = ownGuest(client, vmId);
   // Reading harms nobody, so it goes on where the guest cannot be identified.
@@ -134,7 +144,7 @@ async function writeFor(identity: string | null, op: Op, write: () => Promise<Pa
 
 /** Adds `guest_identity` to a type that can hang on a guest. A state without one gets it at its next refresh. */
 export function tiedToGuest<T extends Resource>(guestOf: GuestOf, type: T): T {
-  const holderFor = async (values: Values, op: Op): Promise<Holder> => {
+  const holderFor = async (values: KnownValues, op: Op): Promise<Holder> => {
     const vmId = guestOf(values);
     return vmId === undefined ? { identity: null } : holderOf(vmId, meantBy(values), "fresh", op);
   };

@@ -1,4 +1,4 @@
-import type { Value } from "./values.ts";
+import type { KnownValue, Value } from "./values.ts";
 
 export type Type =
   | { readonly kind: "string" | "boolean" }
@@ -91,7 +91,7 @@ export interface Field<T> extends Attribute {
 }
 
 /** The type of a resource's wholly known values. */
-export type StateOf<A extends Attributes> = { readonly [K in keyof A]: A[K] extends Field<infer T> ? T : Value };
+export type StateOf<A extends Attributes> = { readonly [K in keyof A]: A[K] extends Field<infer T> ? T : KnownValue };
 
 type Declared<T, O> = Field<O extends { required: true } | { default: unknown } ? T : T | null>;
 
@@ -159,6 +159,6 @@ export function nestedAttributes(type: Type): Attributes | undefined {
 }
 
 /** What stands for "not set": null, but for a collection of blocks, which the engines keep empty instead. */
-export function emptyValue(attribute: Attribute): Value {
+export function emptyValue(attribute: Attribute): KnownValue {
   return attribute.syntax === "block" && attribute.type.kind !== "object" ? [] : null;
 }

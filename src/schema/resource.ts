@@ -1,7 +1,7 @@
 import type { Attributes } from "./attributes.ts";
 import type { Reporter } from "./diagnostics.ts";
 import type { PrivateStore } from "./private-data.ts";
-import type { Path, Values } from "./values.ts";
+import type { KnownValues, Path, Value, Values } from "./values.ts";
 
 /** One call from an engine. `P` is what the provider's `configure` made. */
 export interface Operation<P> extends Reporter {
@@ -26,7 +26,7 @@ export interface Operation<P> extends Reporter {
 /** A change being planned. All of it may hold unknowns, at any depth, except `prior`. */
 export interface Change {
   /** Null when the resource is to be created. */
-  readonly prior: Values | null;
+  readonly prior: KnownValues | null;
   /** What the user wrote, write-only values included. */
   readonly config: Values;
   /** What the declarations alone make of it. Assign to change it. */
@@ -36,7 +36,7 @@ export interface Change {
 }
 
 /** A change being applied. */
-export interface Application<S = Values> {
+export interface Application<S = KnownValues> {
   /** The plan, with write-only values put in and null for every unknown. */
   readonly wanted: S;
   /** The plan as it was shown. */
@@ -47,19 +47,22 @@ export interface Application<S = Values> {
   readonly written?: Values;
 }
 
+/** Some of the values of `S`. A type with no `S` of its own may return any; the runtime takes an unknown as null. */
+export type Returned<S> = { readonly [K in keyof S]?: string extends K ? Value : S[K] };
+
 /** A state of another resource type, from a `moved` block. */
 export interface MovedState {
   readonly type: string;
   readonly version: number;
   /** As stored, and held to no schema. */
-  readonly state: Values;
+  readonly state: KnownValues;
 }
 
 /**
  * A resource, for every engine. `S` is the type of its known values (`StateOf<typeof attributes>`).
  * Create and update need return only computed values: the result is the plan, with its unknowns taken from them.
  */
-export interface ResourceType<P, S = Values> {
+export interface ResourceType<P, S = KnownValues> {
   /** One sentence, then any further paragraphs. */
   readonly description: string;
   readonly attributes: Attributes;
@@ -84,16 +87,16 @@ export interface ResourceType<P, S = Values> {
   checkReplacement?(successor: Change, prior: S, op: Operation<P>): Promise<void>;
   /** Warns of or refuses a planned destroy. */
   planDelete?(prior: S, op: Operation<P | undefined>): Promise<void> | void;
-  create(change: Application<S>, op: Operation<P>): Promise<Partial<S>>;
+  create(change: Application<S>, op: Operation<P>): Promise<Returned<S>>;
   /** Null only on proof of absence. What it omits carries over, and so does the spelling of what means the same. */
-  read(prior: S, op: Operation<P>): Promise<Partial<S> | null>;
+  read(prior: S, op: Operation<P>): Promise<Returned<S> | null>;
   /** May be omitted when every attribute either replaces the resource or only steers the provider. */
-  update?(change: Application<S> & { readonly prior: S }, op: Operation<P>): Promise<Partial<S>>;
+  update?(change: Application<S> & { readonly prior: S }, op: Operation<P>): Promise<Returned<S>>;
   delete(prior: S, op: Operation<P>): Promise<void>;
   /** Gives at least what `read` needs, which follows. Attributes that it omits take their defaults. */
-  import?(id: string, op: Operation<P>): Promise<Partial<S>> | Partial<S>;
+  import?(id: string, op: Operation<P>): Promise<Returned<S>> | Returned<S>;
   /** Reshapes a stored state of any version. Attributes are then dropped, added and coerced to fit the schema. */
-  upgrade?(state: Values, version: number): Values;
+  upgrade?(state: KnownValues, version: number): Values;
   /** Takes over another type's state, or returns undefined. The provider is not configured; `read` follows. */
   move?(source: MovedState, op: Operation<undefined>): Values | undefined;
   /** Pulumi's ID, which `import` must accept. If omitted it is the `id` attribute. */
@@ -104,14 +107,14 @@ export interface ResourceType<P, S = Values> {
   coexists?(config: Values): boolean;
 }
 
-export interface DataSourceType<P, S = Values> {
+export interface DataSourceType<P, S = KnownValues> {
   readonly description: string;
   readonly attributes: Attributes;
   readonly legacy?: boolean;
   readonly deprecated?: string;
   validate?(config: Values, report: Reporter): void;
   /** Returns the computed values. Defaults are already filled in. */
-  read(config: S, op: Operation<P>): Promise<Partial<S>>;
+  read(config: S, op: Operation<P>): Promise<Returned<S>>;
 }
 
 /** Types by their Terraform name. Each is loaded on first use, so that a run pays only for what it needs. */
@@ -134,5 +137,5 @@ export interface ProviderType<P> {
   prompts?(env: Host["env"]): readonly string[];
   validate?(config: Values, report: Reporter): void;
   /** Called with wholly known arguments. It sends nothing: the first request logs in. */
-  configure(config: Values, host: Host, report: Reporter): Promise<P> | P;
+  configure(config: KnownValues, host: Host, report: Reporter): Promise<P> | P;
 }

@@ -12,6 +12,11 @@ export type Value = null | boolean | number | string | Unknown | readonly Value[
 /** An object or a map. */
 export type Values = { readonly [name: string]: Value };
 
+/** A value with no unknown at any depth, as all of a state is. */
+export type KnownValue = null | boolean | number | string | readonly KnownValue[] | KnownValues;
+
+export type KnownValues = { readonly [name: string]: KnownValue };
+
 /** Attribute names, map keys and list indexes, from the root of a resource. */
 export type Path = readonly (string | number)[];
 
@@ -19,11 +24,15 @@ export function isUnknown(value: unknown): value is Unknown {
   return value instanceof Unknown;
 }
 
-export function isList(value: unknown): value is readonly Value[] {
+export function isList(value: KnownValue | undefined): value is readonly KnownValue[];
+export function isList(value: unknown): value is readonly Value[];
+export function isList(value: unknown): boolean {
   return Array.isArray(value);
 }
 
-export function isValues(value: unknown): value is Values {
+export function isValues(value: KnownValue | undefined): value is KnownValues;
+export function isValues(value: unknown): value is Values;
+export function isValues(value: unknown): boolean {
   return typeof value === "object" && value !== null && !isList(value) && !isUnknown(value);
 }
 
@@ -58,15 +67,17 @@ export function mapValues<T, U>(
   return result;
 }
 
-export function unknownAsNull(value: Values): Values;
-export function unknownAsNull(value: Value): Value;
-export function unknownAsNull(value: Value): Value {
+export function unknownAsNull(value: Values): KnownValues;
+export function unknownAsNull(value: Value): KnownValue;
+export function unknownAsNull(value: Value): KnownValue {
   if (isUnknown(value)) return null;
   if (isList(value)) return value.map((item) => unknownAsNull(item));
   return isValues(value) ? mapValues(value, (item) => unknownAsNull(item)) : value;
 }
 
 /** The value at a path: null if the path leads nowhere, unknown if it crosses an unknown. */
+export function valueAt(root: KnownValue | undefined, ...path: Path): KnownValue;
+export function valueAt(root: Value | undefined, ...path: Path): Value;
 export function valueAt(root: Value | undefined, ...path: Path): Value {
   let value: Value = root ?? null;
   for (const step of path) {
@@ -77,31 +88,56 @@ export function valueAt(root: Value | undefined, ...path: Path): Value {
   return value;
 }
 
-export function textAt(root: Value | undefined, ...path: Path): string | undefined {
+/*
+ * These give the same answer for unknown and unset. They are for code at plan that means to pass over an unknown,
+ * because something else announces its worst case or the apply will look again.
+ */
+
+export function textIfKnown(root: Value | undefined, ...path: Path): string | undefined {
   const value = valueAt(root, ...path);
   return typeof value === "string" ? value : undefined;
 }
 
-export function numberAt(root: Value | undefined, ...path: Path): number | undefined {
+export function numberIfKnown(root: Value | undefined, ...path: Path): number | undefined {
   const value = valueAt(root, ...path);
   return typeof value === "number" ? value : undefined;
 }
 
-export function flagAt(root: Value | undefined, ...path: Path): boolean | undefined {
+export function flagIfKnown(root: Value | undefined, ...path: Path): boolean | undefined {
   const value = valueAt(root, ...path);
   return typeof value === "boolean" ? value : undefined;
 }
 
 /** The known strings of a list or set. */
-export function textsAt(root: Value | undefined, ...path: Path): string[] | undefined {
+export function textsIfKnown(root: Value | undefined, ...path: Path): string[] | undefined {
   const value = valueAt(root, ...path);
   return isList(value) ? value.filter((item) => typeof item === "string") : undefined;
 }
 
 /** The entries of a map; none if it is null or unknown. */
-export function entriesAt(root: Value | undefined, ...path: Path): [string, Value][] {
+export function entriesIfKnown(root: Value | undefined, ...path: Path): [string, Value][] {
   const value = valueAt(root, ...path);
   return isValues(value) ? Object.entries(value) : [];
+}
+
+/* The same for states and for what an apply is given. Here nothing can only mean unset. */
+
+type Accessor<T> = (root: KnownValue | undefined, ...path: Path) => T;
+
+export const textAt: Accessor<string | undefined> = textIfKnown;
+export const numberAt: Accessor<number | undefined> = numberIfKnown;
+export const flagAt: Accessor<boolean | undefined> = flagIfKnown;
+export const textsAt: Accessor<string[] | undefined> = textsIfKnown;
+
+export function entriesAt(root: KnownValue | undefined, ...path: Path): [string, KnownValue][] {
+  const value = valueAt(root, ...path);
+  return isValues(value) ? Object.entries(value) : [];
+}
+
+/** The objects of a list or set. */
+export function objectsAt(root: KnownValue | undefined, ...path: Path): KnownValues[] {
+  const value = valueAt(root, ...path);
+  return isList(value) ? value.filter((item) => isValues(item)) : [];
 }
 
 /** The paths of the unknowns in a value. */
@@ -112,6 +148,8 @@ export function unknownPaths(value: Value, base: Path = []): Path[] {
 }
 
 /** A copy with another value at a path. Undefined takes an item out of its list. */
+export function withValue(root: KnownValues, path: Path, value: KnownValue | undefined): KnownValues;
+export function withValue(root: Values, path: Path, value: Value | undefined): Values;
 export function withValue(root: Values, path: Path, value: Value | undefined): Values {
   const put = (outer: Value, [step, ...rest]: Path): Value => {
     if (step === undefined) return value ?? null;

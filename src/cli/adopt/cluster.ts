@@ -7,7 +7,7 @@ import type { Connection } from "../../resources/connection.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import { type Diagnostic, Problem, type Reporter } from "../../schema/diagnostics.ts";
 import { isZero, sameMeaning } from "../../schema/meaning.ts";
-import { isValues, mapValues, type Value, type Values } from "../../schema/values.ts";
+import { isValues, type KnownValue, type KnownValues, mapValues } from "../../schema/values.ts";
 import { provider } from "../provider.ts";
 import type { Survey } from "./select.ts";
 
@@ -16,14 +16,14 @@ export interface ListedGuest extends Listed {
 }
 
 /** What a user would write of a state: what may be set, less what goes without saying. */
-function inputsOf(attributes: Attributes, state: Values, legacy: boolean): Values {
-  const written = ([name, attribute]: [string, Attribute]): [string, Value][] => {
+function inputsOf(attributes: Attributes, state: KnownValues, legacy: boolean): KnownValues {
+  const written = ([name, attribute]: [string, Attribute]): [string, KnownValue][] => {
     const value = state[name] ?? null;
     if (value === null || attribute.output || name === "id") return [];
     if (attribute.default === undefined ? legacy && isZero(value) : sameMeaning(attribute, attribute.default, value))
       return [];
     const nested = nestedAttributes(attribute.type);
-    const within = (item: Value): Value => (nested && isValues(item) ? inputsOf(nested, item, legacy) : item);
+    const within = (item: KnownValue): KnownValue => (nested && isValues(item) ? inputsOf(nested, item, legacy) : item);
     return [[name, attribute.type.kind === "map" && isValues(value) ? mapValues(value, within) : within(value)]];
   };
   return Object.fromEntries(Object.entries(attributes).flatMap(written));
@@ -35,7 +35,7 @@ export class Cluster {
   readonly #runtime: Runtime<Connection>;
 
   constructor(
-    settings: Values,
+    settings: KnownValues,
     private readonly warn: Reporter["warn"],
   ) {
     const host = { env: process.env, log: () => {} };
@@ -56,7 +56,7 @@ export class Cluster {
   }
 
   /** The configuration under which importing `id` changes nothing, and what the provider has against it. */
-  async describe(type: string, id: string): Promise<{ inputs: Values; objections: readonly Diagnostic[] }> {
+  async describe(type: string, id: string): Promise<{ inputs: KnownValues; objections: readonly Diagnostic[] }> {
     const { attributes, legacy = false } = await this.#runtime.resource(type);
     let outcome = await this.#runtime.import(type, id);
     // A guest's import describes all of it. Reading it as well would only ask its agent for addresses.

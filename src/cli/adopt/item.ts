@@ -1,5 +1,5 @@
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
-import type { Values } from "../../schema/values.ts";
+import type { KnownValues } from "../../schema/values.ts";
 
 export const GUEST_TYPE: Readonly<Record<GuestKind, string>> = { qemu: "proxmox_vm", lxc: "proxmox_container" };
 export const POOL_TYPE = "proxmox_virtual_environment_pool";
@@ -20,7 +20,7 @@ export interface Candidate {
 
 export interface Item extends Candidate {
   readonly name: string;
-  readonly inputs: Values;
+  readonly inputs: KnownValues;
 }
 
 export function addressOf({ type, name }: Pick<Item, "type" | "name">): string {

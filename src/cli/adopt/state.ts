@@ -3,7 +3,16 @@ import { readFileSync } from "node:fs";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { guestKindOf, whereabouts } from "../../resources/guests/move.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { isList, isValues, numberAt, textAt, type Value, type Values, valueAt } from "../../schema/values.ts";
+import {
+  isList,
+  isValues,
+  type KnownValue,
+  type KnownValues,
+  numberAt,
+  objectsAt,
+  textAt,
+  valueAt,
+} from "../../schema/values.ts";
 import { hclText } from "./hcl.ts";
 import { POOL_TYPE } from "./item.ts";
 
@@ -18,14 +27,12 @@ export interface Instance {
   readonly alias: string | undefined;
   readonly version: number;
   readonly tainted: boolean;
-  readonly attributes: Values;
+  readonly attributes: KnownValues;
   /** What it stands for, if that is a guest or a pool. */
   readonly object: { readonly kind: GuestKind | "pool"; readonly id: string } | undefined;
 }
 
-const itemsAt = (value: Value, key: string): Values[] => [valueAt(value, key)].flat().filter(isValues);
-
-function parse(path: string): Value {
+function parse(path: string): KnownValue {
   const bytes = readFileSync(path === "-" ? 0 : path);
   // PowerShell's > writes UTF-16.
   const text = bytes.toString(bytes.toString("hex", 0, 2) === "fffe" ? "utf16le" : "utf8");
@@ -37,7 +44,7 @@ function parse(path: string): Value {
   }
 }
 
-function objectOf(type: string, attributes: Values): Instance["object"] {
+function objectOf(type: string, attributes: KnownValues): Instance["object"] {
   const kind = guestKindOf(type);
   const id = kind
     ? textAt(whereabouts(attributes), "id")
@@ -46,13 +53,13 @@ function objectOf(type: string, attributes: Values): Instance["object"] {
   return { kind: kind ?? "pool", id };
 }
 
-function instancesOf(resource: Values): Instance[] {
+function instancesOf(resource: KnownValues): Instance[] {
   const [module, type = "", name, provider = ""] = ["module", "type", "name", "provider"].map((key) =>
     textAt(resource, key),
   );
   if (resource.mode !== "managed" || !type.startsWith("proxmox_")) return [];
   const block = [module, type, name].filter(Boolean).join(".");
-  return itemsAt(resource, "instances")
+  return objectsAt(resource, "instances")
     .filter(({ deposed }) => !deposed)
     .map((instance) => {
       const key = instance.index_key ?? null;
@@ -75,7 +82,7 @@ function instancesOf(resource: Values): Instance[] {
 export function readState(path: string, option = "--from-state"): Instance[] {
   const state = parse(path);
   if (numberAt(state, "version") === 4 && isList(valueAt(state, "resources"))) {
-    return itemsAt(state, "resources").flatMap(instancesOf);
+    return objectsAt(state, "resources").flatMap(instancesOf);
   }
   const fault = valueAt(state, "encrypted_data") === null ? "is not a state file" : "is encrypted";
   throw new Problem(

@@ -12,7 +12,7 @@ import { word } from "../../resources/guests/native/declare.ts";
 import type { Attribute, Attributes } from "../../schema/attributes.ts";
 import { listCodec } from "../../schema/codecs.ts";
 import { sameMeaning } from "../../schema/meaning.ts";
-import { isKnown, isUnknown, textAt, type Values } from "../../schema/values.ts";
+import { isKnown, isUnknown, textIfKnown, type Values } from "../../schema/values.ts";
 import {
   fixed,
   inherited,
@@ -233,7 +233,7 @@ export function cardLayout(mac: "macaddr" | "hwaddr"): Layout {
       );
     },
     refine: (wish, { item }) => {
-      const address = textAt(item, "mac_address");
+      const address = textIfKnown(item, "mac_address");
       if (!address || isUnknown(wish.options[mac]?.value) || wish.options[mac]?.value) return wish;
       const same = (a: string, b: string): boolean => a.toUpperCase() === b.toUpperCase();
       return {

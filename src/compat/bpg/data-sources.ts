@@ -8,7 +8,7 @@ import { apiOf, type DataSource, defineDataSource } from "../../resources/connec
 import { blocks, field, flag, integer, text, textList, types } from "../../schema/attributes.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { textAt, textsAt, type Values } from "../../schema/values.ts";
+import { type KnownValues, objectsAt, textAt, textsAt, textsIfKnown, type Values } from "../../schema/values.ts";
 import { itemsOf } from "./blocks/declare.ts";
 
 const WHAT = { qemu: "VM", lxc: "container" };
@@ -61,7 +61,7 @@ function compile(pattern: string): RegExp {
   return new RegExp(pattern.replace(/^\(\?i\)/, ""), pattern.startsWith("(?i)") ? "i" : "");
 }
 
-function passes(row: Values, filter: Values): boolean {
+function passes(row: Values, filter: KnownValues): boolean {
   const value = String(row[textAt(filter, "name") ?? ""]);
   return (textsAt(filter, "values") ?? []).some((each) => (filter.regex ? compile(each).test(value) : each === value));
 }
@@ -96,7 +96,7 @@ export function guestsDataSource(kind: GuestKind, list: "vms" | "containers"): D
     validate: (config, report) => {
       for (const [index, filter] of itemsOf(config.filter).entries()) {
         try {
-          if (filter.regex === true) textsAt(filter, "values")?.forEach(compile);
+          if (filter.regex === true) textsIfKnown(filter, "values")?.forEach(compile);
         } catch (error) {
           report.error(`Invalid filter[${index}].values`, error instanceof Error ? error.message : "", [
             "filter",
@@ -113,7 +113,7 @@ export function guestsDataSource(kind: GuestKind, list: "vms" | "containers"): D
         .filter((guest) => !node || guest.node === node)
         .filter((guest) => tags.every((tag) => guest.tags.some((each) => each.toLowerCase() === tag)))
         .sort((a, b) => (a.node === b.node ? a.vmId - b.vmId : a.node < b.node ? -1 : 1));
-      const filters = itemsOf(config.filter);
+      const filters = objectsAt(config, "filter");
       return { id: list, [list]: guests.map(rowOf).filter((each) => filters.every((filter) => passes(each, filter))) };
     },
   };

@@ -11,14 +11,17 @@ import type { Reporter } from "../../schema/diagnostics.ts";
 import { known, plannedFrom } from "../../schema/planned.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
-  flagAt,
+  flagIfKnown,
   isKnown,
   isUnknown,
+  type KnownValues,
   mapValues,
-  numberAt,
+  numberIfKnown,
   textAt,
+  textIfKnown,
   UNKNOWN,
   type Unknown,
+  unknownAsNull,
   type Values,
 } from "../../schema/values.ts";
 import { blockOf, fieldsOf, isSection, isUnset, itemsOf } from "./blocks/declare.ts";
@@ -29,7 +32,7 @@ import { validateCommon } from "./validate.ts";
 
 /** What an intent is made from. */
 export interface Translated extends Translation {
-  readonly prior: Values | null;
+  readonly prior: KnownValues | null;
   readonly stance: Stance;
 }
 
@@ -45,9 +48,9 @@ export interface BpgGuest
   /** The outputs, and whatever else no declaration reads. */
   finish(values: Values, observation: Observation, reading: Stance & { readonly everything: boolean }): Values;
   /** Corrects what a state of bpg's is taken to own. */
-  inherit(owned: Ownership, prior: Values, config: Values): Ownership;
+  inherit(owned: Ownership, prior: KnownValues, config: Values): Ownership;
   /** The inputs that Proxmox takes only when the guest is made. */
-  creationInputs(planned: Values, prior: Values, data: PrivateData): CreationInput[];
+  creationInputs(planned: Values, prior: KnownValues, data: PrivateData): CreationInput[];
   prepare?(change: Change, translated: Translated, report: Reporter): void;
   /** Makes unknown what the update changes on its own account. */
   forecast(planned: Values, config: Values, forecast: Forecast): Values;
@@ -55,13 +58,13 @@ export interface BpgGuest
 
 /** Seconds as a deadline that a timer can hold. */
 export function deadline(values: Values, ...names: string[]): number {
-  const total = names.reduce((sum, name) => sum + (numberAt(values, name) || 1800), 0);
+  const total = names.reduce((sum, name) => sum + (numberIfKnown(values, name) || 1800), 0);
   return Math.min(total * 1000, 2 ** 31 - 1);
 }
 
 export function bpgDialect(bpg: BpgGuest): GuestDialect {
   const { kind, attributes, description, wantsAddresses } = bpg;
-  const inherit = (prior: Values, data: PrivateData, config: Values): Ownership => {
+  const inherit = (prior: KnownValues, data: PrivateData, config: Values): Ownership => {
     // A state with no clone block, under a configuration with one, comes from bpg's import.
     if (data.imported || (isClone(config) && !isClone(prior))) return {};
     return bpg.inherit(ownershipOf(intentOf(bpg, translated(prior, { prior, data })).desired), prior, config);
@@ -74,7 +77,7 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
     const planned = config ? { ...translation.planned, ...placement(config, prior, data) } : values;
     return { ...translation, planned, prior, stance };
   };
-  const read = (observation: Observation, prior: Values, data: PrivateData, everything: boolean): Values => {
+  const read = (observation: Observation, prior: KnownValues, data: PrivateData, everything: boolean): Values => {
     const { guest } = observation;
     const config = { ...guest.config, ...(guest.parts.pool && { pool: guest.parts.pool }), ...bpg.standIns?.(guest) };
     const reading = {
@@ -93,7 +96,8 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
       reading,
     );
   };
-  const describe = (guest: Guest): Values => read({ guest }, defaultsOf(attributes), { imported: true }, true);
+  const describe = (guest: Guest): Values =>
+    read({ guest }, unknownAsNull(defaultsOf(attributes)), { imported: true }, true);
   return {
     ...{ kind, attributes, description, wantsAddresses, inherit, describe },
     foreseen: ["id", "vm_id", "node_name", "started", "template", "clone", ...bpg.foreseen],
@@ -147,7 +151,7 @@ function isClone(values: Values | null): boolean {
   return !isUnset(values?.clone);
 }
 
-function originOf(data: PrivateData, values: Values, prior: Values | null): Stance["origin"] {
+function originOf(data: PrivateData, values: Values, prior: KnownValues | null): Stance["origin"] {
   if (data.imported) return "imported";
   return isClone(values) || isClone(prior) ? "cloned" : "created";
 }
@@ -163,21 +167,21 @@ function withDefaults(attributes: Attributes, state: Values): Values {
 
 /** Old configurations ask for a free VMID with -1. */
 function vmIdOf(config: Values): number | undefined {
-  const vmId = numberAt(config, "vm_id");
+  const vmId = numberIfKnown(config, "vm_id");
   return vmId === -1 ? undefined : vmId;
 }
 
-function identity(config: Values, prior: Values | null): Values {
+function identity(config: Values, prior: KnownValues | null): Values {
   const vm_id = isUnknown(config.vm_id) ? UNKNOWN : (vmIdOf(config) ?? prior?.vm_id ?? UNKNOWN);
   return { id: prior?.id ?? UNKNOWN, vm_id };
 }
 
-function isAnotherId(config: Values, prior: Values): boolean {
+function isAnotherId(config: Values, prior: KnownValues): boolean {
   return isUnknown(config.vm_id) || (vmIdOf(config) ?? Number(prior.id)) !== Number(prior.id);
 }
 
 /** A clone stays one when its block is deleted, and a template has no power state to change. */
-function lasting(planned: Values, prior: Values): Values {
+function lasting(planned: Values, prior: KnownValues): Values {
   return {
     ...(!isClone(planned) && { clone: prior.clone ?? [] }),
     ...(planned.template === true && prior.template === true && { started: prior.started ?? null }),
@@ -185,13 +189,13 @@ function lasting(planned: Values, prior: Values): Values {
 }
 
 /** A guest that someone else moved stays where it is, unless `migrate` is set or `node_name` is edited. */
-function placement(config: Values, prior: Values | null, { home }: PrivateData): Values {
+function placement(config: Values, prior: KnownValues | null, { home }: PrivateData): Values {
   const stays =
-    prior && config.migrate !== true && !isUnknown(config.migrate) && textAt(config, "node_name")?.trim() === home;
+    prior && config.migrate !== true && !isUnknown(config.migrate) && textIfKnown(config, "node_name")?.trim() === home;
   return stays ? { node_name: prior.node_name ?? null } : {};
 }
 
-function cloneInputs(planned: Values, prior: Values): CreationInput[] {
+function cloneInputs(planned: Values, prior: KnownValues): CreationInput[] {
   const [before, after] = [blockOf(prior, "clone"), blockOf(planned, "clone")];
   if (isUnknown(planned.clone)) return before ? [creationInput(["clone"], prior.clone, UNKNOWN, "replace")] : [];
   const input = (name: string, onChange?: "replace"): CreationInput =>
@@ -204,15 +208,15 @@ function sourceOf(values: Values, vague: boolean): SourceSpec | Unknown {
   if (vague || !isKnown(values.clone)) return UNKNOWN;
   if (!clone) return { type: "blank" };
   const linked = clone.full === false;
-  const storage = (!linked && textAt(clone, "datastore_id")?.trim()) || undefined;
-  return { type: "clone", vmId: numberAt(clone, "vm_id"), linked, storage, path: ["clone"] };
+  const storage = (!linked && textIfKnown(clone, "datastore_id")?.trim()) || undefined;
+  return { type: "clone", vmId: numberIfKnown(clone, "vm_id"), linked, storage, path: ["clone"] };
 }
 
 function intentOf(bpg: BpgGuest, translated: Translated): Intent {
   const { planned, stance, vague } = translated;
   const { pool, template, ...keys }: Wishes = translated.keys;
-  const [node, named] = [planned, stance.root].map((values) => textAt(values, "node_name")?.trim());
-  const started = flagAt(planned, "started");
+  const [node, named] = [planned, stance.root].map((values) => textIfKnown(values, "node_name")?.trim());
+  const started = flagIfKnown(planned, "started");
   const intent: Intent = {
     kind: bpg.kind,
     desired: {
@@ -244,7 +248,7 @@ function intentOf(bpg: BpgGuest, translated: Translated): Intent {
 }
 
 function warnOfMove({ config, planned }: Change, guest: Guest, report: Reporter): void {
-  const named = textAt(config, "node_name")?.trim();
+  const named = textIfKnown(config, "node_name")?.trim();
   if (named === undefined || named === guest.node || planned.node_name !== guest.node) return;
   const detail = `${label(guest)} was moved from ${named} to ${guest.node}, and stays there. To move it back, set migrate = true.`;
   report.warn(`A ${noun(guest.kind)} is not on its node_name`, detail, ["node_name"]);

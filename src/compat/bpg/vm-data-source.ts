@@ -1,7 +1,7 @@
 /** bpg has a data source of the same name as Drover's `proxmox_vm`. One type takes both spellings. */
 import type { DataSource } from "../../resources/connection.ts";
 import { type Attribute, nestedAttributes, text, types } from "../../schema/attributes.ts";
-import { isValues, textAt, type Values } from "../../schema/values.ts";
+import { isValues, textAt, unknownAsNull, type Values } from "../../schema/values.ts";
 import { vm2DataSource as bpg } from "./experimental/vm2.ts";
 
 const ARGUMENTS = ["id", "node_name", "timeouts"];
@@ -54,7 +54,10 @@ export function inBothSpellings(native: DataSource): DataSource {
       const id = textAt(config, "id");
       if (id === undefined) return native.read(config, op);
       const found = await native.read({ ...config, vm_id: Number(id) }, op);
-      return merged(found, await bpg.read({ ...config, id: Number(id), node_name: found.current_node ?? null }, op));
+      return merged(
+        found,
+        await bpg.read({ ...config, id: Number(id), node_name: unknownAsNull(found.current_node ?? null) }, op),
+      );
     },
   };
 }

@@ -7,7 +7,7 @@ import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { payloadOf, store, upload } from "../../resources/files/transfer.ts";
 import { matching } from "../../resources/matching.ts";
 import { type Field, type StateOf, text } from "../../schema/attributes.ts";
-import { textAt } from "../../schema/values.ts";
+import { textIfKnown } from "../../schema/values.ts";
 import { legacyVolumeId, placeFor, telmate, telmatePlace } from "./shared.ts";
 
 const part = (file: string): Field<string | null> => text(`The text of \`${file}\`.`, { replace: true });
@@ -39,7 +39,7 @@ const oneFile = defineResource({
   legacy: true,
 
   async plan(change, op) {
-    const name = textAt(change.config, "name");
+    const name = textIfKnown(change.config, "name");
     if (!change.prior) await planId(change, op, telmate, "iso", name && fileName(name));
   },
 

@@ -26,7 +26,15 @@ import { serverCanUnpack, store, type Transfer, transferring } from "../../resou
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { flagAt, isKnown, numberAt, textAt, type Values } from "../../schema/values.ts";
+import {
+  flagIfKnown,
+  isKnown,
+  type KnownValues,
+  numberAt,
+  textAt,
+  textIfKnown,
+  type Values,
+} from "../../schema/values.ts";
 import { bpg, fetchClaim, fetched, importer, validateChecksum } from "./shared.ts";
 
 const CONTENTS = Object.keys(ENDINGS);
@@ -76,7 +84,7 @@ const oneFile = defineResource({
         config.checksum === null ? "checksum" : "checksum_algorithm",
       ]);
     }
-    const [content, name] = [textAt(config, "content_type"), textAt(config, "file_name")];
+    const [content, name] = [textIfKnown(config, "content_type"), textIfKnown(config, "file_name")];
     const fault = content && name && endingFault(content, name.trim());
     if (fault) report.error("Invalid file_name", fault, ["file_name"]);
   },
@@ -86,7 +94,7 @@ const oneFile = defineResource({
     warnOfLoggedUrl(sourceOf(change.config), op);
     const name = nameOf(change.config);
     if (name) change.planned = { ...change.planned, file_name: name };
-    await planId(change, op, bpg, textAt(change.config, "content_type"), name && serverName(name));
+    await planId(change, op, bpg, textIfKnown(change.config, "content_type"), name && serverName(name));
   },
 
   create: ({ wanted }, op) =>
@@ -113,19 +121,19 @@ export const downloadFile: Resource = newBeforeOld(bpg, oneFile);
 
 function sourceOf(values: Values): Source {
   return {
-    location: textAt(values, "url") ?? "",
+    location: textIfKnown(values, "url") ?? "",
     at: ["url"],
-    downloadBy: textAt(values, "download_by"),
-    checksum: parseChecksum(textAt(values, "checksum") ?? ""),
-    compression: textAt(values, "decompression_algorithm") as Compression | undefined,
-    trust: { insecure: flagAt(values, "verify") === false },
+    downloadBy: textIfKnown(values, "download_by"),
+    checksum: parseChecksum(textIfKnown(values, "checksum") ?? ""),
+    compression: textIfKnown(values, "decompression_algorithm") as Compression | undefined,
+    trust: { insecure: flagIfKnown(values, "verify") === false },
   };
 }
 
 /** The name, where the configuration alone tells it. */
 function nameOf(config: Values): string | undefined {
-  if (config.file_name !== null) return textAt(config, "file_name");
-  const [url, content] = [textAt(config, "url"), textAt(config, "content_type")];
+  if (config.file_name !== null) return textIfKnown(config, "file_name");
+  const [url, content] = [textIfKnown(config, "url"), textIfKnown(config, "content_type")];
   if (!url || !content || !isKnown(config.decompression_algorithm)) return undefined;
   const name = config.decompression_algorithm ? unpackedName(baseName(url)) : baseName(url);
   return endingFault(content, name) ? undefined : name;
@@ -144,7 +152,7 @@ async function askName(wanted: StateOf<typeof attributes>, source: Source, trans
   );
 }
 
-async function planUpdate(change: Change, prior: Values, op: Operation<Connection | undefined>): Promise<void> {
+async function planUpdate(change: Change, prior: KnownValues, op: Operation<Connection | undefined>): Promise<void> {
   if (prior.url === null) adoptSource(change, SOURCE);
   if (change.replace.length > 0 || change.planned.overwrite !== true) return;
   const drift = sizeDrift(prior, op);

@@ -12,7 +12,17 @@ import { firstBytes, localPath, type Staged, withStaged } from "../../resources/
 import { claim, type Payload, payloadOf, type Transfer, transferring, upload } from "../../resources/files/transfer.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { isKnown, isList, numberAt, textAt, type Values, valueAt } from "../../schema/values.ts";
+import {
+  isKnown,
+  isList,
+  type KnownValues,
+  numberAt,
+  numberIfKnown,
+  textAt,
+  textIfKnown,
+  type Values,
+  valueAt,
+} from "../../schema/values.ts";
 import { attributes, CONTENTS, type File } from "./file-attributes.ts";
 import { writeOverSsh } from "./over-ssh.ts";
 import { bpg, importer } from "./shared.ts";
@@ -34,7 +44,10 @@ const oneFile = defineResource({
         "source_file",
       ]);
     }
-    const [data, resize] = [textAt(config, "source_raw", 0, "data"), numberAt(config, "source_raw", 0, "resize")];
+    const [data, resize] = [
+      textIfKnown(config, "source_raw", 0, "data"),
+      numberIfKnown(config, "source_raw", 0, "resize"),
+    ];
     if (data && resize && Buffer.byteLength(data) > resize) {
       report.error("Invalid source_raw.resize", `The data has ${Buffer.byteLength(data)} bytes, more than ${resize}.`, [
         "source_raw",
@@ -97,12 +110,12 @@ function sourcesOf(values: Values): number {
 
 /** Either part is undefined while what it depends on is unknown. */
 function targetOf(config: Values): { content?: string; name?: string } {
-  const path = textAt(config, "source_file", 0, "path");
-  const rawName = textAt(config, "source_raw", 0, "file_name");
+  const path = textIfKnown(config, "source_file", 0, "path");
+  const rawName = textIfKnown(config, "source_raw", 0, "file_name");
   const renamed = valueAt(config, "source_file", 0, "file_name");
   const original = rawName ?? (path && baseName(path));
-  const given = renamed ? textAt(renamed) : original;
-  const content = config.content_type ? textAt(config, "content_type") : original && guessContent(original.trim());
+  const given = renamed ? textIfKnown(renamed) : original;
+  const content = config.content_type ? textIfKnown(config, "content_type") : original && guessContent(original.trim());
   if (given === undefined || !content) return { content };
   const at = [rawName === undefined ? "source_file" : "source_raw", 0, "file_name"];
   const fault =
@@ -173,12 +186,12 @@ function describeSource({ file, size, headers }: Staged): Partial<File> {
   };
 }
 
-async function planUpdate(change: Change, prior: Values, op: Planning): Promise<void> {
+async function planUpdate(change: Change, prior: KnownValues, op: Planning): Promise<void> {
   if (sourcesOf(prior) === 0 && targetOf(change.config).name === prior.file_name) {
     adoptSource(change, [...SOURCES, "file_mode"]);
     if (valueAt(change.config, "source_raw", 0)) requireRoute(textAt(prior, "content_type") ?? "", op);
   }
-  const path = textAt(change.planned, "source_file", 0, "path");
+  const path = textIfKnown(change.planned, "source_file", 0, "path");
   if (change.replace.length > 0 || !path || isUrl(path)) return;
   // The time says nothing: every fresh checkout has a new one. A file that is not here now changes nothing either.
   const found = statSync(localPath(path), { throwIfNoEntry: false });

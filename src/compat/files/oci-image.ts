@@ -8,7 +8,7 @@ import { serverFetch, store, transferring } from "../../resources/files/transfer
 import { requireVersion } from "../../resources/generic/versions.ts";
 import { matching } from "../../resources/matching.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
-import { textAt, type Values } from "../../schema/values.ts";
+import { textIfKnown, type Values } from "../../schema/values.ts";
 import { bpg, fetchClaim, fetched, importer } from "./shared.ts";
 
 const checkReference = matching(/^[a-z\d][\w.:/-]*:\w[\w.-]{0,127}$/i, "an image with a tag, such as alpine:3.22");
@@ -67,7 +67,7 @@ const oneFile = defineResource({
 export const ociImage: Resource = newBeforeOld(bpg, oneFile);
 
 function nameOf(config: Values): string | undefined {
-  if (config.file_name !== null) return textAt(config, "file_name");
-  const reference = textAt(config, "reference");
+  if (config.file_name !== null) return textIfKnown(config, "file_name");
+  const reference = textIfKnown(config, "reference");
   return reference && `${baseName(reference).replaceAll(":", "_")}.tar`;
 }

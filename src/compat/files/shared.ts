@@ -7,7 +7,7 @@ import type { Claim } from "../../resources/files/transfer.ts";
 import { flag, integer, text } from "../../schema/attributes.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Operation } from "../../schema/resource.ts";
-import { textAt, type Values } from "../../schema/values.ts";
+import { type KnownValues, textIfKnown, type Values } from "../../schema/values.ts";
 
 export const bpg: Spelling = { node: "node_name", storage: "datastore_id" };
 export const telmate: Spelling = { node: "pve_node", storage: "storage" };
@@ -33,17 +33,17 @@ export const fetched = {
 };
 
 export function validateChecksum(config: Values, report: Reporter): void {
-  const checksum = textAt(config, "checksum");
-  const fault = checksum && checksumFault(checksum, textAt(config, "checksum_algorithm"));
+  const checksum = textIfKnown(config, "checksum");
+  const fault = checksum && checksumFault(checksum, textIfKnown(config, "checksum_algorithm"));
   if (fault) report.error("Invalid checksum", fault, ["checksum"]);
 }
 
 export function placeFor(values: Values, names: Spelling, content: string, name: string): Place {
-  const [node = "", storage] = [names.node, names.storage].map((key) => textAt(values, key)?.trim());
+  const [node = "", storage] = [names.node, names.storage].map((key) => textIfKnown(values, key)?.trim());
   return { node, id: `${storage}:${content}/${serverName(name)}` };
 }
 
-export function fetchClaim(wanted: Values, content: string, name: string): Claim {
+export function fetchClaim(wanted: KnownValues, content: string, name: string): Claim {
   const place = placeFor(wanted, bpg, content, name);
   const remedy = `Import it with the ID ${place.node}/${place.id}, or set overwrite_unmanaged = true.`;
   return {

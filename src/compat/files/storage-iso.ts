@@ -9,7 +9,7 @@ import { withStaged } from "../../resources/files/staging.ts";
 import { store, transferring } from "../../resources/files/transfer.ts";
 import { type Field, object, type StateOf, text } from "../../schema/attributes.ts";
 import { durationFault, parseDuration } from "../../schema/duration.ts";
-import { textAt } from "../../schema/values.ts";
+import { textIfKnown } from "../../schema/values.ts";
 import { importer, legacyVolumeId, placeFor, telmate, telmatePlace, validateChecksum } from "./shared.ts";
 
 const limit = (description: string): Field<string | null> => text(description, { check: durationFault });
@@ -48,7 +48,7 @@ const oneFile = defineResource({
   validate: validateChecksum,
 
   async plan(change, op) {
-    const name = textAt(change.config, "filename");
+    const name = textIfKnown(change.config, "filename");
     if (!change.prior) await planId(change, op, telmate, "iso", name && serverName(name));
     else if (!change.prior.url) adoptSource(change, ["url", "checksum", "checksum_algorithm"]);
   },

@@ -7,14 +7,14 @@ import type { ClientSettings } from "../../pve/client/settings.ts";
 import type { Connection } from "../../resources/connection.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Host } from "../../schema/resource.ts";
-import { flagAt, numberAt, type Values } from "../../schema/values.ts";
+import { flagAt, type KnownValues, numberAt } from "../../schema/values.ts";
 import { type Family, type Target, targetsOf } from "./endpoint.ts";
 import { loginOf, secretOf } from "./login.ts";
 import { headersOf, insecureName, proxyOf, trustOf } from "./network.ts";
 import { rank, refuse, type Setting, Sources } from "./sources.ts";
 import { shellOf } from "./ssh.ts";
 
-export function configure(config: Values, host: Host, report: Reporter): Connection {
+export function configure(config: KnownValues, host: Host, report: Reporter): Connection {
   const sources = new Sources(config, host.env);
   const settings = settingsOf(sources, host, report);
   const directory = sources.get("tmp_dir");
@@ -103,7 +103,7 @@ function logOf(sources: Sources, host: Host): (line: string) => void {
   };
 }
 
-function randomRange(config: Values): Connection["randomVmIds"] {
+function randomRange(config: KnownValues): Connection["randomVmIds"] {
   if (!flagAt(config, "random_vm_ids")) return undefined;
   const start = numberAt(config, "random_vm_id_start") ?? 10_000;
   const end = numberAt(config, "random_vm_id_end") ?? 99_999;

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Host } from "../../schema/resource.ts";
-import { formatPath, isList, type Path, type Values, valueAt } from "../../schema/values.ts";
+import { formatPath, isList, type KnownValues, type Path, valueAt } from "../../schema/values.ts";
 
 /** A value, and where the user put it. */
 export interface Setting {
@@ -26,7 +26,7 @@ const IRREGULAR: Readonly<Record<string, readonly string[]>> = {
 /** The provider's arguments, and behind them the variables. An empty value counts as none. */
 export class Sources {
   constructor(
-    readonly config: Values,
+    readonly config: KnownValues,
     readonly env: Host["env"],
   ) {}
 

@@ -2,7 +2,7 @@
 import type { Connection, Resource } from "../../resources/connection.ts";
 import { type Attributes, nestedAttributes, types } from "../../schema/attributes.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
-import { equal, isList, isValues, type Value, type Values } from "../../schema/values.ts";
+import { equal, isList, isValues, type KnownValues, type Value, type Values } from "../../schema/values.ts";
 
 /** One way in which a release differs. Each function gives only the attributes that it changes. */
 export interface Difference {
@@ -48,10 +48,14 @@ export class View {
     return this.differences.reduce((all, each) => declareWithin(all, each, each.within ?? []), present);
   }
 
+  toPresent(old: KnownValues): KnownValues;
+  toPresent(old: Values): Values;
   toPresent(old: Values): Values {
     return this.#patch(old, null, (each) => (block, _, index) => each.toPresent?.(block, index));
   }
 
+  configToPresent(old: KnownValues): KnownValues;
+  configToPresent(old: Values): Values;
   configToPresent(old: Values): Values {
     const omitted = (block: Values, defaults: Values = {}): Values =>
       Object.fromEntries(Object.entries(defaults).filter(([name]) => block[name] === null));

@@ -1,6 +1,6 @@
 import { type Field, object, text } from "../../schema/attributes.ts";
 import { durationFault, parseDuration } from "../../schema/duration.ts";
-import { textAt, type Value } from "../../schema/values.ts";
+import { textIfKnown, type Value } from "../../schema/values.ts";
 
 const limit = (what: string): Field<string | null> =>
   text(`How long ${what} may take, such as \`5m\`.`, { check: durationFault });
@@ -19,5 +19,5 @@ export const timeouts = object(
 
 /** The milliseconds that a `timeouts` block allows an operation, if it says. */
 export function timeoutOf(block: Value, operation: "create" | "read" | "update" | "delete"): number | undefined {
-  return parseDuration(textAt(block, operation) ?? textAt(block, "default") ?? "");
+  return parseDuration(textIfKnown(block, operation) ?? textIfKnown(block, "default") ?? "");
 }

@@ -5,6 +5,7 @@ import {
   equal,
   isList,
   isValues,
+  type KnownValues,
   mapValues,
   type Path,
   UNKNOWN,
@@ -19,7 +20,7 @@ interface Rules {
 }
 
 /** The plan that follows from the declarations alone. */
-export function planChange(attributes: Attributes, legacy: boolean, prior: Values | null, config: Values): Change {
+export function planChange(attributes: Attributes, legacy: boolean, prior: KnownValues | null, config: Values): Change {
   const quiet = planObject(attributes, prior, config, { legacy, changing: false });
   if (prior === null || equal(quiet, prior)) return { prior, config, planned: quiet, replace: [] };
   const planned = planObject(attributes, prior, config, { legacy, changing: true });

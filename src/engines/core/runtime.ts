@@ -11,7 +11,16 @@ import type {
   ProviderType,
   ResourceType,
 } from "../../schema/resource.ts";
-import { equal, isKnown, type Path, UNKNOWN, unknownAsNull, type Values, withValue } from "../../schema/values.ts";
+import {
+  equal,
+  isKnown,
+  type KnownValues,
+  type Path,
+  UNKNOWN,
+  unknownAsNull,
+  type Values,
+  withValue,
+} from "../../schema/values.ts";
 import { planChange } from "./plan.ts";
 import { noteAnnounced, notePlannedConfig, noteSuccessor, takePlanNotes } from "./plan-notes.ts";
 import { redact, secretsOf } from "./secrets.ts";
@@ -35,14 +44,14 @@ export interface Call {
   readonly signal?: AbortSignal;
 }
 
-export interface Outcome {
+export interface Outcome<S extends Values = KnownValues> {
   /** Null when there is no such resource. Beside an error, it is what must still be saved. */
-  readonly state: Values | null;
+  readonly state: S | null;
   readonly private: Values;
   readonly diagnostics: readonly Diagnostic[];
 }
 
-export interface PlanOutcome extends Outcome {
+export interface PlanOutcome extends Outcome<Values> {
   readonly replace: readonly Path[];
   readonly announced?: readonly string[];
 }
@@ -53,7 +62,7 @@ export function failed(diagnostics: readonly Diagnostic[]): boolean {
 
 /** What a call has under way. `state` is what it answers should it throw. */
 interface Work {
-  state: Values | null;
+  state: KnownValues | null;
   readonly op: Operation<undefined>;
   /** Names values whose secrets must not reach a diagnostic. */
   hide(attributes: Attributes, ...values: (Values | null)[]): void;
@@ -111,7 +120,7 @@ export class Runtime<P = unknown> {
     return outcome.diagnostics;
   }
 
-  upgrade(name: string, stored: Values, version: number): Promise<Outcome> {
+  upgrade(name: string, stored: KnownValues, version: number): Promise<Outcome> {
     return this.#run({}, null, async () => {
       const type = await this.resource(name);
       if (version > (type.version ?? 0)) {
@@ -137,7 +146,7 @@ export class Runtime<P = unknown> {
   }
 
   /** A null configuration plans a destroy. */
-  async plan(name: string, prior: Values | null, config: Values | null, call: Call = {}): Promise<PlanOutcome> {
+  async plan(name: string, prior: KnownValues | null, config: Values | null, call: Call = {}): Promise<PlanOutcome> {
     let change: Change | undefined;
     let announced: readonly string[] | undefined;
     const outcome = await this.#run(call, null, async (work) => {
@@ -167,7 +176,13 @@ export class Runtime<P = unknown> {
   }
 
   /** Creates when `prior` is null, and updates otherwise. */
-  async apply(name: string, prior: Values | null, planned: Values, written: Values, call: Call = {}): Promise<Outcome> {
+  async apply(
+    name: string,
+    prior: KnownValues | null,
+    planned: Values,
+    written: Values,
+    call: Call = {},
+  ): Promise<Outcome> {
     const outcome = await this.#run(call, prior, async (work) => {
       const notes = takePlanNotes(work.op);
       const type = await this.resource(name);
@@ -190,8 +205,8 @@ export class Runtime<P = unknown> {
     return !prior && outcome.state && call.halfMade ? advise(outcome, call.halfMade) : outcome;
   }
 
-  delete(name: string, prior: Values, call: Call = {}): Promise<Outcome> {
-    return this.#run(call, prior, async (work) => {
+  delete(name: string, prior: KnownValues, call: Call = {}): Promise<Outcome> {
+    return this.#run<KnownValues>(call, prior, async (work) => {
       const type = await this.resource(name);
       work.hide(type.attributes, prior);
       const op = this.#connected(work.op);
@@ -205,7 +220,7 @@ export class Runtime<P = unknown> {
     });
   }
 
-  read(name: string, prior: Values, call: Call = {}): Promise<Outcome> {
+  read(name: string, prior: KnownValues, call: Call = {}): Promise<Outcome> {
     return this.#run(call, prior, async (work) => {
       if (this.#configured === undefined) return prior;
       const type = await this.resource(name);
@@ -261,7 +276,11 @@ export class Runtime<P = unknown> {
     );
   }
 
-  async #run(call: Call, fallback: Values | null, body: (work: Work) => Promise<Values | null>): Promise<Outcome> {
+  async #run<S extends Values = KnownValues>(
+    call: Call,
+    fallback: KnownValues | null,
+    body: (work: Work) => Promise<S | null>,
+  ): Promise<Outcome<S | KnownValues>> {
     const diagnostics: Diagnostic[] = [];
     const store = new PrivateStore(call.private);
     const hidden: (() => string[])[] = [];
@@ -279,13 +298,12 @@ export class Runtime<P = unknown> {
     const hide: Work["hide"] = (attributes, ...all) =>
       void hidden.push(() => all.flatMap((each) => secretsOf(attributes, each)));
     const work: Work = { state: fallback, op, hide };
-    try {
-      work.state = await body(work);
-    } catch (error) {
+    const state = await body(work).catch((error: unknown) => {
       diagnostics.push(diagnose(error));
-    }
+      return work.state;
+    });
     const shown = diagnostics.map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
-    return { state: work.state, private: store.values, diagnostics: shown };
+    return { state, private: store.values, diagnostics: shown };
   }
 }
 
@@ -315,7 +333,7 @@ function withProvider<P>(op: Operation<unknown>, provider: P): Operation<P> {
   return Object.assign(op, { provider });
 }
 
-function withDefaults(attributes: Attributes, config: Values): Values {
+function withDefaults(attributes: Attributes, config: Values): KnownValues {
   return unknownAsNull(planChange(attributes, false, null, config).planned);
 }
 

@@ -5,6 +5,8 @@ import {
   isList,
   isUnknown,
   isValues,
+  type KnownValue,
+  type KnownValues,
   mapValues,
   type Value,
   type Values,
@@ -15,7 +17,7 @@ import {
 export type Loose = Readonly<Record<string, Value | undefined>>;
 
 /** Fits stored or returned values to a schema: strangers go, missing attributes take their defaults, scalars are coerced. */
-export function conform(attributes: Attributes, values: Loose): Values {
+export function conform(attributes: Attributes, values: Loose): KnownValues {
   return mapValues(attributes, (attribute, name) => {
     const value = values[name];
     if (attribute.writeOnly) return null;
@@ -25,7 +27,7 @@ export function conform(attributes: Attributes, values: Loose): Values {
   });
 }
 
-function conformType(type: Type, value: Value): Value {
+function conformType(type: Type, value: Value): KnownValue {
   if (value === null || isUnknown(value)) return null;
   switch (type.kind) {
     case "object":
@@ -45,12 +47,12 @@ function conformType(type: Type, value: Value): Value {
 }
 
 /** The result of an apply: the plan, with each unknown taken from what the resource returned. */
-export function resolve(attributes: Attributes, planned: Values, result: Loose): Values {
+export function resolve(attributes: Attributes, planned: Values, result: Loose): KnownValues {
   return mapValues(attributes, ({ type }, name) => resolveType(type, planned[name] ?? null, result[name] ?? null));
 }
 
-function resolveType(type: Type, planned: Value, result: Value): Value {
-  if (isKnown(planned)) return planned;
+function resolveType(type: Type, planned: Value, result: Value): KnownValue {
+  if (isKnown(planned)) return planned as KnownValue;
   if (type.kind === "object" && isValues(planned))
     return resolve(type.attributes, planned, isValues(result) ? result : {});
   if (type.kind === "map" && isValues(planned)) {
@@ -63,13 +65,18 @@ function resolveType(type: Type, planned: Value, result: Value): Value {
 }
 
 /** The result of a read. What was not read carries over, and what means the same keeps the user's spelling. */
-export function refresh(attributes: Attributes, legacy: boolean, prior: Values, fresh: Loose): Values {
+export function refresh(attributes: Attributes, legacy: boolean, prior: KnownValues, fresh: Loose): KnownValues {
   return mapValues(attributes, (attribute, name) =>
     refreshAttribute(attribute, legacy, prior[name] ?? null, fresh[name]),
   );
 }
 
-function refreshAttribute(attribute: Attribute, legacy: boolean, prior: Value, fresh: Value | undefined): Value {
+function refreshAttribute(
+  attribute: Attribute,
+  legacy: boolean,
+  prior: KnownValue,
+  fresh: Value | undefined,
+): KnownValue {
   if (attribute.writeOnly) return null;
   if (fresh === undefined) return prior ?? emptyValue(attribute);
   const value = refreshType(attribute.type, legacy, prior, fresh) ?? emptyValue(attribute);
@@ -77,7 +84,7 @@ function refreshAttribute(attribute: Attribute, legacy: boolean, prior: Value, f
   return bothUnset || sameMeaning(attribute, prior, value) ? prior : value;
 }
 
-function refreshType(type: Type, legacy: boolean, prior: Value, fresh: Value): Value {
+function refreshType(type: Type, legacy: boolean, prior: KnownValue, fresh: Value): KnownValue {
   if (type.kind === "object" && isValues(fresh) && isValues(prior))
     return refresh(type.attributes, legacy, prior, fresh);
   if (type.kind === "map" && isValues(fresh)) {

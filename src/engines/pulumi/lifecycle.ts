@@ -1,6 +1,6 @@
 import type { JsonObject } from "@bufbuild/protobuf";
 import { type Diagnostic, Problem } from "../../schema/diagnostics.ts";
-import { equal, isKnown, type Path, type Values, valueAt } from "../../schema/values.ts";
+import { equal, isKnown, type KnownValues, type Path, type Values, valueAt } from "../../schema/values.ts";
 import { type Call, failed, type Outcome } from "../core/runtime.ts";
 import type {
   CheckRequest,
@@ -33,7 +33,7 @@ interface Step {
 interface Planned {
   readonly prior: Restored;
   readonly config: Values;
-  readonly planned: Stored;
+  readonly planned: Stored<Values>;
   readonly replace: readonly Path[];
   readonly diagnostics: readonly Diagnostic[];
   readonly announced?: readonly string[];
@@ -228,7 +228,10 @@ export class Lifecycle {
     };
   }
 
-  async #settled<O extends Outcome>({ report }: Step, work: Promise<O>): Promise<O & Stored> {
+  async #settled<O extends Outcome<Values>>(
+    { report }: Step,
+    work: Promise<O>,
+  ): Promise<O & { state: NonNullable<O["state"]> }> {
     const outcome = await work;
     await report.settle(outcome.diagnostics);
     return { ...outcome, state: outcome.state ?? {} };
@@ -278,7 +281,7 @@ export class Lifecycle {
 }
 
 /** The changes to what the program sets. Outputs are named only when they are all that changes, as `status` may be. */
-function worthShowing({ shape, type }: Target, prior: Values, planned: Values): Difference[] {
+function worthShowing({ shape, type }: Target, prior: KnownValues, planned: Values): Difference[] {
   const after = toOutputs(shape, planned);
   const all = differences(shape, toOutputs(shape, prior), after, type.legacy ?? false);
   const isVolatile = ({ path }: Difference): boolean => Boolean(shape.byName.get(String(path[0]))?.attribute.volatile);

@@ -3,10 +3,12 @@ import { Problem } from "../../schema/diagnostics.ts";
 import {
   flagAt,
   isValues,
+  type KnownValue,
+  type KnownValues,
   numberAt,
   textAt,
+  textIfKnown,
   unknownAsNull,
-  type Value,
   type Values,
   valueAt,
 } from "../../schema/values.ts";
@@ -21,8 +23,8 @@ import { type Bag, pack } from "./wire.ts";
 export const RESERVED = "__drover";
 
 /** What a stack holds for a resource, in the runtime's terms. */
-export interface Stored {
-  readonly state: Values;
+export interface Stored<S = KnownValues> {
+  readonly state: S;
   readonly private: Values;
   /** Its creation failed part way. The engine's own note of that does not survive a refresh. */
   readonly unfinished?: boolean;
@@ -35,7 +37,7 @@ export interface Restored extends Stored {
   readonly outdated: boolean;
 }
 
-export function store({ member, type, shape }: Target, stored: Stored, sources: readonly Bag[]): JsonObject {
+export function store({ member, type, shape }: Target, stored: Stored<Values>, sources: readonly Bag[]): JsonObject {
   const { values, secrets } = withSecrets(shape, toOutputs(shape, stored.state), sources);
   const note = JSON.stringify({
     type: member.type,
@@ -63,7 +65,7 @@ export async function restore(
   const moved = writer !== member.type && !member.twins.includes(writer);
   const source = moved ? await runtime.resource(writer) : type;
   const version = numberAt(note, "version") ?? Number(textAt(parse(outputs, "__meta"), "schema_version") ?? 0);
-  const state = { id, ...toState(moved ? resourceShape(source, member) : target.shape, outputs) };
+  const state = unknownAsNull({ id, ...toState(moved ? resourceShape(source, member) : target.shape, outputs) });
   const held = valueAt(note, "private");
   const call = { private: isValues(held) ? held : {} };
 
@@ -91,9 +93,9 @@ function isRespelled(shape: Shape, outputs: Values): boolean {
   return Object.keys(outputs).some(stranger);
 }
 
-function parse(outputs: Values, name: string): Value {
+function parse(outputs: Values, name: string): KnownValue {
   try {
-    return JSON.parse(textAt(outputs, name) ?? "null");
+    return JSON.parse(textIfKnown(outputs, name) ?? "null");
   } catch {
     throw new Problem(
       `The output ${name} in the stack is not JSON`,
@@ -115,7 +117,7 @@ async function likeliestWriter({ runtime }: Plugin, { member }: Target, outputs:
 }
 
 /** Pulumi's ID. Programs written for the bridge expect the `id` attribute there. */
-export function idOf({ member, type }: Target, state: Values): string {
+export function idOf({ member, type }: Target, state: KnownValues): string {
   const attribute = String(textAt(state, "id") ?? numberAt(state, "id") ?? "");
   const identity = (type.identity ?? []).map((name) => state[name] ?? "").join("/");
   return (member.bridged && attribute) || type.id?.(state) || attribute || identity || member.type;

@@ -129,13 +129,13 @@ function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
   return {
     readResource: (request) =>
       withResource(runtime, request.typeName, async (type, wire) => {
-        const prior = wire.decode(type.attributes, request.state);
+        const prior = wire.decodeState(type.attributes, request.state);
         if (!prior) return { state: request.state };
         return answerOf(type, wire, await runtime.read(request.typeName, prior, callOf(request)));
       }),
     planResourceChange: (request) =>
       withResource(runtime, request.typeName, async (type, wire) => {
-        const prior = wire.decode(type.attributes, request.prior);
+        const prior = wire.decodeState(type.attributes, request.prior);
         const config = wire.decode(type.attributes, request.config);
         const outcome = await runtime.plan(request.typeName, prior, config, callOf(request));
         const replace = outcome.replace.map((path) => encodePath(type.attributes, path));
@@ -143,7 +143,7 @@ function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
       }),
     applyResourceChange: (request) =>
       withResource(runtime, request.typeName, async (type, wire) => {
-        const prior = wire.decode(type.attributes, request.prior);
+        const prior = wire.decodeState(type.attributes, request.prior);
         const config = wire.decode(type.attributes, request.config) ?? {};
         const planned = wire.decode(type.attributes, request.planned);
         const outcome = planned
@@ -167,7 +167,7 @@ interface Answer extends Refusal {
   identity: { data: Packed } | undefined;
 }
 
-function answerOf<P>(type: ResourceType<P>, wire: Wire, outcome: Outcome): Answer {
+function answerOf<P>(type: ResourceType<P>, wire: Wire, outcome: Outcome<Values>): Answer {
   const { state } = outcome;
   const parts = type.identity?.map((name) => state?.[name] ?? null) ?? [];
   const identified = parts.some((part) => part !== null) && isKnown(parts);

@@ -6,6 +6,8 @@ import {
   isList,
   isUnknown,
   isValues,
+  type KnownValue,
+  type KnownValues,
   mapValues,
   UNKNOWN,
   Unknown,
@@ -37,19 +39,24 @@ export class Wire {
     return isValues(value) ? value : null;
   }
 
+  /** The engine never sends a state with an unknown in it. */
+  decodeState(attributes: Attributes, packed: { readonly msgpack: Uint8Array } | undefined): KnownValues | null {
+    return this.decode(attributes, packed) as KnownValues | null;
+  }
+
   encode(attributes: Attributes, values: Values | null): { msgpack: Uint8Array } {
     return { msgpack: encoder.encode(this.#encode({ kind: "object", attributes }, values)) };
   }
 
   /** Reads a state or an identity as the state file holds it. */
-  parse(stored: { readonly json: Uint8Array } | undefined): Values {
+  parse(stored: { readonly json: Uint8Array } | undefined): KnownValues {
     if (!stored?.json.length) {
       throw new Problem("The state is in the format of Terraform 0.11", "Apply once with the previous provider first.");
     }
     const text = Buffer.from(stored.json).toString();
     const keepDigits = (_key: string, value: Value, context?: { source?: string }): Value =>
       typeof value === "number" && context?.source ? this.#number(context.source) : value;
-    const value: unknown = JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
+    const value: KnownValue = JSON.parse(text, /\d{16}/.test(text) ? keepDigits : undefined);
     return isValues(value) ? value : {};
   }
 

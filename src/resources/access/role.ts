@@ -1,5 +1,5 @@
 import { field, flag, text, textList, textSet, types } from "../../schema/attributes.ts";
-import { textsAt } from "../../schema/values.ts";
+import { textsIfKnown } from "../../schema/values.ts";
 import { column, defineObject, legacyId, listDataSource, objectDataSource, requireVersion } from "../generic/index.ts";
 import type { Gate } from "../generic/versions.ts";
 import { checkName } from "./fields.ts";
@@ -32,7 +32,7 @@ export const role = defineObject({
   async plan({ config }, op) {
     const api = op.provider?.client.api(op);
     if (!api) return;
-    for (const privilege of textsAt(config, "privileges") ?? []) {
+    for (const privilege of textsIfKnown(config, "privileges") ?? []) {
       await requireVersion(api, gateOf(privilege), `The privilege ${privilege}`, ["privileges"]);
     }
   },

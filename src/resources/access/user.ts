@@ -2,7 +2,7 @@ import type { Api } from "../../pve/api.ts";
 import { type Codec, field, flag, text, textList, textSet, types } from "../../schema/attributes.ts";
 import { textCodec, trimmedCodec } from "../../schema/codecs.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import type { Values } from "../../schema/values.ts";
+import type { KnownValues, Values } from "../../schema/values.ts";
 import { secretAt, secretChanged, withTwin } from "../../schema/write-only.ts";
 import type { Connection } from "../connection.ts";
 import { column, defineObject, legacyId, listDataSource, objectDataSource } from "../generic/index.ts";
@@ -14,7 +14,7 @@ const keysCodec: Codec<string> = { ...textCodec, normalize: (keys) => keys.repla
 
 const isToken = (api: Api): boolean => api.user.includes("!");
 
-function hasNewPassword(prior: Values, config: Values): boolean {
+function hasNewPassword(prior: KnownValues, config: Values): boolean {
   return Boolean(secretAt(config, "password")) && secretChanged(prior, config, "password");
 }
 

@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { apiPath, type Params } from "../../pve/api.ts";
 import { type Codec, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
-import { textAt } from "../../schema/values.ts";
+import { textIfKnown } from "../../schema/values.ts";
 import { secretAt, withTwin } from "../../schema/write-only.ts";
 import { defineObject, legacyId, textOf, type Write } from "../generic/index.ts";
 import { nodeName, ofNode } from "../node/fields.ts";
@@ -111,8 +111,8 @@ export const customCertificate = defineObject({
   unreadable: ["certificate_chain"],
   attributes,
   validate(config, report) {
-    const certificate = certificateOf(textAt(config, "certificate") ?? "");
-    const key = keyOf(textAt(secretAt(config, "private_key")) ?? "");
+    const certificate = certificateOf(textIfKnown(config, "certificate") ?? "");
+    const key = keyOf(textIfKnown(secretAt(config, "private_key")) ?? "");
     if (!certificate || !key || certificate.checkPrivateKey(key)) return;
     const detail = "It is not the key of the first certificate in certificate. Give the matching key.";
     const name = config.private_key ? "private_key" : "private_key_wo";

@@ -1,6 +1,6 @@
 import { type Codec, field, flag, integer, text, textMap, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { textAt } from "../../schema/values.ts";
+import { textIfKnown } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
 import { asOutputs, defineObject, listDataSource, objectDataSource, textOf } from "../generic/index.ts";
 import { matching } from "../matching.ts";
@@ -62,7 +62,7 @@ export const dnsPlugin = defineObject({
     }),
   },
   plan({ prior, config }) {
-    const digest = textAt(config, "digest");
+    const digest = textIfKnown(config, "digest");
     if (digest === undefined || digest === prior?.digest) return;
     throw new Problem("The ACME plugins do not have this digest", "They have changed since. Remove digest.", [
       "digest",

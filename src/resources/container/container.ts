@@ -5,10 +5,10 @@ import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
   equal,
-  flagAt,
+  flagIfKnown,
   isKnown,
-  textAt,
-  textsAt,
+  textIfKnown,
+  textsIfKnown,
   UNKNOWN,
   type Unknown,
   type Value,
@@ -26,10 +26,10 @@ function archiveOf(values: Values): SourceSpec | Unknown {
   if (!isKnown(values.image)) return UNKNOWN;
   return {
     type: "archive",
-    volume: textAt(values, "image")?.trim() ?? "",
-    password: (textAt(values, "password") ?? textAt(values, "password_wo"))?.replace(/\r?\n$/, ""),
-    sshKeys: sshKeyLines(textsAt(values, "ssh_keys") ?? []).join("\n") || undefined,
-    unprivileged: flagAt(values, "unprivileged") ?? true,
+    volume: textIfKnown(values, "image")?.trim() ?? "",
+    password: (textIfKnown(values, "password") ?? textIfKnown(values, "password_wo"))?.replace(/\r?\n$/, ""),
+    sshKeys: sshKeyLines(textsIfKnown(values, "ssh_keys") ?? []).join("\n") || undefined,
+    unprivileged: flagIfKnown(values, "unprivileged") ?? true,
     path: ["image"],
   };
 }
@@ -40,7 +40,7 @@ function refine(intent: Intent, values: Values): Intent {
 
 function validate(config: Values, report: Reporter): void {
   for (const name of ["password", "password_wo"]) {
-    if ((textAt(config, name)?.length ?? 5) < 5)
+    if ((textIfKnown(config, name)?.length ?? 5) < 5)
       report.error(`Invalid ${name}`, "Proxmox wants at least 5 characters.", [name]);
   }
   if (valueAt(config, "root_disk", "absent") === true) {
@@ -71,7 +71,7 @@ function creationInputs({ prior, config, planned }: Change, { seen }: PrivateDat
     credential: CREDENTIALS.includes(name),
   });
   const keys = (value: Value): Value =>
-    (isKnown(value) && sshKeyLines(textsAt(value) ?? []).join("\n")) || (isKnown(value) ? null : value);
+    (isKnown(value) && sshKeyLines(textsIfKnown(value) ?? []).join("\n")) || (isKnown(value) ? null : value);
   const password = (value: Value): Value => (typeof value === "string" ? value.replace(/\r?\n$/, "") : value);
   // Taking a password out of the state, by making it write-only, changes nothing in the container.
   const hidden =

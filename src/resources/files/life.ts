@@ -1,6 +1,6 @@
 import { notePlanned, runOf } from "../../guest/job.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { numberAt, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
+import { type KnownValues, numberAt, textAt, textIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
 import { apiOf, type Connection } from "../connection.ts";
 import { type Place, readStored, type Spelling, type Stored, splitId, usableStorage, warnUnless } from "./content.ts";
 import { storedSize } from "./private-data.ts";
@@ -8,12 +8,12 @@ import { deleteUnlessSucceeded } from "./succession.ts";
 
 type Planning = Operation<Connection | undefined>;
 
-export function placeOf(state: Values, names: Spelling): Place {
+export function placeOf(state: KnownValues, names: Spelling): Place {
   return { node: textAt(state, names.node)?.trim() ?? "", id: textAt(state, "id") ?? "" };
 }
 
 /** The `read` and `delete` of any resource that is one file. `describe` gives the attributes that the server knows. */
-export function fileLife<S extends Values>(
+export function fileLife<S extends KnownValues>(
   names: Spelling,
   describe: (stored: Stored, prior: S, op: Operation<Connection>) => Partial<S>,
 ) {
@@ -32,7 +32,7 @@ export async function planId(
   content: string | undefined,
   name: string | undefined,
 ): Promise<void> {
-  const [node, storage] = [names.node, names.storage].map((key) => textAt(change.config, key)?.trim());
+  const [node, storage] = [names.node, names.storage].map((key) => textIfKnown(change.config, key)?.trim());
   if (storage && content && name) {
     const id = `${storage}:${content}/${name}`;
     change.planned = { ...change.planned, id };
@@ -51,12 +51,12 @@ export function replaceBecause(change: Change, op: Planning, output: string, rea
 }
 
 /** A read's new `size`. The size that was stored is remembered, so that {@link sizeDrift} can tell. */
-export function observeSize({ size }: Stored, prior: Values, op: Operation<unknown>): { size: number } {
+export function observeSize({ size }: Stored, prior: KnownValues, op: Operation<unknown>): { size: number } {
   storedSize.write(op, storedSize.read(op) ?? numberAt(prior, "size") ?? size);
   return { size };
 }
 
-export function sizeDrift(prior: Values, op: Operation<unknown>): string | undefined {
+export function sizeDrift(prior: KnownValues, op: Operation<unknown>): string | undefined {
   const [then, now] = [storedSize.read(op), numberAt(prior, "size")];
   return then === undefined || then === now
     ? undefined

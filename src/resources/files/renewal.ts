@@ -7,7 +7,15 @@ import { isShared, storagesOn } from "../../guest/cluster/inventory.ts";
 import { text } from "../../schema/attributes.ts";
 import { diagnose } from "../../schema/diagnostics.ts";
 import type { Application, Change, Operation } from "../../schema/resource.ts";
-import { equal, isUnknown, mapValues, UNKNOWN, type Values } from "../../schema/values.ts";
+import {
+  equal,
+  isUnknown,
+  type KnownValues,
+  mapValues,
+  UNKNOWN,
+  unknownAsNull,
+  type Values,
+} from "../../schema/values.ts";
 import { apiOf, type Connection, type Resource } from "../connection.ts";
 import { announceUsers, fileUse } from "../in-use.ts";
 import { deleteStored, type Spelling, splitId } from "./content.ts";
@@ -42,7 +50,7 @@ export function newBeforeOld(names: Spelling, type: Resource): Resource {
   };
 }
 
-async function announceUse(names: Spelling, prior: Values, op: Planning): Promise<void> {
+async function announceUse(names: Spelling, prior: KnownValues, op: Planning): Promise<void> {
   const { node, id } = placeOf(prior, names);
   // A guest copies what it takes from any other kind of file.
   if (!["iso", "snippets"].includes(splitId(id).folder)) return;
@@ -54,7 +62,7 @@ async function planRenewal(
   names: Spelling,
   type: Resource,
   change: Change,
-  prior: Values,
+  prior: KnownValues,
   op: Planning,
 ): Promise<void> {
   const { config } = change;
@@ -72,14 +80,14 @@ async function planRenewal(
 async function renew(
   names: Spelling,
   type: Resource,
-  change: Application & { readonly prior: Values },
+  change: Application & { readonly prior: KnownValues },
   op: Operation<Connection>,
 ): Promise<Partial<Values>> {
   const { prior, wanted } = change;
   // Until the new file is whole, the state stays that of the old one.
-  let leftover: Values | undefined;
+  let leftover: KnownValues | undefined;
   op.record = (state) => {
-    leftover = state;
+    leftover = unknownAsNull(state);
   };
   const old = notePredecessor(op, placeOf(prior, names));
   const [size, digest] = [storedSize.read(op), uploadedDigest.read(op)];

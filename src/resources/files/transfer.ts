@@ -4,7 +4,7 @@ import { onAbort } from "../../pve/client/timing.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Operation } from "../../schema/resource.ts";
-import type { Values } from "../../schema/values.ts";
+import type { KnownValues } from "../../schema/values.ts";
 import { apiOf, type Connection } from "../connection.ts";
 import { awaitStored, findStored, type Place, type Spelling, type Stored, splitId, usableStorage } from "./content.ts";
 import { storedSize, uploadedDigest, writtenBy } from "./private-data.ts";
@@ -46,7 +46,7 @@ export interface Claim extends Place {
   /** For a name that is taken: refuse, with this remedy, or go on, as the user asked. */
   readonly taken: { readonly remedy: string } | "overwrite";
   /** What to save should the file come to exist although the operation fails. */
-  readonly state: Values;
+  readonly state: KnownValues;
 }
 
 export interface Destination extends Place {

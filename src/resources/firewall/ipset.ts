@@ -2,7 +2,7 @@ import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { blocks, flag, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { isList, isValues } from "../../schema/values.ts";
+import { objectsAt } from "../../schema/values.ts";
 import { decodeRow, defineObject, legacyId, type Row, type Write } from "../generic/index.ts";
 import { tiedToGuest } from "../guest-tie.ts";
 import { commentField, foldedCodec, nameCheck, networkCodec, networkKey, parseNetwork } from "./fields.ts";
@@ -121,7 +121,11 @@ const ipSetObject = defineObject({
     const order = (state.cidr ?? []).map(keyOf);
     const rank = (member: Member): number =>
       order.includes(keyOf(member)) ? order.indexOf(keyOf(member)) : order.length;
-    return { cidr: (isList(members) ? members.filter(isValues) : []).map(memberOf).sort((a, b) => rank(a) - rank(b)) };
+    return {
+      cidr: objectsAt(members)
+        .map(memberOf)
+        .sort((a, b) => rank(a) - rank(b)),
+    };
   },
   params: (params, { kind }) => (kind === "delete" ? { force: true } : params),
   send: {

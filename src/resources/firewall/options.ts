@@ -2,7 +2,7 @@
 
 import type { Params } from "../../pve/api.ts";
 import { type Attributes, blocks, type Field, flag, integer, text } from "../../schema/attributes.ts";
-import type { Values } from "../../schema/values.ts";
+import type { KnownValues } from "../../schema/values.ts";
 import { defineObject, encodeAll, idOutput, leavesOf, legacyId } from "../generic/index.ts";
 import { tiedToGuest } from "../guest-tie.ts";
 import { matching } from "../matching.ts";
@@ -28,7 +28,7 @@ const policies = {
 const logLevels = { log_level_in: logLevel("incoming traffic"), log_level_out: logLevel("outgoing traffic") };
 
 /** Every write states every setting, as bpg's do. A guest that was replaced in the same run thus gets them all back. */
-function stating(attributes: Attributes): (params: Params, write: { readonly state: Values }) => Params {
+function stating(attributes: Attributes): (params: Params, write: { readonly state: KnownValues }) => Params {
   const inputs = leavesOf(attributes);
   return (params, { state }) => ({ ...encodeAll({ attributes }, inputs, state), ...params });
 }

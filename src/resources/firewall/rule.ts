@@ -2,7 +2,7 @@
 import { blocks, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
-import { isList, isUnknown, isValues, type Path, type Value, type Values } from "../../schema/values.ts";
+import { isList, isUnknown, isValues, type Path, unknownAsNull, type Value, type Values } from "../../schema/values.ts";
 import { decodeRow, encodeAll, leavesOf, type Row } from "../generic/index.ts";
 import { commentField, foldedCodec, LOG_LEVELS, nameCheck, POLICIES, spelled } from "./fields.ts";
 import type { Rule } from "./rule-steps.ts";
@@ -58,7 +58,10 @@ const spelling = { attributes: ruleAttributes };
 const inputs = leavesOf(ruleAttributes).filter(({ attribute }) => !attribute.output);
 
 export function ruleOf(block: Values): Rule {
-  const given = Object.entries(encodeAll(spelling, inputs, block)).map(([key, value]) => [key, String(value)]);
+  const given = Object.entries(encodeAll(spelling, inputs, unknownAsNull(block))).map(([key, value]) => [
+    key,
+    String(value),
+  ]);
   const { security_group: group, macro, ...rest }: Rule = Object.fromEntries(given);
   // The server takes a macro in any letter case.
   if (!group) return { ...rest, ...(macro && { macro: macro.toLowerCase() }) };

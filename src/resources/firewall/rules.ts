@@ -2,7 +2,7 @@ import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { isList, isValues, mapValues } from "../../schema/values.ts";
+import { mapValues, objectsAt } from "../../schema/values.ts";
 import { defineObject, legacyId, type Row } from "../generic/index.ts";
 import { tiedToGuest } from "../guest-tie.ts";
 import { commentField, foldedCodec, nameCheck } from "./fields.ts";
@@ -24,7 +24,7 @@ import { groupUse } from "./users.ts";
 
 const rulesPath = (scope: Scope): string => `${firewallPath(scope)}/rules`;
 const derive = ({ rules }: Row, state: { readonly rule: readonly RuleBlock[] }): { rule: RuleBlock[] } => ({
-  rule: blocksOf(isList(rules) ? rules.filter(isValues) : [], state.rule ?? []),
+  rule: blocksOf(objectsAt(rules), state.rule ?? []),
 });
 
 const rulesObject = defineObject({

@@ -4,7 +4,7 @@ import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { isUnknown, numberAt, UNKNOWN, type Values } from "../../schema/values.ts";
+import { isUnknown, numberIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
 import { type Declaration, needs, type Write } from "../generic/index.ts";
 
 const VMID = { api: false, min: 100, max: 999_999_999 } as const;
@@ -20,7 +20,7 @@ export interface Scope extends StateOf<typeof scopeAttributes> {}
 const guestOf = ({ vm_id, container_id }: Scope): number | null => vm_id || container_id || null;
 
 export const guestInScope = (values: Values): number | undefined =>
-  numberAt(values, "vm_id") || numberAt(values, "container_id") || undefined;
+  numberIfKnown(values, "vm_id") || numberIfKnown(values, "container_id") || undefined;
 
 export function firewallPath(scope: Scope): string {
   const { node_name: node, vm_id } = scope;

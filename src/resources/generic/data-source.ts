@@ -1,7 +1,8 @@
 import type { Params } from "../../pve/api.ts";
 import type { Attribute, Attributes, StateOf, Type } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { mapValues, type Values } from "../../schema/values.ts";
+import type { Returned } from "../../schema/resource.ts";
+import { type KnownValues, mapValues, type Values } from "../../schema/values.ts";
 import { apiOf, type DataSource, defineDataSource } from "../connection.ts";
 import type { Declaration, Row, Spelling, Template } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
@@ -80,7 +81,7 @@ export interface Listing<S> extends Gate {
   /** The server key to sort by, as many lists come in no fixed order. */
   readonly sortBy?: string;
   /** Makes the result from the decoded items. `rows` are the same ones as the server gave them. */
-  result(items: readonly Values[], config: S, rows: readonly Row[]): Partial<Record<keyof S, Values[string]>>;
+  result(items: readonly KnownValues[], config: S, rows: readonly Row[]): Partial<Record<keyof S, Values[string]>>;
 }
 
 /** The data source that reads a list. */
@@ -98,13 +99,13 @@ export function listDataSource<A extends Attributes>(
     async read(config, op) {
       const api = apiOf(op);
       await requireVersion(api, listing, "This data source");
-      const path = fillPath(listing.path as Template<object>, config as Values);
+      const path = fillPath(listing.path as Template<object>, config as KnownValues);
       const given = (await api.get<Row[] | null>(path, listing.params?.(config))) ?? [];
       const rows = given
         .flatMap<Row>((row): Row | Row[] => (item.reshape ? (item.reshape(row) ?? []) : row))
         .sort(order);
       const items = rows.map((row) => decodeRow(spelling, row));
-      return listing.result(items, config, rows) as Partial<StateOf<A>>;
+      return listing.result(items, config, rows) as Returned<StateOf<A>>;
     },
   });
 }

@@ -1,20 +1,20 @@
 import type { Api, Params } from "../../pve/api.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import type { Operation } from "../../schema/resource.ts";
-import type { Values } from "../../schema/values.ts";
+import type { KnownValues } from "../../schema/values.ts";
 import type { Connection, Resource } from "../connection.ts";
 import type { Use } from "../in-use.ts";
 
 /** An object as the server gives it. Numbers and flags come as either numbers or texts. */
-export type Row = Values;
+export type Row = KnownValues;
 
 /** A text with attribute names in braces, as `/nodes/{node_name}/dns`, or a function for what that cannot say. */
-export type Template<S = Values> = string | Bivariant<S, string>;
+export type Template<S = KnownValues> = string | Bivariant<S, string>;
 
 type Bivariant<S, R> = { call(state: S): R }["call"];
 
 /** One write, as hooks see it. */
-export interface Write<S = Values> {
+export interface Write<S = KnownValues> {
   readonly kind: "create" | "update" | "delete";
   /** What is wanted; in a delete, what there is. */
   readonly state: S;
@@ -44,7 +44,7 @@ export interface Spelling {
  * map is one property string. A `codec` overrides all of that. `api: false` leaves an attribute to the hooks.
  * A write-only attribute is sent at creation, and again when the attribute `<name>_version` changes.
  */
-export interface Declaration<S = Values>
+export interface Declaration<S = KnownValues>
   extends Spelling,
     Pick<
       Resource<S>,

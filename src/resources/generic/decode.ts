@@ -1,7 +1,16 @@
 import { type Attribute, type Attributes, emptyValue, nestedAttributes } from "../../schema/attributes.ts";
 import { codecOf } from "../../schema/codecs.ts";
 import { isZero, sameMeaning } from "../../schema/meaning.ts";
-import { isList, isValues, mapValues, type Value, type Values, valueAt } from "../../schema/values.ts";
+import {
+  isList,
+  isValues,
+  type KnownValues,
+  mapValues,
+  unknownAsNull,
+  type Value,
+  type Values,
+  valueAt,
+} from "../../schema/values.ts";
 import type { Row, Spelling } from "./declaration.ts";
 import { childrenOf, type Leaf, leavesOf, optionsOf, textOf } from "./leaves.ts";
 
@@ -9,7 +18,7 @@ import { childrenOf, type Leaf, leavesOf, optionsOf, textOf } from "./leaves.ts"
  * The attributes that a server's row holds. `prior` decides between spellings of "not set", and supplies what the
  * server does not give back. Keys that no attribute declares are ignored.
  */
-export function decodeRow(spelling: Spelling, row: Row, prior: Values = {}): Values {
+export function decodeRow(spelling: Spelling, row: Row, prior: KnownValues = {}): KnownValues {
   const leaves = leavesOf(spelling.attributes).filter(({ name }) => !spelling.unreadable?.includes(name));
   const decoded: Record<string, Value> = {};
   for (const [name, attribute] of Object.entries(spelling.attributes)) {
@@ -19,7 +28,7 @@ export function decodeRow(spelling: Spelling, row: Row, prior: Values = {}): Val
     const read = (leaf: Leaf): Value => decodeLeaf(spelling, leaf, row, prior);
     decoded[name] = childrenOf(attribute) ? assemble(attribute, own, read, prior[name] ?? null) : read(first);
   }
-  return decoded;
+  return unknownAsNull(decoded);
 }
 
 /** A nested object exists if it did before, or if the server holds more for it than defaults. */
@@ -33,7 +42,7 @@ function assemble(attribute: Attribute, leaves: readonly Leaf[], read: (leaf: Le
   return attribute.type.kind === "object" ? whole : [whole];
 }
 
-function decodeLeaf(spelling: Spelling, { key, option, attribute, path }: Leaf, row: Row, prior: Values): Value {
+function decodeLeaf(spelling: Spelling, { key, option, attribute, path }: Leaf, row: Row, prior: KnownValues): Value {
   const defaultOption = spelling.defaultOptions?.[key];
   const raw = option === undefined ? row[key] : optionsOf(row[key], defaultOption)[option];
   const before = valueAt(prior, ...path);

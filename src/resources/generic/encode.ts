@@ -3,7 +3,15 @@ import { printProperties } from "../../pve/formats/property-string.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import { codecOf } from "../../schema/codecs.ts";
 import { sameMeaning } from "../../schema/meaning.ts";
-import { entriesAt, equal, isList, type Value, type Values, valueAt } from "../../schema/values.ts";
+import {
+  entriesAt,
+  equal,
+  isList,
+  type KnownValue,
+  type KnownValues,
+  unknownAsNull,
+  valueAt,
+} from "../../schema/values.ts";
 import type { Declaration, Row, Spelling } from "./declaration.ts";
 import { type Leaf, optionsOf, textOf } from "./leaves.ts";
 
@@ -11,13 +19,13 @@ import { type Leaf, optionsOf, textOf } from "./leaves.ts";
 type Encoded = string | readonly string[];
 
 /** The parameters that say all that is set. */
-export function encodeAll(spelling: Spelling, leaves: readonly Leaf[], wanted: Values): Record<string, Encoded> {
+export function encodeAll(spelling: Spelling, leaves: readonly Leaf[], wanted: KnownValues): Record<string, Encoded> {
   const keys = [...new Set(leaves.map(({ key }) => key))];
   const entries = keys.map((key): [string, Encoded] => [key, encodeKey(spelling, key, leaves, wanted)]);
   return Object.fromEntries(entries.filter(([, value]) => value.length > 0));
 }
 
-export function hasChanged({ attribute, path, name }: Leaf, prior: Values, wanted: Values): boolean {
+export function hasChanged({ attribute, path, name }: Leaf, prior: KnownValues, wanted: KnownValues): boolean {
   if (attribute.writeOnly) return !equal(prior[`${name}_version`] ?? null, wanted[`${name}_version`] ?? null);
   return !sameMeaning(attribute, valueAt(prior, ...path), valueAt(wanted, ...path));
 }
@@ -27,7 +35,7 @@ export function encodeChange(
   declaration: Declaration,
   leaves: readonly Leaf[],
   changed: readonly Leaf[],
-  wanted: Values,
+  wanted: KnownValues,
   row: Row,
 ): Params {
   const set: Record<string, Encoded> = {};
@@ -51,7 +59,13 @@ function othersOptions(spelling: Spelling, key: string, changed: readonly Leaf[]
 }
 
 /** The unchanged keys that an update must carry all the same. */
-function carried(declaration: Declaration, leaves: readonly Leaf[], wanted: Values, row: Row, gone: Leaf[]): Params {
+function carried(
+  declaration: Declaration,
+  leaves: readonly Leaf[],
+  wanted: KnownValues,
+  row: Row,
+  gone: Leaf[],
+): Params {
   const all: Params = { ...declaration.fixed, ...encodeAll(declaration, leaves, wanted) };
   const changeable = leaves.filter(({ attribute }) => !attribute.replace).map(({ key }) => key);
   const keys = [...(declaration.resend ?? []), ...(declaration.unset === "omit" ? changeable : [])];
@@ -65,7 +79,7 @@ function clearing({ unset = "delete" }: Declaration, cleared: readonly Leaf[]): 
   if (unset === "delete") return { delete: keys.join(",") };
   if (unset === "delete-each") return { delete: keys };
   const blank = ({ attribute, option }: Leaf): Encoded =>
-    option === undefined ? encodeValue(attribute, attribute.serverDefault ?? null) : "";
+    option === undefined ? encodeValue(attribute, unknownAsNull(attribute.serverDefault ?? null)) : "";
   return Object.fromEntries(cleared.map((leaf) => [leaf.key, unset === "omit" ? undefined : blank(leaf)]));
 }
 
@@ -73,7 +87,7 @@ function encodeKey(
   spelling: Spelling,
   key: string,
   leaves: readonly Leaf[],
-  wanted: Values,
+  wanted: KnownValues,
   others: Record<string, string> = {},
 ): Encoded {
   const defaultOption = spelling.defaultOptions?.[key];
@@ -90,7 +104,7 @@ function encodeKey(
   return printProperties({ ...others, ...options }, defaultOption);
 }
 
-function encodeValue(attribute: Attribute, value: Value, repeated = false, defaultOption?: string): Encoded {
+function encodeValue(attribute: Attribute, value: KnownValue, repeated = false, defaultOption?: string): Encoded {
   const { type, codec } = attribute;
   if (value === null) return "";
   if (codec || !("element" in type)) return codecOf(attribute).encode(value);
@@ -105,7 +119,7 @@ function encodeValue(attribute: Attribute, value: Value, repeated = false, defau
   return repeated ? items.map((item) => element.encode(item)) : codecOf(attribute).encode(value);
 }
 
-function encodeObject(attributes: Attributes, value: Value, defaultOption?: string): string {
+function encodeObject(attributes: Attributes, value: KnownValue, defaultOption?: string): string {
   const options = Object.entries(attributes)
     .filter(([, child]) => child.api !== false && !child.output)
     .map(([name, child]) => [child.option ?? (child.api || name), String(encodeValue(child, valueAt(value, name)))]);

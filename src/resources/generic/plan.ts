@@ -1,6 +1,14 @@
 import { notePlanned, runOf } from "../../guest/job.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, isKnown, UNKNOWN, type Value, type Values } from "../../schema/values.ts";
+import {
+  equal,
+  isKnown,
+  type KnownValues,
+  UNKNOWN,
+  unknownAsNull,
+  type Value,
+  type Values,
+} from "../../schema/values.ts";
 import { movedToTwin } from "../../schema/write-only.ts";
 import type { Connection } from "../connection.ts";
 import type { Declaration } from "./declaration.ts";
@@ -54,7 +62,7 @@ export async function planObject(
   if (change.prior && change.replace.length > 0) await announceUse(declaration, change.prior, op);
 }
 
-function planDropped({ attributes }: Declaration, change: Change, prior: Values, op: Operation<unknown>): void {
+function planDropped({ attributes }: Declaration, change: Change, prior: KnownValues, op: Operation<unknown>): void {
   const resets = droppedFrom(change.config, op)
     .map((name): [string, Value] => [name, attributes[name]?.serverDefault ?? UNKNOWN])
     .filter(([name, value]) => prior[name] !== null && !equal(prior[name], value));
@@ -66,7 +74,7 @@ function planDropped({ attributes }: Declaration, change: Change, prior: Values,
 }
 
 /** Writing out what the server assumes anyway, or no longer doing so, replaces nothing. */
-function spareDefaults({ attributes }: Declaration, change: Change, prior: Values): void {
+function spareDefaults({ attributes }: Declaration, change: Change, prior: KnownValues): void {
   change.replace = change.replace.filter(([step, ...deeper]) => {
     const name = String(step);
     const implied = attributes[name]?.serverDefault ?? null;
@@ -75,7 +83,7 @@ function spareDefaults({ attributes }: Declaration, change: Change, prior: Value
 }
 
 /** An import cannot learn what only creation is told, so the first value given for it replaces nothing. */
-function adoptUnreadable({ attributes, unreadable }: Declaration, change: Change, prior: Values): void {
+function adoptUnreadable({ attributes, unreadable }: Declaration, change: Change, prior: KnownValues): void {
   change.replace = change.replace.filter(([step]) => {
     const name = String(step);
     const secret = plainName(name);
@@ -85,7 +93,7 @@ function adoptUnreadable({ attributes, unreadable }: Declaration, change: Change
 }
 
 /** Taking a secret out of the state, by giving it as write-only, replaces nothing. */
-function spareTwins(change: Change, prior: Values): void {
+function spareTwins(change: Change, prior: KnownValues): void {
   change.replace = change.replace.filter(([step]) => !movedToTwin(prior, change.config, plainName(String(step))));
 }
 
@@ -94,12 +102,13 @@ function plainName(name: string): string {
 }
 
 /** An ID that is made of an attribute which can change in place changes with it. */
-function planId(declaration: Declaration, change: Change, prior: Values): void {
+function planId(declaration: Declaration, change: Change, prior: KnownValues): void {
   const { id } = declaration.attributes;
   if (!id || id.required || (change.config.id ?? null) !== null || change.replace.length > 0) return;
   const settled = Object.entries(change.planned).map(([name, value]) => [name, isKnown(value) ? value : prior[name]]);
   const moved = fill(declaration.id, Object.fromEntries(settled)) !== fill(declaration.id, prior);
   const unsure =
-    typeof declaration.id === "string" && fill(declaration.id, change.planned) !== fill(declaration.id, prior);
+    typeof declaration.id === "string" &&
+    fill(declaration.id, unknownAsNull(change.planned)) !== fill(declaration.id, prior);
   if (moved || unsure) change.planned = { ...change.planned, id: UNKNOWN };
 }

@@ -2,7 +2,7 @@ import type { Api } from "../../pve/api.ts";
 import { emptyValue } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { sameMeaning } from "../../schema/meaning.ts";
-import { equal, type Values } from "../../schema/values.ts";
+import { equal, type KnownValues } from "../../schema/values.ts";
 import { presence } from "../absence.ts";
 import type { Declaration, Row } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
@@ -10,16 +10,16 @@ import { textOf } from "./leaves.ts";
 import { fill, fillPath, namesIn } from "./template.ts";
 
 /** The object, as messages name it: `group ops`. */
-export function titleOf(declaration: Declaration, state: Values): string {
+export function titleOf(declaration: Declaration, state: KnownValues): string {
   return `${declaration.noun} ${importIdOf(declaration, state)}`;
 }
 
-export function importIdOf(declaration: Declaration, state: Values): string {
+export function importIdOf(declaration: Declaration, state: KnownValues): string {
   return fill(declaration.importId ?? declaration.id, state);
 }
 
 /** What the server holds, or undefined if it says that there is no such object. */
-export async function fetchRow(declaration: Declaration, state: Values, api: Api): Promise<Row | undefined> {
+export async function fetchRow(declaration: Declaration, state: KnownValues, api: Api): Promise<Row | undefined> {
   const found = await presence(lookUp(declaration, state, api));
   const row = found && declaration.reshape ? declaration.reshape(found) : found;
   for (const [key, expected] of Object.entries(declaration.fixed ?? {})) {
@@ -33,7 +33,7 @@ export async function fetchRow(declaration: Declaration, state: Values, api: Api
   return row;
 }
 
-async function lookUp(declaration: Declaration, state: Values, api: Api): Promise<Row | undefined> {
+async function lookUp(declaration: Declaration, state: KnownValues, api: Api): Promise<Row | undefined> {
   const { listed, readParams, attributes } = declaration;
   if (declaration.fetch) return declaration.fetch(state, api);
   if (!listed) return (await api.get<Row | null>(fillPath(declaration.path, state), readParams)) ?? {};
@@ -48,23 +48,27 @@ async function lookUp(declaration: Declaration, state: Values, api: Api): Promis
 }
 
 /** All attributes of an object, from its row and its prior state. */
-export async function stateOf(declaration: Declaration, row: Row, prior: Values, api: Api): Promise<Values> {
+export async function stateOf(declaration: Declaration, row: Row, prior: KnownValues, api: Api): Promise<KnownValues> {
   const decoded = Object.entries(decodeRow(declaration, row, prior));
   // Many endpoints do not repeat the name that they were asked by.
   const naming = [declaration.path, declaration.id, declaration.importId].flatMap(namesIn);
   const told = decoded.filter(([name]) => !naming.includes(name) || (prior[name] ?? null) === null);
-  const state: Values = { ...prior, ...Object.fromEntries(told) };
+  const state: KnownValues = { ...prior, ...Object.fromEntries(told) };
   const derived = Object.entries((await declaration.derive?.(row, state, api)) ?? {});
   return withId(declaration, { ...state, ...Object.fromEntries(derived.map(([name, each]) => [name, each ?? null])) });
 }
 
-export function withId(declaration: Declaration, state: Values): Values {
+export function withId(declaration: Declaration, state: KnownValues): KnownValues {
   const { id } = declaration.attributes;
   return id && !id.required ? { ...state, id: fill(declaration.id, state) } : state;
 }
 
 /** Leaves out what the configuration does not mention. */
-export function onlyMentioned({ attributes, sharedWithOthers }: Declaration, state: Values, mentioned: Values): Values {
+export function onlyMentioned(
+  { attributes, sharedWithOthers }: Declaration,
+  state: KnownValues,
+  mentioned: KnownValues,
+): KnownValues {
   const others = Object.entries(attributes)
     .filter(([name]) => (typeof sharedWithOthers === "object" ? sharedWithOthers.includes(name) : sharedWithOthers))
     .filter(([, attribute]) => !attribute.computed && !attribute.output)

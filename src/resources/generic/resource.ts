@@ -2,7 +2,7 @@ import type { Api } from "../../pve/api.ts";
 import type { Attributes, StateOf } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
-import { isKnown, type Values } from "../../schema/values.ts";
+import { isKnown, type KnownValues } from "../../schema/values.ts";
 import { validateTwins } from "../../schema/write-only.ts";
 import { readOrKeep } from "../absence.ts";
 import { apiOf, type Connection, type Resource } from "../connection.ts";
@@ -58,12 +58,18 @@ function identityOf(declaration: Declaration): string[] | undefined {
   return fixed && names.map((name) => `{${name}}`).join("/") === template ? names : undefined;
 }
 
-function apiFor(declaration: Declaration, kind: Write["kind"] | "read", state: Values, op: Op): Api {
+function apiFor(declaration: Declaration, kind: Write["kind"] | "read", state: KnownValues, op: Op): Api {
   const milliseconds = declaration.timeout?.(state, kind);
   return milliseconds === undefined ? apiOf(op) : apiOf(op).within(milliseconds);
 }
 
-function writeOf(declaration: Declaration, kind: Write["kind"], state: Values, prior: Values | null, op: Op): Write {
+function writeOf(
+  declaration: Declaration,
+  kind: Write["kind"],
+  state: KnownValues,
+  prior: KnownValues | null,
+  op: Op,
+): Write {
   return { kind, state, prior, api: apiFor(declaration, kind, state, op), op };
 }
 
@@ -72,7 +78,7 @@ async function perform(declaration: Declaration, write: Write, work: () => Promi
   await (declaration.around ? declaration.around(blamed, write) : blamed());
 }
 
-async function create(declaration: Declaration, change: Application, op: Op): Promise<Values> {
+async function create(declaration: Declaration, change: Application, op: Op): Promise<KnownValues> {
   const write = writeOf(declaration, "create", change.wanted, null, op);
   const { collection } = declaration;
   let state = withId(declaration, change.wanted);
@@ -87,7 +93,11 @@ async function create(declaration: Declaration, change: Application, op: Op): Pr
   return readBack(declaration, change, state, write);
 }
 
-async function update(declaration: Declaration, change: Application & { prior: Values }, op: Op): Promise<Values> {
+async function update(
+  declaration: Declaration,
+  change: Application & { prior: KnownValues },
+  op: Op,
+): Promise<KnownValues> {
   const { prior, planned, config } = change;
   const dropped = droppedFrom(config, op);
   const entries = Object.entries(change.wanted).map(([name, value]) => {
@@ -104,16 +114,16 @@ async function update(declaration: Declaration, change: Application & { prior: V
   return readBack(declaration, change, withId(declaration, write.state), write);
 }
 
-function hasMoved({ home }: Declaration, prior: Values, wanted: Values): boolean {
+function hasMoved({ home }: Declaration, prior: KnownValues, wanted: KnownValues): boolean {
   return home?.(prior) !== home?.(wanted);
 }
 
 /** The prior state, with the configured settings as the run has left them so far. Undefined if nothing is there to update. */
 async function remainsOf(
   declaration: Declaration,
-  { prior, config }: Application & { prior: Values },
+  { prior, config }: Application & { prior: KnownValues },
   { state, api }: Write,
-): Promise<Values | undefined> {
+): Promise<KnownValues | undefined> {
   if (hasMoved(declaration, prior, state)) return undefined;
   if (!declaration.home || !declaration.collection) return prior;
   const row = await fetchRow(declaration, prior, api);
@@ -126,9 +136,9 @@ async function remainsOf(
 /** The old one stays on the server until the new one is complete. */
 async function rebuild(
   declaration: Declaration,
-  change: Application & { prior: Values },
+  change: Application & { prior: KnownValues },
   { state, op }: Write,
-): Promise<Values> {
+): Promise<KnownValues> {
   const { prior } = change;
   const made = await create(declaration, { ...change, wanted: state }, op);
   if (!hasMoved(declaration, prior, state)) return made;
@@ -138,7 +148,12 @@ async function rebuild(
 }
 
 /** Asks the server only if the plan has an unknown that it alone can fill. */
-async function readBack(declaration: Declaration, change: Application, state: Values, { api }: Write): Promise<Values> {
+async function readBack(
+  declaration: Declaration,
+  change: Application,
+  state: KnownValues,
+  { api }: Write,
+): Promise<KnownValues> {
   if (Object.entries(change.planned).every(([name, value]) => name === "id" || isKnown(value))) return state;
   const row = await fetchRow(declaration, state, api);
   if (row) return stateOf(declaration, row, state, api);
@@ -148,19 +163,19 @@ async function readBack(declaration: Declaration, change: Application, state: Va
   );
 }
 
-function read(declaration: Declaration, prior: Values, op: Op): Promise<Partial<Values> | null> {
+function read(declaration: Declaration, prior: KnownValues, op: Op): Promise<Partial<KnownValues> | null> {
   const api = apiFor(declaration, "read", prior, op);
-  return readOrKeep<Values>(api, `The ${titleOf(declaration, prior)}`, async () => {
+  return readOrKeep<KnownValues>(api, `The ${titleOf(declaration, prior)}`, async () => {
     const row = await fetchRow(declaration, prior, api);
     return row && onlyMentioned(declaration, await stateOf(declaration, row, prior, api), prior);
   });
 }
 
-async function importObject(declaration: Declaration, id: string, op: Op): Promise<Values> {
+async function importObject(declaration: Declaration, id: string, op: Op): Promise<KnownValues> {
   const template = declaration.importId ?? declaration.id;
-  const parse = (): Values | undefined =>
+  const parse = (): KnownValues | undefined =>
     typeof template === "string" ? unfill(template, id, declaration.attributes) : undefined;
-  const given = declaration.parseId ? (declaration.parseId(id) as Values | undefined) : parse();
+  const given = declaration.parseId ? (declaration.parseId(id) as KnownValues | undefined) : parse();
   if (!given) {
     throw new Problem(
       `"${id}" is not the ID of any ${declaration.noun}`,

@@ -1,7 +1,7 @@
 import type { Params, WriteMethod, WriteOptions } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { equal, formatPath, mapValues, type Values } from "../../schema/values.ts";
+import { equal, formatPath, type KnownValues, mapValues } from "../../schema/values.ts";
 import { removeUnlessGone } from "../absence.ts";
 import type { Declaration, Row, Template, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
@@ -20,7 +20,7 @@ export async function createObject(
   declaration: Declaration,
   collection: Template,
   write: Write,
-): Promise<Partial<Values>> {
+): Promise<Partial<KnownValues>> {
   const { api, state } = write;
   // Looking first is what lets the object's presence vouch for a write whose answer was lost.
   if (await unless(fetchRow(declaration, state, api), "forbidden")) {
@@ -85,7 +85,7 @@ export async function updateObject(declaration: Declaration, write: Write): Prom
 }
 
 /** The state of a singleton before its first apply. Computed settings that the configuration is silent on stay as they are. */
-function found(declaration: Declaration, row: Row, wanted: Values): Values {
+function found(declaration: Declaration, row: Row, wanted: KnownValues): KnownValues {
   const held = mapValues(decodeRow(declaration, row), (value, name) =>
     declaration.attributes[name]?.computed && wanted[name] === null ? null : value,
   );
@@ -93,7 +93,7 @@ function found(declaration: Declaration, row: Row, wanted: Values): Values {
 }
 
 /** A setting that was someone else's starts from what the server holds, which the state never showed. */
-function withNewlyMentioned(declaration: Declaration, row: Row, prior: Values, wanted: Values): Values {
+function withNewlyMentioned(declaration: Declaration, row: Row, prior: KnownValues, wanted: KnownValues): KnownValues {
   const held = decodeRow(declaration, row);
   const [before, after] = [prior, wanted].map((mentioned) => onlyMentioned(declaration, held, mentioned));
   return mapValues(prior, (value, name) =>

@@ -4,7 +4,7 @@ import { type Job, runOf } from "../../guest/job.ts";
 import { guestData, type Ownership, type PrivateData } from "../../guest/private-data.ts";
 import type { Version } from "../../pve/api.ts";
 import type { Operation } from "../../schema/resource.ts";
-import { textAt, type Values } from "../../schema/values.ts";
+import { type KnownValues, textAt, type Values } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { GUEST_IDENTITY } from "./shared-attributes.ts";
@@ -14,7 +14,7 @@ export function privateDataOf(op: Operation<unknown>): PrivateData {
 }
 
 /** `state` says which guest is meant; without one, any is. */
-export function jobOf(op: Operation<unknown>, connection: Connection, state?: Values, deadline?: number): Job {
+export function jobOf(op: Operation<unknown>, connection: Connection, state?: KnownValues, deadline?: number): Job {
   const api = connection.client.api(op);
   const stated = textAt(state, GUEST_IDENTITY);
   return {
@@ -37,10 +37,10 @@ export async function versionFor(
   return dialect.needsVersion ? op.provider?.client.api(op).version() : undefined;
 }
 
-export function addressOf(dialect: GuestDialect, state: Values): Address {
+export function addressOf(dialect: GuestDialect, state: KnownValues): Address {
   return { kind: dialect.kind, ...dialect.address(state) };
 }
 
-export function ownedBy(dialect: GuestDialect, prior: Values, data: PrivateData, config: Values): Ownership {
+export function ownedBy(dialect: GuestDialect, prior: KnownValues, data: PrivateData, config: Values): Ownership {
   return data.owned ?? dialect.inherit?.(prior, data, config) ?? {};
 }

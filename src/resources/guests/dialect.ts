@@ -10,14 +10,14 @@ import type { Version } from "../../pve/api.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change, MovedState } from "../../schema/resource.ts";
-import type { Path, Unknown, Value, Values } from "../../schema/values.ts";
+import type { KnownValues, Path, Unknown, Value, Values } from "../../schema/values.ts";
 import type { Resource } from "../connection.ts";
 
 export interface IntentContext {
   /** What the user wrote, where the values also hold defaults and computed ones. Missing for a prior state. */
   readonly config?: Values;
   /** Null when the guest is to be created. */
-  readonly prior: Values | null;
+  readonly prior: KnownValues | null;
   readonly data: PrivateData;
   /** The server's, for a dialect with `needsVersion`, wherever a change is planned or applied. */
   readonly version?: Version;
@@ -109,13 +109,13 @@ export interface GuestDialect
   /** The parts that an import or a first reading describes, beside the pool. */
   readonly describedParts?: readonly PartName[];
   /** Where a state says that its guest is. */
-  address(state: Values): Omit<Address, "kind">;
+  address(state: KnownValues): Omit<Address, "kind">;
   /** The least state from which a reading finds a guest that comes from another resource type. */
   moved?(guest: { readonly vmId: number; readonly node?: string }): Values;
   /** Whether another type's state has this very shape, and is kept whole. */
   sharesShape?(source: MovedState): boolean;
   /** The creation inputs of an existing guest, once `prepare` has run. */
-  creationInputs?(change: Change & { readonly prior: Values }, data: PrivateData): CreationInput[];
+  creationInputs?(change: Change & { readonly prior: KnownValues }, data: PrivateData): CreationInput[];
   /** The devices that leave the state and stay on the guest, since Drover did not put them there. */
   keptDevices?(change: Change, forecast: Forecast): string[];
   /** How to remove such a device after all. */
@@ -123,13 +123,13 @@ export interface GuestDialect
   /** While planning the values may hold unknowns; at apply what is still to be computed is null. */
   intent(values: Values, context: IntentContext): Intent;
   /** What we own of a guest whose private data does not say, because a peer made it. By default, nothing. */
-  inherit?(prior: Values, data: PrivateData, config: Values): Ownership;
+  inherit?(prior: KnownValues, data: PrivateData, config: Values): Ownership;
   /** The attributes, outputs included, as the server has them. What is omitted carries over from `prior`. */
-  read(observation: Observation, prior: Values, data: PrivateData): Values;
+  read(observation: Observation, prior: KnownValues, data: PrivateData): Values;
   /** The attributes of a guest that is being imported. `read` follows. */
   describe(guest: Guest): Values;
   /** Whether a refresh should ask a running guest for its addresses. By default it does. */
-  wantsAddresses?(prior: Values): boolean;
+  wantsAddresses?(prior: KnownValues): boolean;
   /** Decides replacements and checks what needs no server, before anything is forecast. */
   prepare?(change: Change, data: PrivateData, report: Reporter): Promise<void> | void;
   /** Adds to the plan what `outputs` cannot say. Where it leaves the prior state, and nothing acts, the plan is empty. */

@@ -1,7 +1,7 @@
 import { guestData, type PrivateData } from "../../guest/private-data.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { MovedState, Operation } from "../../schema/resource.ts";
-import { textAt, type Values } from "../../schema/values.ts";
+import { type KnownValues, textAt, type Values } from "../../schema/values.ts";
 import { privateDataOf } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 
@@ -16,7 +16,7 @@ export function guestKindOf(type: string): GuestKind | undefined {
 }
 
 /** The VMID and node in any provider's state of a guest. An ID is `100` or `pve/qemu/100`. */
-export function whereabouts(state: Values): Values | undefined {
+export function whereabouts(state: KnownValues): KnownValues | undefined {
   const [, node, id] = /^(?:([^/]+)\/\w+\/)?(\d+)$/.exec(String(state.id)) ?? [];
   const vmId = Number(id ?? state.vm_id ?? state.vmid);
   return vmId > 0
@@ -39,7 +39,7 @@ export function takeOver(dialect: GuestDialect, source: MovedState, op: Operatio
 }
 
 /** Whether a state holds only where its guest is, because it was moved and has not been read since. */
-export function isUnread({ filledByRead, legacy }: GuestDialect, state: Values, data: PrivateData): boolean {
+export function isUnread({ filledByRead, legacy }: GuestDialect, state: KnownValues, data: PrivateData): boolean {
   // A peer's own old state may lack the attribute too.
   return state[filledByRead] === null && data.owned === undefined && (data.imported === true || !legacy);
 }

@@ -3,7 +3,7 @@ import type { Intent } from "../../guest/intent.ts";
 import { updateGuest } from "../../guest/lifecycle.ts";
 import { guestData, type PrivateData } from "../../guest/private-data.ts";
 import type { Operation } from "../../schema/resource.ts";
-import type { Values } from "../../schema/values.ts";
+import type { KnownValues } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
@@ -18,7 +18,7 @@ export function noteOrigin(op: Operation<unknown>, origin: "created" | "imported
 export function updatePartOfGuest(
   dialect: GuestDialect,
   op: Operation<Connection>,
-  state: Values,
+  state: KnownValues,
   intentOf: (data: PrivateData) => Intent,
 ): Promise<Guest> {
   const data = privateDataOf(op);

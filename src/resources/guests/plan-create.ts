@@ -11,7 +11,7 @@ import { sourceFor } from "../../guest/sources/index.ts";
 import { MissingSource } from "../../guest/sources/source.ts";
 import { wishedText } from "../../guest/wishes.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { isUnknown, type Values } from "../../schema/values.ts";
+import { isUnknown, type KnownValues } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import { laterOrNever, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
 import { addressOf, jobOf, versionFor } from "./context.ts";
@@ -52,7 +52,7 @@ const vmIdFreed = (vmId: number): string => `free VMID ${vmId}`;
 export async function checkReplacement(
   dialect: GuestDialect,
   successor: Change,
-  prior: Values,
+  prior: KnownValues,
   op: Operation<Connection>,
 ): Promise<void> {
   const job = jobOf(op, op.provider);

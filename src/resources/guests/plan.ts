@@ -13,7 +13,7 @@ import { hasCode, unless } from "../../pve/errors.ts";
 import { factsOf, isDrive } from "../../pve/formats/keys.ts";
 import { isZero } from "../../schema/meaning.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, isKnown, isUnknown, UNKNOWN, type Value, type Values, valueAt } from "../../schema/values.ts";
+import { equal, isKnown, isUnknown, type KnownValues, UNKNOWN, type Value, valueAt } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import { announcements } from "./announce.ts";
 import { changedOutputs, changesOf, touches } from "./changes.ts";
@@ -74,7 +74,7 @@ function changesIdentity({ intent, guest, difference, changes }: Forecast): bool
 }
 
 /** A peer's state under `-refresh=false` comes with no reading, and a dialect may need one to find its slots. */
-async function ensureSeen(dialect: GuestDialect, prior: Values, op: Planning): Promise<void> {
+async function ensureSeen(dialect: GuestDialect, prior: KnownValues, op: Planning): Promise<void> {
   if (op.provider) runOf(op.provider.client).managed.add(addressOf(dialect, prior).vmId);
   if (!op.provider || privateDataOf(op).seen) return;
   const job = jobOf(op, op.provider);
@@ -85,7 +85,7 @@ async function ensureSeen(dialect: GuestDialect, prior: Values, op: Planning): P
 async function planUpdate(
   dialect: GuestDialect,
   change: Change,
-  prior: Values,
+  prior: KnownValues,
   op: Planning,
 ): Promise<Forecast | undefined> {
   const data = privateDataOf(op);
@@ -142,7 +142,7 @@ async function planUpdate(
   return forecast;
 }
 
-function lacksAddresses({ outputs }: GuestDialect, prior: Values): boolean {
+function lacksAddresses({ outputs }: GuestDialect, prior: KnownValues): boolean {
   const shown = Object.keys(outputs).filter((name) => equal(outputs[name], ["addresses"]));
   return shown.length > 0 && shown.every((name) => isZero(prior[name]));
 }

@@ -13,7 +13,7 @@ import { noteGuest, type Observation } from "../../guest/tracking.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
-import { equal, type Values, valueAt } from "../../schema/values.ts";
+import { equal, type KnownValues, unknownAsNull, type Values, valueAt } from "../../schema/values.ts";
 import type { Connection, Resource } from "../connection.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
@@ -112,7 +112,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
   }
 }
 
-async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Values | null> {
+async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<Values | null> {
   const job = jobOf(op, op.provider, prior);
   const address = addressOf(dialect, prior);
   job.run.managed.add(address.vmId);
@@ -134,7 +134,7 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
     job.remember({ home: job.privateData().home ?? address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
-    return stateOf(dialect, job, { guest, nics }, unread ? dialect.describe(guest) : prior);
+    return stateOf(dialect, job, { guest, nics }, unread ? unknownAsNull(dialect.describe(guest)) : prior);
   } catch (error) {
     // With no answer from the endpoint itself, nothing at all is known, and a plan would be guesswork.
     if (!hasCode(error, "unreachable") || !(await answers(job))) throw error;
@@ -148,7 +148,7 @@ async function read(dialect: GuestDialect, prior: Values, op: Op): Promise<Value
 }
 
 /** A rollback to a snapshot gives a VM a new generation ID, and the password that it had then. */
-async function doubtPassword(dialect: GuestDialect, job: Job, guest: Guest, prior: Values): Promise<void> {
+async function doubtPassword(dialect: GuestDialect, job: Job, guest: Guest, prior: KnownValues): Promise<void> {
   const data = job.privateData();
   const rolledBack = data.seen && data.seen.config.vmgenid !== guest.config.vmgenid && data.owned?.cipassword;
   if (!rolledBack && !data.owed?.includes("password")) return;
@@ -157,7 +157,7 @@ async function doubtPassword(dialect: GuestDialect, job: Job, guest: Guest, prio
   else owe(job, "password");
 }
 
-function stateOf(dialect: GuestDialect, job: Job, observation: Observation, prior: Values): Values {
+function stateOf(dialect: GuestDialect, job: Job, observation: Observation, prior: KnownValues): Values {
   return withIdentity(dialect.read(observation, withoutShared(prior), job.privateData()), job);
 }
 
@@ -170,7 +170,7 @@ function answers({ api }: Job): Promise<boolean> {
 
 async function update(
   dialect: GuestDialect,
-  { prior, wanted, config, written = config }: Application & { prior: Values },
+  { prior, wanted, config, written = config }: Application & { prior: KnownValues },
   op: Op,
 ): Promise<Values> {
   const data = privateDataOf(op);
@@ -210,6 +210,6 @@ async function update(
 }
 
 /** The last known outputs, which stand where a reading cannot renew them. */
-function outputsOf({ attributes }: GuestDialect, prior: Values): Values {
+function outputsOf({ attributes }: GuestDialect, prior: KnownValues): KnownValues {
   return Object.fromEntries(Object.entries(prior).filter(([name]) => attributes[name]?.output));
 }

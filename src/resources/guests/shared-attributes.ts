@@ -1,8 +1,7 @@
 import { formatIdentity } from "../../guest/identity.ts";
 import type { Job } from "../../guest/job.ts";
 import { type Attributes, flag, text } from "../../schema/attributes.ts";
-import type { Values } from "../../schema/values.ts";
-import { mapValues } from "../../schema/values.ts";
+import { mapValues, type Values } from "../../schema/values.ts";
 
 export const GUEST_IDENTITY = "guest_identity";
 export const REPLACE_ON_SOURCE_CHANGE = "replace_on_source_change";
@@ -18,7 +17,7 @@ export const sharedAttributes = {
   }),
 } satisfies Attributes;
 
-export function withoutShared(values: Values): Values {
+export function withoutShared<V>(values: Readonly<Record<string, V>>): Record<string, V> {
   return Object.fromEntries(Object.entries(values).filter(([name]) => !(name in sharedAttributes)));
 }
 

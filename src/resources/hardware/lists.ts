@@ -1,6 +1,6 @@
 import { apiPath } from "../../pve/api.ts";
 import { field, flag, integer, object, text, textList, textSet, types } from "../../schema/attributes.ts";
-import { isList, textAt, type Values } from "../../schema/values.ts";
+import { isList, type KnownValues, textAt } from "../../schema/values.ts";
 import { column, idOutput, listDataSource } from "../generic/index.ts";
 import { nodeName } from "../node/fields.ts";
 
@@ -56,7 +56,7 @@ const pciDevice = {
   mdev: flag("Whether it provides mediated devices.", { ...output, serverDefault: false }),
 };
 
-function begins(device: Values, name: string, prefix: string | null | undefined): boolean {
+function begins(device: KnownValues, name: string, prefix: string | null | undefined): boolean {
   const hex = (digits: string): string => digits.toLowerCase().replace(/^0x/, "");
   return hex(textAt(device, name) ?? "").startsWith(hex(prefix ?? ""));
 }

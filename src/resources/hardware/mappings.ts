@@ -1,5 +1,5 @@
 import { type Attributes, type Codec, field, flag, integer, text, types } from "../../schema/attributes.ts";
-import { isList, textAt } from "../../schema/values.ts";
+import { isList, textIfKnown } from "../../schema/values.ts";
 import { defineObject, idOutput, objectDataSource } from "../generic/index.ts";
 import { mappingUse } from "../in-use.ts";
 import { matching } from "../matching.ts";
@@ -83,7 +83,7 @@ export const directoryMapping = defineObject({
   since: "8.4",
   attributes: directory.attributes,
   validate({ map }, report) {
-    const nodes = (isList(map) ? map : []).flatMap((entry) => textAt(entry, "node") ?? []);
+    const nodes = (isList(map) ? map : []).flatMap((entry) => textIfKnown(entry, "node") ?? []);
     const twice = nodes.find((name, index) => nodes.indexOf(name) < index);
     if (twice) report.error("Invalid map", `It has two directories on ${twice}. Keep one for each node.`, ["map"]);
   },

@@ -1,7 +1,7 @@
 import { Problem } from "../../schema/diagnostics.ts";
 import { parseDuration } from "../../schema/duration.ts";
 import type { Change, MovedState, Operation } from "../../schema/resource.ts";
-import { equal, flagAt, isKnown, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
+import { equal, flagIfKnown, isKnown, type KnownValues, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { movedToTwin, secretAt, validateTwins } from "../../schema/write-only.ts";
 import { apiOf, type Connection, defineResource, type Resource } from "../connection.ts";
 import { refusePage } from "../files/checked.ts";
@@ -75,7 +75,8 @@ function noSource(): Problem {
 
 async function planCreate(change: Change, op: Planning): Promise<void> {
   const { config } = change;
-  if (flagAt(change.planned, "follow_source") === false) change.planned = { ...change.planned, source_version: null };
+  if (flagIfKnown(change.planned, "follow_source") === false)
+    change.planned = { ...change.planned, source_version: null };
   const source = sourceOf(config);
   if (!source && isKnown(secretAt(config, "url")) && isKnown(config.path)) throw noSource();
   if (source) warnOfLoggedUrl(source, op);
@@ -98,9 +99,9 @@ async function planCreate(change: Change, op: Planning): Promise<void> {
   await planId(change, op, names, target?.content, target?.name);
 }
 
-async function planUpdate(change: Change, prior: Values, op: Planning): Promise<void> {
+async function planUpdate(change: Change, prior: KnownValues, op: Planning): Promise<void> {
   const { planned } = change;
-  const follows = flagAt(planned, "follow_source");
+  const follows = flagIfKnown(planned, "follow_source");
   if (planned.follow_source !== prior.follow_source)
     change.planned = { ...planned, source_version: follows === false ? null : UNKNOWN };
   change.replace = [...change.replace, ...identityChanges(change, prior).map((name) => [name])];
@@ -121,7 +122,7 @@ async function planUpdate(change: Change, prior: Values, op: Planning): Promise<
 }
 
 /** The attributes whose change makes it another file. A new mirror for the same checksum does not. */
-function identityChanges({ config, planned }: Change, prior: Values): string[] {
+function identityChanges({ config, planned }: Change, prior: KnownValues): string[] {
   const changed = (name: string): boolean => !equal(prior[name], planned[name]);
   const sourceless = [prior, planned].some((values) => SOURCE.every((name) => values[name] === null));
   const newSource = sourceless || movedToTwin(prior, config, "url") ? [] : SOURCE.filter(changed);

@@ -1,5 +1,5 @@
 import { Problem } from "../../schema/diagnostics.ts";
-import { flagAt, textAt, type Values } from "../../schema/values.ts";
+import { flagIfKnown, textIfKnown, type Values } from "../../schema/values.ts";
 import { parseChecksum } from "../files/checksum.ts";
 import {
   baseName,
@@ -23,24 +23,24 @@ export interface Target {
 const UNUSABLE = /\.(zip|7z|rar|vhdx?|vdi|ovf)$/i;
 
 export function sourceOf(values: Values): Source | undefined {
-  const key = ["url", "url_wo"].find((name) => textAt(values, name) !== undefined) ?? "path";
-  const location = textAt(values, key)?.trim();
+  const key = ["url", "url_wo"].find((name) => textIfKnown(values, name) !== undefined) ?? "path";
+  const location = textIfKnown(values, key)?.trim();
   if (!location) return undefined;
   return {
     location,
     at: [key],
     writeOnly: key === "url_wo",
-    downloadBy: textAt(values, "download_by"),
-    checksum: parseChecksum(textAt(values, "checksum") ?? ""),
-    compression: textAt(values, "content") === "vztmpl" ? undefined : compressionOf(baseName(location)),
-    trust: { insecure: flagAt(values, "insecure") },
+    downloadBy: textIfKnown(values, "download_by"),
+    checksum: parseChecksum(textIfKnown(values, "checksum") ?? ""),
+    compression: textIfKnown(values, "content") === "vztmpl" ? undefined : compressionOf(baseName(location)),
+    trust: { insecure: flagIfKnown(values, "insecure") },
   };
 }
 
 /** The target, or undefined if that takes a look at the bytes and `format` is not given. */
 export function targetOf(config: Values, source: Source | undefined, format?: Format): Target | undefined {
   const original = unpackedName(baseName(source?.location ?? "")).replace(/\.t(gz|xz)$/i, ".tar.$1");
-  const given = textAt(config, "file_name");
+  const given = textIfKnown(config, "file_name");
   const name = serverName(given === undefined ? original : unpackedName(given.trim()));
   if (!/\w/.test(name)) throw new Problem("The source has no file name", "Set file_name.", ["file_name"]);
   if (UNUSABLE.test(original)) {
@@ -52,7 +52,7 @@ export function targetOf(config: Values, source: Source | undefined, format?: Fo
   }
   // A name without an ending borrows the source's.
   const ending = endingOf(name) ?? endingOf(original);
-  const content = textAt(config, "content") ?? contentOf(ending ?? format);
+  const content = textIfKnown(config, "content") ?? contentOf(ending ?? format);
   if (content === undefined) return undefined;
   if (content !== "import")
     return fileTarget(content, endingOf(name) || /\.img$/i.test(name) ? name : `${name}.${ending ?? content}`);

@@ -2,7 +2,7 @@ import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, integer, text, textList } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { textAt, textsAt } from "../../schema/values.ts";
+import { textIfKnown, textsAt } from "../../schema/values.ts";
 import { defineObject, idOutput, objectDataSource, type Row, textOf } from "../generic/index.ts";
 import { matching } from "../matching.ts";
 import { nodeName, notesCodec } from "./fields.ts";
@@ -109,7 +109,7 @@ export const standardRepository = defineObject({
     status: integer("1 if it is switched on, 0 if off, and null if the node does not have it.", { output: true }),
   },
   async plan({ prior, planned, replace }, op) {
-    const [node, handle] = [textAt(planned, "node"), textAt(planned, "handle")];
+    const [node, handle] = [textIfKnown(planned, "node"), textIfKnown(planned, "handle")];
     if ((prior && replace.length === 0) || !op.provider || !node || handle === undefined) return;
     const api = op.provider.client.api(op);
     const sources = await unless(api.shared<Sources>(pathOf(node)), "invalid", "unreachable", "forbidden");

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { flag, integer, object, text } from "../../schema/attributes.ts";
 import { caselessCodec, trimmedCodec } from "../../schema/codecs.ts";
-import { numberAt } from "../../schema/values.ts";
+import { numberIfKnown } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
 import { defineObject, idOutput, needs, optionsOf, requireVersion } from "../generic/index.ts";
 import { matching } from "../matching.ts";
@@ -141,7 +141,7 @@ export const clusterOptions = defineObject({
   },
   validate(config, report) {
     needsRebalancing(config, report);
-    const [lower, upper] = [numberAt(config, "next_id", "lower"), numberAt(config, "next_id", "upper")];
+    const [lower, upper] = [numberIfKnown(config, "next_id", "lower"), numberIfKnown(config, "next_id", "upper")];
     if (lower === undefined || upper === undefined || lower <= upper) return;
     report.error("Invalid next_id", `lower (${lower}) is above upper (${upper}). Swap them.`, ["next_id"]);
   },

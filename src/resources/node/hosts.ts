@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { blocks, type Codec, field, type StateOf, text, textList, types } from "../../schema/attributes.ts";
-import { isKnown, isList, textAt } from "../../schema/values.ts";
+import { isKnown, isList, textIfKnown } from "../../schema/values.ts";
 import { defineObject, legacyId, objectDataSource, textOf } from "../generic/index.ts";
 import { nodeName, ofNode } from "./fields.ts";
 
@@ -77,10 +77,10 @@ export const hosts = defineObject({
   },
   // The plan of a new resource does not show what it overwrites.
   async plan({ prior, planned }, op) {
-    const node = textAt(planned, "node_name");
+    const node = textIfKnown(planned, "node_name");
     if (prior || !op.provider || !node || !isKnown(planned.entry) || !isList(planned.entry)) return;
     const file = await unless(fileOf(op.provider.client.api(op), node), "invalid", "unreachable", "forbidden");
-    const wanted = planned.entry.map((each) => textAt(each, "address")?.trim());
+    const wanted = planned.entry.map((each) => textIfKnown(each, "address")?.trim());
     const lost = parse(file ?? "").filter(({ address }) => !wanted.includes(address));
     if (lost.length === 0) return;
     op.warn(

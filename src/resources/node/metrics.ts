@@ -1,6 +1,6 @@
 import { type Attributes, flag, integer, text } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
-import { isKnown, textAt } from "../../schema/values.ts";
+import { isKnown, textIfKnown } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
 import { defineObject, idOutput, objectDataSource, requireVersion, textOf } from "../generic/index.ts";
 import { checkConfigId } from "./fields.ts";
@@ -83,7 +83,7 @@ export const metricsServer = defineObject({
     ...specific,
   },
   validate(config, report) {
-    const own = BY_TYPE[textAt(config, "type") ?? ""];
+    const own = BY_TYPE[textIfKnown(config, "type") ?? ""];
     for (const name of Object.keys(specific)) {
       if (!own || name in own || (config[name] ?? null) === null || !isKnown(config[name])) continue;
       report.error(`Invalid ${name}`, `A server of type ${config.type} has no such setting. Remove it.`, [name]);

@@ -1,7 +1,7 @@
 import type { Api } from "../../pve/api.ts";
 import { field, integer, type StateOf, text, textList, types } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
-import { isList, isValues } from "../../schema/values.ts";
+import { objectsAt } from "../../schema/values.ts";
 import {
   column,
   type Declaration,
@@ -35,7 +35,7 @@ export async function fetchPool(api: Api, poolid: string): Promise<Row | undefin
 }
 
 export function membersOf({ members }: Row): StateOf<typeof memberAttributes>[] {
-  return (isList(members) ? members.filter(isValues) : [])
+  return objectsAt(members)
     .map((member) => ({
       id: textOf(member.id),
       type: textOf(member.type),

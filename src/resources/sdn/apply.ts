@@ -3,7 +3,7 @@ import type { Api, Client, Params } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, type Values } from "../../schema/values.ts";
+import { equal, type KnownValues } from "../../schema/values.ts";
 import type { Connection } from "../connection.ts";
 import type { Write } from "../generic/index.ts";
 import { type Batch, batched, type Edit, isApplying } from "../network/batch.ts";
@@ -60,15 +60,15 @@ async function refuseForeign(api: Api, pending: Pending[], claimed: readonly Cla
 }
 
 /** Others can stage edits until the end on version 8, and a node's interfaces on any version, so it looks twice. */
-async function stageAndApply(batch: Batch<Values>, api: Api, client: Client, lock: SdnLock): Promise<void> {
-  const claimed = (edits: readonly Edit<Values>[]): Claim[] => [
+async function stageAndApply(batch: Batch<KnownValues>, api: Api, client: Client, lock: SdnLock): Promise<void> {
+  const claimed = (edits: readonly Edit<KnownValues>[]): Claim[] => [
     ...(unapplied.get(client) ?? []),
     ...edits.flatMap(({ write }) => claims.get(write) ?? []),
   ];
   await batch.gather();
   const before = await allPending(api, api.get.bind(api));
   // Deleting what was never applied needs no apply.
-  const withdraws = ({ write }: Edit<Values>): boolean =>
+  const withdraws = ({ write }: Edit<KnownValues>): boolean =>
     write.kind === "delete" && before.some(({ label, state }) => state === "new" && label === claims.get(write)?.label);
   if (!batch.edits.every(withdraws)) await refuseForeign(api, before, claimed(batch.edits), "was not made");
   await batch.stage();
@@ -81,7 +81,7 @@ async function stageAndApply(batch: Batch<Values>, api: Api, client: Client, loc
   await applyAll(api, lock, () => unapplied.delete(client));
 }
 
-async function run(batch: Batch<Values>, api: Api, { op }: Write): Promise<void> {
+async function run(batch: Batch<KnownValues>, api: Api, { op }: Write): Promise<void> {
   const { client } = op.provider;
   const lock = new SdnLock(api);
   locks.set(client, lock);
@@ -98,7 +98,7 @@ async function run(batch: Batch<Values>, api: Api, { op }: Write): Promise<void>
   }
 }
 
-const inBatch = batched<Values>(() => "sdn", run);
+const inBatch = batched<KnownValues>(() => "sdn", run);
 
 /** An `around` hook: the write is staged under the lock, and applied with those that arrive beside it. */
 export function withApply(claim: Claim, perform: () => Promise<boolean>, write: Write): Promise<void> {

@@ -1,5 +1,5 @@
 import { type Attributes, type StateOf, text } from "../../schema/attributes.ts";
-import { mapValues, type Value, type Values } from "../../schema/values.ts";
+import { type KnownValues, mapValues, unknownAsNull, type Value, type Values } from "../../schema/values.ts";
 import { hasChanged } from "../generic/encode.ts";
 import { type Declaration, defineObject, leavesOf, type ObjectResource } from "../generic/index.ts";
 import { matching } from "../matching.ts";
@@ -25,7 +25,7 @@ export function withZeros(attributes: Attributes, items: readonly Values[]): Val
 interface Staging {
   readonly kind: Kind;
   /** Its name among what is pending, where that is not `id`. */
-  name?(state: Values): string;
+  name?(state: KnownValues): string;
 }
 
 /** An object of the SDN configuration, whose every write is applied. */
@@ -33,7 +33,7 @@ export function defineSdnObject<A extends Attributes>(
   { kind, name = ({ id }) => String(id) }: Staging,
   declaration: { readonly attributes: A } & Declaration<StateOf<A>>,
 ): ObjectResource {
-  const label = (state: Values): string => `${kind} ${name(state)}`;
+  const label = (state: KnownValues): string => `${kind} ${name(state)}`;
   const leaves = leavesOf(declaration.attributes);
   const own = declaration as Declaration<object> as Declaration;
   const hooks: Pick<Declaration, "around" | "params" | "plan"> = {
@@ -51,7 +51,7 @@ export function defineSdnObject<A extends Attributes>(
     },
     async plan(change, op) {
       await declaration.plan?.(change, op);
-      await forecast(kind, label(change.prior ?? change.planned), change, op);
+      await forecast(kind, label(change.prior ?? unknownAsNull(change.planned)), change, op);
     },
   };
   return defineObject<Attributes>({ ...own, ...hooks });

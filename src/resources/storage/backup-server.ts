@@ -4,7 +4,7 @@ import { flag, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { textAt, type Value } from "../../schema/values.ts";
+import { textAt, textIfKnown, type Value } from "../../schema/values.ts";
 import { secretAt, withTwin } from "../../schema/write-only.ts";
 import { defineObject, textOf } from "../generic/index.ts";
 import { matching } from "../matching.ts";
@@ -40,12 +40,12 @@ function planKey(change: Change, report: Reporter): void {
   if (
     added.length > 0 &&
     change.replace.length === 0 &&
-    !fits(fingerprint, textAt(secretAt(config, "encryption_key")))
+    !fits(fingerprint, textIfKnown(secretAt(config, "encryption_key")))
   ) {
     change.replace = added.map((name) => [name]);
   }
   const [cause] = change.replace;
-  const key = textAt(secretAt(config, "encryption_key"));
+  const key = textIfKnown(secretAt(config, "encryption_key"));
   // The key survives only where the configuration is known to hold it.
   const kept = key && (key === prior?.encryption_key || (fingerprint !== "1" && fits(fingerprint, key)));
   if (!cause || fingerprint === undefined || kept) return;

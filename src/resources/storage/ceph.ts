@@ -1,7 +1,7 @@
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { formatSize, parseSize } from "../../pve/formats/size.ts";
 import { type Codec, decimal, flag, integer, type StateOf, text, textList } from "../../schema/attributes.ts";
-import { numberAt, textsAt, UNKNOWN } from "../../schema/values.ts";
+import { numberIfKnown, textsAt, UNKNOWN } from "../../schema/values.ts";
 import { apiOf, defineDataSource } from "../connection.ts";
 import { defineObject, idOutput, type Row } from "../generic/index.ts";
 import { matching } from "../matching.ts";
@@ -91,7 +91,7 @@ export const cephPool = defineObject({
   params: (params, { state: { size, min_size } }) =>
     params.size && size ? { ...params, min_size: Math.min(min_size ?? 2, size) } : params,
   validate(config, report) {
-    const [size, fewest] = [numberAt(config, "size"), numberAt(config, "min_size")];
+    const [size, fewest] = [numberIfKnown(config, "size"), numberIfKnown(config, "min_size")];
     if (size && fewest && fewest > size)
       report.error("Invalid min_size", `It cannot exceed size, ${size}.`, ["min_size"]);
   },

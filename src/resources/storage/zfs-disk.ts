@@ -3,7 +3,7 @@ import { PveError } from "../../pve/errors.ts";
 import { flag, integer, object, text, textList } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { isKnown, textAt, textsAt, type Values } from "../../schema/values.ts";
+import { isKnown, textIfKnown, textsIfKnown, type Values } from "../../schema/values.ts";
 import { defineObject, idOutput, type Row } from "../generic/index.ts";
 import { checkStorageName } from "./fields.ts";
 import { announcePoolLoss, refusePoolReplacement } from "./pool-plan.ts";
@@ -21,12 +21,12 @@ const FEWEST_DISKS: Readonly<Record<string, number>> = {
 };
 
 function validate(config: Values, report: Reporter): void {
-  const level = textAt(config, "raidlevel");
+  const level = textIfKnown(config, "raidlevel");
   if (level === undefined) return;
   if (isKnown(config.draid_config) && level.startsWith("draid") !== Boolean(config.draid_config)) {
     report.error("Invalid draid_config", "Set it when raidlevel is a dRAID level, and only then.", ["draid_config"]);
   }
-  const count = isKnown(config.devices) ? textsAt(config, "devices")?.length : undefined;
+  const count = isKnown(config.devices) ? textsIfKnown(config, "devices")?.length : undefined;
   if (count === undefined) return;
   const fewest = FEWEST_DISKS[level] ?? 1;
   const need =

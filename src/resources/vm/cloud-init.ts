@@ -6,12 +6,13 @@ import type { Reporter } from "../../schema/diagnostics.ts";
 import { mayBe, type Planned, plannedFrom, surely } from "../../schema/planned.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
-  entriesAt,
+  entriesIfKnown,
   equal,
   formatPath,
   isKnown,
   isUnknown,
   textAt,
+  textIfKnown,
   UNKNOWN,
   type Value,
   type Values,
@@ -94,7 +95,7 @@ function seedOf(settings: Value): Seed | undefined {
     userData,
     vendorData,
     networkConfig,
-    storage: textAt(settings, "iso_storage"),
+    storage: textIfKnown(settings, "iso_storage"),
     unknown: !isKnown(parts),
     unknownNetwork: !isKnown(parts[2]),
   };
@@ -112,7 +113,7 @@ function passwordOf(settings: Value): Password | undefined {
 }
 
 function addressesOf(values: Value): Value[] {
-  const given = entriesAt(values, "networks").map(([slot, card]) => [
+  const given = entriesIfKnown(values, "networks").map(([slot, card]) => [
     slot,
     ...["ipv4", "gateway4", "ipv6", "gateway6"].map((name) => valueAt(card, name)),
   ]);
@@ -129,8 +130,8 @@ export function cloudInitIntent(values: Values): Pick<Desired, "cloudInit" | "pa
   const settings = valueAt(values, "cloud_init");
   if (settings === null && addressesOf(values).length === 0) return {};
   const cloudInit: CloudInit = {
-    slot: textAt(settings, "slot"),
-    storage: textAt(settings, "storage"),
+    slot: textIfKnown(settings, "slot"),
+    storage: textIfKnown(settings, "storage"),
     seed: seedOf(settings),
     restart: mayBe(onChange(values), "restart"),
     path: [settings === null ? "networks" : "cloud_init"],
@@ -156,7 +157,7 @@ export async function prepareCloudInit(change: Change, adopted: boolean, report:
   const { prior, planned } = change;
   for (const name of INLINE) {
     const path = ["cloud_init", name];
-    const given = textAt(planned, ...path);
+    const given = textIfKnown(planned, ...path);
     if (given === undefined || given === textAt(prior, ...path)) continue;
     const data = mendText(given);
     // cloud-init tells the kind from the first text, whatever its indentation and letter case.
@@ -176,7 +177,7 @@ export async function prepareCloudInit(change: Change, adopted: boolean, report:
   if (isUnknown(planned.cloud_init) && !surely(onChange(prior ?? {}), "replace")) return;
   if (!prior || adopted || !mayBe(onChange(planned), "replace")) return;
   const content = (values: Values): Value =>
-    entriesAt(values, "cloud_init")
+    entriesIfKnown(values, "cloud_init")
       .filter(([name, value]) => value !== null && !["on_change", "slot", "storage", "iso_storage"].includes(name))
       .sort();
   if (!equal(content(prior), content(planned))) change.replace = [...change.replace, ["cloud_init"]];

@@ -10,11 +10,11 @@ import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
-  entriesAt,
+  entriesIfKnown,
   isUnknown,
   isValues,
   mapValues,
-  textAt,
+  textIfKnown,
   type Value,
   type Values,
   valueAt,
@@ -63,7 +63,7 @@ const isWanted = (item: Value): boolean => isValues(item) && item.absent !== tru
 
 function validate(config: Values, report: Reporter): void {
   validateCloudInit(config, report);
-  for (const [slot, disk] of entriesAt(config, "disks")) {
+  for (const [slot, disk] of entriesIfKnown(config, "disks")) {
     for (const [name, { option = "" }] of Object.entries(nestedAttributes(storageAttributes.disks.type) ?? {})) {
       const value = valueAt(disk, name);
       if (!value || isUnknown(value) || isOnBus(slot, option)) continue;
@@ -80,7 +80,7 @@ function validate(config: Values, report: Reporter): void {
       ]);
     }
   }
-  const [minimum, memory] = [textAt(config, "balloon", "minimum"), textAt(config, "memory")].map((size) =>
+  const [minimum, memory] = [textIfKnown(config, "balloon", "minimum"), textIfKnown(config, "memory")].map((size) =>
     parseSize(size ?? "", "M"),
   );
   if (minimum && memory && minimum > memory) {
@@ -103,7 +103,9 @@ function describe(values: Values, guest: Guest): Values {
 
 /** The image of a disk that the VM has. One in a new slot is used. */
 function creationInputs({ prior, planned }: Change, { seen }: PrivateData): CreationInput[] {
-  const held = entriesAt(planned, "disks").filter(([slot]) => (seen ? driveAt(seen, slot)?.media === "disk" : true));
+  const held = entriesIfKnown(planned, "disks").filter(([slot]) =>
+    seen ? driveAt(seen, slot)?.media === "disk" : true,
+  );
   return held.flatMap(([slot, disk]) => {
     const path = ["disks", slot, "image"];
     // A disk that gives way to a new one, or that may not stay at all, makes no claim about what is there.

@@ -9,7 +9,15 @@ import { formatSize, parseSize, sizeFault, UNITS } from "../../pve/formats/size.
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, isKnown, numberAt, textAt, type Values } from "../../schema/values.ts";
+import {
+  equal,
+  isKnown,
+  type KnownValues,
+  numberIfKnown,
+  textAt,
+  textIfKnown,
+  unknownAsNull,
+} from "../../schema/values.ts";
 import { apiOf, type Connection, defineResource, type Resource } from "../connection.ts";
 import {
   contentPath,
@@ -80,9 +88,9 @@ export const volume: Resource = defineResource({
     const api = op.provider?.client.api(op);
     if (change.prior) return planUpdate(change, change.prior, api, op);
     const [node, storage, owner] = [
-      textAt(change.planned, "node"),
-      textAt(change.planned, "storage"),
-      numberAt(change.planned, "owner_vm_id"),
+      textIfKnown(change.planned, "node"),
+      textIfKnown(change.planned, "storage"),
+      numberIfKnown(change.planned, "owner_vm_id"),
     ];
     if (op.provider && owner) await reserve(op.provider, op, owner);
     if (owner && owner < OUT_OF_REACH) {
@@ -92,7 +100,7 @@ export const volume: Resource = defineResource({
         ["owner_vm_id"],
       );
     }
-    const format = textAt(change.planned, "format");
+    const format = textIfKnown(change.planned, "format");
     if (format === "subvol")
       op.warn("An unprivileged container cannot write to a new subvol", SUBVOL_OWNER, ["format"]);
     if (!api || !node || !storage) return;
@@ -225,7 +233,7 @@ async function reserve({ client }: Connection, caller: Caller, owner: number): P
 
 async function planUpdate(
   { planned }: Change,
-  prior: Values,
+  prior: KnownValues,
   api: Api | undefined,
   op: Operation<Connection | undefined>,
 ): Promise<void> {
@@ -241,13 +249,13 @@ async function planUpdate(
     refuse(name, "It would take a new volume ID, and replacing the volume would lose its data.");
   }
   if (api && changed("node")) {
-    const storages = await storagesOn(api, textAt(planned, "node")?.trim() ?? "");
+    const storages = await storagesOn(api, textIfKnown(planned, "node")?.trim() ?? "");
     if (isShared(storages, splitId(place.id).storage))
-      await usableStorage(api, placeOf(planned, names).node, splitId(place.id).storage, DISKS, names);
+      await usableStorage(api, placeOf(unknownAsNull(planned), names).node, splitId(place.id).storage, DISKS, names);
     else refuse("node", `Its storage is not shared with ${planned.node}.`);
   }
   if (!changed("size")) return;
-  if (bytesOf(textAt(planned, "size")) < bytesOf(textAt(prior, "size"))) {
+  if (bytesOf(textIfKnown(planned, "size")) < bytesOf(textAt(prior, "size"))) {
     throw new Problem(
       `${place.id} cannot shrink from ${prior.size} to ${planned.size}`,
       `Set size to ${prior.size} or more.`,

@@ -16,10 +16,11 @@ import type { Change } from "../../../schema/resource.ts";
 import {
   isKnown,
   isUnknown,
-  numberAt,
+  type KnownValues,
+  numberIfKnown,
   type Path,
-  textAt,
-  textsAt,
+  textIfKnown,
+  textsIfKnown,
   UNKNOWN,
   type Unknown,
   type Values,
@@ -36,13 +37,13 @@ const ARCHIVE = ["operating_system", 0, "template_file_id"] as const;
 const ACCOUNT = ["initialization", 0, "user_account", 0] as const;
 
 function archiveOf(values: Values): SourceSpec | Unknown {
-  const volume = textAt(values, ...ARCHIVE);
+  const volume = textIfKnown(values, ...ARCHIVE);
   if (volume === undefined) return UNKNOWN;
   return {
     type: "archive",
     volume: volume.trim(),
-    password: textAt(values, ...ACCOUNT, "password")?.replace(/\r?\n$/, "") || undefined,
-    sshKeys: sshKeyLines(textsAt(values, ...ACCOUNT, "keys") ?? []).join("\n") || undefined,
+    password: textIfKnown(values, ...ACCOUNT, "password")?.replace(/\r?\n$/, "") || undefined,
+    sshKeys: sshKeyLines(textsIfKnown(values, ...ACCOUNT, "keys") ?? []).join("\n") || undefined,
     unprivileged: values.unprivileged !== false,
     path: ARCHIVE,
   };
@@ -82,7 +83,9 @@ function refine(intent: Intent, translated: Translated): Intent {
       timeoutMilliseconds: prior
         ? deadline(planned, "timeout_update", ...(stance.stated ? ["timeout_delete"] : []))
         : intent.policy.timeoutMilliseconds,
-      shutdown: stance.stated ? { seconds: numberAt(planned, "timeout_delete") ?? 60, force: true } : DEFAULT_GRACE,
+      shutdown: stance.stated
+        ? { seconds: numberIfKnown(planned, "timeout_delete") ?? 60, force: true }
+        : DEFAULT_GRACE,
     },
   });
 }
@@ -118,11 +121,11 @@ function finish(
 }
 
 /** bpg's state shows the name that the server gave, and a clone's inherited mount points, as if someone had written them. */
-function inherit({ hostname: _named, ...owned }: Ownership, prior: Values): Ownership {
+function inherit({ hostname: _named, ...owned }: Ownership, prior: KnownValues): Ownership {
   return Object.fromEntries(Object.entries(owned).filter(([key]) => isUnset(prior.clone) || keyPrefix(key) !== "mp"));
 }
 
-function creationInputs(planned: Values, prior: Values): CreationInput[] {
+function creationInputs(planned: Values, prior: KnownValues): CreationInput[] {
   const input = (path: Path, onChange?: "replace"): CreationInput =>
     creationInput(path, valueAt(prior, ...path), valueAt(planned, ...path), onChange);
   // A clone never took credentials, which its plan said.

@@ -8,7 +8,7 @@ import { formatSize, parseSize, sizeFault } from "../../../pve/formats/size.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
 import type { Attributes, Codec } from "../../../schema/attributes.ts";
 import { listCodec } from "../../../schema/codecs.ts";
-import { isUnknown, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
+import { isUnknown, textIfKnown, UNKNOWN, type Values } from "../../../schema/values.ts";
 import {
   fixed,
   isUnset,
@@ -28,7 +28,7 @@ const pathCodec: Codec<string> = {
   normalize: (path) => path.replace(/^\/*/, "/").replace(/(.)\/+$/, "$1"),
 };
 
-const pathOf = (mount: Values): string | undefined => pathCodec.normalize?.(textAt(mount, "path")?.trim() ?? "");
+const pathOf = (mount: Values): string | undefined => pathCodec.normalize?.(textIfKnown(mount, "path")?.trim() ?? "");
 
 /** What `volume` asks for: a storage to allocate on, with or without a size in GiB, or something that exists. */
 function parseVolume(volume: string): { storage?: string; bytes?: number; existing?: string } {
@@ -42,7 +42,8 @@ function describes(volume: string, actual: string): boolean {
   return existing === undefined ? actual.startsWith(`${storage}:`) : existing === actual;
 }
 
-const volumeOf = (mount: Values): string => textAt(mount, "path_in_datastore") || (textAt(mount, "volume") ?? "");
+const volumeOf = (mount: Values): string =>
+  textIfKnown(mount, "path_in_datastore") || (textIfKnown(mount, "volume") ?? "");
 
 /** A mount point is known by its volume or its path, so that deleting one block never hands its data to the next. */
 function pair(items: readonly Values[], prior: readonly Values[]): (Values | undefined)[] | undefined {
@@ -96,8 +97,8 @@ function refine(
 ): OptionsWish {
   const at = (name: string, value: Setting["value"]): Setting => ({ value, path: [...(wish.path ?? []), name] });
   if (isUnknown(written.volume)) return withDrive(wish, { volume: at("volume", UNKNOWN) });
-  const { storage, bytes, existing } = parseVolume(textAt(written, "volume") ?? "");
-  const wanted = parseSize(textAt(written, "size") ?? "", "G") ?? bytes;
+  const { storage, bytes, existing } = parseVolume(textIfKnown(written, "volume") ?? "");
+  const wanted = parseSize(textIfKnown(written, "size") ?? "", "G") ?? bytes;
   const size = at("size", isUnknown(written.size) ? UNKNOWN : wanted ? String(wanted) : null);
   if (existing === undefined) return withDrive(wish, { storage: at("volume", storage ?? null), size: size });
   const own = parseDrive("lxc", "mp0", existing).owner === (guest?.vmId ?? Number(root.id));
@@ -108,7 +109,7 @@ function refine(
 function reread({ item, before, slot }: Pair & { slot: string }, guest: Guest): Values {
   const drive = driveAt(guest, slot);
   if (!drive) return item;
-  const [volume, size] = [textAt(before, "volume"), textAt(before, "size")];
+  const [volume, size] = [textIfKnown(before, "volume"), textIfKnown(before, "size")];
   const wanted = parseSize(size ?? "", "G");
   const unmanaged = drive.bytes === undefined || isForeign(guest, drive) || isUnset(size);
   const sizeStands = before && (unmanaged || holdsSize(wanted ?? 0, drive.bytes ?? 0));

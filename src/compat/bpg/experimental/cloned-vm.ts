@@ -15,13 +15,15 @@ import { splitList } from "../../../schema/codecs.ts";
 import { plannedFrom } from "../../../schema/planned.ts";
 import {
   entriesAt,
-  flagAt,
+  entriesIfKnown,
+  flagIfKnown,
   isKnown,
   isValues,
+  type KnownValues,
   mapValues,
-  numberAt,
-  textAt,
-  textsAt,
+  numberIfKnown,
+  textIfKnown,
+  textsIfKnown,
   UNKNOWN,
   type Unknown,
   type Value,
@@ -163,13 +165,13 @@ const attributes: Attributes = {
 function sourceOf(values: Values): SourceSpec | Unknown {
   if (!isKnown(values.clone)) return UNKNOWN;
   const [storage, format, snapshot] = ["target_datastore", "target_format", "snapshot_name"].map((name) =>
-    textAt(values, "clone", name),
+    textIfKnown(values, "clone", name),
   );
-  const [vmId, bandwidth] = ["source_vm_id", "bandwidth_limit"].map((name) => numberAt(values, "clone", name));
+  const [vmId, bandwidth] = ["source_vm_id", "bandwidth_limit"].map((name) => numberIfKnown(values, "clone", name));
   return {
     type: "clone",
     vmId,
-    linked: flagAt(values, "clone", "full") === false,
+    linked: flagIfKnown(values, "clone", "full") === false,
     storage,
     format,
     snapshot,
@@ -196,20 +198,20 @@ function refine(intent: Intent, values: Values, { prior, data }: IntentContext):
   const keys: WishDraft = mapValues(intent.desired.keys, (wish, key) =>
     hasOptions(wish) ? letGo(wish, key, data) : wish,
   );
-  for (const [slot, disk] of entriesAt(values, "disk")) {
+  for (const [slot, disk] of entriesIfKnown(values, "disk")) {
     const wish = keys[slot];
     if (!hasOptions(wish)) continue;
     const options = Object.entries(wish.options).filter(([name]) => isOnBus({ interface: slot }, name));
     const file = wish.drive?.volume;
     keys[slot] =
-      textAt(disk, "media") === "cdrom"
+      textIfKnown(disk, "media") === "cdrom"
         ? { ...wish, media: "cdrom", drive: undefined, options: file ? { file } : {} }
         : { ...wish, options: Object.fromEntries(options) };
   }
   for (const list of ["network", "disk"]) {
-    for (const slot of textsAt(values, "delete", list) ?? []) keys[slot] = { value: null, path: ["delete", list] };
+    for (const slot of textsIfKnown(values, "delete", list) ?? []) keys[slot] = { value: null, path: ["delete", list] };
   }
-  const pool = prior ? undefined : textAt(values, "clone", "pool_id");
+  const pool = prior ? undefined : textIfKnown(values, "clone", "pool_id");
   return amend(intent, {
     creation: { source: sourceOf(values), start: values.started === true },
     desired: {
@@ -227,7 +229,7 @@ function offBus(slot: string): string[] {
 }
 
 /** Adds what the declarations do not read: CD-ROM drives among the disks, and options that are never sent. */
-function disksOf(values: Values, guest: Guest, prior: Values): Value {
+function disksOf(values: Values, guest: Guest, prior: KnownValues): Value {
   if (!isValues(values.disk)) return null;
   const disks = { ...values.disk };
   for (const [slot, before] of entriesAt(prior, "disk")) {
@@ -248,8 +250,8 @@ export const clonedVm = experimentalDialect({
   refine,
   owns: false,
   validate: (config, report) => {
-    for (const [slot, disk] of entriesAt(config, "disk")) {
-      for (const name of offBus(slot).filter((each) => flagAt(disk, each)))
+    for (const [slot, disk] of entriesIfKnown(config, "disk")) {
+      for (const name of offBus(slot).filter((each) => flagIfKnown(disk, each)))
         report.warn(`Setting disk.${slot}.${name} has no effect`, `A disk on ${slot} does not have that option.`, [
           "disk",
           slot,
@@ -257,7 +259,7 @@ export const clonedVm = experimentalDialect({
         ]);
     }
     for (const list of ["network", "disk"]) {
-      const both = textsAt(config, "delete", list)?.find((slot) => isValues(valueAt(config, list, slot)));
+      const both = textsIfKnown(config, "delete", list)?.find((slot) => isValues(valueAt(config, list, slot)));
       if (both) invalid(report, ["delete", list], `${list} declares ${both} too. Remove one of the two.`);
     }
   },
@@ -268,12 +270,13 @@ export const clonedVm = experimentalDialect({
     }),
   finish: (values, guest, prior) => {
     // A device that has come back leaves the list, so that the plan puts it there again.
-    const gone = (list: string) => textsAt(values, "delete", list)?.filter((slot) => !(slot in guest.config)) ?? null;
+    const gone = (list: string) =>
+      textsIfKnown(values, "delete", list)?.filter((slot) => !(slot in guest.config)) ?? null;
     return {
       ...values,
       started: guest.running,
       cdrom: prior.cdrom
-        ? Object.fromEntries(entriesAt(values, "cdrom").filter(([slot]) => !valueAt(prior, "disk", slot)))
+        ? Object.fromEntries(entriesIfKnown(values, "cdrom").filter(([slot]) => !valueAt(prior, "disk", slot)))
         : (values.cdrom ?? null),
       delete: values.delete ? { network: gone("network"), disk: gone("disk") } : null,
       disk: disksOf(values, guest, prior),

@@ -6,7 +6,15 @@ import type { GuestDialect, IntentContext } from "../../../resources/guests/dial
 import type { Attributes } from "../../../schema/attributes.ts";
 import { parseDuration } from "../../../schema/duration.ts";
 import { known } from "../../../schema/planned.ts";
-import { numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
+import {
+  type KnownValues,
+  numberAt,
+  numberIfKnown,
+  textAt,
+  textIfKnown,
+  UNKNOWN,
+  type Values,
+} from "../../../schema/values.ts";
 import { defaultsOf } from "../blocks/read.ts";
 
 export interface Experimental
@@ -15,14 +23,14 @@ export interface Experimental
   readonly owns: boolean;
   refine(intent: Intent, values: Values, context: IntentContext): Intent;
   /** What no declaration reads. */
-  finish(values: Values, guest: Guest, prior: Values): Values;
+  finish(values: Values, guest: Guest, prior: KnownValues): Values;
 }
 
 function baseIntent(attributes: Attributes, values: Values, { config, prior }: IntentContext): Intent {
   const keys: WishDraft = {};
   // Computed tags are the guest's own unless they are written.
   collectWishes(attributes, config ? { ...values, tags: config.tags ?? null } : values, keys);
-  const node = textAt(values, "node_name")?.trim();
+  const node = textIfKnown(values, "node_name")?.trim();
   const operation = config ? (prior ? "update" : "create") : "delete";
   return {
     kind: "qemu",
@@ -35,7 +43,7 @@ function baseIntent(attributes: Attributes, values: Values, { config, prior }: I
       template: known(undefined),
       paths: { nodes: ["node_name"], template: ["template"] },
     },
-    creation: { source: { type: "blank" }, vmId: numberAt(values, "id"), vmIdPath: ["id"], start: false },
+    creation: { source: { type: "blank" }, vmId: numberIfKnown(values, "id"), vmIdPath: ["id"], start: false },
     policy: {
       restart: known("never"),
       onDiskRemoval: known("detach"),
@@ -44,7 +52,7 @@ function baseIntent(attributes: Attributes, values: Values, { config, prior }: I
         purge: values.purge_on_destroy !== false,
         unreferencedDisks: values.delete_unreferenced_disks_on_destroy === true,
       },
-      timeoutMilliseconds: parseDuration(textAt(values, "timeouts", operation) ?? "") || 30 * 60_000,
+      timeoutMilliseconds: parseDuration(textIfKnown(values, "timeouts", operation) ?? "") || 30 * 60_000,
       shutdown: { seconds: 300, force: false },
     },
   };

@@ -5,7 +5,7 @@ import { type Attribute, type Attributes, flag, integer, object, text } from "..
 import { splitList } from "../../../schema/codecs.ts";
 import { parseDuration } from "../../../schema/duration.ts";
 import { plannedFrom } from "../../../schema/planned.ts";
-import { flagAt, mapValues, numberAt, textAt, type Values } from "../../../schema/values.ts";
+import { flagIfKnown, mapValues, numberAt, textAt, type Values } from "../../../schema/values.ts";
 import { findGuest } from "../data-sources.ts";
 import { cdroms, conduct, settings, tags, timeout } from "./attributes.ts";
 import { describeGuest, experimentalDialect } from "./dialect.ts";
@@ -28,7 +28,7 @@ export const vm2 = experimentalDialect({
   refine: (intent, values, { config, data }) =>
     amend(intent, {
       desired: {
-        template: plannedFrom([values.template], () => flagAt(values, "template")),
+        template: plannedFrom([values.template], () => flagIfKnown(values, "template")),
         released: config?.tags === null && data.owned?.tags ? ["tags"] : undefined,
       },
     }),

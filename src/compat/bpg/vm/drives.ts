@@ -8,7 +8,7 @@ import { volumeFault } from "../../../resources/guests/checks.ts";
 import { urlEncodedCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
 import type { Attribute, Attributes } from "../../../schema/attributes.ts";
-import { isUnknown, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
+import { isUnknown, textIfKnown, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { fixed, inherited, isUnset, type Layout, leaf, named, section, single } from "../blocks/declare.ts";
 import { gibibytesCodec, lowerCaseCodec, unlessEmpty, usually, zeroIsNone } from "../codecs.ts";
 
@@ -35,7 +35,7 @@ const format = text("Its format, on a storage of files. Changing it converts it.
 });
 
 export function isOnBus(disk: Values, option: string): boolean {
-  return busHas(keyPrefix(textAt(disk, "interface")?.trim().toLowerCase() ?? ""), option);
+  return busHas(keyPrefix(textIfKnown(disk, "interface")?.trim().toLowerCase() ?? ""), option);
 }
 
 function onBus(attribute: Attribute): Attribute {
@@ -53,7 +53,7 @@ function holding(media: "disk" | "cdrom"): (guest: Guest) => string[] {
 
 /** The existing volume or host device that a disk names, unless that is only the guest's own volume as last read. */
 function attachedVolume(item: Values, before: Values | undefined, vmId: number | undefined): Setting["value"] {
-  const [datastore, path] = [item.datastore_id, textAt(item, "path_in_datastore")];
+  const [datastore, path] = [item.datastore_id, textIfKnown(item, "path_in_datastore")];
   if (!path) return null;
   const unchanged = path === before?.path_in_datastore;
   if (unchanged && parseDrive("qemu", "scsi0", `storage:${path}`).owner === vmId) return null;
@@ -73,7 +73,7 @@ const disks: Layout = {
       : attachedVolume(item, before ?? (stated ? item : undefined), vmId);
     if (volume) return { ...wish, drive: { volume: { value: volume, path: at("path_in_datastore") } } };
     const source = ["import_from", "file_id"].find((name) => !isUnset(item[name]));
-    const image = source && { image: { value: textAt(item, source)?.trim() ?? UNKNOWN, path: at(source) } };
+    const image = source && { image: { value: textIfKnown(item, source)?.trim() ?? UNKNOWN, path: at(source) } };
     // The default size is the least that an image or a template's disk is grown to.
     const atLeast = size?.tentative && {
       size: { ...size, tentative: false, same: (wanted: string, held: string) => Number(held) >= Number(wanted) },

@@ -7,7 +7,7 @@ import { sshKeysFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { sshKeysCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
 import type { Attribute } from "../../../schema/attributes.ts";
-import { isUnknown, textAt, type Values, valueAt } from "../../../schema/values.ts";
+import { isUnknown, textIfKnown, type Values, valueAt } from "../../../schema/values.ts";
 import { blockOf, fixed, indexed, inherited, isUnset, type Layout, leaf, single } from "../blocks/declare.ts";
 import { lowerCaseCodec, unlessEmpty } from "../codecs.ts";
 import { dns, ipConfig } from "../common.ts";
@@ -104,6 +104,6 @@ export function cloudInitOf(
   const cloudInit: CloudInit = { slot, storage, format, restart: true, path: ["initialization"] };
   const written = valueAt(values, ...PASSWORD);
   if (isUnset(written) || written === MASK) return { cloudInit };
-  const value = isUnknown(written) ? written : (textAt(written) ?? "").replace(/\r?\n$/, "");
+  const value = isUnknown(written) ? written : (textIfKnown(written) ?? "").replace(/\r?\n$/, "");
   return { cloudInit, password: { value, revision: value, path: PASSWORD } };
 }

@@ -12,7 +12,15 @@ import { type Attributes, field, types } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { parseDuration } from "../../../schema/duration.ts";
 import { plannedFrom } from "../../../schema/planned.ts";
-import { isUnknown, numberAt, textAt, UNKNOWN, type Values, valueAt } from "../../../schema/values.ts";
+import {
+  isUnknown,
+  type KnownValues,
+  numberIfKnown,
+  textIfKnown,
+  UNKNOWN,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
 import { clone, common, onBoot, pool, protection, seconds } from "../common.ts";
 import { bpgDialect, deadline, type Translated } from "../dialect.ts";
@@ -80,7 +88,7 @@ const WAIT = ["agent", 0, "wait_for_ip", 0] as const;
 const wantsAddresses = (values: Values): boolean => valueAt(values, ...WAIT, "disabled") !== true;
 
 function waitOf(values: Values, keys: Wishes): Wait | undefined {
-  const milliseconds = parseDuration(textAt(values, "agent", 0, "timeout") ?? "15m");
+  const milliseconds = parseDuration(textIfKnown(values, "agent", 0, "timeout") ?? "15m");
   if (!wantsAddresses(values) || !milliseconds) return undefined;
   const named = (["ipv4", "ipv6"] as const).filter((family) => valueAt(values, ...WAIT, family) === true);
   // With both families set up, the first address to arrive is often not the one that dependants need.
@@ -130,7 +138,7 @@ function refine(intent: Intent, { planned, prior, stance, vague }: Translated): 
         ? deadline(planned, "timeout_shutdown_vm", ...timeouts)
         : intent.policy.timeoutMilliseconds,
       shutdown: {
-        seconds: numberAt(planned, "timeout_shutdown_vm") ?? 1800,
+        seconds: numberIfKnown(planned, "timeout_shutdown_vm") ?? 1800,
         force: !stance.stated && !isUnset(stance.root.timeout_shutdown_vm),
         path: ["timeout_shutdown_vm"],
       },
@@ -158,7 +166,7 @@ function outputs(values: Values, { guest, nics }: Observation): Values {
 }
 
 /** bpg's state lists a clone's inherited cards too, so they count as declared only where the configuration has some. */
-function inherit(owned: Ownership, prior: Values, config: Values): Ownership {
+function inherit(owned: Ownership, prior: KnownValues, config: Values): Ownership {
   if (!isUnset(prior.clone) && isUnset(config.network_device)) return owned;
   const cards = itemsOf(prior.network_device).flatMap((card, index) =>
     card.enabled === false ? [] : [[`net${index}`, []]],
@@ -166,7 +174,7 @@ function inherit(owned: Ownership, prior: Values, config: Values): Ownership {
   return { ...owned, ...Object.fromEntries(cards) };
 }
 
-function creationInputs(planned: Values, prior: Values, { seen }: PrivateData): CreationInput[] {
+function creationInputs(planned: Values, prior: KnownValues, { seen }: PrivateData): CreationInput[] {
   return itemsOf(planned.disk).flatMap((disk, index) => {
     const before = itemsOf(prior.disk).find((old) => old.interface === disk.interface);
     if (!before || (seen && !(String(disk.interface).toLowerCase() in seen.config))) return [];
@@ -188,7 +196,7 @@ function forecast(plan: Values, config: Values, coming: Forecast): Values {
     config,
     "disk",
     ["path_in_datastore", "file_format"],
-    (disk) => unsure(disk) || moves(textAt(disk, "interface")),
+    (disk) => unsure(disk) || moves(textIfKnown(disk, "interface")),
   );
   planned = forget(planned, config, "efi_disk", ["file_format"], (disk) => unsure(disk) || moves("efidisk0"));
   planned = forget(
@@ -215,7 +223,7 @@ function validate(config: Values, report: Reporter): void {
     );
   }
   for (const [index, disk] of itemsOf(config.disk).entries()) {
-    if (textAt(disk, "file_id") && textAt(disk, "import_from"))
+    if (textIfKnown(disk, "file_id") && textIfKnown(disk, "import_from"))
       invalid(report, ["disk", index, "file_id"], "A disk has one source. Remove file_id or import_from.");
     if (isUnknown(disk.interface)) continue;
     for (const name of ["iothread", "ssd", "queues"].filter(
@@ -229,7 +237,10 @@ function validate(config: Values, report: Reporter): void {
     }
   }
   const memory = blockOf(config, "memory");
-  if ((numberAt(memory, "floating") ?? 0) > (numberAt(memory, "dedicated") ?? 512) && !isUnknown(memory?.dedicated)) {
+  if (
+    (numberIfKnown(memory, "floating") ?? 0) > (numberIfKnown(memory, "dedicated") ?? 512) &&
+    !isUnknown(memory?.dedicated)
+  ) {
     invalid(report, ["memory", 0, "floating"], "It is more than dedicated. Lower it, or raise dedicated.");
   }
 }

@@ -16,10 +16,13 @@ import {
   equal,
   isKnown,
   isUnknown,
-  numberAt,
+  type KnownValues,
+  numberIfKnown,
   type Path,
   textAt,
+  textIfKnown,
   textsAt,
+  textsIfKnown,
   UNKNOWN,
   type Unknown,
   type Value,
@@ -62,7 +65,7 @@ export interface TelmateGuest extends Pick<GuestDialect, "description" | "upgrad
   /** The outputs, and the power state. */
   outputs(observation: Observation, values: Values): Values;
   /** Whether a device in the state of a guest that Telmate made from nothing is ours to remove. By default it is. */
-  inherits?(device: Device, prior: Values): boolean;
+  inherits?(device: Device, prior: KnownValues): boolean;
   prepare?(change: Change, data: PrivateData, report: Reporter): void;
   /** The outputs that the update can change, each as it will be or as unknown. */
   forecast?(change: Change, forecast: Forecast): Values;
@@ -126,7 +129,7 @@ const isClone = (spec: TelmateGuest, values: Values): boolean => {
   return isUnknown(source) || source.type === "clone";
 };
 
-function inherited(spec: TelmateGuest, prior: Values, data: PrivateData): Ownership {
+function inherited(spec: TelmateGuest, prior: KnownValues, data: PrivateData): Ownership {
   if (data.imported) return {};
   const isOurs = (device: Device): boolean =>
     !isClone(spec, prior) &&
@@ -158,7 +161,7 @@ function translate(spec: TelmateGuest, values: Values, { config = values, prior,
 
 function nodesOf(values: Values): Desired["nodes"] {
   if (!isKnown(values.target_node) || !isKnown(values.target_nodes)) return UNKNOWN;
-  const nodes = [textAt(values, "target_node") || (textsAt(values, "target_nodes") ?? [])].flat();
+  const nodes = [textIfKnown(values, "target_node") || (textsIfKnown(values, "target_nodes") ?? [])].flat();
   return nodes.length > 0 ? nodes.map((node) => node.trim()) : undefined;
 }
 
@@ -169,7 +172,7 @@ function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): I
   const { pool, ha, ...keys } = wishes;
   const state = hasOptions(ha) ? ha.options.state : undefined;
   const operation = context.prior ? (context.config ? "update" : "delete") : "create";
-  const vmId = numberAt(values, spec.vmIdAttribute) ?? 0;
+  const vmId = numberIfKnown(values, spec.vmIdAttribute) ?? 0;
   const refusal = values.automatic_reboot_severity === "warning" ? "never" : "fail";
   const intent: Intent = {
     kind: spec.kind,
@@ -205,7 +208,7 @@ function intentOf(spec: TelmateGuest, values: Values, context: IntentContext): I
   return spec.refine(intent, values, { ...context, plan, owned });
 }
 
-function read(spec: TelmateGuest, guest: Guest, prior: Values, { owned = {} }: PrivateData): Values {
+function read(spec: TelmateGuest, guest: Guest, prior: KnownValues, { owned = {} }: PrivateData): Values {
   const { fields } = spec;
   const tracked = readTracked(fields, prior, guest, owned);
   const missing = Object.keys(fields).filter((name) => isEchoedBlock(fields[name]) && isZero(tracked[name]));
@@ -243,7 +246,7 @@ function prepare(spec: TelmateGuest, change: Change, data: PrivateData, report: 
   numberBlocks(spec, change);
   keepBlocksOfDefaults(fields, change);
   // Telmate takes 0, and once took -1, for "any".
-  if ((numberAt(config, vmIdAttribute) ?? 1) <= 0) {
+  if ((numberIfKnown(config, vmIdAttribute) ?? 1) <= 0) {
     change.planned = { ...change.planned, [vmIdAttribute]: prior ? valueAt(prior, vmIdAttribute) : UNKNOWN };
   }
   // The guest resource judges the others, as creation inputs.
@@ -269,7 +272,7 @@ function meaningAt(values: Value, path: Path): Value {
 function creationInputs(
   spec: TelmateGuest,
   fields: Fields,
-  change: Change & { prior: Values },
+  change: Change & { prior: KnownValues },
   base: Path = [],
 ): CreationInput[] {
   const { prior, planned } = change;

@@ -5,8 +5,7 @@ import { satisfied } from "../../../guest/wishes.ts";
 import { nestedAttributes } from "../../../schema/attributes.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { isZero } from "../../../schema/meaning.ts";
-import type { Value, Values } from "../../../schema/values.ts";
-import { withValue } from "../../../schema/values.ts";
+import { type KnownValues, type Value, type Values, withValue } from "../../../schema/values.ts";
 import type { Field, Fields } from "./declare.ts";
 import { type Device, type Group, heldBy, isInUse, type Member, owns, survey, textOf } from "./survey.ts";
 
@@ -39,9 +38,9 @@ function withDerived(members: readonly Member[], values: Values, guest: Guest): 
 }
 
 /** What a state tracks, as the server now has it. Devices that have gone leave it, and others' do not enter it. */
-export function readTracked(fields: Fields, prior: Values, guest: Guest, owned: Ownership): Values {
+export function readTracked(fields: Fields, prior: KnownValues, guest: Guest, owned: Ownership): Values {
   const { members, groups, devices } = survey(fields, prior);
-  let values = prior;
+  let values: Values = prior;
   for (const group of groups) {
     const held = heldBy(guest, group);
     const ours = owns(owned, group);

@@ -6,9 +6,9 @@ import {
   equal,
   isKnown,
   isValues,
+  type KnownValues,
   UNKNOWN,
   type Value,
-  type Values,
   valueAt,
   withValue,
 } from "../../../schema/values.ts";
@@ -31,7 +31,7 @@ export interface Positional {
   /** Whether the device of one block can be changed into that of another. */
   canBecome?(old: Value, item: Value): boolean;
   /** The slots of such devices in a state that has them in another form, as after an import. */
-  known?(prior: Values, item: Value): readonly string[];
+  known?(prior: KnownValues, item: Value): readonly string[];
 }
 
 /**

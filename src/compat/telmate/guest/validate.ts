@@ -1,6 +1,14 @@
 import { storageOf } from "../../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
-import { formatPath, isKnown, numberAt, type Path, textAt, type Values, valueAt } from "../../../schema/values.ts";
+import {
+  formatPath,
+  isKnown,
+  numberIfKnown,
+  type Path,
+  textIfKnown,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
 import type { Fields } from "./declare.ts";
 import { isInUse, isWritten, survey, textOf } from "./survey.ts";
 
@@ -59,13 +67,15 @@ export function validateGuest(fields: Fields, config: Values, report: Reporter):
     if (!holder || !storage || holder === textOf(storage.field, storage.value)) continue;
     invalid(report, storage.path, `The volume is on ${holder}. To move it, remove ${formatPath(volume.path)}.`);
   }
-  if (textAt(config, "target_node") && isInUseAt(config, "target_nodes")) {
+  if (textIfKnown(config, "target_node") && isInUseAt(config, "target_nodes")) {
     invalid(report, ["target_nodes"], "It cannot be set together with target_node. Remove one of the two.");
   }
-  if (textAt(config, "hagroup") && isKnown(config.hastate) && !textAt(config, "hastate")) {
+  if (textIfKnown(config, "hagroup") && isKnown(config.hastate) && !textIfKnown(config, "hastate")) {
     invalid(report, ["hagroup"], 'It needs hastate, such as "started".');
   }
-  const vmId = ["vmid", "guest_id"].find((name) => (numberAt(config, name) ?? 0) > 0 && Number(config[name]) < 100);
+  const vmId = ["vmid", "guest_id"].find(
+    (name) => (numberIfKnown(config, name) ?? 0) > 0 && Number(config[name]) < 100,
+  );
   if (vmId) invalid(report, [vmId], "A VMID is at least 100. Leave it out to get a free one.");
 }
 

@@ -4,7 +4,7 @@ import { addressFault, macFault, sshKeysFault } from "../../../resources/guests/
 import { addressCodec, presenceCodec, sshKeyLines } from "../../../resources/guests/codecs.ts";
 import { matching } from "../../../resources/matching.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
-import { textAt, type Values } from "../../../schema/values.ts";
+import { textIfKnown, type Values } from "../../../schema/values.ts";
 import { keyTextCodec, wordCodec } from "../guest/codecs.ts";
 import { amount, type Field, type Fields, toggle, word } from "../guest/declare.ts";
 
@@ -27,8 +27,8 @@ export const credentials: Fields = {
 
 export function credentialsOf(values: Values): { password?: string; sshKeys?: string } {
   return {
-    password: textAt(values, "password")?.replace(/\r?\n$/, "") || undefined,
-    sshKeys: sshKeyLines([textAt(values, "ssh_public_keys") ?? ""]).join("\n") || undefined,
+    password: textIfKnown(values, "password")?.replace(/\r?\n$/, "") || undefined,
+    sshKeys: sshKeyLines([textIfKnown(values, "ssh_public_keys") ?? ""]).join("\n") || undefined,
   };
 }
 

@@ -19,8 +19,9 @@ import {
   equal,
   isKnown,
   isUnknown,
+  type KnownValues,
   mapValues,
-  numberAt,
+  numberIfKnown,
   textAt,
   UNKNOWN,
   type Values,
@@ -67,7 +68,7 @@ const fields: Fields = {
   timeouts,
 };
 
-const slotOf = (values: Values): string => `mp${numberAt(values, "slot") ?? 0}`;
+const slotOf = (values: Values): string => `mp${numberIfKnown(values, "slot") ?? 0}`;
 
 /** The fields, bound to the slot that the values name. */
 function boundTo(values: Values): Fields {
@@ -79,7 +80,7 @@ function boundTo(values: Values): Fields {
   );
 }
 
-function inherit(prior: Values, data: PrivateData) {
+function inherit(prior: KnownValues, data: PrivateData) {
   const settings = data.imported ? {} : ownedInState(survey(boundTo(prior), prior), data, () => true);
   return { [slotOf(prior)]: [], ...settings };
 }
@@ -165,7 +166,7 @@ function taken(guest: Guest, slot: string): Problem {
 
 type Op = Operation<Connection>;
 
-const find = (op: Op, state: Values): Promise<Guest | undefined> =>
+const find = (op: Op, state: KnownValues): Promise<Guest | undefined> =>
   observe(op.provider.client.api(op), addressOf(dialect, state), "change");
 
 const whole = guestResource(dialect);
@@ -198,7 +199,7 @@ export const lxcDisk: Resource = {
     return state?.id === "" ? null : state;
   },
   update: async ({ prior, wanted, config }, op) => {
-    const step = (from: Values) =>
+    const step = (from: KnownValues) =>
       updatePartOfGuest(dialect, op, from, (data) => intentOf(wanted, { config, prior: from, data }));
     if (slotOf(prior) !== slotOf(wanted))
       op.record(stateOf(await step(prior), { ...prior, slot: valueAt(wanted, "slot") }));

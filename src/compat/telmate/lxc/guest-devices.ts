@@ -5,7 +5,7 @@ import { addressCodec } from "../../../resources/guests/codecs.ts";
 import { matching } from "../../../resources/matching.ts";
 import { invertedFlagCodec } from "../../../schema/codecs.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
-import { isKnown, mapValues, textAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
+import { isKnown, mapValues, textIfKnown, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import { lowerMacCodec, wordCodec } from "../guest/codecs.ts";
 import { numberOf, slotsOf } from "../guest/common.ts";
 import {
@@ -81,8 +81,8 @@ const slotName = (prefix: string, slots: number): Field =>
   });
 
 function flatMount(item: Value): DeviceSpec {
-  const slot = isKnown(valueAt(item, "type")) ? textAt(item, "slot") : undefined;
-  return { slot, media: "disk", idle: textAt(item, "type") === "bind" ? Object.keys(dataMount) : ["host_path"] };
+  const slot = isKnown(valueAt(item, "type")) ? textIfKnown(item, "slot") : undefined;
+  return { slot, media: "disk", idle: textIfKnown(item, "type") === "bind" ? Object.keys(dataMount) : ["host_path"] };
 }
 
 const mountSlot: Pick<Field, "device"> = { device: (_, path) => ({ slot: slotOn(path), media: "disk" }) };
@@ -190,7 +190,7 @@ export const deviceFields: Fields = {
       ...prefixed("ipv6_", addressing(6)),
       slaac,
     },
-    { maxItems: 16, device: (item) => ({ slot: textAt(item, "id"), refine: unmanagedForSlaac }) },
+    { maxItems: 16, device: (item) => ({ slot: textIfKnown(item, "id"), refine: unmanagedForSlaac }) },
   ),
   networks: block(
     "Its network cards, by slot.",

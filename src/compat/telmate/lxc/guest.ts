@@ -11,8 +11,8 @@ import type { Change } from "../../../schema/resource.ts";
 import {
   isKnown,
   isUnknown,
-  numberAt,
-  textAt,
+  numberIfKnown,
+  textIfKnown,
   UNKNOWN,
   type Unknown,
   type Values,
@@ -121,11 +121,11 @@ function sourceOf(values: Values): SourceSpec | Unknown {
   if (!isKnown(values.clone) || !isKnown(values.template)) return UNKNOWN;
   const [clone] = itemsAt(values, "clone");
   if (clone) {
-    const [name, storage] = ["name", "storage"].map((each) => textAt(clone, each)?.trim() || undefined);
+    const [name, storage] = ["name", "storage"].map((each) => textIfKnown(clone, each)?.trim() || undefined);
     const linked = valueAt(clone, "linked") === true;
-    return { type: "clone", vmId: numberAt(clone, "id") || undefined, name, linked, storage, path: ["clone"] };
+    return { type: "clone", vmId: numberIfKnown(clone, "id") || undefined, name, linked, storage, path: ["clone"] };
   }
-  const [storage, file = ""] = ["storage", "file"].map((name) => textAt(values, "template", 0, name)?.trim());
+  const [storage, file = ""] = ["storage", "file"].map((name) => textIfKnown(values, "template", 0, name)?.trim());
   const volume = file.includes(":") ? file : `${storage}:vztmpl/${file.replace(/^\/?(?:vztmpl\/)?/, "")}`;
   return {
     type: "archive",
@@ -195,7 +195,7 @@ export const lxcGuestDialect = telmateDialect({
     guest_id: state.guest_id === 0 ? Number(String(state.id).split("/").at(-1)) : (state.guest_id ?? null),
   }),
   refine: (intent, values, { config, data }) => {
-    const stopped = textAt(values, "power_state")?.trim() === "stopped";
+    const stopped = textIfKnown(values, "power_state")?.trim() === "stopped";
     const state = plannedFrom([values.power_state], () => (stopped ? "stopped" : "running"));
     const left = data.imported && config?.power_state === null;
     return amend(intent, {

@@ -14,8 +14,8 @@ import {
   isUnknown,
   isValues,
   mapValues,
-  numberAt,
-  textAt,
+  numberIfKnown,
+  textIfKnown,
   UNKNOWN,
   type Unknown,
   type Values,
@@ -76,7 +76,7 @@ const devices: Fields = {
     },
     {
       device: (item) => ({
-        slot: numberAt(item, "slot") === undefined ? undefined : `mp${numberAt(item, "slot")}`,
+        slot: numberIfKnown(item, "slot") === undefined ? undefined : `mp${numberIfKnown(item, "slot")}`,
         media: "disk",
         idle: idleOnBind(item),
         demanded: true,
@@ -205,7 +205,9 @@ const fields: Fields = {
 
 function sourceOf(values: Values): SourceSpec | Unknown {
   if (["clone", "ostemplate"].some((name) => isUnknown(values[name]))) return UNKNOWN;
-  const [clone, volume, storage] = ["clone", "ostemplate", "clone_storage"].map((name) => textAt(values, name)?.trim());
+  const [clone, volume, storage] = ["clone", "ostemplate", "clone_storage"].map((name) =>
+    textIfKnown(values, name)?.trim(),
+  );
   if (clone) {
     const linked = values.full !== true;
     const named = /^\d+$/.test(clone) ? { vmId: Number(clone) } : { name: clone };
@@ -270,7 +272,7 @@ function prepare(change: Change, { seen }: PrivateData, report: Reporter): void 
   else if (
     seen &&
     isKnown(config.unprivileged) &&
-    ![prior.unprivileged, seen.config.unprivileged === "1"].includes(config.unprivileged)
+    ![prior.unprivileged, seen.config.unprivileged === "1"].some((held) => held === config.unprivileged)
   ) {
     const detail = "Proxmox sets it only at creation. Put the value back, or rebuild the container with -replace.";
     report.error("unprivileged cannot be changed", detail, ["unprivileged"]);

@@ -2,7 +2,7 @@ import { type OptionsWish, withDrive } from "../../../guest/wishes.ts";
 import { volumeFault } from "../../../resources/guests/checks.ts";
 import { presenceCodec } from "../../../resources/guests/codecs.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
-import { equal, isKnown, numberAt, type Path, textAt, type Value, valueAt } from "../../../schema/values.ts";
+import { equal, isKnown, numberIfKnown, type Path, textIfKnown, type Value, valueAt } from "../../../schema/values.ts";
 import { count, type Fields, size, toggle, volumeSizeFault, word } from "../guest/declare.ts";
 import { invalid } from "../guest/validate.ts";
 import { mountPath, quota, storage, volumeOf } from "./common.ts";
@@ -40,12 +40,14 @@ export const mountPointFields = {
 
 /** A bind mount has neither storage nor size, though Telmate long demanded both. */
 export function idleOnBind(item: Value): string[] {
-  return ["storage", "volume"].some((name) => textAt(item, name)?.trim().startsWith("/")) ? ["storage", "size"] : [];
+  return ["storage", "volume"].some((name) => textIfKnown(item, name)?.trim().startsWith("/"))
+    ? ["storage", "size"]
+    : [];
 }
 
 /** A bind mount's size is a placeholder, and often 0. */
 export function validateMountSize(item: Value, path: Path, report: Reporter): void {
-  const given = textAt(item, "size")?.trim();
+  const given = textIfKnown(item, "size")?.trim();
   const allocates = isKnown(["storage", "volume"].map((name) => valueAt(item, name))) && idleOnBind(item).length === 0;
   const fault = given && allocates && volumeSizeFault(given);
   if (fault) invalid(report, [...path, "size"], fault);
@@ -53,13 +55,13 @@ export function validateMountSize(item: Value, path: Path, report: Reporter): vo
 
 /** The volumes that change slots, by new slot. When blocks are renumbered, each path keeps its data. */
 export function carriedVolumes(before: readonly Value[], after: readonly Value[]): Map<string, string> {
-  const slots = (items: readonly Value[]) => items.map((item) => numberAt(item, "slot") ?? null).sort();
+  const slots = (items: readonly Value[]) => items.map((item) => numberIfKnown(item, "slot") ?? null).sort();
   if (equal(slots(before), slots(after))) return new Map();
   return new Map(
     after.flatMap((item) => {
       const old = before.find((each) => equal(valueAt(each, "mp"), valueAt(item, "mp")));
-      const [slot, volume] = [numberAt(item, "slot"), textAt(old, "volume")];
-      const moves = slot !== undefined && slot !== numberAt(old, "slot");
+      const [slot, volume] = [numberIfKnown(item, "slot"), textIfKnown(old, "volume")];
+      const moves = slot !== undefined && slot !== numberIfKnown(old, "slot");
       return moves && volume && !volume.startsWith("/") ? [[`mp${slot}`, volume]] : [];
     }),
   );
@@ -67,7 +69,7 @@ export function carriedVolumes(before: readonly Value[], after: readonly Value[]
 
 /** Attaches the named volume or host path as it is. */
 export function asMounted(wish: OptionsWish, item: Value): OptionsWish {
-  const path = textAt(item, "storage")?.trim();
+  const path = textIfKnown(item, "storage")?.trim();
   if (wish.drive?.volume?.value) return withDrive(wish, { storage: undefined });
   return path?.startsWith("/")
     ? withDrive(wish, { storage: undefined, volume: { value: path, path: wish.path } })

@@ -11,7 +11,7 @@ import {
 } from "../../../resources/guests/checks.ts";
 import type { IntentContext } from "../../../resources/guests/dialect.ts";
 import { isZero, sameMeaning } from "../../../schema/meaning.ts";
-import { isUnknown, textAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
+import { isUnknown, textIfKnown, type Value, type Values, valueAt } from "../../../schema/values.ts";
 import { filledOptions, keyTextCodec, optionsCodec, spacedCodec } from "../guest/codecs.ts";
 import { type Fields, toggle, word } from "../guest/declare.ts";
 import { type Survey, survey } from "../guest/survey.ts";
@@ -104,7 +104,7 @@ function passwordOf({ cipassword }: Values): Password | undefined {
 
 function declaredDrive({ devices }: Survey, values: Values): CloudInit | undefined {
   const { slot, path } = devices.find(({ media }) => media === "cloudinit") ?? {};
-  const storage = path ? textAt(values, ...path, "storage") : textAt(values, "cloudinit_cdrom_storage");
+  const storage = path ? textIfKnown(values, ...path, "storage") : textIfKnown(values, "cloudinit_cdrom_storage");
   if (!path && !isSet(values.cloudinit_cdrom_storage)) return undefined;
   return { slot, storage: storage?.trim() || undefined, path: path ?? ["cloudinit_cdrom_storage"] };
 }

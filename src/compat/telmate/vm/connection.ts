@@ -6,7 +6,7 @@ import type { Observation } from "../../../guest/tracking.ts";
 import { touches } from "../../../resources/guests/changes.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, isKnown, isUnknown, numberAt, textAt, UNKNOWN, type Values } from "../../../schema/values.ts";
+import { equal, isKnown, isUnknown, numberIfKnown, textIfKnown, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { filledOptions } from "../guest/codecs.ts";
 import { count, type Fields } from "../guest/declare.ts";
 
@@ -25,7 +25,9 @@ export const connectionFields: Fields = {
 
 /** What the first card is told of each family: a static address, a way to get one, or nothing. */
 function addressing(values: Values): Record<"ipv4" | "ipv6", string> {
-  const { ip = "", ip6 = "" } = Object.fromEntries(filledOptions(textAt(values, "ipconfig0")?.toLowerCase() ?? ""));
+  const { ip = "", ip6 = "" } = Object.fromEntries(
+    filledOptions(textIfKnown(values, "ipconfig0")?.toLowerCase() ?? ""),
+  );
   return { ipv4: ip, ipv6: ip6 };
 }
 
@@ -45,7 +47,7 @@ export function waitOf(values: Values): Wait | undefined {
   return {
     families: alone ? fetched : ["any"],
     hoped: fetched,
-    milliseconds: (numberAt(values, "agent_timeout") ?? 90) * 1000,
+    milliseconds: (numberIfKnown(values, "agent_timeout") ?? 90) * 1000,
     required: false,
     path: ["agent_timeout"],
   };
@@ -68,7 +70,9 @@ export function connectionOutputs({ guest, nics }: Observation, values: Values):
   const address = (family: "ipv4" | "ipv6", option: string): string => {
     // A silent agent leaves the last known address standing.
     const last =
-      !nics && reportsAddresses(guest) && wantsAddresses(values) ? textAt(values, `default_${family}_address`) : "";
+      !nics && reportsAddresses(guest) && wantsAddresses(values)
+        ? textIfKnown(values, `default_${family}_address`)
+        : "";
     return (known && (staticAddress(guest, option) ?? cards.flatMap((card) => card[family])[0] ?? last)) || "";
   };
   const [ipv4, ipv6] = [address("ipv4", "ip"), address("ipv6", "ip6")];

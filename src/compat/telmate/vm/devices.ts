@@ -4,7 +4,7 @@ import { macFault } from "../../../resources/guests/checks.ts";
 import { matching } from "../../../resources/matching.ts";
 import type { Codec } from "../../../schema/attributes.ts";
 import { caselessCodec } from "../../../schema/codecs.ts";
-import { numberAt, type Path, type Value, type Values } from "../../../schema/values.ts";
+import { numberIfKnown, type Path, type Value, type Values } from "../../../schema/values.ts";
 import { lowerMacCodec } from "../guest/codecs.ts";
 import { numberOf, slotsOf } from "../guest/common.ts";
 import {
@@ -29,7 +29,7 @@ import type { Positional } from "../guest/slots.ts";
 export const byId =
   (prefix: string, spec: Omit<DeviceSpec, "slot"> = {}) =>
   (item: Value): DeviceSpec => {
-    const id = numberAt(item, "id");
+    const id = numberIfKnown(item, "id");
     return { ...spec, slot: id === undefined ? undefined : `${prefix}${id}` };
   };
 

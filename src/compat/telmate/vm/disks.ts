@@ -9,7 +9,7 @@ import { matching } from "../../../resources/matching.ts";
 import { storageAttributes } from "../../../resources/vm/disks.ts";
 import { nestedAttributes } from "../../../schema/attributes.ts";
 import { caselessCodec } from "../../../schema/codecs.ts";
-import { isKnown, textAt, type Value, type Values, valueAt, withValue } from "../../../schema/values.ts";
+import { isKnown, textIfKnown, type Value, type Values, valueAt, withValue } from "../../../schema/values.ts";
 import { switchCodec, switchFault, wordCodec } from "../guest/codecs.ts";
 import {
   amount,
@@ -221,15 +221,16 @@ const flat = {
   }),
 } satisfies Fields;
 
-const busOf = (item: Value): string | undefined => BUSES.find((bus) => bus === textAt(item, "type")?.trim());
+const busOf = (item: Value): string | undefined => BUSES.find((bus) => bus === textIfKnown(item, "type")?.trim());
 
 /** 2.9 passes a host's disk through as a volume. */
-const isHostPath = (item: Value): boolean => textAt(item, "volume")?.trim().startsWith("/") ?? false;
+const isHostPath = (item: Value): boolean => textIfKnown(item, "volume")?.trim().startsWith("/") ?? false;
 
 function flatKind(item: Value): keyof typeof KINDS {
-  const type = textAt(item, "type")?.trim() ?? "disk";
+  const type = textIfKnown(item, "type")?.trim() ?? "disk";
   if (type === "cdrom" || type === "cloudinit" || type === "ignore") return type;
-  if (valueAt(item, "media") === "cdrom") return /cloudinit/.test(textAt(item, "volume") ?? "") ? "cloudinit" : "cdrom";
+  if (valueAt(item, "media") === "cdrom")
+    return /cloudinit/.test(textIfKnown(item, "volume") ?? "") ? "cloudinit" : "cdrom";
   return valueAt(item, "passthrough") === true || isHostPath(item) ? "passthrough" : "disk";
 }
 
@@ -249,7 +250,7 @@ function withVolumeAsMedium(wish: OptionsWish): OptionsWish {
 }
 
 function flatDevice(item: Value): DeviceSpec {
-  const given = textAt(item, "slot")?.trim();
+  const given = textIfKnown(item, "slot")?.trim();
   const known = given && isKnown(["type", "passthrough"].map((name) => valueAt(item, name)));
   const slot = known ? (/^\d/.test(given) ? busOf(item) && `${busOf(item)}${given}` : given) : undefined;
   const kind = flatKind(item);
@@ -307,7 +308,7 @@ export const diskFields: Fields = {
   ),
 };
 
-const bytesOf = (item: Value): number | undefined => parseSize(textAt(item, "size") ?? "", "G");
+const bytesOf = (item: Value): number | undefined => parseSize(textIfKnown(item, "size") ?? "", "G");
 
 export const positionalDisks: Positional = {
   list: "disk",
@@ -329,7 +330,7 @@ export function isOldDisk(item: Value): boolean {
 /** What is wrong with a `disk` block as a whole, and the attribute at fault. */
 export function flatDiskFault(item: Value): [attribute: string, detail: string] | undefined {
   if (!isKnown(["slot", "type"].map((name) => valueAt(item, name)))) return undefined;
-  const [given, { slot }] = [textAt(item, "slot"), flatDevice(item)];
+  const [given, { slot }] = [textIfKnown(item, "slot"), flatDevice(item)];
   if (!isOldDisk(item) && !slot) return ["slot", 'Name the slot with its bus, such as "scsi0".'];
   if (slot && !SLOTS.includes(slot)) return ["slot", `There is no ${slot}. Use a lower number.`];
   if (slot && isOldDisk(item) && keyPrefix(slot) !== busOf(item))

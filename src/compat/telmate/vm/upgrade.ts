@@ -1,14 +1,14 @@
-import { isValues, type Value, type Values } from "../../../schema/values.ts";
+import { isValues, type KnownValues, type Value, type Values } from "../../../schema/values.ts";
 import { itemsAt } from "../guest/survey.ts";
 
-const each = (state: Values, name: string, change: (item: Values, index: number) => Values): Value =>
+const each = (state: KnownValues, name: string, change: (item: Values, index: number) => Values): Value =>
   itemsAt(state, name).map((item, index) => (isValues(item) ? { ...item, ...change(item, index) } : item));
 
 /**
  * Opens the state of any release of Telmate. All have version 0, so only their shape tells them apart: 2.9 has no
  * `disks`, `cpu` was a text until the `cpu` block, and devices went by position until they had an `id`.
  */
-export function upgradeVm(state: Values): Values {
+export function upgradeVm(state: KnownValues): Values {
   const before3 = !("disks" in state);
   const numbered = (item: Values, index: number): Values => ({ id: item.id ?? index });
   return {

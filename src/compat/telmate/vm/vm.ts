@@ -17,8 +17,8 @@ import {
   isKnown,
   isUnknown,
   mapValues,
-  numberAt,
-  textAt,
+  numberIfKnown,
+  textIfKnown,
   UNKNOWN,
   type Unknown,
   type Values,
@@ -138,7 +138,10 @@ function cloneFormat(values: Values): string | undefined {
 
 function sourceOf(values: Values): SourceSpec | Unknown {
   if (!isKnown([valueAt(values, "clone"), valueAt(values, "clone_id"), valueAt(values, "full_clone")])) return UNKNOWN;
-  const [name, vmId] = [textAt(values, "clone")?.trim() || undefined, numberAt(values, "clone_id") || undefined];
+  const [name, vmId] = [
+    textIfKnown(values, "clone")?.trim() || undefined,
+    numberIfKnown(values, "clone_id") || undefined,
+  ];
   if (!name && !vmId) return { type: "blank" };
   const linked = values.full_clone === false;
   return { type: "clone", name, vmId, linked, format: cloneFormat(values), path: [name ? "clone" : "clone_id"] };
@@ -151,9 +154,9 @@ function powerOf(
   { config = values, prior, data }: IntentContext,
 ): { power: Desired["power"]; start: boolean } {
   const name = ["power_state", "vm_state"].find((each) => isSet(config, each));
-  const starts = config.oncreate !== false && !["stopped", "disabled"].includes(textAt(values, "hastate") ?? "");
+  const starts = config.oncreate !== false && !["stopped", "disabled"].includes(textIfKnown(values, "hastate") ?? "");
   const ours = starts && (!prior || data.created);
-  const state = name ? values[name] : ours ? textAt(values, "vm_state") || "running" : "unmanaged";
+  const state = name ? values[name] : ours ? textIfKnown(values, "vm_state") || "running" : "unmanaged";
   if (!isKnown([state ?? null, ...(name ? [] : [config.oncreate ?? null, values.hastate ?? null])]))
     return { power: NOT_KNOWN, start: false };
   const power = (["running", "stopped"] satisfies Power[]).find((each) => each === String(state).trim());
@@ -289,16 +292,16 @@ function validate(config: Values, report: Reporter): void {
   for (const name of ["vga", "smbios"].filter((each) => itemsAt(config, each).length > 1)) {
     invalid(report, [name], "A VM has only one. Merge the blocks.");
   }
-  if (config.pxe === true && isKnown(config.boot) && !/order=.*net/.test(textAt(config, "boot") ?? "")) {
+  if (config.pxe === true && isKnown(config.boot) && !/order=.*net/.test(textIfKnown(config, "boot") ?? "")) {
     invalid(report, ["boot"], 'With pxe, it must name a network card, as in "order=scsi0;net0".');
   }
-  if ((numberAt(config, "balloon") ?? 0) > (numberAt(config, "memory") ?? Number.POSITIVE_INFINITY)) {
+  if ((numberIfKnown(config, "balloon") ?? 0) > (numberIfKnown(config, "memory") ?? Number.POSITIVE_INFINITY)) {
     invalid(report, ["balloon"], "It is more than memory. Lower it, or raise memory.");
   }
   const repeatable = itemsAt(config, "network").findIndex(
-    (card) => textAt(card, "macaddr")?.toUpperCase() === REPEATABLE,
+    (card) => textIfKnown(card, "macaddr")?.toUpperCase() === REPEATABLE,
   );
-  if (repeatable >= 0 && isKnown(config.vmid) && (numberAt(config, "vmid") ?? 0) <= 0) {
+  if (repeatable >= 0 && isKnown(config.vmid) && (numberIfKnown(config, "vmid") ?? 0) <= 0) {
     invalid(
       report,
       ["network", repeatable, "macaddr"],
@@ -351,7 +354,7 @@ export const vmDialect = telmateDialect({
   // 2.9 numbered its disks by position and read them back by slot, so its state may not be of the blocks written.
   inherits: ({ path }, prior) =>
     path[0] !== "disk" ||
-    itemsAt(prior, "disk").every((disk, index) => !isOldDisk(disk) || textAt(disk, "slot") === String(index)),
+    itemsAt(prior, "disk").every((disk, index) => !isOldDisk(disk) || textIfKnown(disk, "slot") === String(index)),
   refine,
   prepare: (change) => {
     const { prior, config, planned } = change;

@@ -18,7 +18,7 @@ import {
   types,
 } from "../../../schema/attributes.ts";
 import { Problem } from "../../../schema/diagnostics.ts";
-import { flagAt, numberAt, textAt, textsAt, type Values } from "../../../schema/values.ts";
+import { flagAt, type KnownValues, numberAt, textAt, textsAt } from "../../../schema/values.ts";
 import { apiOf, type DataSource } from "../../connection.ts";
 import { jobOf } from "../context.ts";
 import type { GuestDialect } from "../dialect.ts";
@@ -43,7 +43,7 @@ function filters(computed: boolean): Attributes {
   };
 }
 
-function matches(config: Values): (guest: Listed) => boolean {
+function matches(config: KnownValues): (guest: Listed) => boolean {
   const fold = (value: string | undefined): string | undefined => value?.trim().toLowerCase();
   const wants = (name: string, actual: string | undefined): boolean =>
     config[name] === null || fold(textAt(config, name)) === fold(actual);

@@ -6,7 +6,7 @@ import type { Attributes } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
-  entriesAt,
+  entriesIfKnown,
   formatPath,
   isKnown,
   isUnknown,
@@ -14,6 +14,7 @@ import {
   numberAt,
   type Path,
   textAt,
+  textIfKnown,
   UNKNOWN,
   type Value,
   type Values,
@@ -87,7 +88,7 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
 
 /** Two guests must never have one volume attached at once. */
 function borrowsVolume(config: Values): boolean {
-  return [...entriesAt(config, "disks"), ...entriesAt(config, "mounts")].some(
+  return [...entriesIfKnown(config, "disks"), ...entriesIfKnown(config, "mounts")].some(
     ([, disk]) => valueAt(disk, "volume") !== null,
   );
 }
@@ -97,7 +98,7 @@ function cloneInput({ prior, planned }: Change): CreationInput {
   const meaning = (clone: Value): Value => {
     if (!isValues(clone) || !isKnown(clone)) return clone;
     const [name = null, storage = null, snapshot = null] = ["name", "storage", "snapshot"].map((each) =>
-      textAt(clone, each)?.trim(),
+      textIfKnown(clone, each)?.trim(),
     );
     return [name?.toLowerCase() ?? null, valueAt(clone, "vm_id"), clone.linked ?? false, storage, snapshot];
   };
@@ -130,7 +131,7 @@ function validateCommon(attributes: Attributes, config: Values, report: Reporter
   if (at("power") === "stopped" && at("start_on_create") === true) {
     invalid(["start_on_create"], 'With power = "stopped" the next apply would stop it again. Use power = "unmanaged".');
   }
-  for (const [slot, card] of entriesAt(config, "networks")) {
+  for (const [slot, card] of entriesIfKnown(config, "networks")) {
     for (const [address, gateway] of [
       ["ipv4", "gateway4"],
       ["ipv6", "gateway6"],
@@ -145,7 +146,7 @@ function validateCommon(attributes: Attributes, config: Values, report: Reporter
   }
   const declared: WishDraft = {};
   collectWishes(attributes, config, declared);
-  for (const [key] of entriesAt(config, "extra_config")) {
+  for (const [key] of entriesIfKnown(config, "extra_config")) {
     const path = declared[key]?.path;
     if (path) invalid(["extra_config", key], `${formatPath(path)} sets ${key} too. Remove one of the two.`);
   }

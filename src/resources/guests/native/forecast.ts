@@ -4,8 +4,10 @@ import { isDevice } from "../../../pve/formats/keys.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
   entriesAt,
+  entriesIfKnown,
   equal,
   isUnknown,
+  type KnownValues,
   textsAt,
   UNKNOWN,
   type Value,
@@ -38,7 +40,7 @@ export function forecastNative(change: Change, forecast: Forecast): void {
 }
 
 /** Keeps known what the outputs say of the cards and disks that the update leaves alone. */
-function bySlotOutputs(planned: Values, prior: Values, forecast: Forecast): Values {
+function bySlotOutputs(planned: Values, prior: KnownValues, forecast: Forecast): Values {
   const { cards, addresses, volumes } = forecast.changes;
   const card = (slot: string): Value => {
     const before = (name: string, changing: Slots): Value =>
@@ -77,14 +79,14 @@ function mapAfter(
     const wish = keys[slot];
     return hasOptions(wish) ? wish.media === media : !removed.includes(slot);
   };
-  const slots = new Set([...entriesAt(before).map(([slot]) => slot), ...changing]);
+  const slots = new Set([...entriesIfKnown(before).map(([slot]) => slot), ...changing]);
   return Object.fromEntries(
     [...slots].filter((slot) => !changing.includes(slot) || isWanted(slot)).map((slot) => [slot, entry(slot)]),
   );
 }
 
 /** It stands unless its own card, or one before that, changes. */
-function firstAddress(prior: Values, family: "ipv4" | "ipv6", changing: Slots): Value {
+function firstAddress(prior: KnownValues, family: "ipv4" | "ipv6", changing: Slots): Value {
   const slots = entriesAt(prior, "interfaces").map(([slot]) => slot);
   const source = slots.sort(bySlot).find((slot) => textsAt(prior, "interfaces", slot, `${family}_addresses`)?.length);
   const stands = source !== undefined && changing !== "all" && changing.every((slot) => bySlot(slot, source) > 0);

@@ -8,13 +8,13 @@ import type { Attributes } from "../../../schema/attributes.ts";
 import { parseDuration } from "../../../schema/duration.ts";
 import { known, plannedFrom, surely } from "../../../schema/planned.ts";
 import {
-  entriesAt,
-  flagAt,
+  entriesIfKnown,
+  flagIfKnown,
   isKnown,
   isUnknown,
-  numberAt,
-  textAt,
-  textsAt,
+  numberIfKnown,
+  textIfKnown,
+  textsIfKnown,
   UNKNOWN,
   type Unknown,
   type Value,
@@ -24,7 +24,7 @@ import {
 import type { IntentContext } from "../dialect.ts";
 
 function duration(values: Value, fallback: string, ...path: string[]): number {
-  return parseDuration(textAt(values, ...path) ?? fallback) ?? 0;
+  return parseDuration(textIfKnown(values, ...path) ?? fallback) ?? 0;
 }
 
 /** A raw value, which the server may store with its sub-options in another order. */
@@ -37,7 +37,7 @@ export function extraSetting(kind: GuestKind, key: string, value: Value): Settin
 function wishesOf(kind: GuestKind, attributes: Attributes, values: Values): Wishes {
   const keys: WishDraft = {};
   collectWishes(attributes, values, keys);
-  for (const [key, value] of entriesAt(values, "extra_config")) keys[key] = extraSetting(kind, key, value);
+  for (const [key, value] of entriesIfKnown(values, "extra_config")) keys[key] = extraSetting(kind, key, value);
   return keys;
 }
 
@@ -45,12 +45,12 @@ function cloneOf(values: Values): SourceSpec | Unknown | undefined {
   const clone = valueAt(values, "clone");
   if (clone === null) return undefined;
   if (!isKnown(clone)) return UNKNOWN;
-  const [name, storage, snapshot] = ["name", "storage", "snapshot"].map((each) => textAt(clone, each)?.trim());
+  const [name, storage, snapshot] = ["name", "storage", "snapshot"].map((each) => textIfKnown(clone, each)?.trim());
   return {
     type: "clone",
-    vmId: numberAt(clone, "vm_id"),
+    vmId: numberIfKnown(clone, "vm_id"),
     name,
-    linked: flagAt(clone, "linked") ?? false,
+    linked: flagIfKnown(clone, "linked") ?? false,
     storage,
     snapshot,
     path: ["clone"],
@@ -59,8 +59,8 @@ function cloneOf(values: Values): SourceSpec | Unknown | undefined {
 
 function nodesOf(values: Values): Desired["nodes"] {
   if (!isKnown(values.node) || !isKnown(values.allowed_nodes)) return UNKNOWN;
-  const node = textAt(values, "node");
-  return (node === undefined ? textsAt(values, "allowed_nodes") : [node])?.map((each) => each.trim());
+  const node = textIfKnown(values, "node");
+  return (node === undefined ? textsIfKnown(values, "allowed_nodes") : [node])?.map((each) => each.trim());
 }
 
 function powerOf(values: Values, { prior, data }: IntentContext): Desired["power"] {
@@ -68,12 +68,12 @@ function powerOf(values: Values, { prior, data }: IntentContext): Desired["power
   // Whatever `template` turns out to be, a guest that is no template keeps to this.
   return plannedFrom(
     [values.power],
-    () => (textAt(values, "power") as Power | undefined) ?? (ours ? "running" : "unmanaged"),
+    () => (textIfKnown(values, "power") as Power | undefined) ?? (ours ? "running" : "unmanaged"),
   );
 }
 
 function restartOf(values: Values, power: Desired["power"]): Policy["restart"] {
-  const written = textAt(values, "restart") as RestartPolicy | undefined;
+  const written = textIfKnown(values, "restart") as RestartPolicy | undefined;
   if (written) return known(written);
   return plannedFrom([values.restart, values.power], () => (surely(power, "unmanaged") ? "never" : "if_needed"));
 }
@@ -82,12 +82,12 @@ function waitOf(kind: GuestKind, values: Values): Wait {
   if (valueAt(values, "wait_for") === null) {
     return { families: "expected", milliseconds: kind === "qemu" ? 90_000 : 30_000, required: false };
   }
-  const families = (["ipv4", "ipv6"] as const).filter((family) => flagAt(values, "wait_for", family));
-  const cards = textsAt(values, "wait_for", "networks");
+  const families = (["ipv4", "ipv6"] as const).filter((family) => flagIfKnown(values, "wait_for", family));
+  const cards = textsIfKnown(values, "wait_for", "networks");
   return {
     families: families.length === 0 && cards?.length ? ["any"] : families,
     cards: cards?.length ? cards : undefined,
-    cloudInit: flagAt(values, "wait_for", "cloud_init"),
+    cloudInit: flagIfKnown(values, "wait_for", "cloud_init"),
     milliseconds: duration(values, "5m", "wait_for", "timeout"),
     required: true,
     path: ["wait_for"],
@@ -95,7 +95,7 @@ function waitOf(kind: GuestKind, values: Values): Wait {
 }
 
 function graceOf(values: Values): Grace {
-  const milliseconds = parseDuration(textAt(values, "shutdown_timeout") ?? "");
+  const milliseconds = parseDuration(textIfKnown(values, "shutdown_timeout") ?? "");
   const grace = milliseconds ? { seconds: Math.ceil(milliseconds / 1000), force: true } : DEFAULT_GRACE;
   return { ...grace, path: ["shutdown_timeout"] };
 }
@@ -103,17 +103,17 @@ function graceOf(values: Values): Grace {
 /** The part of an intent that VMs and containers spell alike. */
 export function commonIntent(kind: GuestKind, attributes: Attributes, values: Values, context: IntentContext): Intent {
   const power = powerOf(values, context);
-  const pool = isUnknown(values.pool) ? UNKNOWN : textAt(values, "pool")?.trim();
+  const pool = isUnknown(values.pool) ? UNKNOWN : textIfKnown(values, "pool")?.trim();
   const sweeps = values.unlisted_devices !== null && values.unlisted_devices !== "keep";
   return {
     kind,
     desired: {
       keys: wishesOf(kind, attributes, values),
-      unlisted: sweeps ? (textsAt(values, "removed_devices") ?? "all") : undefined,
+      unlisted: sweeps ? (textsIfKnown(values, "removed_devices") ?? "all") : undefined,
       nodes: nodesOf(values),
       parts: { pool: pool === undefined ? undefined : { value: pool || null, path: ["pool"] } },
       power,
-      template: plannedFrom([values.template], () => flagAt(values, "template")),
+      template: plannedFrom([values.template], () => flagIfKnown(values, "template")),
       paths: {
         nodes: [values.node === null ? "allowed_nodes" : "node"],
         template: ["template"],
@@ -122,9 +122,9 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
     },
     creation: {
       source: cloneOf(values) ?? { type: "blank" },
-      vmId: numberAt(values, "vm_id"),
+      vmId: numberIfKnown(values, "vm_id"),
       vmIdPath: ["vm_id"],
-      start: flagAt(values, "start_on_create") ?? surely(power, "running"),
+      start: flagIfKnown(values, "start_on_create") ?? surely(power, "running"),
     },
     policy: {
       restart: restartOf(values, power),

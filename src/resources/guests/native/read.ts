@@ -5,11 +5,19 @@ import type { PrivateData } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
 import { satisfied } from "../../../guest/wishes.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
-import { entriesAt, textAt, textsAt, type Value, type Values, valueAt } from "../../../schema/values.ts";
+import {
+  entriesAt,
+  type KnownValues,
+  textAt,
+  textsAt,
+  type Value,
+  type Values,
+  valueAt,
+} from "../../../schema/values.ts";
 import { extraSetting } from "./intent.ts";
 
 /** The guest's own word; else what it said last; and for a VM with no agent, what cloud-init was told. */
-function addressesOf({ guest, nics }: Observation, prior: Values): CardAddresses[] {
+function addressesOf({ guest, nics }: Observation, prior: KnownValues): CardAddresses[] {
   if (guest.running && !reportsAddresses(guest)) {
     const fixed = (address = ""): string[] => (address.includes("/") ? [address.replace(/\/.*/, "")] : []);
     return cardsOf(guest).map((card) => {
@@ -25,7 +33,7 @@ function addressesOf({ guest, nics }: Observation, prior: Values): CardAddresses
   });
 }
 
-export function readOutputs(observation: Observation, prior: Values): Values {
+export function readOutputs(observation: Observation, prior: KnownValues): Values {
   const { guest } = observation;
   const cards = addressesOf(observation, prior);
   const disks = drivesOf(guest).filter(([, { media }]) => media === "disk");
@@ -46,7 +54,12 @@ export function readOutputs(observation: Observation, prior: Values): Values {
 }
 
 /** What the state tracks, as the server now has it. */
-export function readTracked(attributes: Attributes, guest: Guest, prior: Values, { owned = {} }: PrivateData): Values {
+export function readTracked(
+  attributes: Attributes,
+  guest: Guest,
+  prior: KnownValues,
+  { owned = {} }: PrivateData,
+): Values {
   const same = (name: string, actual: string | null): Value =>
     textAt(prior, name)?.trim() === (actual ?? "") ? valueAt(prior, name) : actual;
   const extra = entriesAt(prior, "extra_config").flatMap(([key, value]) => {
