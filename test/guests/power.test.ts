@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { driver } from "../support/driver.ts";
 import { ARCHIVE, onServer, powerCalls } from "../support/guests.ts";
 
@@ -87,12 +87,28 @@ describe("waits", () => {
     const failed = await (await waiting({ cloudInit: "error" })).vm.applyFailing(config);
     expect(failed.text).toMatch(/cloud-init failed in VM 100[\s\S]*status: error/);
     expect((await (await waiting({ cloudInit: "degraded" })).vm.apply(config)).text).toMatch(/finished with warnings/);
+  });
+
+  it.each([
+    [{ cloudInit: "absent" }, /VM 100 \(web\) cannot run cloud-init[\s\S]*no such program/],
+    [{ cloudInit: "disabled" }, /cloud-init did not run in VM 100[\s\S]*status: disabled/],
+  ] as const)("fails at once where cloud-init will never end: %o", async (behaviour, message) => {
+    const { vm } = await waiting(behaviour);
+    expect((await vm.applyFailing({ ...CLONE, wait_for: { cloud_init: true } })).text).toMatch(message);
+  });
+
+  it("tells an agent that refuses commands from one whose guest is frozen for a backup", async () => {
+    const config = { ...CLONE, wait_for: { cloud_init: true } };
+    const message = "Agent error: Command guest-exec has been disabled: the command is not allowed";
     const refusing = await waiting({});
-    refusing.sim.faults.add({
-      kind: "error",
-      path: "*/agent/exec",
-      message: "Agent error: Failed to execute child process",
-    });
-    expect((await refusing.vm.applyFailing(config)).text).toMatch(/cannot run/);
+    refusing.sim.faults.add({ kind: "error", path: "*/agent/exec", message, times: 100 });
+    expect((await refusing.vm.applyFailing(config)).text).toMatch(/set up to refuse guest-exec/);
+
+    const frozen = await waiting({ frozenMs: 600_000 });
+    const asked = (): number => frozen.sim.requests.filter(({ path }) => path.endsWith("/fsfreeze-status")).length;
+    const applied = frozen.vm.apply(config);
+    await vi.waitUntil(() => asked() > 3, { timeout: 60_000 });
+    await frozen.sim.call("POST", "/nodes/pve/qemu/100/agent/fsfreeze-thaw");
+    expect((await applied).text).toBe("");
   });
 });

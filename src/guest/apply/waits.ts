@@ -2,9 +2,12 @@ import type { Api } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { addressesByCard, askNics, type Nic } from "../addresses.ts";
-import { addressingOf, cardsOf, type Guest, guestPath, label, reportsAddresses } from "../guest.ts";
+import { addressingOf, cardsOf, type Guest, label, reportsAddresses } from "../guest.ts";
 import type { Families, Wait } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { waitForCloudInit } from "./cloud-init-status.ts";
+
+const CLOUD_INIT_END = "the end of cloud-init";
 
 /** The families that a guest can be expected to get: IPv4, unless its cards ask only for IPv6; none if none is set up. */
 export function expectedFamilies(guest: Guest): Families {
@@ -58,13 +61,17 @@ export async function waitFor(job: Job, guest: Guest, wait: Wait): Promise<Nic[]
     }
     if (nics && wait.hoped) nics = await hopeFor(api, guest, nics, wait);
     if (!wait.cloudInit) return nics;
-    what = "the end of cloud-init";
+    what = CLOUD_INIT_END;
     await waitForCloudInit(job, api, guest, wait);
     return (await askNics(api, guest)) ?? nics;
   } catch (error) {
     if (hasCode(error, "forbidden")) give(`${label(guest)} cannot be asked for ${what}`, error.message);
     else if (!hasCode(error, "timeout")) throw error;
-    else give(`${label(guest)} did not report ${what} within ${wait.milliseconds / 1000} s`, diagnosis(guest, nics));
+    else {
+      const heard = what === CLOUD_INIT_END && (nics ?? (await askNics(job.api.aftermath(), guest)));
+      const detail = heard ? "cloud-init is still at work. Allow more time, or read its log." : diagnosis(guest, nics);
+      give(`${label(guest)} did not report ${what} within ${wait.milliseconds / 1000} s`, detail);
+    }
     return nics;
   }
 }
@@ -96,39 +103,4 @@ function diagnosis(guest: Guest, nics: readonly Nic[] | undefined): string {
       : "It reported no interfaces.";
   const seen = nics.map(({ name, ipv4, ipv6 }) => `${name} (${[...ipv4, ...ipv6].join(", ") || "no address"})`);
   return `It has ${seen.join(", ")}. Check its network settings and DHCP, or allow more time.`;
-}
-
-interface ExecStatus {
-  readonly exited?: number | boolean;
-  readonly exitcode?: number;
-  readonly "out-data"?: string;
-  readonly "err-data"?: string;
-}
-
-async function waitForCloudInit(job: Job, api: Api, guest: Guest, wait: Wait): Promise<void> {
-  api.caller.progress(`Waiting for cloud-init to finish in ${label(guest)}`);
-  const command = ["cloud-init", "status", "--wait", "--long"];
-  let pid: number | undefined;
-  const status = await api.until("cloud-init", async () => {
-    pid ??= (await agentCall(api.write<{ pid: number }>("POST", guestPath(guest, "/agent/exec"), { command })))?.pid;
-    if (pid === undefined) return undefined;
-    const now = await agentCall(api.get<ExecStatus>(guestPath(guest, "/agent/exec-status"), { pid }, { once: true }));
-    // cloud-init may restart the agent or the guest, which forgets the process.
-    if (!now) pid = undefined;
-    return now?.exited ? now : undefined;
-  });
-  const output = `${status["out-data"] ?? ""}${status["err-data"] ?? ""}`.replace(/^\.+/, "").trim();
-  // Since cloud-init 23.4, 2 means that it finished with errors that it could recover from.
-  if (status.exitcode === 2) job.report.warn(`cloud-init finished with warnings in ${label(guest)}`, output, wait.path);
-  else if (status.exitcode !== 0) throw new Problem(`cloud-init failed in ${label(guest)}`, output, wait.path);
-}
-
-/** Undefined while the agent is not there. A guest that has no cloud-init to run is an error at once. */
-function agentCall<T>(call: Promise<T>): Promise<T | undefined> {
-  const checked = call.catch((error: unknown) => {
-    if (!(error instanceof Error && /Failed to execute child process|has been disabled/.test(error.message)))
-      throw error;
-    throw new Problem("The guest cannot run cloud-init status", error.message);
-  });
-  return unless(checked, "failed", "absent", "unreachable");
 }
