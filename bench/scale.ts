@@ -1,11 +1,11 @@
 // A plan that changes nothing, of 200 native VMs and of 2,000.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { provider } from "../src/cli/provider.ts";
 import { failed, Runtime } from "../src/engines/core/runtime.ts";
 import { conform } from "../src/engines/core/state.ts";
 import { decodePrivate, encodePrivate } from "../src/engines/terraform/values.ts";
 import { guestData } from "../src/guest/private-data.ts";
+import { provider } from "../src/provider/provider.ts";
 import { PrivateStore } from "../src/schema/private-data.ts";
 import { type Cluster, startCluster } from "./support/cluster.ts";
 import { FIRST_VMID, fleet, names, onServer, TYPES } from "./support/configurations.ts";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Connection } from "../src/resources/connection.ts";
+import type { Connection } from "../src/objects/connection.ts";
 import type { ProviderType } from "../src/schema/resource.ts";
 import { noticesFor } from "./notices.ts";
 import { EXTERNAL } from "./npm/executable.ts";
@@ -39,7 +39,7 @@ function buildName(): string {
 
 /** The values of the names that `src/cli/built.ts` declares. */
 async function builtValues(described?: ProviderType<Connection>): Promise<Record<string, string>> {
-  const { provider } = await import("../src/cli/provider.ts");
+  const { provider } = await import("../src/provider/provider.ts");
   const { encodeSchemas } = await import("../src/engines/terraform/schema.ts");
   const schemas = Object.entries(await encodeSchemas(described ?? provider));
   const examples = embeddedExamples().map((path) => [

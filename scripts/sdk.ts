@@ -5,7 +5,7 @@ import { bundle, ROOT } from "./bundle.ts";
 
 /** Writes the Pulumi SDK that the npm package exports to `dist/sdk/`. */
 export async function writeSdk(): Promise<void> {
-  const { provider } = await import("../src/cli/provider.ts");
+  const { provider } = await import("../src/provider/provider.ts");
   const { droverPackage } = await import("../src/compat/pulumi/packages.ts");
   const { generateSdk } = await import("../src/engines/pulumi/sdk/generate.ts");
   const runtime = await bundle("cjs", "src/engines/pulumi/sdk/runtime.ts", ["@pulumi/pulumi"]);

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { resourcesOf, sections } from "../../src/cli/provider.ts";
 import { LONG_PREFIX } from "../../src/compat/pulumi/tokens.ts";
-import type { DataSource, Resource } from "../../src/resources/connection.ts";
+import type { DataSource, Resource } from "../../src/objects/connection.ts";
+import { resourcesOf, sections } from "../../src/provider/provider.ts";
 import type { Catalog } from "../../src/schema/resource.ts";
 
 export const ROOT: string = fileURLToPath(new URL("../..", import.meta.url));

@@ -1,6 +1,7 @@
 // The reference, in the layout that the Terraform and OpenTofu registries read.
-import { provider } from "../../src/cli/provider.ts";
+
 import { droverPackage } from "../../src/compat/pulumi/packages.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { describeAttributes } from "./attributes.ts";
 import { type Entry, entries, type Kind, readText } from "./catalog.ts";
 import { code, fenced, prose, table, tableRow } from "./markdown.ts";

@@ -1,8 +1,8 @@
 import { type Release, releaseAt } from "../compat/releases/version.ts";
 import { encodeSchemas, type Schemas } from "../engines/terraform/schema.ts";
 import { serveTerraform } from "../engines/terraform/serve.ts";
+import { provider } from "../provider/provider.ts";
 import { builtSchemas } from "./built.ts";
-import { provider } from "./provider.ts";
 
 /** Serves Terraform or OpenTofu. The script that `drover install` writes passes on the path that the engine started. */
 export function serve(): Promise<void> {

@@ -1,7 +1,8 @@
 /** For a wrapper that adds an output to a type. The type's own callbacks never see it. */
+
+import type { Connection, Resource } from "../objects/connection.ts";
 import type { Application, Change, Operation } from "../schema/resource.ts";
 import type { KnownValues } from "../schema/values.ts";
-import type { Connection, Resource } from "./connection.ts";
 
 export function hiding(name: string) {
   const without = <V>({ [name]: _, ...rest }: Readonly<Record<string, V>>): Record<string, V> => rest;

@@ -1,5 +1,6 @@
 /** Ties every resource to its cluster, so that a state that meets another cluster changes nothing there. */
 
+import { apiOf, type Connection, type Resource } from "../objects/connection.ts";
 import type { Api, Client } from "../pve/api.ts";
 import { PveError, unless } from "../pve/errors.ts";
 import { text } from "../schema/attributes.ts";
@@ -8,7 +9,6 @@ import { Problem } from "../schema/diagnostics.ts";
 import type { Change, Operation } from "../schema/resource.ts";
 import { type KnownValues, textAt, UNKNOWN, type Values } from "../schema/values.ts";
 import { hiding } from "./added-output.ts";
-import { apiOf, type Connection, type Resource } from "./connection.ts";
 
 /** Names the clusters whose states the present one takes over. */
 const FORMER = "PROXMOX_VE_FORMER_CLUSTER_ID";

@@ -3,6 +3,7 @@ import { inventory, isOffline } from "../guest/cluster/inventory.ts";
 import { isFree, readConfig } from "../guest/cluster/observe.ts";
 import { emptyGuest, type Guest, type Location } from "../guest/guest.ts";
 import { formatIdentity, hasIdentity, identityOf, parseIdentity } from "../guest/identity.ts";
+import { apiOf, type Connection, type Resource } from "../objects/connection.ts";
 import type { Api, Client } from "../pve/api.ts";
 import { PveError, unless } from "../pve/errors.ts";
 import { text } from "../schema/attributes.ts";
@@ -19,7 +20,6 @@ import {
   type Values,
 } from "../schema/values.ts";
 import { hiding } from "./added-output.ts";
-import { apiOf, type Connection, type Resource } from "./connection.ts";
 import { ownGuest } from "./own-guests.ts";
 
 type Op = Operation<Connection>;

@@ -1,9 +1,9 @@
 /** The guests that this run's own state manages. What hung on an earlier guest with the same VMID passes to such a one. */
 
+import type { Connection, Resource } from "../objects/connection.ts";
 import type { Client } from "../pve/api.ts";
 import type { Operation } from "../schema/resource.ts";
 import type { Value, Values } from "../schema/values.ts";
-import type { Connection, Resource } from "./connection.ts";
 import { guestKindOf } from "./guests/move.ts";
 
 interface OwnGuest {

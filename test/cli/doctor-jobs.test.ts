@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { readText } from "../../scripts/docs/catalog.ts";
 import { JOBS, metOn, needsOf, type Permissions, tokenCommands } from "../../src/cli/doctor/privileges.ts";
-import { sections } from "../../src/cli/provider.ts";
+import { sections } from "../../src/provider/provider.ts";
 import type { Values } from "../../src/schema/values.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { connectTo } from "../support/client.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from "vitest";
+import { backOff, pollPause } from "../../src/net/timing.ts";
 import { classify } from "../../src/pve/client/classify.ts";
-import { backOff, pollPause } from "../../src/pve/client/timing.ts";
 import type { Values } from "../../src/schema/values.ts";
 import { calls, connectTo, writes } from "../support/client.ts";
 import { simulator } from "../support/cluster.ts";

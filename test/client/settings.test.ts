@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { settingsOf } from "../../src/compat/provider/configure.ts";
-import { Sources } from "../../src/compat/provider/sources.ts";
-import { proxyFromEnvironment } from "../../src/pve/client/proxy.ts";
+import { proxyFromEnvironment } from "../../src/net/proxy.ts";
+import { settingsOf } from "../../src/provider/block/configure.ts";
+import { Sources } from "../../src/provider/block/sources.ts";
 import { urlOf } from "../../src/pve/client/settings.ts";
 import type { Values } from "../../src/schema/values.ts";
 import { scratchFolder } from "../support/cleanup.ts";

@@ -4,7 +4,7 @@ import { join, posix } from "node:path";
 import { expect, it } from "vitest";
 import { readText } from "../../scripts/docs/catalog.ts";
 import { anchorOf } from "../../scripts/docs/markdown.ts";
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { scratchFolder } from "../support/cleanup.ts";
 import { tofu } from "../support/engine.ts";
 import { onServer } from "../support/guests.ts";

@@ -5,7 +5,7 @@ import { parse } from "yaml";
 import { describeAttributes } from "../../scripts/docs/attributes.ts";
 import { KINDS, ROOT, readText } from "../../scripts/docs/catalog.ts";
 import { referencePages } from "../../scripts/docs/pages.ts";
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { type Attributes, blocks, flag, integer, text } from "../../src/schema/attributes.ts";
 
 const pages = await referencePages();

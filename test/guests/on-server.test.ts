@@ -1,6 +1,6 @@
 // Holds the native guests to the typed-out table. Of the schema it reads the attributes' paths and nothing else.
 import { beforeAll, describe, expect, it } from "vitest";
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { type Attributes, nestedAttributes } from "../../src/schema/attributes.ts";
 import { driver } from "../support/driver.ts";
 import { ARCHIVE, asRoot, onServer } from "../support/guests.ts";

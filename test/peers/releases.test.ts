@@ -1,9 +1,9 @@
 // Each stand-in takes the configurations and states of the release that the engine asked for.
 import { expect, it } from "vitest";
 import { PEERS } from "../../src/cli/install/peers.ts";
-import { provider } from "../../src/cli/provider.ts";
 import { asRelease } from "../../src/compat/releases/index.ts";
 import { isBefore, type Release, releaseAt } from "../../src/compat/releases/version.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { UNKNOWN } from "../../src/schema/values.ts";
 import { FROM_ARCHIVE, mount, STOPPED } from "../bpg/support.ts";
 import { clusterFor } from "../support/cluster.ts";

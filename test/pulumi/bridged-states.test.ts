@@ -2,12 +2,12 @@
 import { readdirSync } from "node:fs";
 import { create } from "@bufbuild/protobuf";
 import { describe, expect, test } from "vitest";
-import { provider } from "../../src/cli/provider.ts";
 import { bridgePackage, droverPackage } from "../../src/compat/pulumi/packages.ts";
 import { Runtime } from "../../src/engines/core/runtime.ts";
 import { DiffResponse_Changes as Changes, ResourceProvider } from "../../src/engines/gen/pulumi/provider_pb.ts";
 import { Plugin } from "../../src/engines/pulumi/plugin.ts";
 import { handlersOf } from "../../src/engines/pulumi/serve.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { asThePeerLeftIt } from "../support/peer-cases.ts";
 import { hasPeers, PEERS, readPeerFile } from "../support/peer-schema.ts";
 import { writesTo } from "../support/pulumi.ts";

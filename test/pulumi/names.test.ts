@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { provider } from "../../src/cli/provider.ts";
 import { bridgePackage, droverPackage } from "../../src/compat/pulumi/packages.ts";
 import { type Entry, modelOf } from "../../src/engines/pulumi/model.ts";
 import { tableOf } from "../../src/engines/pulumi/sdk/generate.ts";
 import type { Shape } from "../../src/engines/pulumi/shape.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { camelCase } from "../../src/schema/pulumi.ts";
 import { ROOT } from "../support/programs.ts";
 

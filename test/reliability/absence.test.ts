@@ -1,6 +1,6 @@
 // What cannot be seen is not gone. Every plain object is held to that in its generated life cycle too.
 import { describe, expect, it } from "vitest";
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import type { Values } from "../../src/schema/values.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { iso, listed } from "../files/support.ts";

@@ -1,5 +1,5 @@
 // One small guest in each dialect: a disk, a card and, for a VM, the agent.
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import type { Values } from "../../src/schema/values.ts";
 import { ARCHIVE } from "../support/guests.ts";
 import { Driver } from "../support/life-cycle.ts";

@@ -1,6 +1,6 @@
 // Generated from the schemas: a marker goes into each secret input of each resource, and must come out nowhere else.
 import { describe, expect, it } from "vitest";
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../../src/schema/attributes.ts";
 import { formatPath, type Path, type Values } from "../../src/schema/values.ts";
 import { issue } from "../../src/simulator/api/certificates/x509.ts";

@@ -3,7 +3,7 @@
 
 import fc from "fast-check";
 import { expect } from "vitest";
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { isValues, UNKNOWN, valueAt, withValue } from "../../src/schema/values.ts";
 import { startSimulator } from "../../src/simulator/index.ts";
 import { expectOnlyAnnounced } from "../support/announced.ts";

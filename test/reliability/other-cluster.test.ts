@@ -1,6 +1,6 @@
 // A state means one cluster. Every plain object is held to that in its generated life cycle too.
 import { describe, expect, it } from "vitest";
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { clusterFor } from "../support/cluster.ts";
 import { driver } from "../support/driver.ts";
 import { tofu } from "../support/engine.ts";

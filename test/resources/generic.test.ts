@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { encodeChange } from "../../src/resources/generic/encode.ts";
-import { type Declaration, decodeRow, encodeAll, leavesOf } from "../../src/resources/generic/index.ts";
-import { fillPath, unfill } from "../../src/resources/generic/template.ts";
+import { encodeChange } from "../../src/objects/encode.ts";
+import { type Declaration, decodeRow, encodeAll, leavesOf } from "../../src/objects/index.ts";
+import { fillPath, unfill } from "../../src/objects/template.ts";
 import { field, flag, integer, object, text, textList, types } from "../../src/schema/attributes.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { driver } from "../support/driver.ts";

@@ -1,5 +1,5 @@
 // The client in process, configured as the provider block configures it.
-import { configure } from "../../src/compat/provider/configure.ts";
+import { configure } from "../../src/provider/block/configure.ts";
 import type { Reporter } from "../../src/schema/diagnostics.ts";
 import type { Values } from "../../src/schema/values.ts";
 import type { Simulator } from "../../src/simulator/index.ts";

@@ -5,7 +5,7 @@
 //   await pool.apply({ pool_id: "a", comment: "b" });
 //   …ask cluster.sim…
 //   await pool.expectEmptyPlan();
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import type { Values } from "../../src/schema/values.ts";
 import { type ClusterOptions, clusterFor } from "./cluster.ts";
 import { Driver } from "./life-cycle.ts";

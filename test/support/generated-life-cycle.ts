@@ -5,11 +5,11 @@
 //     samples: { group_id: "dev", comment: "Night shift" },
 //   });
 import { describe, expect, it } from "vitest";
-import { provider } from "../../src/cli/provider.ts";
+import type { Declaration } from "../../src/objects/index.ts";
+import { fillPath } from "../../src/objects/template.ts";
+import type { Gate } from "../../src/objects/versions.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { atLeast } from "../../src/pve/api.ts";
-import type { Declaration } from "../../src/resources/generic/index.ts";
-import { fillPath } from "../../src/resources/generic/template.ts";
-import type { Gate } from "../../src/resources/generic/versions.ts";
 import { type Attributes, nestedAttributes } from "../../src/schema/attributes.ts";
 import type { ResourceType } from "../../src/schema/resource.ts";
 import { isValues, type Value, type Values } from "../../src/schema/values.ts";

@@ -133,7 +133,7 @@ describe("a state of Telmate's", () => {
   });
 
   it.skipIf(!hasPeers)("of 2.9 has only that release's attributes, and each of its arguments is taken", async () => {
-    const { provider } = await import("../../src/cli/provider.ts");
+    const { provider } = await import("../../src/provider/provider.ts");
     const { settable } = await import("./every-field.ts");
     const [{ resource_schemas: schemas }] = Object.values<ReturnType<typeof JSON.parse>>(
       readPeerFile("schemas/telmate-2.json").provider_schemas,

@@ -1,4 +1,4 @@
-import { provider } from "../../src/cli/provider.ts";
+import { provider } from "../../src/provider/provider.ts";
 import { ARCHIVE, KEY } from "../support/guests.ts";
 import type { Sample, Scenario, Subject } from "./every-field.ts";
 

@@ -1,14 +1,14 @@
-import { configure } from "../../compat/provider/configure.ts";
 import { Runtime } from "../../engines/core/runtime.ts";
 import { conform } from "../../engines/core/state.ts";
 import { inventory, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
+import type { Connection } from "../../objects/connection.ts";
+import { configure } from "../../provider/block/configure.ts";
+import { provider } from "../../provider/provider.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
-import type { Connection } from "../../resources/connection.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import { type Diagnostic, Problem, type Reporter } from "../../schema/diagnostics.ts";
 import { isZero, sameMeaning } from "../../schema/meaning.ts";
 import { isValues, type KnownValue, type KnownValues, mapValues } from "../../schema/values.ts";
-import { provider } from "../provider.ts";
 import type { Survey } from "./select.ts";
 
 export interface ListedGuest extends Listed {

@@ -1,9 +1,9 @@
 import { droverPackage } from "../../compat/pulumi/packages.ts";
 import { resourceShape } from "../../engines/pulumi/shape.ts";
 import { toInputs } from "../../engines/pulumi/translate.ts";
+import { provider } from "../../provider/provider.ts";
 import { camelCase } from "../../schema/pulumi.ts";
 import { textAt } from "../../schema/values.ts";
-import { provider } from "../provider.ts";
 import type { Item } from "./item.ts";
 import { bodyLines, enclosed, type Member, membersOf, quoted, type Syntax } from "./literal.ts";
 

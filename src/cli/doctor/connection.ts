@@ -1,7 +1,8 @@
 import { TLSSocket } from "node:tls";
-import { Dialer, Distrust } from "../../pve/client/secure.ts";
-import { type Endpoint, type Trust, urlOf } from "../../pve/client/settings.ts";
-import { describeFault } from "../../pve/client/tunnel.ts";
+import type { Endpoint, Trust } from "../../net/endpoint.ts";
+import { Dialer, Distrust } from "../../net/secure.ts";
+import { describeFault } from "../../net/tunnel.ts";
+import { urlOf } from "../../pve/client/settings.ts";
 import { type Finding, failure, finding } from "./finding.ts";
 
 const SOON = 30 * 86_400_000;

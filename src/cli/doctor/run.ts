@@ -1,6 +1,6 @@
-import { serverOf, settingsOf } from "../../compat/provider/configure.ts";
-import { insecureName, trustOf } from "../../compat/provider/network.ts";
-import { Sources } from "../../compat/provider/sources.ts";
+import { serverOf, settingsOf } from "../../provider/block/configure.ts";
+import { insecureName, trustOf } from "../../provider/block/network.ts";
+import { Sources } from "../../provider/block/sources.ts";
 import type { Api } from "../../pve/api.ts";
 import { createClient } from "../../pve/client/index.ts";
 import { hasCode } from "../../pve/errors.ts";

@@ -2,7 +2,7 @@ import { basename, dirname } from "node:path";
 import { bridgePackage, droverPackage } from "../../compat/pulumi/packages.ts";
 import { BRIDGE_VERSIONS } from "../../compat/pulumi/tokens.ts";
 import { servePulumi } from "../../engines/pulumi/serve.ts";
-import { provider } from "../provider.ts";
+import { provider } from "../../provider/provider.ts";
 
 /** Serves the package that the executable is named for. */
 export function servePlugin(name: string, path: string, args: readonly string[]): Promise<void> {

@@ -1,5 +1,5 @@
-import type { Family, Resource } from "../../resources/connection.ts";
-import { bothNames, longName } from "../../resources/generic/names.ts";
+import type { Family, Resource } from "../../objects/connection.ts";
+import { bothNames, longName } from "../../objects/names.ts";
 import type { GuestDialect } from "../../resources/guests/dialect.ts";
 
 const dataSources = () => import("./data-sources.ts");

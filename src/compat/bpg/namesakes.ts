@@ -1,4 +1,4 @@
-import type { Family } from "../../resources/connection.ts";
+import type { Family } from "../../objects/connection.ts";
 
 /** The native guests, with a `proxmox_vm` data source that takes bpg's spelling too. */
 export function withBpgSpelling(native: Family): Family {

@@ -1,5 +1,5 @@
 /** bpg has a data source of the same name as Drover's `proxmox_vm`. One type takes both spellings. */
-import type { DataSource } from "../../resources/connection.ts";
+import type { DataSource } from "../../objects/connection.ts";
 import { type Attribute, nestedAttributes, text, types } from "../../schema/attributes.ts";
 import { isValues, textAt, unknownAsNull, type Values } from "../../schema/values.ts";
 import { vm2DataSource as bpg } from "./experimental/vm2.ts";

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
+import { apiOf, defineResource, type Resource } from "../../objects/connection.ts";
+import { matching } from "../../objects/matching.ts";
 import { buildIso } from "../../pve/cidata/iso.ts";
-import { apiOf, defineResource, type Resource } from "../../resources/connection.ts";
 import { fileLife, planId } from "../../resources/files/life.ts";
 import { serverName } from "../../resources/files/names.ts";
 import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { payloadOf, store, upload } from "../../resources/files/transfer.ts";
-import { matching } from "../../resources/matching.ts";
 import { type Field, type StateOf, text } from "../../schema/attributes.ts";
 import { textIfKnown } from "../../schema/values.ts";
 import { legacyVolumeId, placeFor, telmate, telmatePlace } from "./shared.ts";

@@ -1,5 +1,5 @@
+import { apiOf, type DataSource, defineDataSource } from "../../objects/connection.ts";
 import type { Api } from "../../pve/api.ts";
-import { apiOf, type DataSource, defineDataSource } from "../../resources/connection.ts";
 import { contentPath, type Stored, splitId } from "../../resources/files/content.ts";
 import { field, integer, type StateOf, text, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";

@@ -1,5 +1,5 @@
+import { type Connection, defineResource, type Resource } from "../../objects/connection.ts";
 import { hasCode } from "../../pve/errors.ts";
-import { type Connection, defineResource, type Resource } from "../../resources/connection.ts";
 import { downloadImage, uploadImage } from "../../resources/files/checked.ts";
 import { ALGORITHMS, parseChecksum } from "../../resources/files/checksum.ts";
 import {

@@ -1,6 +1,6 @@
+import { matching } from "../../objects/matching.ts";
 import { TLS_VERSIONS } from "../../pve/client/settings.ts";
 import { checksumFault } from "../../resources/files/checksum.ts";
-import { matching } from "../../resources/matching.ts";
 import { blocks, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { bpgPlace, legacyVolumeId } from "./shared.ts";
 

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
+import { type Connection, defineResource, type Resource } from "../../objects/connection.ts";
 import { TLS_VERSIONS } from "../../pve/client/settings.ts";
-import { type Connection, defineResource, type Resource } from "../../resources/connection.ts";
 import { refusePage } from "../../resources/files/checked.ts";
 import { digestOf, parseChecksum } from "../../resources/files/checksum.ts";
 import { awaitStored, type Place, splitId } from "../../resources/files/content.ts";

@@ -1,5 +1,5 @@
-import type { Family } from "../../resources/connection.ts";
-import { bothNames, longName, shortName } from "../../resources/generic/names.ts";
+import type { Family } from "../../objects/connection.ts";
+import { bothNames, longName, shortName } from "../../objects/names.ts";
 
 export const peerFiles: Family = {
   resources: {

@@ -1,12 +1,12 @@
-import { defineResource, type Resource } from "../../resources/connection.ts";
+import { defineResource, type Resource } from "../../objects/connection.ts";
+import { matching } from "../../objects/matching.ts";
+import { requireVersion } from "../../objects/versions.ts";
 import { fetchOnNode } from "../../resources/files/checked.ts";
 import { type Place, splitId } from "../../resources/files/content.ts";
 import { adoptSource, fileLife, observeSize, planId, replaceBecause, sizeDrift } from "../../resources/files/life.ts";
 import { baseName, serverName } from "../../resources/files/names.ts";
 import { newBeforeOld } from "../../resources/files/renewal.ts";
 import { serverFetch, store, transferring } from "../../resources/files/transfer.ts";
-import { requireVersion } from "../../resources/generic/versions.ts";
-import { matching } from "../../resources/matching.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import { textIfKnown, type Values } from "../../schema/values.ts";
 import { bpg, fetchClaim, fetched, importer } from "./shared.ts";

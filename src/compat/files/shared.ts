@@ -1,4 +1,4 @@
-import { apiOf, type Connection } from "../../resources/connection.ts";
+import { apiOf, type Connection } from "../../objects/connection.ts";
 import { checksumFault } from "../../resources/files/checksum.ts";
 import { locate, type Place, type Spelling, splitId } from "../../resources/files/content.ts";
 import { importedFile } from "../../resources/files/life.ts";

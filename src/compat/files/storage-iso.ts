@@ -1,4 +1,4 @@
-import { apiOf, defineResource, type Resource } from "../../resources/connection.ts";
+import { apiOf, defineResource, type Resource } from "../../objects/connection.ts";
 import { uploadImage } from "../../resources/files/checked.ts";
 import { parseChecksum } from "../../resources/files/checksum.ts";
 import { deleteStored, readStored } from "../../resources/files/content.ts";

@@ -1,4 +1,4 @@
-import { apiOf } from "../../resources/connection.ts";
+import { apiOf } from "../../objects/connection.ts";
 import { blocks, field, flag, type Type, text, types } from "../../schema/attributes.ts";
 import { isZero } from "../../schema/meaning.ts";
 import { isList, isValues, mapValues, type Value, valueAt } from "../../schema/values.ts";

@@ -1,4 +1,4 @@
-import type { Connection } from "../../resources/connection.ts";
+import type { Connection } from "../../objects/connection.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import type { Operation } from "../../schema/resource.ts";
 import type { Values } from "../../schema/values.ts";

@@ -1,5 +1,5 @@
 /** Where a peer's releases conflict, a stand-in serves the one that the engine asked for. */
-import type { Connection, DataSource } from "../../resources/connection.ts";
+import type { Connection, DataSource } from "../../objects/connection.ts";
 import type { ProviderType } from "../../schema/resource.ts";
 import { mapValues } from "../../schema/values.ts";
 import type { Era, LostOutputs } from "./era.ts";

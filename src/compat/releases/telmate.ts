@@ -1,4 +1,4 @@
-import { matching } from "../../resources/matching.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Attributes, text, types } from "../../schema/attributes.ts";
 import { isZero } from "../../schema/meaning.ts";
 import { isList, type Value } from "../../schema/values.ts";

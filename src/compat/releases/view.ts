@@ -1,5 +1,5 @@
 /** A view shows a resource as an earlier release of a peer spelled it, and hands all the work to the present dialect. */
-import type { Connection, Resource } from "../../resources/connection.ts";
+import type { Connection, Resource } from "../../objects/connection.ts";
 import { type Attributes, nestedAttributes, types } from "../../schema/attributes.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { equal, isList, isValues, type KnownValues, type Value, type Values } from "../../schema/values.ts";

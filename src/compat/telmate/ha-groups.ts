@@ -1,5 +1,5 @@
+import type { Connection } from "../../objects/connection.ts";
 import { hasCode } from "../../pve/errors.ts";
-import type { Connection } from "../../resources/connection.ts";
 import { flag, text, textList } from "../../schema/attributes.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { Problem } from "../../schema/diagnostics.ts";

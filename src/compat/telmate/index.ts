@@ -1,4 +1,4 @@
-import type { Family, Resource } from "../../resources/connection.ts";
+import type { Family, Resource } from "../../objects/connection.ts";
 import type { GuestDialect } from "../../resources/guests/dialect.ts";
 
 const guest = async (dialect: GuestDialect): Promise<Resource> =>

@@ -1,4 +1,4 @@
-import { defineObject, legacyId } from "../../resources/generic/index.ts";
+import { defineObject, legacyId } from "../../objects/index.ts";
 import { poolEndpoint, poolName } from "../../resources/pools/pool.ts";
 import { text } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";

@@ -1,10 +1,10 @@
+import { Distrust } from "../../net/secure.ts";
+import { describeFault } from "../../net/tunnel.ts";
 import { PveError } from "../errors.ts";
 import { classify, Setback } from "./classify.ts";
 import { describeMessage, type Envelope, type Message, parseEnvelope, scrub, secretsIn, toRequest } from "./message.ts";
-import { Distrust } from "./secure.ts";
 import { type ClientSettings, urlOf } from "./settings.ts";
 import { NotSent, REPLY_LIMIT, type Reply, SourceFailed, TooLarge, Transport } from "./transport.ts";
-import { describeFault } from "./tunnel.ts";
 
 /** Who a request is from. */
 export interface Sender {

@@ -1,8 +1,9 @@
+import { authorityOf } from "../../net/endpoint.ts";
 import type { Params } from "../api.ts";
 import { hasCode, PveError } from "../errors.ts";
 import { Setback } from "./classify.ts";
 import type { Endpoints, Sender } from "./endpoints.ts";
-import { authorityOf, type ClientSettings, type Login } from "./settings.ts";
+import type { ClientSettings, Login } from "./settings.ts";
 import { TicketStore } from "./ticket-store.ts";
 import { totpCode } from "./totp.ts";
 

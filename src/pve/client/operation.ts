@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { abandonable, onAbort, pause, pollPause } from "../../net/timing.ts";
 import type {
   Api,
   Caller,
@@ -16,7 +17,6 @@ import { type Envelope, encodeForm, type Message } from "./message.ts";
 import { Retries } from "./retry.ts";
 import { nodeOf, type Session } from "./session.ts";
 import { isUpid, waitForTask } from "./tasks.ts";
-import { abandonable, onAbort, pause, pollPause } from "./timing.ts";
 import { uploadMessage } from "./upload.ts";
 
 const DEFAULT_TIMEOUT = 30 * 60_000;

@@ -1,7 +1,7 @@
+import { backOff } from "../../net/timing.ts";
 import { type Obstacle, Setback } from "./classify.ts";
 import type { Message } from "./message.ts";
 import { type Patience, patienceWith } from "./passing.ts";
-import { backOff } from "./timing.ts";
 
 const ENDLESS = Number.POSITIVE_INFINITY;
 const BRIEF: Patience = { attempts: 3, milliseconds: 3000 };

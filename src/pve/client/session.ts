@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
+import { abandonable, Lane, onAbort } from "../../net/timing.ts";
 import { hasCode, type PveError } from "../errors.ts";
 import { Endpoints } from "./endpoints.ts";
 import { Authenticator, isUnauthorized } from "./login.ts";
 import type { Envelope, Message } from "./message.ts";
 import type { ClientSettings } from "./settings.ts";
-import { abandonable, Lane, onAbort } from "./timing.ts";
 
 /** Enough to keep busy a node's three proxy workers and three privileged ones. */
 const REQUESTS_PER_NODE = 6;

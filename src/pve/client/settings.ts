@@ -1,13 +1,4 @@
-/** Where one API answers. */
-export interface Endpoint {
-  readonly secure: boolean;
-  /** A name or an address, without brackets. */
-  readonly host: string;
-  readonly port: number;
-  /** What a reverse proxy puts before `/api2/json`; usually empty. */
-  readonly prefix: string;
-  readonly proxy?: URL;
-}
+import { authorityOf, type Endpoint, type Trust } from "../../net/endpoint.ts";
 
 export type Login =
   | { readonly kind: "token"; readonly id: string; readonly secret: string }
@@ -19,15 +10,6 @@ export type Login =
       readonly code?: string;
       readonly totpKey?: Uint8Array;
     };
-
-/** With none of these, the certificate must chain to an authority that the system trusts. */
-export interface Trust {
-  /** SHA-256, as upper-case pairs with colons. A certificate that matches one needs no authority. */
-  readonly fingerprints?: readonly string[];
-  readonly authorities?: string;
-  readonly insecure?: boolean;
-  readonly minVersion?: "TLSv1" | "TLSv1.1" | "TLSv1.2" | "TLSv1.3";
-}
 
 export const TLS_VERSIONS: ReadonlyMap<string, Trust["minVersion"]> = new Map([
   ["1.0", "TLSv1"],
@@ -53,10 +35,6 @@ export interface ClientSettings {
   readonly ticketDirectory?: string;
   /** Gets one line for each request, free of secrets. */
   readonly log?: (line: string) => void;
-}
-
-export function authorityOf({ host, port }: Pick<Endpoint, "host" | "port">): string {
-  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
 }
 
 export function urlOf(endpoint: Endpoint): string {

@@ -2,9 +2,11 @@ import { once } from "node:events";
 import { Agent, type ClientRequest, type IncomingMessage, request } from "node:http";
 import type { Duplex } from "node:stream";
 import { gunzipSync } from "node:zlib";
-import { Dialer } from "./secure.ts";
-import { authorityOf, type ClientSettings, type Endpoint } from "./settings.ts";
-import { onAbort } from "./timing.ts";
+import type { Endpoint } from "../../net/endpoint.ts";
+import { authorityOf } from "../../net/endpoint.ts";
+import { Dialer } from "../../net/secure.ts";
+import { onAbort } from "../../net/timing.ts";
+import type { ClientSettings } from "./settings.ts";
 
 export const REPLY_LIMIT = 32 * 2 ** 20;
 /** The server closes a connection that has been idle for 5 s. */

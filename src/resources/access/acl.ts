@@ -1,6 +1,6 @@
+import { defineObject, idOutput, type Write } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
-import { defineObject, idOutput, type Write } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { checkName, checkUserId } from "./fields.ts";
 import { fetchGrant, type Holder, pathCodec, writeGrant } from "./grants.ts";
 

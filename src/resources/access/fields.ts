@@ -1,5 +1,5 @@
+import { matching } from "../../objects/matching.ts";
 import { type Codec, text } from "../../schema/attributes.ts";
-import { matching } from "../matching.ts";
 
 export const checkName = matching(/^[\w.-]+$/, "made of letters, digits, dots, hyphens and underscores");
 

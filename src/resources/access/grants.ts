@@ -1,10 +1,10 @@
+import { readOrKeep } from "../../objects/absence.ts";
+import { type Row, textOf, type Write } from "../../objects/index.ts";
 import type { Api } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
 import { privilegesOn } from "../../pve/privileges.ts";
 import { type Codec, field, flag, type StateOf, text, types } from "../../schema/attributes.ts";
 import { flagCodec } from "../../schema/codecs.ts";
-import { readOrKeep } from "../absence.ts";
-import { type Row, textOf, type Write } from "../generic/index.ts";
 
 /** Who holds a role. */
 export interface Holder {

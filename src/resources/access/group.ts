@@ -1,6 +1,6 @@
+import { column, defineObject, legacyId, listDataSource, objectDataSource } from "../../objects/index.ts";
 import { text, textList, textSet } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
-import { column, defineObject, legacyId, listDataSource, objectDataSource } from "../generic/index.ts";
 import { checkName } from "./fields.ts";
 import { allGrants, grantsOf, inlineGrants, refreshGrants, writeGrants } from "./grants.ts";
 

@@ -1,5 +1,5 @@
-import type { Family } from "../connection.ts";
-import { bothNames, longName } from "../generic/names.ts";
+import type { Family } from "../../objects/connection.ts";
+import { bothNames, longName } from "../../objects/names.ts";
 
 export const access: Family = {
   resources: {

@@ -1,10 +1,10 @@
+import { presence, readOrKeep } from "../../objects/absence.ts";
+import { apiOf, type Connection, defineResource } from "../../objects/connection.ts";
+import { encodeAll, idOutput, leavesOf } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { apiPath } from "../../pve/api.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
-import { presence, readOrKeep } from "../absence.ts";
-import { apiOf, type Connection, defineResource } from "../connection.ts";
-import { encodeAll, idOutput, leavesOf } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { realmName } from "./fields.ts";
 
 const attributes = {

@@ -1,8 +1,8 @@
+import { defineObject, idOutput, needs } from "../../objects/index.ts";
 import { parseProperties } from "../../pve/formats/property-string.ts";
 import { type Codec, flag, integer, text } from "../../schema/attributes.ts";
 import { flagCodec, trimmedCodec } from "../../schema/codecs.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject, idOutput, needs } from "../generic/index.ts";
 import { realmName } from "./fields.ts";
 
 const endpoint = {

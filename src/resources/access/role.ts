@@ -1,7 +1,14 @@
+import {
+  column,
+  defineObject,
+  legacyId,
+  listDataSource,
+  objectDataSource,
+  requireVersion,
+} from "../../objects/index.ts";
+import type { Gate } from "../../objects/versions.ts";
 import { field, flag, text, textList, textSet, types } from "../../schema/attributes.ts";
 import { textsIfKnown } from "../../schema/values.ts";
-import { column, defineObject, legacyId, listDataSource, objectDataSource, requireVersion } from "../generic/index.ts";
-import type { Gate } from "../generic/versions.ts";
 import { checkName } from "./fields.ts";
 
 function gateOf(privilege: string): Gate {

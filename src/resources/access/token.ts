@@ -1,10 +1,10 @@
+import { readOrList } from "../../objects/audited.ts";
+import { defineObject, idOutput, type Row } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { apiPath, atLeast } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, text } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
-import { readOrList } from "../generic/audited.ts";
-import { defineObject, idOutput, type Row } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { checkExpiry, checkUserId, expiryCodec, NEVER } from "./fields.ts";
 
 export const token = defineObject({

@@ -1,11 +1,11 @@
+import type { Connection } from "../../objects/connection.ts";
+import { column, defineObject, legacyId, listDataSource, objectDataSource } from "../../objects/index.ts";
 import type { Api } from "../../pve/api.ts";
 import { type Codec, field, flag, text, textList, textSet, types } from "../../schema/attributes.ts";
 import { textCodec, trimmedCodec } from "../../schema/codecs.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import type { KnownValues, Values } from "../../schema/values.ts";
 import { secretAt, secretChanged, withTwin } from "../../schema/write-only.ts";
-import type { Connection } from "../connection.ts";
-import { column, defineObject, legacyId, listDataSource, objectDataSource } from "../generic/index.ts";
 import { checkExpiry, checkUserId, expiryCodec, NEVER } from "./fields.ts";
 import { allGrants, grantsOf, inlineGrants, refreshGrants, writeGrants } from "./grants.ts";
 

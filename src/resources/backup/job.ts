@@ -1,11 +1,11 @@
+import { asOutputs, defineObject, idOutput, listDataSource } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import type { Params } from "../../pve/api.ts";
 import { type Codec, field, flag, integer, object, text, textList, textMap, types } from "../../schema/attributes.ts";
 import { listCodec, splitList, trimmedCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import { isKnown, isList, UNKNOWN, type Value, type Values, valueAt } from "../../schema/values.ts";
-import { asOutputs, defineObject, idOutput, listDataSource } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 
 const RETENTION = ["all", "last", "hourly", "daily", "weekly", "monthly", "yearly"].map((period) => `keep-${period}`);
 

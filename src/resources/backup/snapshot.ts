@@ -2,16 +2,16 @@ import { inventory } from "../../guest/cluster/inventory.ts";
 import { isFree } from "../../guest/cluster/observe.ts";
 import type { Location } from "../../guest/guest.ts";
 import { deleteSnapshot, describeSnapshot, listSnapshots, takeSnapshot } from "../../guest/ops/snapshot.ts";
+import { apiOf, type Connection, defineDataSource } from "../../objects/connection.ts";
+import { asOutputs, decodeRow, defineObject, idOutput, type Row, type Write } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import type { Api, Params } from "../../pve/api.ts";
 import { apiPath } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { type Codec, field, flag, integer, type StateOf, text, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
-import { apiOf, type Connection, defineDataSource } from "../connection.ts";
-import { asOutputs, decodeRow, defineObject, idOutput, type Row, type Write } from "../generic/index.ts";
 import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
-import { matching } from "../matching.ts";
 
 /** Saving or freeing a large VM's memory is slow. */
 const WRITE_MS = 30 * 60_000;

@@ -1,3 +1,6 @@
+import { apiOf, defineDataSource } from "../../objects/connection.ts";
+import { asOutputs, column, defineObject, listDataSource, type Row } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { type Codec, object, text, textList, textSet } from "../../schema/attributes.ts";
@@ -5,9 +8,6 @@ import { splitList, trimmedCodec } from "../../schema/codecs.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isKnown, textAt, textsAt } from "../../schema/values.ts";
 import { secretAt, withTwin } from "../../schema/write-only.ts";
-import { apiOf, defineDataSource } from "../connection.ts";
-import { asOutputs, column, defineObject, listDataSource, type Row } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { checkConfigId } from "../node/fields.ts";
 
 const addresses = (contact: string): string => splitList(contact.replaceAll("mailto:", "")).join(",");

@@ -1,9 +1,9 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
+import { defineObject, legacyId, textOf, type Write } from "../../objects/index.ts";
 import { apiPath, type Params } from "../../pve/api.ts";
 import { type Codec, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { textIfKnown } from "../../schema/values.ts";
 import { secretAt, withTwin } from "../../schema/write-only.ts";
-import { defineObject, legacyId, textOf, type Write } from "../generic/index.ts";
 import { nodeName, ofNode } from "../node/fields.ts";
 import {
   alreadyInstalled,

@@ -1,8 +1,9 @@
 /** The one certificate that a node can have beside its own, whether it was uploaded or ordered. */
+
+import type { Row } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { type Codec, text, textList } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import type { Row } from "../generic/index.ts";
 import { timestamp } from "../node/fields.ts";
 
 /** An output that changes with the certificate. */

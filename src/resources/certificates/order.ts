@@ -1,11 +1,11 @@
+import { defineObject, idOutput, optionsOf, type Row, textOf, type Write } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, isAmbiguous, unless } from "../../pve/errors.ts";
 import { printProperties } from "../../pve/formats/property-string.ts";
 import { field, flag, type StateOf, text, types } from "../../schema/attributes.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { textsAt } from "../../schema/values.ts";
-import { defineObject, idOutput, optionsOf, type Row, textOf, type Write } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { checkConfigId, nodeName } from "../node/fields.ts";
 import {
   alreadyInstalled,

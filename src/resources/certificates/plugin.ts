@@ -1,9 +1,9 @@
+import { asOutputs, defineObject, listDataSource, objectDataSource, textOf } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Codec, field, flag, integer, text, textMap, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { textIfKnown } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { asOutputs, defineObject, listDataSource, objectDataSource, textOf } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { checkConfigId } from "../node/fields.ts";
 
 type Settings = Readonly<Record<string, string>>;

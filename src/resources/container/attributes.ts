@@ -1,4 +1,5 @@
 import { decimal, flag, integer, object, text, textList, textMap, textSet } from "../../guest/declare.ts";
+import { matching } from "../../objects/matching.ts";
 import { slotNames } from "../../pve/formats/keys.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import { listCodec } from "../../schema/codecs.ts";
@@ -15,7 +16,6 @@ import {
   waitFor,
 } from "../guests/native/attributes.ts";
 import { device, devices, diskSize, memorySize, word } from "../guests/native/declare.ts";
-import { matching } from "../matching.ts";
 
 const absolute = matching(/^\/./, "an absolute path");
 

@@ -1,9 +1,9 @@
 import { inventory, isOffline, type Storage, storagesOn } from "../../guest/cluster/inventory.ts";
+import { readOrKeep, removeUnlessGone, warnUnseen } from "../../objects/absence.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { ifStorageHidden } from "../../pve/privileges.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
-import { readOrKeep, removeUnlessGone, warnUnseen } from "../absence.ts";
 
 /** A file or a disk on a storage, as seen from one node. */
 export interface Place {

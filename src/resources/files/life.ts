@@ -1,7 +1,7 @@
 import { notePlanned, runOf } from "../../guest/job.ts";
+import { apiOf, type Connection } from "../../objects/connection.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { type KnownValues, numberAt, textAt, textIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
-import { apiOf, type Connection } from "../connection.ts";
 import { type Place, readStored, type Spelling, type Stored, splitId, usableStorage, warnUnless } from "./content.ts";
 import { storedSize } from "./private-data.ts";
 import { deleteUnlessSucceeded } from "./succession.ts";

@@ -4,6 +4,8 @@
  */
 
 import { isShared, storagesOn } from "../../guest/cluster/inventory.ts";
+import { apiOf, type Connection, type Resource } from "../../objects/connection.ts";
+import { announceUsers, fileUse } from "../../objects/in-use.ts";
 import { text } from "../../schema/attributes.ts";
 import { diagnose } from "../../schema/diagnostics.ts";
 import type { Application, Change, Operation } from "../../schema/resource.ts";
@@ -16,8 +18,6 @@ import {
   unknownAsNull,
   type Values,
 } from "../../schema/values.ts";
-import { apiOf, type Connection, type Resource } from "../connection.ts";
-import { announceUsers, fileUse } from "../in-use.ts";
 import { deleteStored, type Spelling, splitId } from "./content.ts";
 import { placeOf } from "./life.ts";
 import { storedSize, uploadedDigest } from "./private-data.ts";

@@ -3,8 +3,8 @@
  * Both happen in one process, so it remembers who last wrote each name.
  */
 import { randomUUID } from "node:crypto";
+import { apiOf, type Connection } from "../../objects/connection.ts";
 import type { Operation } from "../../schema/resource.ts";
-import { apiOf, type Connection } from "../connection.ts";
 import { deleteStored, type Place } from "./content.ts";
 import { writtenBy } from "./private-data.ts";
 

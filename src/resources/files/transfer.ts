@@ -1,11 +1,11 @@
 import { createReadStream } from "node:fs";
+import { onAbort } from "../../net/timing.ts";
+import { apiOf, type Connection } from "../../objects/connection.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
-import { onAbort } from "../../pve/client/timing.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Operation } from "../../schema/resource.ts";
 import type { KnownValues } from "../../schema/values.ts";
-import { apiOf, type Connection } from "../connection.ts";
 import { awaitStored, findStored, type Place, type Spelling, type Stored, splitId, usableStorage } from "./content.ts";
 import { storedSize, uploadedDigest, writtenBy } from "./private-data.ts";
 import type { Context, Source, Staged } from "./staging.ts";

@@ -1,10 +1,10 @@
 import { type IncomingMessage, request } from "node:http";
 import querystring from "node:querystring";
-import { proxyFromEnvironment } from "../../pve/client/proxy.ts";
-import { Dialer, Distrust } from "../../pve/client/secure.ts";
-import type { Trust } from "../../pve/client/settings.ts";
-import { abandonable, onAbort } from "../../pve/client/timing.ts";
-import { describeFault } from "../../pve/client/tunnel.ts";
+import type { Trust } from "../../net/endpoint.ts";
+import { proxyFromEnvironment } from "../../net/proxy.ts";
+import { Dialer, Distrust } from "../../net/secure.ts";
+import { abandonable, onAbort } from "../../net/timing.ts";
+import { describeFault } from "../../net/tunnel.ts";
 import type { Host } from "../../schema/resource.ts";
 
 const REDIRECTS = 10;

@@ -1,8 +1,8 @@
+import { defineObject, legacyId } from "../../objects/index.ts";
 import { apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
-import { defineObject, legacyId } from "../generic/index.ts";
 import { tiedToGuest } from "../guest-tie.ts";
 import { commentField, nameCheck, networkCodec, parseNetwork } from "./fields.ts";
 import {

@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
+import { matching } from "../../objects/matching.ts";
 import { type Codec, type Field, text } from "../../schema/attributes.ts";
-import { matching } from "../matching.ts";
 
 export const LOG_LEVELS = ["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug", "nolog"];
 export const POLICIES = ["ACCEPT", "DROP", "REJECT"];

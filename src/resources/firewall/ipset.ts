@@ -1,9 +1,9 @@
+import { decodeRow, defineObject, legacyId, type Row, type Write } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { blocks, flag, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { objectsAt } from "../../schema/values.ts";
-import { decodeRow, defineObject, legacyId, type Row, type Write } from "../generic/index.ts";
 import { tiedToGuest } from "../guest-tie.ts";
 import { commentField, foldedCodec, nameCheck, networkCodec, networkKey, parseNetwork } from "./fields.ts";
 import {

@@ -1,11 +1,11 @@
 /** The firewall's switches and policies, for the cluster, a node and a guest. */
 
+import { defineObject, encodeAll, idOutput, leavesOf, legacyId } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import type { Params } from "../../pve/api.ts";
 import { type Attributes, blocks, type Field, flag, integer, text } from "../../schema/attributes.ts";
 import type { KnownValues } from "../../schema/values.ts";
-import { defineObject, encodeAll, idOutput, leavesOf, legacyId } from "../generic/index.ts";
 import { tiedToGuest } from "../guest-tie.ts";
-import { matching } from "../matching.ts";
 import { LOG_LEVELS, POLICIES } from "./fields.ts";
 import { guestInScope, onePerScope, parseScope, requireGuest, scopeAttributes } from "./scope.ts";
 

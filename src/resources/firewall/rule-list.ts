@@ -1,8 +1,9 @@
 /** Reads a rule list, and takes it through its steps. */
+
+import { type Row, textOf, type Write } from "../../objects/index.ts";
 import type { Api } from "../../pve/api.ts";
 import { hasCode, PveError } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { type Row, textOf, type Write } from "../generic/index.ts";
 import { blockOf, type RuleBlock, ruleOf } from "./rule.ts";
 import { effectOf, type Rule, ruleSteps, type Step, sameRules } from "./rule-steps.ts";
 

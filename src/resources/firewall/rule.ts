@@ -1,9 +1,10 @@
 /** The `rule` block, and its spelling for the server. */
+
+import { decodeRow, encodeAll, leavesOf, type Row } from "../../objects/index.ts";
 import { blocks, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { isList, isUnknown, isValues, type Path, unknownAsNull, type Value, type Values } from "../../schema/values.ts";
-import { decodeRow, encodeAll, leavesOf, type Row } from "../generic/index.ts";
 import { commentField, foldedCodec, LOG_LEVELS, nameCheck, POLICIES, spelled } from "./fields.ts";
 import type { Rule } from "./rule-steps.ts";
 

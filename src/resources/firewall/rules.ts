@@ -1,9 +1,9 @@
+import { defineObject, legacyId, type Row } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { mapValues, objectsAt } from "../../schema/values.ts";
-import { defineObject, legacyId, type Row } from "../generic/index.ts";
 import { tiedToGuest } from "../guest-tie.ts";
 import { commentField, foldedCodec, nameCheck } from "./fields.ts";
 import { blocksOf, type RuleBlock, ruleBlocks, validateRules } from "./rule.ts";

@@ -1,11 +1,12 @@
 /** Whose firewall a resource is part of: the cluster's, a node's or a guest's. */
+import { crc32 } from "node:zlib";
 import { isFree } from "../../guest/cluster/observe.ts";
+import { type Declaration, needs, type Write } from "../../objects/index.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import { isUnknown, numberIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
-import { type Declaration, needs, type Write } from "../generic/index.ts";
 
 const VMID = { api: false, min: 100, max: 999_999_999 } as const;
 
@@ -58,15 +59,6 @@ export async function requireGuest({ kind, state, api }: Write<Scope>): Promise<
     "The firewall settings would govern whichever guest gets that VMID next. Take the VMID from the guest's resource, so that the guest is created first.",
     [state.vm_id ? "vm_id" : "container_id"],
   );
-}
-
-function crc32(ascii: string): number {
-  let crc = ~0;
-  for (const byte of Buffer.from(ascii)) {
-    crc ^= byte;
-    for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? 0xed_b8_83_20 : 0);
-  }
-  return ~crc >>> 0;
 }
 
 /** What the two types share that a scope has exactly one of. bpg's IDs for them are a checksum of the API path. */

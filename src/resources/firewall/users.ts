@@ -1,9 +1,9 @@
 /** Finds the rules that name a security group, an alias or an IP set. Proxmox deletes each of them in use, and then skips those rules. */
 import { inventory } from "../../guest/cluster/inventory.ts";
+import type { Use } from "../../objects/in-use.ts";
+import { type Row, textOf } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
-import { type Row, textOf } from "../generic/index.ts";
-import type { Use } from "../in-use.ts";
 import { firewallPath, type Scope, scopeId } from "./scope.ts";
 
 const CLUSTER: Scope = { node_name: null, vm_id: null, container_id: null };

@@ -2,10 +2,10 @@ import type { Address } from "../../guest/cluster/observe.ts";
 import { parseIdentity } from "../../guest/identity.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { guestData, type Ownership, type PrivateData } from "../../guest/private-data.ts";
+import type { Connection } from "../../objects/connection.ts";
 import type { Version } from "../../pve/api.ts";
 import type { Operation } from "../../schema/resource.ts";
 import { type KnownValues, textAt, type Values } from "../../schema/values.ts";
-import type { Connection } from "../connection.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { GUEST_IDENTITY } from "./shared-attributes.ts";
 

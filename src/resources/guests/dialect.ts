@@ -6,12 +6,12 @@ import type { Intent } from "../../guest/intent.ts";
 import type { PartName } from "../../guest/parts/index.ts";
 import type { Ownership, PrivateData } from "../../guest/private-data.ts";
 import type { Observation } from "../../guest/tracking.ts";
+import type { Resource } from "../../objects/connection.ts";
 import type { Version } from "../../pve/api.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change, MovedState } from "../../schema/resource.ts";
 import type { KnownValues, Path, Unknown, Value, Values } from "../../schema/values.ts";
-import type { Resource } from "../connection.ts";
 
 export interface IntentContext {
   /** What the user wrote, where the values also hold defaults and computed ones. Missing for a prior state. */

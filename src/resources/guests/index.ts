@@ -1,4 +1,4 @@
-import type { Family } from "../connection.ts";
+import type { Family } from "../../objects/connection.ts";
 import type { GuestDialect } from "./dialect.ts";
 
 const vm = async (): Promise<GuestDialect> => (await import("../vm/vm.ts")).vmDialect;

@@ -2,9 +2,9 @@ import type { Guest } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
 import { updateGuest } from "../../guest/lifecycle.ts";
 import { guestData, type PrivateData } from "../../guest/private-data.ts";
+import type { Connection } from "../../objects/connection.ts";
 import type { Operation } from "../../schema/resource.ts";
 import type { KnownValues } from "../../schema/values.ts";
-import type { Connection } from "../connection.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 

@@ -1,6 +1,6 @@
+import { matching } from "../../objects/matching.ts";
 import { type Codec, type Options, text } from "../../schema/attributes.ts";
 import { splitList, trimmedCodec } from "../../schema/codecs.ts";
-import { matching } from "../matching.ts";
 
 export const configName = matching(
   /^[a-z][\w-]+$/i,

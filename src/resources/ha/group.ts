@@ -1,7 +1,7 @@
+import { column, defineObject, idOutput, listDataSource, objectDataSource, type Row } from "../../objects/index.ts";
 import { apiPath } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
 import { field, flag, text, textSet, types } from "../../schema/attributes.ts";
-import { column, defineObject, idOutput, listDataSource, objectDataSource, type Row } from "../generic/index.ts";
 import { comment, configName, nodePriorities } from "./fields.ts";
 
 const BEFORE_RULES = {

@@ -1,5 +1,5 @@
-import type { Family } from "../connection.ts";
-import { bothNames } from "../generic/names.ts";
+import type { Family } from "../../objects/connection.ts";
+import { bothNames } from "../../objects/names.ts";
 
 export const ha: Family = {
   resources: {

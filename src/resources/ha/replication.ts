@@ -1,10 +1,10 @@
+import { asOutputs, defineObject, listDataSource, objectDataSource, type Row } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { decimal, field, flag, integer, text, types } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
-import { asOutputs, defineObject, listDataSource, objectDataSource, type Row } from "../generic/index.ts";
 import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
-import { matching } from "../matching.ts";
 import { comment } from "./fields.ts";
 import { volumesLeftOut } from "./left-out.ts";
 

@@ -1,10 +1,10 @@
 import { inventory } from "../../guest/cluster/inventory.ts";
 import { readStatus } from "../../guest/cluster/observe.ts";
+import { column, defineObject, idOutput, listDataSource, objectDataSource } from "../../objects/index.ts";
 import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, integer, text, textSet } from "../../schema/attributes.ts";
 import { UNKNOWN } from "../../schema/values.ts";
-import { column, defineObject, idOutput, listDataSource, objectDataSource } from "../generic/index.ts";
 import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 import { comment, configName, serviceIdFault } from "./fields.ts";
 

@@ -1,7 +1,7 @@
+import { defineObject, idOutput } from "../../objects/index.ts";
 import { field, flag, text, textSet, types } from "../../schema/attributes.ts";
 import { flagCodec } from "../../schema/codecs.ts";
 import { isKnown, isList } from "../../schema/values.ts";
-import { defineObject, idOutput } from "../generic/index.ts";
 import { comment, configName, nodePriorities, serviceIdFault } from "./fields.ts";
 
 export const rule = defineObject({

@@ -1,7 +1,7 @@
+import { column, idOutput, listDataSource } from "../../objects/index.ts";
 import { apiPath } from "../../pve/api.ts";
 import { field, flag, integer, object, text, textList, textSet, types } from "../../schema/attributes.ts";
 import { isList, type KnownValues, textAt } from "../../schema/values.ts";
-import { column, idOutput, listDataSource } from "../generic/index.ts";
 import { nodeName } from "../node/fields.ts";
 
 const output = { output: true } as const;

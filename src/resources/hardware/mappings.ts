@@ -1,8 +1,8 @@
+import { mappingUse } from "../../objects/in-use.ts";
+import { defineObject, idOutput, objectDataSource } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Attributes, type Codec, field, flag, integer, text, types } from "../../schema/attributes.ts";
 import { isList, textIfKnown } from "../../schema/values.ts";
-import { defineObject, idOutput, objectDataSource } from "../generic/index.ts";
-import { mappingUse } from "../in-use.ts";
-import { matching } from "../matching.ts";
 import { checkConfigId, checkNodeName } from "../node/fields.ts";
 
 /** A note with percent escapes, as bpg writes it, for what the server's file cannot hold. */

@@ -1,9 +1,9 @@
+import { apiOf, type Connection, defineResource, type Resource } from "../../objects/connection.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { parseDuration } from "../../schema/duration.ts";
 import type { Change, MovedState, Operation } from "../../schema/resource.ts";
 import { equal, flagIfKnown, isKnown, type KnownValues, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import { movedToTwin, secretAt, validateTwins } from "../../schema/write-only.ts";
-import { apiOf, type Connection, defineResource, type Resource } from "../connection.ts";
 import { refusePage } from "../files/checked.ts";
 import { locate, splitId } from "../files/content.ts";
 import { warnOfLoggedUrl } from "../files/download.ts";

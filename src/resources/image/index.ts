@@ -1,4 +1,4 @@
-import type { Family } from "../connection.ts";
+import type { Family } from "../../objects/connection.ts";
 
 export const image: Family = {
   resources: { proxmox_image: async () => (await import("./image.ts")).image },

@@ -1,9 +1,9 @@
 /** Gathers the writes to a staged configuration that arrive together, so that one reload puts them all into effect. */
 import { setTimeout as pause } from "node:timers/promises";
+import { apiOf } from "../../objects/connection.ts";
+import type { Write } from "../../objects/index.ts";
 import type { Api, Client } from "../../pve/api.ts";
 import { isAmbiguous } from "../../pve/errors.ts";
-import { apiOf } from "../connection.ts";
-import type { Write } from "../generic/index.ts";
 
 /** How long a batch stays open after its last write. An engine starts independent changes well within this. */
 const LINGER_MS = 25;

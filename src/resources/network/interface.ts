@@ -1,13 +1,7 @@
 /** What bridges, VLANs and bonds have in common. */
 
-import { type Api, apiPath } from "../../pve/api.ts";
-import { hasCode, unless } from "../../pve/errors.ts";
-import { type Attributes, type Codec, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
-import { listCodec, splitList } from "../../schema/codecs.ts";
-import type { Reporter } from "../../schema/diagnostics.ts";
-import type { Change, Operation } from "../../schema/resource.ts";
-import { equal, isKnown, type Values } from "../../schema/values.ts";
-import type { Connection } from "../connection.ts";
+import type { Connection } from "../../objects/connection.ts";
+import { bridgeUse, type Use } from "../../objects/in-use.ts";
 import {
   type Declaration,
   defineObject,
@@ -16,9 +10,15 @@ import {
   type ObjectResource,
   type Row,
   textOf,
-} from "../generic/index.ts";
-import { bridgeUse, type Use } from "../in-use.ts";
-import { matching } from "../matching.ts";
+} from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
+import { type Api, apiPath } from "../../pve/api.ts";
+import { hasCode, unless } from "../../pve/errors.ts";
+import { type Attributes, type Codec, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
+import { listCodec, splitList } from "../../schema/codecs.ts";
+import type { Reporter } from "../../schema/diagnostics.ts";
+import type { Change, Operation } from "../../schema/resource.ts";
+import { equal, isKnown, type Values } from "../../schema/values.ts";
 import { cidr, ipAddress } from "./addresses.ts";
 import { isApplying } from "./batch.ts";
 import { foreignAdvice, type Placed, withReload } from "./reload.ts";

@@ -1,7 +1,7 @@
+import { matching } from "../../objects/matching.ts";
 import { type Codec, flag, integer, text, textList } from "../../schema/attributes.ts";
 import { flagCodec, splitList } from "../../schema/codecs.ts";
 import { isKnown, UNKNOWN } from "../../schema/values.ts";
-import { matching } from "../matching.ts";
 import { defineInterface, namesCodec } from "./interface.ts";
 
 /** The server takes the key's presence for true, even with the value 0. */

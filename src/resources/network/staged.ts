@@ -1,6 +1,7 @@
 /** What is staged in a node's interfaces file. The server tells it only as a diff. */
+
+import type { Row } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
-import type { Row } from "../generic/index.ts";
 
 export interface StagedFile {
   readonly rows: readonly Row[];

@@ -1,10 +1,10 @@
+import { defineObject, idOutput, objectDataSource, type Row, textOf } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, integer, text, textList } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { textIfKnown, textsAt } from "../../schema/values.ts";
-import { defineObject, idOutput, objectDataSource, type Row, textOf } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { nodeName, notesCodec } from "./fields.ts";
 
 interface Sources {

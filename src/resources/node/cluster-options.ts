@@ -1,10 +1,10 @@
 import { isIP } from "node:net";
+import { defineObject, idOutput, needs, optionsOf, requireVersion } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { flag, integer, object, text } from "../../schema/attributes.ts";
 import { caselessCodec, trimmedCodec } from "../../schema/codecs.ts";
 import { numberIfKnown } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject, idOutput, needs, optionsOf, requireVersion } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { notesCodec } from "./fields.ts";
 
 const KEYBOARDS = "da de de-ch en-gb en-us es fi fr fr-be fr-ca fr-ch hu is it ja lt mk nl no pl pt pt-br sl sv tr";

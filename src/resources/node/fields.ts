@@ -1,5 +1,5 @@
+import { matching } from "../../objects/matching.ts";
 import { type Codec, type Field, text } from "../../schema/attributes.ts";
-import { matching } from "../matching.ts";
 
 export const checkNodeName = matching(/^[a-z\d]([a-z\d-]*[a-z\d])?$/i, "a node's name, without its domain");
 

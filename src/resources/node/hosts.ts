@@ -1,9 +1,9 @@
 import { isIP } from "node:net";
+import { defineObject, legacyId, objectDataSource, textOf } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { blocks, type Codec, field, type StateOf, text, textList, types } from "../../schema/attributes.ts";
 import { isKnown, isList, textIfKnown } from "../../schema/values.ts";
-import { defineObject, legacyId, objectDataSource, textOf } from "../generic/index.ts";
 import { nodeName, ofNode } from "./fields.ts";
 
 function checkHostnames(names: readonly string[]): string | undefined {

@@ -1,5 +1,5 @@
-import type { Family } from "../connection.ts";
-import { bothNames, longName, shortName } from "../generic/names.ts";
+import type { Family } from "../../objects/connection.ts";
+import { bothNames, longName, shortName } from "../../objects/names.ts";
 
 export const node: Family = {
   resources: {

@@ -1,8 +1,8 @@
+import { defineObject, idOutput, objectDataSource, requireVersion, textOf } from "../../objects/index.ts";
 import { type Attributes, flag, integer, text } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
 import { isKnown, textIfKnown } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject, idOutput, objectDataSource, requireVersion, textOf } from "../generic/index.ts";
 import { checkConfigId } from "./fields.ts";
 
 const OPEN_TELEMETRY_SINCE = "9.0";

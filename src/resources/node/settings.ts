@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
+import { defineObject, idOutput, legacyId, objectDataSource, textOf } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Codec, text, textList } from "../../schema/attributes.ts";
 import { listCodec, splitList, trimmedCodec } from "../../schema/codecs.ts";
-import { defineObject, idOutput, legacyId, objectDataSource, textOf } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { nodeName, notesCodec, ofNode, timestamp } from "./fields.ts";
 
 const SERVER_KEYS = ["dns1", "dns2", "dns3"];

@@ -1,7 +1,7 @@
+import { apiOf, defineDataSource } from "../../objects/connection.ts";
+import { column, decodeRow, idOutput, legacyId, listDataSource, type Row } from "../../objects/index.ts";
 import { apiPath } from "../../pve/api.ts";
 import { decimal, field, flag, integer, text, textList, types } from "../../schema/attributes.ts";
-import { apiOf, defineDataSource } from "../connection.ts";
-import { column, decodeRow, idOutput, legacyId, listDataSource, type Row } from "../generic/index.ts";
 import { nodeName } from "./fields.ts";
 
 const output = { output: true } as const;

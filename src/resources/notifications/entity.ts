@@ -1,13 +1,14 @@
 /** What targets and matchers have in common. */
+
+import type { Connection } from "../../objects/connection.ts";
+import { idOutput, type Row, type Write } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, text } from "../../schema/attributes.ts";
 import { invertedFlagCodec, trimmedCodec } from "../../schema/codecs.ts";
 import type { Operation } from "../../schema/resource.ts";
 import { textsAt } from "../../schema/values.ts";
-import type { Connection } from "../connection.ts";
-import { idOutput, type Row, type Write } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 
 export const NOTIFICATIONS_SINCE = "8.1";
 export const MATCHERS = "/cluster/notifications/matchers";

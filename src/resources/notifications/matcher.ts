@@ -1,8 +1,8 @@
+import { defineObject, type Row } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { flag, text, textList, textSet } from "../../schema/attributes.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { equal, textsAt } from "../../schema/values.ts";
-import { defineObject, type Row } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { commonAttributes, entityAt, MATCHERS } from "./entity.ts";
 
 const SEVERITIES = ["info", "notice", "warning", "error", "unknown"];

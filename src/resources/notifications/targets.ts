@@ -1,9 +1,9 @@
+import { asOutputs, defineObject, listDataSource, needs } from "../../objects/index.ts";
 import { field, integer, text, textSet, types } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { isList, type Values } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { asOutputs, defineObject, listDataSource, needs } from "../generic/index.ts";
 import { checkUrl, commonAttributes, NOTIFICATIONS_SINCE, oneLine, targetAttributes, targetOf } from "./entity.ts";
 
 const mail = {

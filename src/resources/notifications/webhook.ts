@@ -1,9 +1,9 @@
+import { defineObject, optionsOf } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Codec, text, textMap } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
 import { textsAt } from "../../schema/values.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject, optionsOf } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { checkUrl, targetAttributes, targetOf } from "./entity.ts";
 
 type Pairs = Readonly<Record<string, string>>;

@@ -1,7 +1,7 @@
+import { defineObject, idOutput, type Write } from "../../objects/index.ts";
 import type { Api } from "../../pve/api.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { defineObject, idOutput, type Write } from "../generic/index.ts";
 import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 import { fetchPool, membersOf, poolName } from "./pool.ts";
 

@@ -1,7 +1,3 @@
-import type { Api } from "../../pve/api.ts";
-import { field, integer, type StateOf, text, textList, types } from "../../schema/attributes.ts";
-import { trimmedCodec } from "../../schema/codecs.ts";
-import { objectsAt } from "../../schema/values.ts";
 import {
   column,
   type Declaration,
@@ -11,8 +7,12 @@ import {
   objectDataSource,
   type Row,
   textOf,
-} from "../generic/index.ts";
-import { matching } from "../matching.ts";
+} from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
+import type { Api } from "../../pve/api.ts";
+import { field, integer, type StateOf, text, textList, types } from "../../schema/attributes.ts";
+import { trimmedCodec } from "../../schema/codecs.ts";
+import { objectsAt } from "../../schema/values.ts";
 
 export const poolName = text("The pool's name. A nested pool is written `parent/child`.", {
   api: "poolid",

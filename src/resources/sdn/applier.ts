@@ -1,6 +1,6 @@
+import { apiOf, type Connection, defineResource } from "../../objects/connection.ts";
 import { flag, text } from "../../schema/attributes.ts";
 import type { Operation } from "../../schema/resource.ts";
-import { apiOf, type Connection, defineResource } from "../connection.ts";
 import { inTurn } from "../network/batch.ts";
 import { SdnLock } from "./lock.ts";
 import { applyAll } from "./reload.ts";

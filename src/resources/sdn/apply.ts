@@ -1,11 +1,12 @@
 /** Stages and applies this run's edits of the SDN configuration, unless that would apply someone else's too. */
+
+import type { Connection } from "../../objects/connection.ts";
+import type { Write } from "../../objects/index.ts";
 import type { Api, Client, Params } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, type KnownValues } from "../../schema/values.ts";
-import type { Connection } from "../connection.ts";
-import type { Write } from "../generic/index.ts";
 import { type Batch, batched, type Edit, isApplying } from "../network/batch.ts";
 import { foreignEdits, stagedOn } from "../network/staged.ts";
 import { SdnLock } from "./lock.ts";

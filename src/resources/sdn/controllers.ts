@@ -1,10 +1,10 @@
+import { readOrList } from "../../objects/audited.ts";
+import { objectDataSource, type Row } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { apiPath } from "../../pve/api.ts";
 import { integer, text, textSet } from "../../schema/attributes.ts";
 import { isZero } from "../../schema/meaning.ts";
 import { isKnown } from "../../schema/values.ts";
-import { readOrList } from "../generic/audited.ts";
-import { objectDataSource, type Row } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { ipAddresses } from "../network/addresses.ts";
 import { checkFabricId, defineSdnObject, sdnId } from "./object.ts";
 

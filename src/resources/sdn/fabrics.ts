@@ -1,10 +1,5 @@
 import { BlockList, isIPv6 } from "node:net";
-import { apiPath } from "../../pve/api.ts";
-import { type Attributes, integer, text, textSet } from "../../schema/attributes.ts";
-import type { Reporter } from "../../schema/diagnostics.ts";
-import type { Change, Operation } from "../../schema/resource.ts";
-import { isList, type Value, type Values } from "../../schema/values.ts";
-import type { Connection, DataSource } from "../connection.ts";
+import type { Connection, DataSource } from "../../objects/connection.ts";
 import {
   idOutput,
   type ObjectResource,
@@ -13,8 +8,13 @@ import {
   type Row,
   textOf,
   type Write,
-} from "../generic/index.ts";
-import { matching } from "../matching.ts";
+} from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
+import { apiPath } from "../../pve/api.ts";
+import { type Attributes, integer, text, textSet } from "../../schema/attributes.ts";
+import type { Reporter } from "../../schema/diagnostics.ts";
+import type { Change, Operation } from "../../schema/resource.ts";
+import { isList, type Value, type Values } from "../../schema/values.ts";
 import { cidr, ipAddress } from "../network/addresses.ts";
 import { checkFabricId, defineSdnObject, sdnId } from "./object.ts";
 

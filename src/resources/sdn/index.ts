@@ -1,6 +1,6 @@
+import type { Family } from "../../objects/connection.ts";
+import { bothNames, shortName } from "../../objects/names.ts";
 import type { Catalog } from "../../schema/resource.ts";
-import type { Family } from "../connection.ts";
-import { bothNames, shortName } from "../generic/names.ts";
 
 const ZONES = ["simple", "vlan", "qinq", "vxlan", "evpn"] as const;
 const PROTOCOLS = ["openfabric", "ospf"] as const;

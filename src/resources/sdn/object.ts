@@ -1,8 +1,8 @@
+import { hasChanged } from "../../objects/encode.ts";
+import { type Declaration, defineObject, leavesOf, type ObjectResource } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Attributes, type StateOf, text } from "../../schema/attributes.ts";
 import { type KnownValues, mapValues, unknownAsNull, type Value, type Values } from "../../schema/values.ts";
-import { hasChanged } from "../generic/encode.ts";
-import { type Declaration, defineObject, leavesOf, type ObjectResource } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { forecast, lockParams, withApply } from "./apply.ts";
 import type { Kind } from "./pending.ts";
 

@@ -1,8 +1,9 @@
 /** What is staged in the SDN configuration and not yet applied. */
+
+import type { Row } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { isValues } from "../../schema/values.ts";
-import type { Row } from "../generic/index.ts";
 import { canonical } from "../network/addresses.ts";
 
 export type Kind = "zone" | "VNet" | "subnet" | "controller" | "fabric" | "fabric node";

@@ -1,9 +1,9 @@
 import { BlockList, isIPv6 } from "node:net";
+import { asOutputs, idOutput, objectDataSource, type Row, textOf } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { flag, object, type StateOf, text } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { formatPath, isList, type Path, type Values, valueAt } from "../../schema/values.ts";
-import { asOutputs, idOutput, objectDataSource, type Row, textOf } from "../generic/index.ts";
 import { canonical, cidr, ipAddress } from "../network/addresses.ts";
 import { checkId, defineSdnObject } from "./object.ts";
 import { subnetName } from "./pending.ts";

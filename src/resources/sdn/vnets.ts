@@ -1,8 +1,8 @@
+import { bridgeUse } from "../../objects/in-use.ts";
+import { asOutputs, listDataSource, objectDataSource } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { field, flag, integer, text, types } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
-import { asOutputs, listDataSource, objectDataSource } from "../generic/index.ts";
-import { bridgeUse } from "../in-use.ts";
-import { matching } from "../matching.ts";
 import { checkId, defineSdnObject, sdnId, withZeros } from "./object.ts";
 
 const attributes = {

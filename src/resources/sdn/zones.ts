@@ -1,9 +1,16 @@
+import { readOrList } from "../../objects/audited.ts";
+import type { DataSource } from "../../objects/connection.ts";
+import {
+  asOutputs,
+  listDataSource,
+  needs,
+  type ObjectResource,
+  objectDataSource,
+  type Row,
+} from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { apiPath } from "../../pve/api.ts";
 import { type Attributes, field, flag, integer, text, textSet, types } from "../../schema/attributes.ts";
-import type { DataSource } from "../connection.ts";
-import { readOrList } from "../generic/audited.ts";
-import { asOutputs, listDataSource, needs, type ObjectResource, objectDataSource, type Row } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { ipAddresses } from "../network/addresses.ts";
 import { defineSdnObject, sdnId, withZeros } from "./object.ts";
 import { overlaid, PENDING } from "./pending.ts";

@@ -1,3 +1,5 @@
+import { defineObject, textOf } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, text } from "../../schema/attributes.ts";
@@ -6,8 +8,6 @@ import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import { textAt, textIfKnown, type Value } from "../../schema/values.ts";
 import { secretAt, withTwin } from "../../schema/write-only.ts";
-import { defineObject, textOf } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { backups, commonAttributes, storageEndpoint } from "./fields.ts";
 import { waysToReplace } from "./pool-plan.ts";
 

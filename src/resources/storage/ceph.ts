@@ -1,10 +1,10 @@
+import { apiOf, defineDataSource } from "../../objects/connection.ts";
+import { defineObject, idOutput, type Row } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { formatSize, parseSize } from "../../pve/formats/size.ts";
 import { type Codec, decimal, flag, integer, type StateOf, text, textList } from "../../schema/attributes.ts";
 import { numberIfKnown, textsAt, UNKNOWN } from "../../schema/values.ts";
-import { apiOf, defineDataSource } from "../connection.ts";
-import { defineObject, idOutput, type Row } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import { announcePoolLoss, refusePoolReplacement } from "./pool-plan.ts";
 
 /** The server takes a size with a unit, and gives bytes. */

@@ -1,5 +1,5 @@
+import { listDataSource } from "../../objects/index.ts";
 import { decimal, field, flag, integer, object, text, textSet, types } from "../../schema/attributes.ts";
-import { listDataSource } from "../generic/index.ts";
 
 const datastore = {
   id: text("The storage's name.", { api: "storage", required: true }),

@@ -1,8 +1,8 @@
+import { defineObject } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { flag, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import { withTwin } from "../../schema/write-only.ts";
-import { defineObject } from "../generic/index.ts";
-import { matching } from "../matching.ts";
 import {
   backups,
   commonAttributes,

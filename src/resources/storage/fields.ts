@@ -1,3 +1,7 @@
+import { readOrList } from "../../objects/audited.ts";
+import { storageUse } from "../../objects/in-use.ts";
+import type { Declaration, Row } from "../../objects/index.ts";
+import { matching } from "../../objects/matching.ts";
 import { apiPath } from "../../pve/api.ts";
 import {
   type Attribute,
@@ -9,10 +13,6 @@ import {
   text,
   textSet,
 } from "../../schema/attributes.ts";
-import { readOrList } from "../generic/audited.ts";
-import type { Declaration, Row } from "../generic/index.ts";
-import { storageUse } from "../in-use.ts";
-import { matching } from "../matching.ts";
 
 export const checkStorageName = matching(
   /^[a-z][\w.-]*[a-z\d]$/i,

@@ -1,5 +1,5 @@
-import type { Family } from "../connection.ts";
-import { bothNames, shortName } from "../generic/names.ts";
+import type { Family } from "../../objects/connection.ts";
+import { bothNames, shortName } from "../../objects/names.ts";
 
 export const storage: Family = {
   resources: {

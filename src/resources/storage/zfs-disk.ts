@@ -1,10 +1,10 @@
+import { defineObject, idOutput, type Row } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
 import { flag, integer, object, text, textList } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import { isKnown, textIfKnown, textsIfKnown, type Values } from "../../schema/values.ts";
-import { defineObject, idOutput, type Row } from "../generic/index.ts";
 import { checkStorageName } from "./fields.ts";
 import { announcePoolLoss, refusePoolReplacement } from "./pool-plan.ts";
 

@@ -1,6 +1,7 @@
 import { flag, object, text, textList } from "../../guest/declare.ts";
 import type { CloudInit, Desired, Password, Seed } from "../../guest/intent.ts";
 import { MAX_SEED_BYTES, mendText } from "../../guest/seed/seed.ts";
+import { matching } from "../../objects/matching.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { mayBe, type Planned, plannedFrom, surely } from "../../schema/planned.ts";
@@ -22,7 +23,6 @@ import { sshKeysFault, volumeFault } from "../guests/checks.ts";
 import { sshKeysCodec } from "../guests/codecs.ts";
 import { dnsOptions, passwordOptions } from "../guests/native/attributes.ts";
 import { word } from "../guests/native/declare.ts";
-import { matching } from "../matching.ts";
 
 const INLINE = ["user_data", "vendor_data", "network_config"] as const;
 

@@ -1,4 +1,5 @@
 import { flag, integer, object, text } from "../../guest/declare.ts";
+import { matching } from "../../objects/matching.ts";
 import { slotNames } from "../../pve/formats/keys.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
@@ -6,7 +7,6 @@ import { macFault } from "../guests/checks.ts";
 import { macCodec } from "../guests/codecs.ts";
 import { addressOptions, cardOptions } from "../guests/native/attributes.ts";
 import { device, devices, memorySize, word } from "../guests/native/declare.ts";
-import { matching } from "../matching.ts";
 
 const pciId = (what: string, option: string): Attributes[string] =>
   text(`The ${what} ID that the guest sees.`, {

@@ -1,11 +1,11 @@
 import { decimal, flag, integer, text } from "../../guest/declare.ts";
+import { matching } from "../../objects/matching.ts";
 import { slotNames } from "../../pve/formats/keys.ts";
 import type { Attribute, Attributes } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import { volumeFault } from "../guests/checks.ts";
 import { discardCodec, urlEncodedCodec } from "../guests/codecs.ts";
 import { device, devices, diskSize, word } from "../guests/native/declare.ts";
-import { matching } from "../matching.ts";
 
 const storage = word(
   "The storage that it is on. Changing it moves it, while the VM runs. A new one goes beside the VM's first disk by default.",

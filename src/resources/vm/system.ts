@@ -1,10 +1,10 @@
 import { decimal, flag, integer, object, text, textList, textSet } from "../../guest/declare.ts";
+import { matching } from "../../objects/matching.ts";
 import { slotNames } from "../../pve/formats/keys.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import { caselessCodec, listCodec } from "../../schema/codecs.ts";
 import { bootOrderCodec, hotplugCodec, machineCodec, presenceCodec } from "../guests/codecs.ts";
 import { device, devices, memorySize, word } from "../guests/native/declare.ts";
-import { matching } from "../matching.ts";
 
 const idRanges = matching(/^\d+(?:-\d+)?(?:;\d+(?:-\d+)?)*$/, 'a list of IDs and ranges, such as "0-3;8"');
 const smbiosText = (what: string, option: string): Attributes[string] => text(`The ${what}.`, { option });

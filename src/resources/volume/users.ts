@@ -1,13 +1,13 @@
 import { inventory, isShared, storagesOn } from "../../guest/cluster/inventory.ts";
 import { readConfig } from "../../guest/cluster/observe.ts";
 import { type Location, label } from "../../guest/guest.ts";
+import { seesAllGuests } from "../../objects/in-use.ts";
 import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { parseDrive } from "../../pve/formats/guest-config.ts";
 import { isDrive } from "../../pve/formats/keys.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { type Place, splitId } from "../files/content.ts";
-import { seesAllGuests } from "../in-use.ts";
 
 /** A slot that holds a volume. */
 export interface Attachment extends Location {

@@ -3,6 +3,8 @@ import { inventory, isShared, type Storage, storagesOn } from "../../guest/clust
 import { isFree } from "../../guest/cluster/observe.ts";
 import { RESERVED_VM_ID } from "../../guest/cluster/vm-ids.ts";
 import { runOf } from "../../guest/job.ts";
+import { apiOf, type Connection, defineResource, type Resource } from "../../objects/connection.ts";
+import { matching } from "../../objects/matching.ts";
 import type { Api, Caller } from "../../pve/api.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { formatSize, parseSize, sizeFault, UNITS } from "../../pve/formats/size.ts";
@@ -18,7 +20,6 @@ import {
   textIfKnown,
   unknownAsNull,
 } from "../../schema/values.ts";
-import { apiOf, type Connection, defineResource, type Resource } from "../connection.ts";
 import {
   contentPath,
   deleteStored,
@@ -30,7 +31,6 @@ import {
   warnUnless,
 } from "../files/content.ts";
 import { importedFile, placeOf } from "../files/life.ts";
-import { matching } from "../matching.ts";
 import { grow, resizableThrough } from "./grow.ts";
 import { attachmentsOf } from "./users.ts";
 

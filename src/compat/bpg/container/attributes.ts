@@ -1,9 +1,9 @@
 import { flag, integer, text, textList, textMap } from "../../../guest/declare.ts";
+import { matching } from "../../../objects/matching.ts";
 import { slotNames } from "../../../pve/formats/keys.ts";
 import { nameFault, sshKeysFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { environmentCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
-import { matching } from "../../../resources/matching.ts";
 import type { Attribute, Attributes } from "../../../schema/attributes.ts";
 import { listCodec } from "../../../schema/codecs.ts";
 import {

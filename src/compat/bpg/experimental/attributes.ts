@@ -1,10 +1,10 @@
 import { decimal, flag, integer, type KeyOptions, object, text, textSet } from "../../../guest/declare.ts";
 import type { DeviceAttribute, DeviceSpec } from "../../../guest/fields.ts";
+import { matching } from "../../../objects/matching.ts";
 import { slotNames } from "../../../pve/formats/keys.ts";
 import { nameFault, tagsFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { descriptionCodec, tagsCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
-import { matching } from "../../../resources/matching.ts";
 import { type Attribute, type Attributes, field, types } from "../../../schema/attributes.ts";
 import { listCodec } from "../../../schema/codecs.ts";
 import { durationFault } from "../../../schema/duration.ts";

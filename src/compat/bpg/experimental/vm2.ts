@@ -1,6 +1,6 @@
 import { type Guest, isTemplate } from "../../../guest/guest.ts";
 import { amend } from "../../../guest/intent.ts";
-import { apiOf, type DataSource } from "../../../resources/connection.ts";
+import { apiOf, type DataSource } from "../../../objects/connection.ts";
 import { type Attribute, type Attributes, flag, integer, object, text } from "../../../schema/attributes.ts";
 import { splitList } from "../../../schema/codecs.ts";
 import { parseDuration } from "../../../schema/duration.ts";

@@ -1,7 +1,7 @@
 import { flag, integer, text } from "../../../guest/declare.ts";
+import { matching } from "../../../objects/matching.ts";
 import { slotNames } from "../../../pve/formats/keys.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
-import { matching } from "../../../resources/matching.ts";
 import type { Attribute, Attributes } from "../../../schema/attributes.ts";
 import { fixed, indexed, keysOf, leaf, named, packed, section, single } from "../blocks/declare.ts";
 import { lowerCaseCodec, offIsNone, unlessEmpty, usually, zeroIsNone } from "../codecs.ts";

@@ -1,8 +1,8 @@
 import { flag, integer, text, textList } from "../../../guest/declare.ts";
+import { matching } from "../../../objects/matching.ts";
 import { nameFault } from "../../../resources/guests/checks.ts";
 import { bootOrderCodec } from "../../../resources/guests/codecs.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
-import { matching } from "../../../resources/matching.ts";
 import type { Attribute, Attributes } from "../../../schema/attributes.ts";
 import { caselessCodec, listCodec } from "../../../schema/codecs.ts";
 import { durationFault } from "../../../schema/duration.ts";

@@ -1,8 +1,8 @@
 import { flag, text, textSet } from "../../../guest/declare.ts";
 import type { Guest } from "../../../guest/guest.ts";
+import { legacyId } from "../../../objects/fields.ts";
 import { bySlot, parseOptions } from "../../../pve/formats/guest-config.ts";
 import { keyPrefix } from "../../../pve/formats/keys.ts";
-import { legacyId } from "../../../resources/generic/fields.ts";
 import { tagsFault } from "../../../resources/guests/checks.ts";
 import { descriptionCodec } from "../../../resources/guests/codecs.ts";
 import { timeouts } from "../timeouts.ts";

@@ -1,8 +1,8 @@
 import { text } from "../../../guest/declare.ts";
 import { driveAt, type Guest } from "../../../guest/guest.ts";
+import { matching } from "../../../objects/matching.ts";
 import { addressFault, macFault, sshKeysFault } from "../../../resources/guests/checks.ts";
 import { addressCodec, presenceCodec, sshKeyLines } from "../../../resources/guests/codecs.ts";
-import { matching } from "../../../resources/matching.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { textIfKnown, type Values } from "../../../schema/values.ts";
 import { keyTextCodec, wordCodec } from "../guest/codecs.ts";

@@ -6,7 +6,7 @@ import { runOf } from "../../../guest/job.ts";
 import { DEFAULT_GRACE } from "../../../guest/ops/power.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
 import { hasOptions, type OptionsWish, withDrive } from "../../../guest/wishes.ts";
-import type { Connection, Resource } from "../../../resources/connection.ts";
+import type { Connection, Resource } from "../../../objects/connection.ts";
 import { addressOf } from "../../../resources/guests/context.ts";
 import type { GuestDialect, IntentContext } from "../../../resources/guests/dialect.ts";
 import { guestIdFault, parseGuestId } from "../../../resources/guests/id.ts";

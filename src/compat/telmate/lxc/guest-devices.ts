@@ -1,8 +1,8 @@
 import { driveAt, type Guest, optionsOf } from "../../../guest/guest.ts";
 import { type OptionsWish, wishedText } from "../../../guest/wishes.ts";
+import { matching } from "../../../objects/matching.ts";
 import { cidrFault } from "../../../resources/guests/checks.ts";
 import { addressCodec } from "../../../resources/guests/codecs.ts";
-import { matching } from "../../../resources/matching.ts";
 import { invertedFlagCodec } from "../../../schema/codecs.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { isKnown, mapValues, textIfKnown, type Value, type Values, valueAt } from "../../../schema/values.ts";

@@ -1,7 +1,7 @@
 import { type Guest, optionsOf } from "../../../guest/guest.ts";
 import type { OptionsWish } from "../../../guest/wishes.ts";
+import { matching } from "../../../objects/matching.ts";
 import { macFault } from "../../../resources/guests/checks.ts";
-import { matching } from "../../../resources/matching.ts";
 import type { Codec } from "../../../schema/attributes.ts";
 import { caselessCodec } from "../../../schema/codecs.ts";
 import { numberIfKnown, type Path, type Value, type Values } from "../../../schema/values.ts";

@@ -1,11 +1,11 @@
 import { driveAt, drivesOf, type Guest } from "../../../guest/guest.ts";
 import { driveWish, type OptionsWish, withDrive } from "../../../guest/wishes.ts";
+import { matching } from "../../../objects/matching.ts";
 import { bySlot } from "../../../pve/formats/guest-config.ts";
 import { busHas, keyPrefix, slotNames } from "../../../pve/formats/keys.ts";
 import { parseSize } from "../../../pve/formats/size.ts";
 import { volumeFault } from "../../../resources/guests/checks.ts";
 import { discardCodec, urlEncodedCodec } from "../../../resources/guests/codecs.ts";
-import { matching } from "../../../resources/matching.ts";
 import { storageAttributes } from "../../../resources/vm/disks.ts";
 import { nestedAttributes } from "../../../schema/attributes.ts";
 import { caselessCodec } from "../../../schema/codecs.ts";

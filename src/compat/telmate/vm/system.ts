@@ -1,7 +1,7 @@
+import { matching } from "../../../objects/matching.ts";
 import { parseOptions } from "../../../pve/formats/guest-config.ts";
 import { hotplugFeatures } from "../../../pve/formats/vm-keys.ts";
 import { hotplugCodec, machineCodec } from "../../../resources/guests/codecs.ts";
-import { matching } from "../../../resources/matching.ts";
 import { caselessCodec, splitList } from "../../../schema/codecs.ts";
 import { optionsCodec, switchCodec, switchFault } from "../guest/codecs.ts";
 import {

@@ -1,9 +1,9 @@
 import { RESERVED_VM_ID } from "../../../guest/cluster/vm-ids.ts";
 import { decimal, flag, integer, object, text, textList, textMap, textSet } from "../../../guest/declare.ts";
+import { matching } from "../../../objects/matching.ts";
 import { type Attributes, field, types } from "../../../schema/attributes.ts";
 import { invertedFlagCodec, listCodec } from "../../../schema/codecs.ts";
 import { durationFault } from "../../../schema/duration.ts";
-import { matching } from "../../matching.ts";
 import { addressFault, cidrFault, nameserversFault, tagsFault, volumeFault } from "../checks.ts";
 import { addressCodec, descriptionCodec, tagsCodec, wordsCodec } from "../codecs.ts";
 import { word } from "./declare.ts";

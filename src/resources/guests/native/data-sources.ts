@@ -3,6 +3,7 @@ import { type Listed, listGuests } from "../../../guest/cluster/inventory.ts";
 import { observe } from "../../../guest/cluster/observe.ts";
 import { deviceOf } from "../../../guest/fields.ts";
 import { isTemplate, noun } from "../../../guest/guest.ts";
+import { apiOf, type DataSource } from "../../../objects/connection.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
 import {
   type Attribute,
@@ -19,7 +20,6 @@ import {
 } from "../../../schema/attributes.ts";
 import { Problem } from "../../../schema/diagnostics.ts";
 import { flagAt, type KnownValues, numberAt, textAt, textsAt } from "../../../schema/values.ts";
-import { apiOf, type DataSource } from "../../connection.ts";
 import { jobOf } from "../context.ts";
 import type { GuestDialect } from "../dialect.ts";
 import { common, outputs } from "./attributes.ts";

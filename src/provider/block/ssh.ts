@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { parseProxy } from "../../pve/client/proxy.ts";
+import { parseProxy } from "../../net/proxy.ts";
 import type { Login } from "../../pve/client/settings.ts";
 import { PveError } from "../../pve/errors.ts";
 import type { Shell, SshSettings } from "../../pve/ssh/shell.ts";

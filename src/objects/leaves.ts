@@ -1,6 +1,6 @@
-import { parseProperties } from "../../pve/formats/property-string.ts";
-import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
-import { isList, isValues, mapValues, type Path, type Value } from "../../schema/values.ts";
+import { parseProperties } from "../pve/formats/property-string.ts";
+import { type Attribute, type Attributes, nestedAttributes } from "../schema/attributes.ts";
+import { isList, isValues, mapValues, type Path, type Value } from "../schema/values.ts";
 
 /** An attribute that the server holds in one place. */
 export interface Leaf {

@@ -1,8 +1,8 @@
-import type { Params, WriteMethod, WriteOptions } from "../../pve/api.ts";
-import { hasCode, PveError, unless } from "../../pve/errors.ts";
-import { Problem } from "../../schema/diagnostics.ts";
-import { equal, formatPath, type KnownValues, mapValues } from "../../schema/values.ts";
-import { removeUnlessGone } from "../absence.ts";
+import type { Params, WriteMethod, WriteOptions } from "../pve/api.ts";
+import { hasCode, PveError, unless } from "../pve/errors.ts";
+import { Problem } from "../schema/diagnostics.ts";
+import { equal, formatPath, type KnownValues, mapValues } from "../schema/values.ts";
+import { removeUnlessGone } from "./absence.ts";
 import type { Declaration, Row, Template, Write } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { encodeAll, encodeChange, hasChanged } from "./encode.ts";

@@ -1,10 +1,10 @@
 import { appendFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { proxyFromEnvironment } from "../../net/proxy.ts";
+import type { Connection } from "../../objects/connection.ts";
 import { createClient } from "../../pve/client/index.ts";
-import { proxyFromEnvironment } from "../../pve/client/proxy.ts";
 import type { ClientSettings } from "../../pve/client/settings.ts";
-import type { Connection } from "../../resources/connection.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Host } from "../../schema/resource.ts";
 import { flagAt, type KnownValues, numberAt } from "../../schema/values.ts";

@@ -2,13 +2,12 @@ import manifest from "../../package.json" with { type: "json" };
 import { bpgGuests } from "../compat/bpg/index.ts";
 import { withBpgSpelling } from "../compat/bpg/namesakes.ts";
 import { peerFiles } from "../compat/files/index.ts";
-import { providerAttributes } from "../compat/provider/attributes.ts";
 import { telmate } from "../compat/telmate/index.ts";
+import type { Connection, Family, Resource } from "../objects/connection.ts";
 import { access } from "../resources/access/index.ts";
 import { backup } from "../resources/backup/index.ts";
 import { certificates } from "../resources/certificates/index.ts";
 import { tiedToCluster } from "../resources/cluster-identity.ts";
-import type { Connection, Family, Resource } from "../resources/connection.ts";
 import { firewall } from "../resources/firewall/index.ts";
 import { guests } from "../resources/guests/index.ts";
 import { ha } from "../resources/ha/index.ts";
@@ -23,6 +22,7 @@ import { storage } from "../resources/storage/index.ts";
 import { volume } from "../resources/volume/index.ts";
 import type { Catalog, ProviderType } from "../schema/resource.ts";
 import { mapValues } from "../schema/values.ts";
+import { providerAttributes } from "./block/attributes.ts";
 
 /**
  * The families, under their headings in the reference.
@@ -70,5 +70,5 @@ export const provider: ProviderType<Connection> = {
   prompts: (env) => (env.PM_OTP_PROMPT?.trim() === "1" && !env.PM_OTP?.trim() ? ["pm_otp"] : []),
   resources: Object.fromEntries(families.flatMap((family) => Object.entries(resourcesOf(family)))),
   dataSources: Object.fromEntries(families.flatMap(({ dataSources = {} }) => Object.entries(dataSources))),
-  configure: async (...given) => (await import("../compat/provider/configure.ts")).configure(...given),
+  configure: async (...given) => (await import("./block/configure.ts")).configure(...given),
 };

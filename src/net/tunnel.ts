@@ -1,7 +1,7 @@
 import { request } from "node:http";
 import { connect, isIP, type Socket } from "node:net";
 import querystring from "node:querystring";
-import { authorityOf } from "./settings.ts";
+import { authorityOf } from "./endpoint.ts";
 import { onAbort } from "./timing.ts";
 
 export interface Destination {

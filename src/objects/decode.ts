@@ -1,6 +1,6 @@
-import { type Attribute, type Attributes, emptyValue, nestedAttributes } from "../../schema/attributes.ts";
-import { codecOf } from "../../schema/codecs.ts";
-import { isZero, sameMeaning } from "../../schema/meaning.ts";
+import { type Attribute, type Attributes, emptyValue, nestedAttributes } from "../schema/attributes.ts";
+import { codecOf } from "../schema/codecs.ts";
+import { isZero, sameMeaning } from "../schema/meaning.ts";
 import {
   isList,
   isValues,
@@ -10,7 +10,7 @@ import {
   type Value,
   type Values,
   valueAt,
-} from "../../schema/values.ts";
+} from "../schema/values.ts";
 import type { Row, Spelling } from "./declaration.ts";
 import { childrenOf, type Leaf, leavesOf, optionsOf, textOf } from "./leaves.ts";
 

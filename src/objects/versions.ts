@@ -1,7 +1,7 @@
-import { type Api, atLeast, type Version } from "../../pve/api.ts";
-import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";
-import { Problem } from "../../schema/diagnostics.ts";
-import { formatPath, isList, isUnknown, isValues, type Path, type Values } from "../../schema/values.ts";
+import { type Api, atLeast, type Version } from "../pve/api.ts";
+import { type Attributes, nestedAttributes } from "../schema/attributes.ts";
+import { Problem } from "../schema/diagnostics.ts";
+import { formatPath, isList, isUnknown, isValues, type Path, type Values } from "../schema/values.ts";
 import { isImplied } from "./decode.ts";
 import type { Leaf } from "./leaves.ts";
 

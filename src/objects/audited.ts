@@ -1,7 +1,7 @@
 /** Proxmox shows some objects one by one only to those who may change them, and lists them for those who may audit. */
-import type { Api } from "../../pve/api.ts";
-import { hasCode } from "../../pve/errors.ts";
-import { privilegesOn } from "../../pve/privileges.ts";
+import type { Api } from "../pve/api.ts";
+import { hasCode } from "../pve/errors.ts";
+import { privilegesOn } from "../pve/privileges.ts";
 import type { Row } from "./declaration.ts";
 
 export interface AuditorsView {

@@ -1,8 +1,8 @@
-import type { Params } from "../../pve/api.ts";
-import { printProperties } from "../../pve/formats/property-string.ts";
-import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
-import { codecOf } from "../../schema/codecs.ts";
-import { sameMeaning } from "../../schema/meaning.ts";
+import type { Params } from "../pve/api.ts";
+import { printProperties } from "../pve/formats/property-string.ts";
+import { type Attribute, type Attributes, nestedAttributes } from "../schema/attributes.ts";
+import { codecOf } from "../schema/codecs.ts";
+import { sameMeaning } from "../schema/meaning.ts";
 import {
   entriesAt,
   equal,
@@ -11,7 +11,7 @@ import {
   type KnownValues,
   unknownAsNull,
   valueAt,
-} from "../../schema/values.ts";
+} from "../schema/values.ts";
 import type { Declaration, Row, Spelling } from "./declaration.ts";
 import { type Leaf, optionsOf, textOf } from "./leaves.ts";
 

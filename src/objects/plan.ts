@@ -1,16 +1,8 @@
-import { notePlanned, runOf } from "../../guest/job.ts";
-import type { Change, Operation } from "../../schema/resource.ts";
-import {
-  equal,
-  isKnown,
-  type KnownValues,
-  UNKNOWN,
-  unknownAsNull,
-  type Value,
-  type Values,
-} from "../../schema/values.ts";
-import { movedToTwin } from "../../schema/write-only.ts";
-import type { Connection } from "../connection.ts";
+import { notePlanned, runOf } from "../guest/job.ts";
+import type { Change, Operation } from "../schema/resource.ts";
+import { equal, isKnown, type KnownValues, UNKNOWN, unknownAsNull, type Value, type Values } from "../schema/values.ts";
+import { movedToTwin } from "../schema/write-only.ts";
+import type { Connection } from "./connection.ts";
 import type { Declaration } from "./declaration.ts";
 import { justImported, writtenAttributes } from "./private-data.ts";
 import { announceUse } from "./removal.ts";

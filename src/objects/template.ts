@@ -1,7 +1,7 @@
-import { apiPath } from "../../pve/api.ts";
-import type { Attributes } from "../../schema/attributes.ts";
-import { codecOf } from "../../schema/codecs.ts";
-import { type KnownValues, unknownAsNull } from "../../schema/values.ts";
+import { apiPath } from "../pve/api.ts";
+import type { Attributes } from "../schema/attributes.ts";
+import { codecOf } from "../schema/codecs.ts";
+import { type KnownValues, unknownAsNull } from "../schema/values.ts";
 import type { Template } from "./declaration.ts";
 
 const PLACEHOLDER = /\{(\w+)\}/g;

@@ -1,6 +1,6 @@
-import { type Field, text } from "../../schema/attributes.ts";
-import type { Reporter } from "../../schema/diagnostics.ts";
-import { isKnown, type Values } from "../../schema/values.ts";
+import { type Field, text } from "../schema/attributes.ts";
+import type { Reporter } from "../schema/diagnostics.ts";
+import { isKnown, type Values } from "../schema/values.ts";
 
 /** The `id` that a declaration's template fills. */
 export const idOutput: Field<string | null> = text("The identifier in the state.", { output: true, api: false });

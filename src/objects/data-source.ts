@@ -1,9 +1,9 @@
-import type { Params } from "../../pve/api.ts";
-import type { Attribute, Attributes, StateOf, Type } from "../../schema/attributes.ts";
-import { Problem } from "../../schema/diagnostics.ts";
-import type { Returned } from "../../schema/resource.ts";
-import { type KnownValues, mapValues, type Values } from "../../schema/values.ts";
-import { apiOf, type DataSource, defineDataSource } from "../connection.ts";
+import type { Params } from "../pve/api.ts";
+import type { Attribute, Attributes, StateOf, Type } from "../schema/attributes.ts";
+import { Problem } from "../schema/diagnostics.ts";
+import type { Returned } from "../schema/resource.ts";
+import { type KnownValues, mapValues, type Values } from "../schema/values.ts";
+import { apiOf, type DataSource, defineDataSource } from "./connection.ts";
 import type { Declaration, Row, Spelling, Template } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { fetchRow, stateOf, titleOf } from "./read.ts";

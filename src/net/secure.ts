@@ -1,7 +1,7 @@
 import { isIP, type Socket } from "node:net";
 import { connect, createSecureContext, type SecureContext, type TLSSocket } from "node:tls";
 import { systemAuthorities } from "./authorities.ts";
-import type { Endpoint, Trust } from "./settings.ts";
+import type { Endpoint, Trust } from "./endpoint.ts";
 import { abandonable } from "./timing.ts";
 import { dial } from "./tunnel.ts";
 

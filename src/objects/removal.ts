@@ -1,8 +1,8 @@
-import type { Operation } from "../../schema/resource.ts";
-import type { KnownValues } from "../../schema/values.ts";
-import type { Connection } from "../connection.ts";
-import { announceUsers } from "../in-use.ts";
+import type { Operation } from "../schema/resource.ts";
+import type { KnownValues } from "../schema/values.ts";
+import type { Connection } from "./connection.ts";
 import type { Declaration } from "./declaration.ts";
+import { announceUsers } from "./in-use.ts";
 import { titleOf } from "./read.ts";
 
 type Planning = Operation<Connection | undefined>;

@@ -1,9 +1,9 @@
-import type { Api } from "../../pve/api.ts";
-import { emptyValue } from "../../schema/attributes.ts";
-import { Problem } from "../../schema/diagnostics.ts";
-import { sameMeaning } from "../../schema/meaning.ts";
-import { equal, type KnownValues } from "../../schema/values.ts";
-import { presence } from "../absence.ts";
+import type { Api } from "../pve/api.ts";
+import { emptyValue } from "../schema/attributes.ts";
+import { Problem } from "../schema/diagnostics.ts";
+import { sameMeaning } from "../schema/meaning.ts";
+import { equal, type KnownValues } from "../schema/values.ts";
+import { presence } from "./absence.ts";
 import type { Declaration, Row } from "./declaration.ts";
 import { decodeRow } from "./decode.ts";
 import { textOf } from "./leaves.ts";

@@ -1,9 +1,9 @@
-import type { Api, Params } from "../../pve/api.ts";
-import type { Attributes } from "../../schema/attributes.ts";
-import type { Operation } from "../../schema/resource.ts";
-import type { KnownValues } from "../../schema/values.ts";
-import type { Connection, Resource } from "../connection.ts";
-import type { Use } from "../in-use.ts";
+import type { Api, Params } from "../pve/api.ts";
+import type { Attributes } from "../schema/attributes.ts";
+import type { Operation } from "../schema/resource.ts";
+import type { KnownValues } from "../schema/values.ts";
+import type { Connection, Resource } from "./connection.ts";
+import type { Use } from "./in-use.ts";
 
 /** An object as the server gives it. Numbers and flags come as either numbers or texts. */
 export type Row = KnownValues;

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
-import { parseProxy } from "../../pve/client/proxy.ts";
-import { TLS_VERSIONS, type Trust } from "../../pve/client/settings.ts";
+import type { Trust } from "../../net/endpoint.ts";
+import { parseProxy } from "../../net/proxy.ts";
+import { TLS_VERSIONS } from "../../pve/client/settings.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Family } from "./endpoint.ts";
 import { rank, refuse, type Setting, type Sources } from "./sources.ts";

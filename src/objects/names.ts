@@ -1,5 +1,5 @@
-import type { Catalog } from "../../schema/resource.ts";
-import type { DataSource, Resource } from "../connection.ts";
+import type { Catalog } from "../schema/resource.ts";
+import type { DataSource, Resource } from "./connection.ts";
 
 const long = (name: string): string => `proxmox_virtual_environment_${name}`;
 const short = (name: string): string => `proxmox_${name}`;

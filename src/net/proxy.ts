@@ -1,5 +1,5 @@
 import { BlockList, isIP } from "node:net";
-import type { Endpoint } from "./settings.ts";
+import type { Endpoint } from "./endpoint.ts";
 
 export function parseProxy(text: string): URL | undefined {
   const spelled = text.includes("://") ? text : `http://${text}`;

@@ -1,4 +1,5 @@
-import { type Endpoint, parseEndpoint, urlOf } from "../../pve/client/settings.ts";
+import type { Endpoint } from "../../net/endpoint.ts";
+import { parseEndpoint, urlOf } from "../../pve/client/settings.ts";
 import { hideCredentials } from "../../pve/formats/url.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { Problem } from "../../schema/diagnostics.ts";

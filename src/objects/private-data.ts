@@ -1,4 +1,4 @@
-import { isFlag, isTexts, privateEntry } from "../../schema/private-data.ts";
+import { isFlag, isTexts, privateEntry } from "../schema/private-data.ts";
 
 /** The computed attributes that the last apply set. */
 export const writtenAttributes = privateEntry<readonly string[]>("written", { accepts: isTexts });
