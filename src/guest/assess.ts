@@ -2,7 +2,8 @@ import { Problem } from "../schema/diagnostics.ts";
 import { known } from "../schema/planned.ts";
 import { shellRefusals } from "./apply/over-ssh.ts";
 import { inventory, isShared, storagesOn } from "./cluster/inventory.ts";
-import { allowedNodes, defaultStorage, demandOf, noNodeOnline, pickNode } from "./cluster/placement.ts";
+import { allowedNodes, defaultStorage, noNodeOnline } from "./cluster/placement.ts";
+import { objections, pickNode, preferencesOf } from "./cluster/preferences.ts";
 import { findMissing, type MissingObject, type Need } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
 import { diff } from "./diff/differ.ts";
@@ -114,10 +115,18 @@ export async function choose<C extends Candidate>(
   const [first] = candidates;
   if (first && viable.length === 0) refuse(job, [...first.refusals, ...first.missing]);
   if (viable.length === 1 && viable[0] && viable[0].node === base?.node) return viable[0];
+  const best = viable[0];
+  if (!best) throw noNodeOnline(desired);
   const nodes = viable.map(({ node }) => node);
-  const cluster = await inventory(job.api, nodes.length > 1 ? "shared" : "earlier");
-  const node = pickNode(job, cluster, nodes, demandOf(desired.keys, base ?? first?.input.guest));
+  const placing = { ...job, guest: base ?? best.input.guest, desired, policy: best.input.policy };
+  const preferences = await preferencesOf(placing, nodes.length > 1 ? "shared" : "earlier");
+  const node = pickNode(preferences, nodes);
   const chosen = viable.find((candidate) => candidate.node === node);
+  if (!chosen)
+    refuse(
+      job,
+      nodes.flatMap((each) => objections(preferences, each)),
+    );
   if (!chosen) throw noNodeOnline(desired);
   return chosen;
 }
