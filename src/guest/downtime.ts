@@ -1,6 +1,7 @@
+import { diagnose, Problem } from "../schema/diagnostics.ts";
 import { glanceAtNics, type Nic } from "./addresses.ts";
 import { waitFor } from "./apply/waits.ts";
-import { reread } from "./cluster/observe.ts";
+import { readStatus, reread } from "./cluster/observe.ts";
 import { type Guest, isTemplate, label } from "./guest.ts";
 import type { Policy } from "./intent.ts";
 import { type Job, owe, settleDebts } from "./job.ts";
@@ -18,8 +19,10 @@ export interface Downtime {
 
 export interface Work {
   change(down: Downtime): Promise<Guest>;
-  /** Called after the boot, if there is one, and before the wait for the guest. */
+  /** Called after the boot, if there is one. Where a failed wait is rolled back, it is called only after the wait. */
   finish(guest: Guest, booted: boolean): Promise<void>;
+  /** Undoes the change and starts the guest. It gives a sentence that says what was put back. */
+  rollBack(job: Job, guest: Guest): Promise<string>;
 }
 
 /**
@@ -29,7 +32,7 @@ export interface Work {
 export async function withDowntime(
   job: Job,
   before: Guest,
-  policy: Pick<Policy, "shutdown" | "wait">,
+  policy: Policy,
   work: Work,
 ): Promise<{ guest: Guest; booted: boolean; nics?: Nic[] }> {
   const { api } = job;
@@ -46,30 +49,69 @@ export async function withDowntime(
       boots = true;
     },
   };
-  let guest: Guest;
-  try {
-    guest = await work.change(down);
-  } catch (error) {
-    if (paused) await resume(job, before);
-    throw error;
+  const failed = (stage: Stage) => (error: unknown) => recover(job, before, policy, work, stage, error);
+  let guest = await work
+    .change(down)
+    .catch((error: unknown) => (paused ? failed("change")(error) : Promise.reject(error)));
+  if (!(paused || boots) || isTemplate(guest)) {
+    await work.finish(guest, false);
+    return { guest, booted: false };
   }
-  const booted = (paused || boots) && !isTemplate(guest);
-  if (booted) {
-    owe(job, "start");
-    guest = await reread(api, await (guest.running ? reboot(api, guest, policy.shutdown) : start(api, guest)));
-    settleDebts(job, "start", "restart", "addresses");
-  }
-  await work.finish(guest, booted);
-  if (!booted) return { guest, booted };
-  return { guest, booted, nics: await (policy.wait ? waitFor(job, guest, policy.wait) : glanceAtNics(job, guest)) };
+  owe(job, "start");
+  guest = await (guest.running ? reboot(api, guest, policy.shutdown) : start(api, guest)).catch(failed("boot"));
+  guest = await reread(api, guest);
+  settleDebts(job, "start", "restart", "addresses");
+  if (!policy.rollBack) await work.finish(guest, true);
+  const nics = await (policy.wait ? waitFor(job, guest, policy.wait) : glanceAtNics(job, guest)).catch(failed("wait"));
+  if (policy.rollBack) await work.finish(guest, true);
+  return { guest, booted: true, nics };
 }
 
-/** A guest that we stopped for a change that then failed should not stay down. */
-async function resume(job: Job, guest: Guest): Promise<void> {
+type Stage = "change" | "boot" | "wait";
+
+/** Sees that a failure leaves the guest running, with its old settings if need be, and throws it with the outcome. */
+async function recover(
+  job: Job,
+  before: Guest,
+  policy: Policy,
+  work: Work,
+  stage: Stage,
+  error: unknown,
+): Promise<never> {
+  const interrupted = job.api.caller.signal.aborted;
+  if (stage === "change" && (interrupted || !policy.rollBack)) {
+    const obstacle = await resume(job, before);
+    if (obstacle === undefined) throw error;
+    if (interrupted)
+      job.report.warn(`${label(before)} was stopped for the change, and could not be started again`, obstacle);
+  }
+  const wanted = policy.rollBack || (stage !== "wait" && before.running);
+  if (interrupted || !wanted) throw error;
+  // The failure may have been the deadline itself.
+  const fresh = { ...job, api: job.api.within(policy.timeoutMilliseconds) };
+  const outcome = await undo(fresh, before, work, stage).catch((failure: unknown) => {
+    const { summary, detail } = diagnose(failure);
+    return `Drover tried to roll ${label(before)} back, and that failed too: ${summary}\n${detail}`.trim();
+  });
+  if (outcome === undefined) throw error;
+  const { summary, detail, path } = diagnose(error);
+  throw new Problem(summary, `${detail}\n\n${outcome}`.trim(), path, { cause: error });
+}
+
+async function undo(job: Job, before: Guest, work: Work, stage: Stage): Promise<string | undefined> {
+  const read = await reread(job.api, before);
+  const guest = { ...read, ...(await readStatus(job.api, read)) };
+  // One that would not shut down has never been down.
+  return guest.running && stage !== "wait" ? undefined : work.rollBack(job, guest);
+}
+
+/** Starts a guest that we stopped for a change that then failed, also after Ctrl-C. Gives the reason if it cannot. */
+async function resume(job: Job, guest: Guest): Promise<string | undefined> {
   const api = job.api.aftermath();
   try {
     await start(api, await reread(api, guest));
+    return undefined;
   } catch (error) {
-    job.report.warn(`${label(guest)} was stopped for the change, and could not be started again`, String(error));
+    return String(error);
   }
 }

@@ -61,6 +61,8 @@ export interface Policy {
   readonly restartPath?: Path;
   /** Run after we start the guest, or change its cards. */
   readonly wait?: Wait;
+  /** A guest that fails its wait after an update gets its old settings and disks back. */
+  readonly rollBack?: boolean;
   /** What becomes of a disk that we own when it leaves the configuration. */
   readonly onDiskRemoval: Planned<"detach" | "delete">;
   readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };
@@ -151,6 +153,8 @@ export interface Wait {
   /** Every one of these cards must have the addresses. If omitted, one card is enough. */
   readonly cards?: readonly string[];
   readonly cloudInit?: boolean;
+  /** Run through the agent, again and again, until it exits 0. */
+  readonly command?: readonly string[];
   readonly milliseconds: number;
   /** A time-out is an error, not a warning. */
   readonly required: boolean;

@@ -46,6 +46,9 @@ export type PrivateData = {
   readonly seen?: Guest;
 };
 
+/** What is remembered of a guest that has no cloud-init volume of ours. */
+export const NO_CLOUD_INIT = { addedCloudInit: undefined, cloudInitSlot: undefined };
+
 const isOwnership = (value: Value): boolean => isValues(value) && Object.values(value).every(isTexts);
 const isSeeds = (value: Value): boolean =>
   isList(value) && value.every((seed) => isText(valueAt(seed, "node")) && isText(valueAt(seed, "volume")));

@@ -6,6 +6,7 @@ import { addressingOf, cardsOf, type Guest, label, reportsAddresses } from "../g
 import type { Families, Wait } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { waitForCloudInit } from "./cloud-init-status.ts";
+import { waitForCommand } from "./wait-for-command.ts";
 
 const CLOUD_INIT_END = "the end of cloud-init";
 
@@ -43,7 +44,7 @@ export async function waitFor(job: Job, guest: Guest, wait: Wait): Promise<Nic[]
     job.report.warn(summary, detail, wait.path);
   };
   if (!reportsAddresses(guest)) {
-    const needed = wait.required && (families.length > 0 || wait.cloudInit);
+    const needed = wait.required && (families.length > 0 || wait.cloudInit || wait.command);
     return needed
       ? give(`${label(guest)} has no guest agent to wait for`, "Enable the agent, or remove the wait.")
       : [];
@@ -60,9 +61,11 @@ export async function waitFor(job: Job, guest: Guest, wait: Wait): Promise<Nic[]
       });
     }
     if (nics && wait.hoped) nics = await hopeFor(api, guest, nics, wait);
-    if (!wait.cloudInit) return nics;
+    if (!wait.cloudInit && !wait.command) return nics;
     what = CLOUD_INIT_END;
-    await waitForCloudInit(job, api, guest, wait);
+    if (wait.cloudInit) await waitForCloudInit(job, api, guest, wait);
+    what = "the result of a command";
+    if (wait.command) await waitForCommand(api, guest, wait.command, wait);
     return (await askNics(api, guest)) ?? nics;
   } catch (error) {
     if (hasCode(error, "forbidden")) give(`${label(guest)} cannot be asked for ${what}`, error.message);

@@ -4,7 +4,7 @@ import { factsOf, keyPrefix } from "../../pve/formats/keys.ts";
 import type { Guest } from "../guest.ts";
 
 /** The config as a running guest has it, without what is pending. */
-function inForce({ config, pending }: Guest): Record<string, string> {
+export function inForce({ config, pending }: Guest): Record<string, string> {
   const entries = Object.entries({ ...config, ...pending });
   return Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== null));
 }

@@ -1,4 +1,4 @@
-import type { Api } from "../../pve/api.ts";
+import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, isAmbiguous, type PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { formatPath, type Path } from "../../schema/values.ts";
@@ -20,15 +20,17 @@ export const DEFAULT_GRACE: Grace = { seconds: 180, force: false };
 /** How long the server is given to start a VM again after a reboot has shut it down. */
 const REBOOT_START_MS = 30_000;
 
-async function reached(api: Api, guest: Guest, running: boolean): Promise<Guest> {
+/** Waits until the guest runs, or is off. With `hopeless` it may give the guest in the other state. */
+async function reached(api: Api, guest: Guest, running: boolean, hopeless?: () => Promise<boolean>): Promise<Guest> {
   let now = guest;
-  await api.until(`${label(guest)} to ${running ? "start" : "stop"}`, async () => {
+  const outcome = await api.until(`${label(guest)} to ${running ? "start" : "stop"}`, async () => {
     const status = await unless(readStatus(api, now), "absent");
     // The HA manager may start a guest on another node.
     if (!status) now = await reread(api, now);
-    return status?.running === running || undefined;
+    if (status?.running === running) return running;
+    return (await hopeless?.()) ? !running : undefined;
   });
-  return { ...now, running };
+  return { ...now, running: outcome };
 }
 
 /** Makes a power call, of which "it is so already" is success. An HA guest's task only queues the request. */
@@ -75,8 +77,12 @@ export async function reboot(api: Api, guest: Guest, grace: Grace): Promise<Gues
   // The server's reboot of a container always ends in a hard stop.
   if (guest.kind === "lxc" && !grace.force) return start(api, await shutDown(api, guest, grace));
   api.caller.progress(`Restarting ${label(guest)}`);
+  let upid = "";
+  const started = (task: string): void => {
+    upid = task;
+  };
   try {
-    await api.task("POST", guestPath(guest, "/status/reboot"), { timeout: grace.seconds });
+    await api.task("POST", guestPath(guest, "/status/reboot"), { timeout: grace.seconds }, { started });
   } catch (error) {
     if (isAmbiguous(error)) return start(api, await shutDown(api, guest, grace));
     if (!isTooSlow(error)) throw error;
@@ -86,7 +92,27 @@ export async function reboot(api: Api, guest: Guest, grace: Grace): Promise<Gues
     return start(api, await hardStop(api, guest));
   }
   // That start is a task of its own, so its failure shows only when we try ourselves.
-  return (await unless(reached(api.within(REBOOT_START_MS), guest, true), "timeout")) ?? start(api, guest);
+  const back = await unless(
+    reached(api.within(REBOOT_START_MS), guest, true, failedStartAfter(api, guest, upid)),
+    "timeout",
+  );
+  return back?.running ? back : start(api, back ?? guest);
+}
+
+/** How long a start usually takes. Until then it is not worth a request to ask whether it has failed. */
+const USUAL_START_MS = 1000;
+
+/** Tells whether the start that follows a reboot task has failed. It is root's task, which not every login sees. */
+function failedStartAfter(api: Api, guest: Guest, rebootTask: string): () => Promise<boolean> {
+  const began = Date.now();
+  const since = Number.parseInt(rebootTask.split(":")[4] ?? "", 16);
+  return async () => {
+    if (Number.isNaN(since) || Date.now() - began < USUAL_START_MS) return false;
+    const filter = { vmid: guest.vmId, typefilter: "qmstart", since, source: "all", limit: 1 };
+    const tasks = api.get<{ status?: string; endtime?: number }[]>(apiPath`/nodes/${guest.node}/tasks`, filter);
+    const [last] = (await unless(tasks, "forbidden")) ?? [];
+    return !!last?.endtime && !/^(?:OK|WARNINGS)/.test(last.status ?? "OK");
+  };
 }
 
 function isTooSlow(error: unknown): error is PveError {

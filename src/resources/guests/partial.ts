@@ -1,7 +1,7 @@
 import type { Guest } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
-import { updateGuest } from "../../guest/lifecycle.ts";
 import { guestData, type PrivateData } from "../../guest/private-data.ts";
+import { updateGuest } from "../../guest/update.ts";
 import type { Connection } from "../../objects/connection.ts";
 import type { Operation } from "../../schema/resource.ts";
 import type { KnownValues } from "../../schema/values.ts";
@@ -25,6 +25,7 @@ export function updatePartOfGuest(
   const intent = intentOf(data);
   const job = jobOf(op, op.provider, undefined, intent.policy.timeoutMilliseconds);
   const address = addressOf(dialect, state);
-  const update = () => updateGuest(job, intent, address, ownedBy(dialect, state, data, state), false);
+  const update = () =>
+    updateGuest(job, intent, address, { owned: ownedBy(dialect, state, data, state), newPassword: false });
   return job.api.queue(`pieces ${address.vmId}`, async () => (await update()).guest);
 }

@@ -4,12 +4,13 @@ import { destroyGuest, protectedProblem } from "../../guest/destroy.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { hasIdentity, strangerProblem } from "../../guest/identity.ts";
 import { type Job, owe, settleDebts, warnOnce } from "../../guest/job.ts";
-import { createGuest, recycleGuest, updateGuest } from "../../guest/lifecycle.ts";
+import { createGuest, recycleGuest } from "../../guest/lifecycle.ts";
 import { managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf } from "../../guest/private-data.ts";
 import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { noteGuest, type Observation } from "../../guest/tracking.ts";
+import { updateGuest } from "../../guest/update.ts";
 import type { Connection, Resource } from "../../objects/connection.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
@@ -178,14 +179,12 @@ async function update(
   const intent = dialect.intent(wanted, { ...context, config });
   const owned = ownedBy(dialect, prior, data, config);
   const job = jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds);
-  const passwords = {
-    previous: dialect.intent(prior, { prior, data }).desired.password,
-    wanted: intent.desired.password,
-  };
+  const previous = dialect.intent(prior, { prior, data });
+  const passwords = { previous: previous.desired.password, wanted: intent.desired.password };
   const newPassword = await mustSendPassword(job.api, passwords, data);
   const address = addressOf(dialect, prior);
   try {
-    const observation = await updateGuest(job, intent, address, owned, newPassword);
+    const observation = await updateGuest(job, intent, address, { owned, newPassword, previous });
     if (!equal(config, written)) {
       // What the configuration holds only through `ignore_changes` was never declared, and does not become ours.
       const declared = ownershipOf(dialect.intent(wanted, { ...context, config: written }).desired);

@@ -1,4 +1,4 @@
-import { flag } from "../../guest/declare.ts";
+import { flag, textList } from "../../guest/declare.ts";
 import { driveAt, drivesOf, type Guest } from "../../guest/guest.ts";
 import { amend, type Intent } from "../../guest/intent.ts";
 import { isAdopting, type PrivateData } from "../../guest/private-data.ts";
@@ -38,7 +38,17 @@ const attributes: Attributes = {
   ...systemAttributes,
   cloud_init: cloudInitAttribute,
   ...conduct,
-  wait_for: waitFor({ cloud_init: flag("The end of cloud-init, whose errors are shown. It needs the guest agent.") }),
+  wait_for: waitFor({
+    cloud_init: flag("The end of cloud-init, whose errors are shown. It needs the guest agent."),
+    command: textList(
+      "A program and its arguments, run through the guest agent until it exits 0. No shell reads them.",
+      {
+        minItems: 1,
+        check: ([program]) =>
+          program?.trim() ? undefined : 'Begin with the program, as in ["systemctl", "is-active", "nginx"].',
+      },
+    ),
+  }),
   ...outputs,
 };
 

@@ -85,6 +85,9 @@ export const conduct = {
     "What to do when a change needs a restart: `if_needed` restarts, as the plan announces; `never` leaves the change pending; `fail` refuses the plan. The default is `if_needed`, or `never` when `power` is `unmanaged`.",
     { oneOf: ["if_needed", "never", "fail"] },
   ),
+  rollback_on_failure: flag(
+    "Puts the old settings and disks back, and starts it again, if it fails `wait_for` after an update. For that its power is cut if it does not shut down in time. A guest that ran and no longer starts always gets them back.",
+  ),
   on_disk_removal: text(
     "Whether a disk that leaves the configuration is kept as an unused disk (`detach`, the default) or destroyed (`delete`).",
     {

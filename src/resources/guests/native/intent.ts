@@ -88,6 +88,7 @@ function waitOf(kind: GuestKind, values: Values): Wait {
     families: families.length === 0 && cards?.length ? ["any"] : families,
     cards: cards?.length ? cards : undefined,
     cloudInit: flagIfKnown(values, "wait_for", "cloud_init"),
+    command: textsIfKnown(values, "wait_for", "command"),
     milliseconds: duration(values, "5m", "wait_for", "timeout"),
     required: true,
     path: ["wait_for"],
@@ -130,6 +131,7 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
       restart: restartOf(values, power),
       restartPath: ["restart"],
       wait: waitOf(kind, values),
+      rollBack: values.rollback_on_failure === true,
       onDiskRemoval: plannedFrom([values.on_disk_removal], () =>
         values.on_disk_removal === "delete" ? "delete" : "detach",
       ),

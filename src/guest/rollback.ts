@@ -1,0 +1,164 @@
+import { hasCode } from "../pve/errors.ts";
+import { bootOrder, type Config, parseDrive, parseOptions, printOptions } from "../pve/formats/guest-config.ts";
+import { isDrive, keyPrefix } from "../pve/formats/keys.ts";
+import { diagnose } from "../schema/diagnostics.ts";
+import { known } from "../schema/planned.ts";
+import { converge } from "./apply/converge.ts";
+import { moveToNode } from "./apply/migrate.ts";
+import { waitFor } from "./apply/waits.ts";
+import { writeConfig } from "./apply/write.ts";
+import { reread } from "./cluster/observe.ts";
+import { inForce } from "./diff/hotplug.ts";
+import { sameOptions } from "./diff/settings.ts";
+import type { Difference, DiffInput } from "./diff/steps.ts";
+import { driveAt, type Guest, isForeign, label } from "./guest.ts";
+import { identityOf } from "./identity.ts";
+import type { Desired, Intent } from "./intent.ts";
+import { type Job, settleDebts } from "./job.ts";
+import { shutDown, start } from "./ops/power.ts";
+import { sweepSeeds } from "./seed/volumes.ts";
+
+/** An update that did not end well. `input` has the guest as it was before. */
+export interface FailedUpdate {
+  readonly input: DiffInput;
+  readonly difference: Difference;
+  readonly previous?: Intent;
+}
+
+const NOTHING: Desired = { keys: {}, parts: {}, power: known("unmanaged"), template: known(undefined), paths: {} };
+
+/**
+ * Gives a guest the settings that it last ran with, and starts it. No volume is deleted, shrunk or rewound.
+ * The result is a sentence for the error of the update.
+ */
+export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Promise<string> {
+  const { input, previous } = failed;
+  const { api } = job;
+  api.caller.progress(`Rolling ${label(found)} back`);
+  // One that failed its wait may well be too broken to hear the request, and it must not be left like that.
+  let guest = found.running
+    ? await reread(api, await shutDown(api, found, { ...input.policy.shutdown, force: true }))
+    : found;
+  guest = await restoreSettings(job, failed, guest);
+  guest = await restoreDerived(job, failed, guest);
+  job.identity.current = identityOf(guest, job.identity.current);
+  guest = await start(api, guest).catch(async (error: unknown) => {
+    const further = hasCode(error, "failed") ? await undoAdditions(job, failed, await reread(api, guest)) : undefined;
+    if (!further) throw error;
+    return start(api, further);
+  });
+  guest = await reread(api, guest);
+  restoreOwnership(job, failed, guest);
+  settleDebts(job, "start", "restart", "addresses");
+  await sweepSeeds(job, guest);
+  const done = `${label(guest)} was rolled back: it has its old settings, and runs again.`;
+  try {
+    if (previous?.policy.wait) await waitFor(job, guest, previous.policy.wait);
+    return done;
+  } catch (error) {
+    return `${done} It is still not well: ${diagnose(error).summary}`;
+  }
+}
+
+/** The keys that the update changed, and those that were pending and that its boot carried out. */
+function changedKeys({ input: { guest }, difference }: FailedUpdate): string[] {
+  const keys = new Set([...difference.keys, ...Object.keys(guest.pending)]);
+  return [...keys].filter((key) => key !== difference.cloudInitSlot && keyPrefix(key) !== "unused");
+}
+
+async function restoreSettings(job: Job, failed: FailedUpdate, found: Guest): Promise<Guest> {
+  const old = inForce(failed.input.guest);
+  const keys = changedKeys(failed);
+  // The server checks protection as stored, so one that the update set must go before a drive can change.
+  const lift = keys.includes("protection") && found.config.protection === "1" && old.protection !== "1";
+  const guest = lift ? await writeConfig(job, found, { unset: ["protection"] }) : found;
+  const wanted: Record<string, string | undefined> = {};
+  for (const key of keys) wanted[key] = isDrive(key) ? oldDrive(guest, key, old) : old[key];
+  // The server shows only a mask of the password.
+  if (old.cipassword !== undefined) delete wanted.cipassword;
+  // The server edits the boot order as devices come and go.
+  wanted.boot = oldBootOrder(old, { ...guest.config, ...wanted });
+  const differing = Object.entries(wanted).filter(([key, text]) => text !== guest.config[key]);
+  if (differing.length === 0) return guest;
+  const set = Object.fromEntries(differing.filter((entry): entry is [string, string] => entry[1] !== undefined));
+  const unset = differing.flatMap(([key, text]) => (text === undefined ? [key] : []));
+  const now = await writeConfig(job, guest, { set, unset });
+  return wanted.boot && now.config.boot !== wanted.boot ? writeConfig(job, now, { set: { boot: wanted.boot } }) : now;
+}
+
+/** What a drive goes back to. A disk keeps the storage and size that it now has, and one that was added stays. */
+function oldDrive(guest: Guest, key: string, old: Config): string | undefined {
+  const [text, now] = [old[key], driveAt(guest, key)];
+  if (text === undefined) return now?.media === "disk" && now.owner === guest.vmId ? guest.config[key] : undefined;
+  const before = parseDrive(guest.kind, key, text);
+  if (before.media === "cdrom") return text;
+  const held = Object.keys(guest.config).filter((each) => isDrive(each) || keyPrefix(each) === "unused");
+  const exists = held.some((each) => parseDrive(guest.kind, each, guest.config[each] ?? "").volume === before.volume);
+  const attachable = exists || before.storage === undefined || isForeign(guest, before);
+  if (now?.volume !== before.volume && attachable && key !== "rootfs") return text;
+  if (now?.media !== before.media) return guest.config[key];
+  const { size: _size, format: _format, ...options } = parseOptions(guest.kind, key, text);
+  const current = parseOptions(guest.kind, key, guest.config[key]);
+  const { size, format } = current;
+  const next = { ...options, file: now.volume, ...(size && { size }), ...(format && { format }) };
+  return sameOptions(next, current) ? guest.config[key] : printOptions(guest.kind, key, next);
+}
+
+/** The server refuses an order with a device that is gone. */
+function oldBootOrder(old: Config, devices: Readonly<Record<string, string | undefined>>): string | undefined {
+  if (!old.boot?.includes("order=")) return old.boot;
+  const order = bootOrder(old).filter((key) => devices[key] !== undefined);
+  return order.length > 0 ? `order=${order.join(";")}` : undefined;
+}
+
+/** What no key's old text gives back: the cloud-init volume and password, and the parts that bear on a start. */
+async function restoreDerived(job: Job, { input, difference, previous }: FailedUpdate, guest: Guest): Promise<Guest> {
+  const parts = difference.steps.flatMap((step) => (step.type === "part" && step.change.offline ? [step.name] : []));
+  if (!previous || (!difference.cloudInit && parts.length === 0)) return guest;
+  const { cloudInit, password } = previous.desired;
+  const newPassword = difference.keys.includes("cipassword") && typeof password?.value === "string";
+  // A write-only password is in no state, so the new one stays.
+  const kept = "cipassword" in guest.config ? input.desired.password : undefined;
+  const desired: Desired = {
+    ...NOTHING,
+    cloudInit,
+    password: newPassword ? password : kept,
+    parts: Object.fromEntries(parts.map((name) => [name, previous.desired.parts[name]])),
+  };
+  const owned = Object.fromEntries(parts.map((name) => [name, []]));
+  const policy = { ...input.policy, wait: undefined };
+  try {
+    const now = await converge(
+      { ...job, announced: undefined },
+      { ...input, desired, policy, guest, owned, newPassword },
+      guest.node,
+    );
+    if (newPassword || !kept) settleDebts(job, "password");
+    if (!cloudInit)
+      job.remember({ addedCloudInit: input.data.addedCloudInit, cloudInitSlot: input.data.cloudInitSlot });
+    return now;
+  } catch (error) {
+    const { summary, detail } = diagnose(error);
+    job.report.warn(`Not all of ${label(guest)} was put back`, `${summary}\n${detail}`);
+    return reread(job.api, guest);
+  }
+}
+
+/** For a guest that does not start with its old settings either: detaches its new disks, and takes it back to its node. */
+async function undoAdditions(job: Job, failed: FailedUpdate, found: Guest): Promise<Guest | undefined> {
+  const { guest: before } = failed.input;
+  const old = inForce(before);
+  const added = changedKeys(failed).filter((key) => !(key in old) && driveAt(found, key));
+  if (added.length === 0 && found.node === before.node) return undefined;
+  const guest = added.length > 0 ? await writeConfig(job, found, { unset: added }) : found;
+  return guest.node === before.node ? guest : moveToNode(job, NOTHING, guest, before.node);
+}
+
+/** What the update laid claim to is no longer ours, or undoing the edit would remove a value that the guest inherited. */
+function restoreOwnership(job: Job, { input, difference }: FailedUpdate, guest: Guest): void {
+  const { owned = {} } = job.privateData();
+  const stayed = Object.entries(owned).filter(([key]) => key in guest.config && !(key in input.guest.config));
+  const parts = difference.steps.flatMap((step) => (step.type === "part" ? [step.name] : []));
+  const changedParts = Object.entries(owned).filter(([name]) => parts.some((part) => part === name));
+  job.remember({ owned: { ...input.owned, ...Object.fromEntries([...stayed, ...changedParts]) } });
+}
