@@ -21,6 +21,7 @@ import {
   type Values,
   withValue,
 } from "../../schema/values.ts";
+import { explainDefault } from "./defaults.ts";
 import { planChange } from "./plan.ts";
 import { noteAnnounced, notePlannedConfig, noteSuccessor, takePlanNotes } from "./plan-notes.ts";
 import { redact, secretsOf } from "./secrets.ts";
@@ -62,6 +63,8 @@ export function failed(diagnostics: readonly Diagnostic[]): boolean {
 
 /** What a call has under way. `state` is what it answers should it throw. */
 interface Work {
+  /** Adds to a diagnostic what only the configuration can tell. */
+  explain(diagnostic: Diagnostic): Diagnostic;
   state: KnownValues | null;
   readonly op: Operation<undefined>;
   /** Names values whose secrets must not reach a diagnostic. */
@@ -161,6 +164,7 @@ export class Runtime<P = unknown> {
         if (prior) await type.planDelete?.(prior, op);
         return null;
       }
+      work.explain = (each) => explainDefault(each, type.attributes, config);
       change = planChange(type.attributes, type.legacy ?? false, prior, config);
       await type.plan?.(change, op);
       if (change.replace.length > 0) {
@@ -189,6 +193,7 @@ export class Runtime<P = unknown> {
       const { attributes } = type;
       const config = prior && notes.config ? withWriteOnly(attributes, notes.config, written) : written;
       work.hide(attributes, prior, written);
+      work.explain = (each) => explainDefault(each, attributes, written);
       const op = Object.assign(this.#connected(work.op), {
         announced: prior ? (call.announced ?? notes.announced) : undefined,
       });
@@ -297,12 +302,14 @@ export class Runtime<P = unknown> {
     };
     const hide: Work["hide"] = (attributes, ...all) =>
       void hidden.push(() => all.flatMap((each) => secretsOf(attributes, each)));
-    const work: Work = { state: fallback, op, hide };
+    const work: Work = { state: fallback, op, hide, explain: (each) => each };
     const state = await body(work).catch((error: unknown) => {
       diagnostics.push(diagnose(error));
       return work.state;
     });
-    const shown = diagnostics.map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
+    const shown = diagnostics
+      .map(work.explain)
+      .map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
     return { state, private: store.values, diagnostics: shown };
   }
 }

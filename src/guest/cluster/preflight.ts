@@ -2,6 +2,7 @@ import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { parseOptions, storageOf } from "../../pve/formats/guest-config.ts";
 import { isDrive, keyPrefix } from "../../pve/formats/keys.ts";
+import { ifHidden, ifStorageHidden } from "../../pve/privileges.ts";
 import type { Path } from "../../schema/values.ts";
 import { isUnknown } from "../../schema/values.ts";
 import type { Notice, Step } from "../diff/steps.ts";
@@ -121,7 +122,8 @@ async function check(api: Api, node: string, need: Need): Promise<Finding | unde
       const bridges = await bridgesOn(api, node);
       if (bridges.length === 0 || bridges.includes(id)) return undefined;
       const detail = `The bridges and VNets there that ${api.user} may use (SDN.Use) are: ${list(bridges)}.`;
-      return { summary: `Node ${node} has no bridge ${JSON.stringify(id)}`, detail, path };
+      const hidden = await ifHidden(api, `/sdn/zones/localnetwork/${id}`, "SDN.Use", "SDN.Audit");
+      return { summary: `Node ${node} has no bridge ${JSON.stringify(id)}`, detail: detail + hidden, path };
     }
     case "pool": {
       if (await unless(api.shared("/pools", { poolid: id }), "absent")) return undefined;
@@ -151,7 +153,10 @@ async function checkStorage(
   if (fit.includes(id)) return undefined;
   const detail = `The storages there ${content ? `for ${content} ` : ""}that ${api.user} may use (Datastore.AllocateSpace) are: ${list(fit)}.`;
   const found = storages.find((storage) => storage.id === id);
-  if (!found) return { summary: `Node ${node} has no storage ${JSON.stringify(id)}`, detail, path };
+  if (!found) {
+    const summary = `Node ${node} has no storage ${JSON.stringify(id)}`;
+    return { summary, detail: detail + (await ifStorageHidden(api, id)), path };
+  }
   const summary = `Storage ${JSON.stringify(id)} does not take ${content}`;
   return { summary, detail: `It takes ${list(found.content)}. ${detail}`, path, unfit: true };
 }

@@ -1,6 +1,7 @@
 import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
+import { ifHidden } from "../../pve/privileges.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { inventory, isOffline, isShared, type Listed, listGuests, storagesOn } from "../cluster/inventory.ts";
 import { isFree, observe, readConfig } from "../cluster/observe.ts";
@@ -50,7 +51,7 @@ async function notFound(
   const hidden = source.vmId !== undefined && !(await isFree(api, source.vmId));
   const detail = hidden
     ? `The VMID is in use, but not by a ${noun(kind)} that ${api.user} can see. Cloning needs VM.Audit and VM.Clone on /vms/${source.vmId}.`
-    : `The ${noun(kind)} templates that ${api.user} can see are: ${templates.join(", ") || "none"}.`;
+    : `The ${noun(kind)} templates that ${api.user} can see are: ${templates.join(", ") || "none"}.${source.vmId === undefined ? await ifHidden(api, "/vms", "VM.Audit") : ""}`;
   return new MissingSource(String(source.vmId ?? source.name), {
     summary: `There is no ${noun(kind)} or template ${wanted} to clone`,
     detail,
