@@ -7,10 +7,10 @@ import { provider } from "../../src/provider/provider.ts";
 import { UNKNOWN } from "../../src/schema/values.ts";
 import { FROM_ARCHIVE, mount, STOPPED } from "../bpg/support.ts";
 import { clusterFor } from "../support/cluster.ts";
-import { onServer, writes } from "../support/guests.ts";
+import { keysLike, onServer, writes } from "../support/guests.ts";
 import { Driver } from "../support/life-cycle.ts";
 import { makeGuests, STATES } from "../telmate/cases/releases.ts";
-import { container, LXC, VM } from "../telmate/support.ts";
+import { container, GUEST, LXC, newer, VM } from "../telmate/support.ts";
 
 async function standIn(peer: Release["peer"], version: string) {
   const { sim, env } = await clusterFor({ timeScale: 0.0001 });
@@ -140,4 +140,51 @@ it("bpg 0.21 has its login in a block, and storages as parallel lists", async ()
   const index = found.datastore_ids.indexOf("local-lvm");
   expect([found.types[index], found.content_types[index]]).toEqual(["lvmthin", ["images", "rootdir"]]);
   expect((await cluster.data("proxmox_virtual_environment_version")).keyboard_layout).toBe("");
+});
+
+it("bpg 0.89 clones its experimental VM, and calls its plugged processors hotplugged", async () => {
+  const cluster = await standIn("bpg", "0.89.1");
+  const config = { node_name: "pve", clone: { id: 9000 }, cpu: { cores: 2, hotplugged: 1 } };
+  const vm = await cluster.create("proxmox_virtual_environment_vm2", config);
+  expect(await cluster.server.config()).toMatchObject({ vcpus: 1, scsihw: "virtio-scsi-single" });
+  await vm.expectEmptyPlan();
+});
+
+it("Telmate 3.0.1-rc1 boots from a cloud-init drive in ide3", async () => {
+  const cluster = await standIn("telmate", "3.0.1-rc1");
+  const vm = await cluster.create(VM, {
+    ...BLANK,
+    clone: "debian",
+    cloudinit_cdrom_storage: "local-lvm",
+    boot: "order=scsi0;ide3",
+  });
+  const { ide2, ide3, boot } = await cluster.server.config();
+  expect([ide2, ide3, boot]).toEqual([undefined, expect.stringContaining("cloudinit"), "order=scsi0;ide3"]);
+  await vm.expectEmptyPlan();
+  expect((await vm.planFailing({ ...vm.config, bootdisk: "true" })).text).toContain("Invalid bootdisk");
+});
+
+it("Telmate 3.0.2-rc07 numbers a container's cards, and a later spelling is no change", async () => {
+  const cluster = await standIn("telmate", "3.0.2-rc07");
+  const network = (id: string) => [{ id, name: "eth0", bridge: "vmbr0", ipv4_dhcp: true }];
+  const guest = await cluster.create(GUEST, { ...newer, network: network("1") });
+  expect((await cluster.sim.call("GET", "/nodes/pve/lxc/100/config")).net1).toContain("ip=dhcp");
+  await guest.expectEmptyPlan();
+  await guest.expectEmptyPlan({ ...newer, network: network("net1") });
+  await cluster
+    .seed(GUEST, { ...guest.state, network: [{ ...guest.state.network[0], id: 1 }] })
+    .expectEmptyPlan(guest.config);
+});
+
+it("Telmate 2.9 tells disks of one size apart by their options, and says when it cannot", async () => {
+  const cluster = await standIn("telmate", "2.9.14");
+  const vm = await cluster.create(VM, { ...BLANK, disk: [{ ...OLD_DISK, ssd: 1 }, OLD_DISK, OLD_DISK] });
+  const slots = async () => keysLike(await cluster.server.config(), /^scsi\d/);
+  expect((await vm.apply({ ...BLANK, disk: [OLD_DISK, OLD_DISK] })).text).not.toContain("what you removed");
+  expect(await slots()).toEqual(["scsi1", "scsi2"]);
+  await vm.expectEmptyPlan();
+  expect((await vm.plan({ ...BLANK, disk: [OLD_DISK] })).text).toContain("takes scsi2 to be what you removed");
+  await vm.apply({ ...BLANK, disk: [{ ...OLD_DISK, slot: "2" }] });
+  expect(await slots()).toEqual(["scsi2"]);
+  await vm.expectEmptyPlan();
 });

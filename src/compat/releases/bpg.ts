@@ -1,5 +1,5 @@
 import { apiOf } from "../../objects/connection.ts";
-import { blocks, field, flag, type Type, text, types } from "../../schema/attributes.ts";
+import { blocks, field, flag, integer, type Type, text, types } from "../../schema/attributes.ts";
 import { isZero } from "../../schema/meaning.ts";
 import { isList, isValues, mapValues, type Value, valueAt } from "../../schema/values.ts";
 import { converted, withDefault } from "./differences.ts";
@@ -26,6 +26,14 @@ const waitEnabled = converted(
   flag("False skips the wait for an address."),
   { toPresent: (enabled) => !enabled, toOld: (disabled) => !disabled },
   "disabled",
+);
+
+const same = (value: Value): Value => value;
+const hotplugged = converted(
+  "hotplugged",
+  integer("How many are plugged in."),
+  { toPresent: same, toOld: same },
+  "vcpus",
 );
 
 /** Each list, with the field of a storage that it holds. */
@@ -68,6 +76,7 @@ const keyboard: LostOutputs = {
 export const bpgEras: readonly Era[] = [
   { provider: true, before: "0.22.0", ...nestedLogin },
   { before: "0.26.0", ...keyboard },
+  { resource: long("vm2"), before: "0.104.0", within: ["cpu"], ...hotplugged },
   { before: "0.75.0", ...storageColumns },
   { resource: long("container"), before: "0.58.0", within: ["mount_point"], ...withDefault("backup", true) },
   {

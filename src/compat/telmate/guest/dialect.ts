@@ -232,10 +232,10 @@ function pick(fields: Fields, name: string): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([each]) => each === name));
 }
 
-function numberBlocks({ fields, positional = [] }: TelmateGuest, change: Change): void {
+function numberBlocks({ fields, positional = [] }: TelmateGuest, change: Change, report?: Reporter): void {
   for (const each of positional) {
     const field = fields[each.list];
-    if (field) assignSlots(field, each, change);
+    if (field) assignSlots(field, each, change, report);
   }
 }
 
@@ -243,7 +243,7 @@ function prepare(spec: TelmateGuest, change: Change, data: PrivateData, report: 
   const { fields, vmIdAttribute } = spec;
   const { prior, config } = change;
   restoreWritten(fields, change);
-  numberBlocks(spec, change);
+  numberBlocks(spec, change, report);
   keepBlocksOfDefaults(fields, change);
   // Telmate takes 0, and once took -1, for "any".
   if ((numberIfKnown(config, vmIdAttribute) ?? 1) <= 0) {

@@ -1,6 +1,7 @@
 import { keyPrefix } from "../../../pve/formats/keys.ts";
 import { type Attributes, nestedAttributes } from "../../../schema/attributes.ts";
-import { sameMeaning } from "../../../schema/meaning.ts";
+import type { Reporter } from "../../../schema/diagnostics.ts";
+import { isZero, sameMeaning } from "../../../schema/meaning.ts";
 import type { Change } from "../../../schema/resource.ts";
 import {
   equal,
@@ -12,7 +13,7 @@ import {
   valueAt,
   withValue,
 } from "../../../schema/values.ts";
-import type { Field } from "./declare.ts";
+import type { Field, Fields } from "./declare.ts";
 import { itemsAt } from "./survey.ts";
 
 /** A list in which a block need not name its slot. */
@@ -38,7 +39,7 @@ export interface Positional {
  * Numbers the blocks that name no slot. Telmate goes by position alone, so that removing one block hands its disk or
  * MAC address to the next. Here a block first keeps the slot of the one that it is like.
  */
-export function assignSlots(field: Field, positional: Positional, change: Change): void {
+export function assignSlots(field: Field, positional: Positional, change: Change, report?: Reporter): void {
   const { list, attribute, bus, name, marks, companion, canBecome, known } = positional;
   const [written, before] = [itemsAt(change.config, list), itemsAt(change.prior, list)];
   const slotOf = (item: Value): string | undefined => field.device?.(item, [])?.slot;
@@ -68,6 +69,14 @@ export function assignSlots(field: Field, positional: Positional, change: Change
       const item = written[index];
       return item !== undefined && bus(item) === keyPrefix(slotOf(old) ?? "") && canBecome(old, item);
     });
+  // Of the disks that a block fits, it is the one that has least besides.
+  const nearest = (item: Value): (string | undefined)[] => {
+    const fitting = before.filter((old) => isLike(attributes, item, old, undefined));
+    const least = Math.min(...fitting.map((old) => surplus(attributes, item, old)));
+    return fitting.filter((old) => surplus(attributes, item, old) === least).map(slotOf);
+  };
+  const byLikeness = canBecome && !name && resized && !appended;
+  if (byLikeness) offer(nearest);
   offer((item, index) => twins(item, before.slice(index, index + 1), name ? [name] : undefined));
   if (name) offer((item) => strays(item, [name]));
   else if (resized && !appended) for (const by of [undefined, marks]) offer((item) => strays(item, by));
@@ -87,6 +96,14 @@ export function assignSlots(field: Field, positional: Positional, change: Change
     (name
       ? written.every((item) => isKnown(valueAt(item, name)))
       : !resized || isKnown([written, before.map((old) => companions(slotOf(old)))]));
+  if (byLikeness && settled && report) {
+    const tied = new Set(open.flatMap((index) => nearest(written[index] ?? null)));
+    const leaving = [...tied].filter((slot) => !taken.has(slot));
+    if (leaving.length > 0) {
+      const detail = `No ${list} block names its ${attribute}, and those that are left fit ${leaving.join(" and ")} too. As in Telmate, the last goes. To remove another, write ${attribute} in the blocks that stay.`;
+      report.warn(`The plan takes ${leaving.join(" and ")} to be what you removed`, detail, [list]);
+    }
+  }
   for (const index of open) {
     const number = slots.get(index)?.replace(/^\D+/, "");
     const value = attributes[attribute]?.type.kind === "number" ? Number(number) : number;
@@ -99,4 +116,13 @@ function isLike(attributes: Attributes, item: Value, old: Value, by: readonly st
     ([each, value]) => value && (by?.includes(each) ?? true),
   );
   return given.every(([each, value]) => attributes[each] && sameMeaning(attributes[each], value, valueAt(old, each)));
+}
+
+/** How many options a device has that a block does not ask for. */
+function surplus(attributes: Fields, item: Value, old: Value): number {
+  return Object.entries(attributes).filter(([each, field]) => {
+    if (!field.option || field.computed || field.sticky || valueAt(item, each)) return false;
+    const [wanted, held] = [valueAt(item, each) ?? field.default ?? field.implied ?? null, valueAt(old, each)];
+    return !(isZero(wanted) && isZero(held)) && !sameMeaning(field, wanted, held);
+  }).length;
 }

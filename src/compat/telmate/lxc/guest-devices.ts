@@ -80,6 +80,15 @@ const slotName = (prefix: string, slots: number): Field =>
         : `${JSON.stringify(slot)} is not a slot. Use ${prefix}0 to ${prefix}${slots - 1}.`,
   });
 
+/** Telmate took the bare number until 3.0.2-rc08. */
+const cardSlot = (id: string): string => id.replace(/^(?=\d)/, "net");
+
+const cardId = word("Its slot, from `net0` to `net15`, or that slot's number.", {
+  required: true,
+  same: (a, b) => cardSlot(a) === cardSlot(b),
+  check: (id) => slotName("net", 16).check?.(cardSlot(id)),
+});
+
 function flatMount(item: Value): DeviceSpec {
   const slot = isKnown(valueAt(item, "type")) ? textIfKnown(item, "slot") : undefined;
   return { slot, media: "disk", idle: textIfKnown(item, "type") === "bind" ? Object.keys(dataMount) : ["host_path"] };
@@ -184,13 +193,16 @@ export const deviceFields: Fields = {
   network: list(
     "Its network cards, as a list.",
     {
-      id: slotName("net", 16),
+      id: cardId,
       ...anyCard,
       ...prefixed("ipv4_", addressing(4)),
       ...prefixed("ipv6_", addressing(6)),
       slaac,
     },
-    { maxItems: 16, device: (item) => ({ slot: textIfKnown(item, "id"), refine: unmanagedForSlaac }) },
+    {
+      maxItems: 16,
+      device: (item) => ({ slot: textIfKnown(item, "id")?.replace(/^.+$/, cardSlot), refine: unmanagedForSlaac }),
+    },
   ),
   networks: block(
     "Its network cards, by slot.",

@@ -102,11 +102,21 @@ function passwordOf({ cipassword }: Values): Password | undefined {
   return { value, revision: value, path: ["cipassword"] };
 }
 
-function declaredDrive({ devices }: Survey, values: Values): CloudInit | undefined {
+/** 3.0.1-rc1 put the drive of `cloudinit_cdrom_storage` in ide3, so a boot order may name it there. */
+function bootedSlot(devices: Survey["devices"], config: Values): string | undefined {
+  const named = /\bide3\b/.test(textIfKnown(config, "boot") ?? "");
+  return named && !devices.some(({ slot }) => slot === "ide3") ? "ide3" : undefined;
+}
+
+function declaredDrive({ devices }: Survey, values: Values, config: Values): CloudInit | undefined {
   const { slot, path } = devices.find(({ media }) => media === "cloudinit") ?? {};
   const storage = path ? textIfKnown(values, ...path, "storage") : textIfKnown(values, "cloudinit_cdrom_storage");
   if (!path && !isSet(values.cloudinit_cdrom_storage)) return undefined;
-  return { slot, storage: storage?.trim() || undefined, path: path ?? ["cloudinit_cdrom_storage"] };
+  return {
+    slot: path ? slot : bootedSlot(devices, config),
+    storage: storage?.trim() || undefined,
+    path: path ?? ["cloudinit_cdrom_storage"],
+  };
 }
 
 export function cloudInitIntent(
@@ -129,7 +139,7 @@ export function cloudInitIntent(
   ];
   // cloud-init reads only one volume, and an ISO of proxmox_cloud_init_disk is one.
   const seeded = plan.members.some(({ device, value }) => device?.media === "cdrom" && /\/tf-ci-/.test(String(value)));
-  const declared = declaredDrive(plan, values);
+  const declared = declaredDrive(plan, values, config);
   const drive = declared ?? (reason && !seeded ? { path: [reason] } : undefined);
   // As in Telmate, new keys alone wait for the next boot.
   const restart = [...NEED_DRIVE, ...SUGGEST_DRIVE].some((name) => name !== "sshkeys" && changed(name));

@@ -136,6 +136,7 @@ export const systemFields: Fields = {
   }),
   bootdisk: word("The disk to boot from, beside a `boot` of letters such as `c`.", {
     api: "bootdisk",
+    check: matching(/^\s*(?:(?:ide|sata|scsi|virtio)\d+)?\s*$/, 'a slot, such as "scsi0"'),
     computed: true,
     sticky: true,
   }),

@@ -13,7 +13,7 @@ export function upgradeVm(state: KnownValues): Values {
   const numbered = (item: Values, index: number): Values => ({ id: item.id ?? index });
   return {
     ...state,
-    ...(typeof state.cpu === "string" && { cpu: [], cpu_type: state.cpu }),
+    ...(typeof state.cpu === "string" && { cpu: [], cpu_type: state.cpu || (state.cpu_type ?? null) }),
     ...(!("description" in state) && { description: state.desc ? null : "" }),
     // 2.9 read these back when they were omitted, so the state cannot tell whose they are.
     ...(before3 && { nameserver: null, searchdomain: null }),
