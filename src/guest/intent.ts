@@ -139,6 +139,8 @@ export interface CloudInit {
 export interface Password {
   readonly value: string | Unknown;
   readonly revision: string | Unknown;
+  /** It stands for whichever one the server holds, and is never sent. */
+  readonly masked?: boolean;
   readonly path?: Path;
 }
 

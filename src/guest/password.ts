@@ -6,29 +6,39 @@ import type { Password } from "./intent.ts";
 import { isAdopting, type PrivateData } from "./private-data.ts";
 
 /**
- * Whether the server provably holds this cloud-init password. The config shows only a mask, but the generated user data
- * has its hash, for a login with `VM.Config.Cloudinit`.
+ * Whether the server holds this cloud-init password, or undefined if it does not say. The config shows only a mask, but the
+ * generated user data has its hash, for a login with `VM.Config.Cloudinit`.
  */
-export async function holdsPassword(api: Api, guest: Guest, { value }: Password): Promise<boolean> {
-  if (isUnknown(value) || !("cipassword" in guest.config)) return false;
+export async function holdsPassword(api: Api, guest: Guest, { value, masked }: Password): Promise<boolean | undefined> {
+  if (!("cipassword" in guest.config)) return false;
+  if (masked || isUnknown(value)) return undefined;
   const dump = api.get<string>(guestPath(guest, "/cloudinit/dump"), { type: "user" });
   const held = /^password: (.*)$/m.exec((await unless(dump, "forbidden", "unreachable")) ?? "")?.[1] ?? "";
   if (held === value) return true;
-  return /^\$[56]\$[./\w]+\$/.test(held) && (await import("unixcrypt")).verify(value, held);
+  if (/^\$[56]\$[./\w]+\$/.test(held)) return (await import("unixcrypt")).verify(value, held);
+  // Proxmox keeps a Windows guest's password, and one that came hashed, as it was given.
+  return /^\**$/.test(held) || (held.startsWith("$") && !value.startsWith("$")) ? undefined : false;
 }
 
 /**
  * Whether an update must send the password. One that the state cannot vouch for, after an import, a failed update or a
- * rollback, is sent unless the server is seen to hold it.
+ * rollback, is sent unless the server is seen to hold it. Behind a mask only the server can tell an edit; if it does not,
+ * `inDoubt` is called and nothing is sent.
  */
 export async function mustSendPassword(
   api: Api | undefined,
   { previous, wanted }: { readonly previous?: Password; readonly wanted?: Password },
   data: PrivateData,
+  inDoubt?: () => void,
 ): Promise<boolean> {
-  if (!wanted) return false;
+  if (!wanted || wanted.masked) return false;
   if (isUnknown(wanted.revision)) return true;
-  if (previous ? wanted.revision !== previous.revision : !isAdopting(data)) return true;
-  if (previous && !data.owed?.includes("password")) return false;
-  return !(api && data.seen && (await holdsPassword(api, data.seen, wanted)));
+  if (!previous?.masked) {
+    if (previous ? wanted.revision !== previous.revision : !isAdopting(data)) return true;
+    if (previous && !data.owed?.includes("password")) return false;
+  }
+  const held = api && data.seen && (await holdsPassword(api, data.seen, wanted));
+  if (held !== undefined || !previous?.masked) return !held;
+  inDoubt?.();
+  return false;
 }

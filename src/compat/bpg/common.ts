@@ -11,12 +11,10 @@ import { addressCodec, descriptionCodec, macCodec, tagsCodec } from "../../resou
 import { word } from "../../resources/guests/native/declare.ts";
 import type { Attribute, Attributes } from "../../schema/attributes.ts";
 import { listCodec } from "../../schema/codecs.ts";
-import { sameMeaning } from "../../schema/meaning.ts";
-import { isKnown, isUnknown, textIfKnown, type Values } from "../../schema/values.ts";
+import type { Values } from "../../schema/values.ts";
 import {
   fixed,
   inherited,
-  isFilled,
   isUnset,
   type Layout,
   leaf,
@@ -209,37 +207,5 @@ export function card(mac: "macaddr" | "hwaddr"): Attributes {
     mtu: integer("Its MTU; 0 for the default.", { option: "mtu", default: 0, min: 0, max: 65_535, ...zeroIsNone }),
     rate_limit: decimal("Its speed limit in MB/s; 0 for none.", { option: "rate", default: 0, min: 0, ...zeroIsNone }),
     vlan_id: integer("Its VLAN tag; 0 for none.", { option: "tag", default: 0, min: 0, max: 4094, ...zeroIsNone }),
-  };
-}
-
-/** Cards are known by position. When one leaves the list, those that move up take their MAC addresses with them. */
-export function cardLayout(mac: "macaddr" | "hwaddr"): Layout {
-  return {
-    device: { enabled: true },
-    pair: (items, prior, attributes) => {
-      if (items.length >= prior.length) return [...prior];
-      if (!isKnown(items)) return undefined;
-      const free = new Set(prior);
-      const take = (found: Values | undefined): Values | undefined => (found && free.delete(found) ? found : undefined);
-      const likeness = (item: Values, old: Values): number =>
-        Object.entries(attributes).filter(([name, field]) => {
-          const [wanted, held] = [item[name] ?? field.default ?? null, old[name] ?? null];
-          return (isUnset(wanted) && (isFilled(field) || isUnset(held))) || sameMeaning(field, wanted, held);
-        }).length;
-      const whole = Object.keys(attributes).length;
-      const exact = items.map((item) => take([...free].find((old) => likeness(item, old) === whole)));
-      return items.map(
-        (item, index) => exact[index] ?? take([...free].sort((a, b) => likeness(item, b) - likeness(item, a))[0]),
-      );
-    },
-    refine: (wish, { item }) => {
-      const address = textIfKnown(item, "mac_address");
-      if (!address || isUnknown(wish.options[mac]?.value) || wish.options[mac]?.value) return wish;
-      const same = (a: string, b: string): boolean => a.toUpperCase() === b.toUpperCase();
-      return {
-        ...wish,
-        options: { ...wish.options, [mac]: { value: macCodec.encode(address), same, path: wish.path } },
-      };
-    },
   };
 }

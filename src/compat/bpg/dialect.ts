@@ -49,6 +49,8 @@ export interface BpgGuest
   finish(values: Values, observation: Observation, reading: Stance & { readonly everything: boolean }): Values;
   /** Corrects what a state of bpg's is taken to own. */
   inherit(owned: Ownership, prior: KnownValues, config: Values): Ownership;
+  /** Until the first apply, says what a state of bpg's leaves in doubt. */
+  warnOfKept?(prior: Values, config: Values, owned: Ownership, report: Reporter): void;
   /** The inputs that Proxmox takes only when the guest is made. */
   creationInputs(planned: Values, prior: KnownValues, data: PrivateData): CreationInput[];
   prepare?(change: Change, translated: Translated, report: Reporter): void;
@@ -142,6 +144,8 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
     forecast: (change, forecast, report) => {
       change.planned = bpg.forecast(change.planned, change.config, forecast);
       if (forecast.data.owned === undefined) settleTakeover(attributes, change, forecast);
+      if (change.prior && forecast.data.owned === undefined && !forecast.data.imported)
+        bpg.warnOfKept?.(change.prior, change.config, forecast.owned, report);
       warnOfMove(change, forecast.guest, report);
     },
   };

@@ -117,7 +117,7 @@ function checkOptionTexts({ desired }: DiffInput, draft: Draft): string[] {
 
 function diffPassword({ desired: { password }, guest, owned, newPassword }: DiffInput, draft: Draft): void {
   const present = "cipassword" in guest.config;
-  if (password && (newPassword || !present)) draft.write("cipassword", password.value);
+  if (password && !password.masked && (newPassword || !present)) draft.write("cipassword", password.value);
   else if (!password && present && owned.cipassword) draft.unset.push("cipassword");
 }
 

@@ -1,6 +1,6 @@
 import type { DiffInput, Notice } from "../../guest/diff/steps.ts";
 import { type Effect, hasEffect } from "../../guest/effects.ts";
-import { label } from "../../guest/guest.ts";
+import { type Guest, label } from "../../guest/guest.ts";
 import { restartReasons } from "../../guest/restarts.ts";
 import { driveText } from "../../guest/wishes.ts";
 import { bootOrder } from "../../pve/formats/guest-config.ts";
@@ -94,6 +94,13 @@ function leftPending(input: DiffInput, { difference, effects }: Forecast): Notic
     ? `If so, the apply is refused, since restarts are not allowed: ${named(input, reasons)}.`
     : `These stay pending until it is restarted, which Drover is told not to do: ${named(input, reasons)}.`;
   return [{ summary: `${label(guest)} ${certain ? "will" : "may"} need a restart`, detail, path: policy.restartPath }];
+}
+
+export function passwordInDoubt(guest: Guest, path: Notice["path"]): Notice {
+  const detail =
+    "The state holds only a mask, and Proxmox shows the password's hash only to a login with VM.Config.Cloudinit, while the node is up. " +
+    "If you have changed the password, plan with such a login. An apply that updates the VM under one also sends a changed password, and restarts the VM for it.";
+  return { summary: `This plan cannot tell whether the password of ${label(guest)} has changed`, detail, path };
 }
 
 function cloudInitNotices(input: DiffInput, { difference, effects, previous }: Forecast): Notice[] {

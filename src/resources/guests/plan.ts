@@ -15,7 +15,7 @@ import { factsOf, isDrive } from "../../pve/formats/keys.ts";
 import { isZero } from "../../schema/meaning.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, isKnown, isUnknown, type KnownValues, UNKNOWN, type Value, valueAt } from "../../schema/values.ts";
-import { announcements } from "./announce.ts";
+import { announcements, passwordInDoubt } from "./announce.ts";
 import { changedOutputs, changesOf, touches } from "./changes.ts";
 import { reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
@@ -111,6 +111,7 @@ async function planUpdate(
       job?.api,
       { previous: previous.desired.password, wanted: intent.desired.password },
       data,
+      () => warn(op, [passwordInDoubt(guest, intent.desired.password?.path)]),
     ),
   };
   const input = { ...base, defaultStorage: UNKNOWN };

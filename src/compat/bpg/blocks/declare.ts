@@ -45,6 +45,13 @@ export function isFilled({ computed, output, sticky }: Leaf): boolean {
   return Boolean(computed || output || sticky === "shown");
 }
 
+const EMPTY: Readonly<Record<string, Value>> = { boolean: false, list: [], set: [], map: {} };
+
+/** What bpg shows for an omitted list, map or flag, so that `length()` and conditions work on it. */
+export function shownAs(field: Leaf, value: Value): Value {
+  return value === null && !isFilled(field) && !field.nullWhenAbsent ? (EMPTY[field.type.kind] ?? null) : value;
+}
+
 /** What the slots of a list can be worked out from. */
 export interface Surroundings {
   readonly root: Values;

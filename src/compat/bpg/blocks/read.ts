@@ -4,7 +4,7 @@ import { satisfied } from "../../../guest/wishes.ts";
 import { type Attributes, emptyValue } from "../../../schema/attributes.ts";
 import { codecOf } from "../../../schema/codecs.ts";
 import { equal, mapValues, type Value, type Values } from "../../../schema/values.ts";
-import { fieldsOf, isFilled, isSection, isUnset, itemsOf, type Leaf, type Section } from "./declare.ts";
+import { fieldsOf, isFilled, isSection, isUnset, itemsOf, type Leaf, type Section, shownAs } from "./declare.ts";
 import type { Stance } from "./translate.ts";
 
 export interface Reading extends Omit<Stance, "stated"> {
@@ -16,7 +16,9 @@ export interface Reading extends Omit<Stance, "stated"> {
 /** Brings a state up to date. What the server satisfies keeps its spelling. */
 export function readGuest(attributes: Attributes, prior: Values, reading: Reading): Values {
   return mapValues(readBlock(attributes, prior, reading, undefined), (value, name) =>
-    isUntold(attributes[name], prior[name] ?? null, reading) ? (prior[name] ?? null) : value,
+    attributes[name] && isUntold(attributes[name], prior[name] ?? null, reading)
+      ? shownAs(attributes[name], prior[name] ?? null)
+      : value,
   );
 }
 
@@ -40,8 +42,8 @@ function readBlock(attributes: Attributes, prior: Values, reading: Reading, slot
     if (isSection(attribute)) return readSection(attribute, before, reading, slot);
     const key = attribute.api || (attribute.option === undefined ? undefined : slot);
     const silent = attribute.sticky === "silent" && isUnset(before) && !reading.everything;
-    if (key === undefined || silent || attribute.when?.(prior) === false) return before;
-    return readLeaf(attribute, before, heldText(reading.guest, key, attribute.option));
+    if (key === undefined || silent || attribute.when?.(prior) === false) return shownAs(attribute, before);
+    return shownAs(attribute, readLeaf(attribute, before, heldText(reading.guest, key, attribute.option)));
   });
 }
 

@@ -25,6 +25,7 @@ import {
   type Pair,
   type Section,
   type Surroundings,
+  shownAs,
 } from "./declare.ts";
 
 /** How much of what the configuration omits is left to the guest. */
@@ -78,9 +79,9 @@ class Translator {
       const written = pair.item[name] ?? emptyValue(attribute);
       const before = pair.before && (pair.before[name] ?? null);
       const at = { ...place, path: [...place.path, name] };
-      return isSection(attribute)
-        ? this.#section(attribute, written, before, at)
-        : this.#leaf(attribute, written, before, at, pair.item);
+      if (isSection(attribute)) return this.#section(attribute, written, before, at);
+      const value = this.#leaf(attribute, written, before, at, pair.item);
+      return before === null ? value : shownAs(attribute, value);
     });
   }
 

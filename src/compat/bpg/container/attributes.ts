@@ -18,10 +18,10 @@ import {
   section,
   single,
 } from "../blocks/declare.ts";
+import { cardLayout } from "../cards.ts";
 import { offIsNone, unlessEmpty, usually } from "../codecs.ts";
 import {
   card,
-  cardLayout,
   clone,
   common,
   cpuShares,

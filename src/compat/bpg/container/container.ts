@@ -121,8 +121,10 @@ function finish(
 }
 
 /** bpg's state shows the name that the server gave, and a clone's inherited mount points, as if someone had written them. */
-function inherit({ hostname: _named, ...owned }: Ownership, prior: KnownValues): Ownership {
-  return Object.fromEntries(Object.entries(owned).filter(([key]) => isUnset(prior.clone) || keyPrefix(key) !== "mp"));
+function inherit({ hostname: _named, ...owned }: Ownership, prior: Values): Ownership {
+  const kept = Object.entries(owned).filter(([key]) => isUnset(prior.clone) || keyPrefix(key) !== "mp");
+  // bpg never reads a container's pool back, so its state has one only if the configuration did.
+  return { ...Object.fromEntries(kept), ...(!isUnset(prior.pool_id) && { pool: [] }) };
 }
 
 function creationInputs(planned: Values, prior: KnownValues): CreationInput[] {

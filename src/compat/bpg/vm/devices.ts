@@ -4,8 +4,9 @@ import { slotNames } from "../../../pve/formats/keys.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
 import type { Attribute, Attributes } from "../../../schema/attributes.ts";
 import { fixed, indexed, keysOf, leaf, named, packed, section, single } from "../blocks/declare.ts";
+import { cardLayout } from "../cards.ts";
 import { lowerCaseCodec, offIsNone, unlessEmpty, usually, zeroIsNone } from "../codecs.ts";
-import { card, cardLayout } from "../common.ts";
+import { card } from "../common.ts";
 
 const off = (description: string, option: string): Attribute => flag(description, { option, serverDefault: false });
 const rangesFault = matching(

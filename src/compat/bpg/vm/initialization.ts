@@ -5,9 +5,10 @@ import { type Wish, wishedText } from "../../../guest/wishes.ts";
 import { printProperties } from "../../../pve/formats/property-string.ts";
 import { sshKeysFault, volumeFault } from "../../../resources/guests/checks.ts";
 import { sshKeysCodec } from "../../../resources/guests/codecs.ts";
+import type { Forecast } from "../../../resources/guests/dialect.ts";
 import { word } from "../../../resources/guests/native/declare.ts";
 import type { Attribute } from "../../../schema/attributes.ts";
-import { isUnknown, textIfKnown, type Values, valueAt } from "../../../schema/values.ts";
+import { isKnown, isUnknown, textIfKnown, UNKNOWN, type Values, valueAt, withValue } from "../../../schema/values.ts";
 import { blockOf, fixed, indexed, inherited, isUnset, type Layout, leaf, single } from "../blocks/declare.ts";
 import { lowerCaseCodec, unlessEmpty } from "../codecs.ts";
 import { dns, ipConfig } from "../common.ts";
@@ -16,10 +17,10 @@ import { FORMATS, mediumSlotFault } from "./drives.ts";
 /** Stands among the keys for the cloud-init drive, whose slot is the reconciler's to find. */
 export const DRIVE = "cloudinit";
 
-/** What the server shows for a password, and so what bpg's states hold. */
+/** What the server shows for a password, and what the state holds in its place, as bpg's does. */
 const MASK = "**********";
 
-const PASSWORD = ["initialization", 0, "user_account", 0, "password"] as const;
+export const PASSWORD = ["initialization", 0, "user_account", 0, "password"] as const;
 
 function snippet(what: string): Attribute {
   return word(`A snippet that replaces the ${what} data.`, {
@@ -37,7 +38,9 @@ const layout: Layout = {
     const account = blockOf(item, "user_account");
     if (!("cipassword" in config))
       return account?.password ? { ...item, user_account: [{ ...account, password: "" }] } : item;
-    return before ? item : { ...item, user_account: [{ ...account, password: MASK }] };
+    // A password that was planned as unknown has just been set.
+    const masked = !before || account?.password === null;
+    return masked ? { ...item, user_account: [{ ...account, password: MASK }] } : item;
   },
 };
 
@@ -77,7 +80,7 @@ export const initialization = single(
       { implied: "created" },
       {
         username: inherited(word("Its name; the image's own by default.", { api: "ciuser" })),
-        password: text("Its password.", { default: "", sensitive: true }),
+        password: text("Its password. The state holds a mask in its place.", { default: "", sensitive: true }),
         keys: inherited(
           textList("Its public SSH keys.", { api: "sshkeys", codec: sshKeysCodec, check: sshKeysFault, sparse: true }),
         ),
@@ -103,7 +106,22 @@ export function cloudInitOf(
   const [slot, storage, format] = ["slot", "storage", "format"].map((option) => wishedText(wish, option));
   const cloudInit: CloudInit = { slot, storage, format, restart: true, path: ["initialization"] };
   const written = valueAt(values, ...PASSWORD);
-  if (isUnset(written) || written === MASK) return { cloudInit };
+  if (isUnset(written)) return { cloudInit };
+  if (written === MASK) return { cloudInit, password: { value: MASK, revision: MASK, path: PASSWORD, masked: true } };
   const value = isUnknown(written) ? written : (textIfKnown(written) ?? "").replace(/\r?\n$/, "");
   return { cloudInit, password: { value, revision: value, path: PASSWORD } };
+}
+
+/** The plan with the password as the state will hold it. One that an earlier Drover stored stays until the next update. */
+export function withMask(planned: Values, prior: Values | null): Values {
+  const [password, before] = [valueAt(planned, ...PASSWORD), valueAt(prior, ...PASSWORD)];
+  if (isUnset(password) || !isKnown(password)) return planned;
+  return withValue(planned, PASSWORD, isUnset(before) ? MASK : before);
+}
+
+/** One mask is like another, so a new password shows as unknown. The update leaves a mask there. */
+export function withPlannedPassword(planned: Values, { intent, difference, acts }: Forecast): Values {
+  const password = valueAt(planned, ...PASSWORD);
+  if (!intent.desired.password || isUnset(password) || isUnknown(password) || !acts) return planned;
+  return password !== MASK || difference.keys.includes("cipassword") ? withValue(planned, PASSWORD, UNKNOWN) : planned;
 }

@@ -2,7 +2,7 @@ import { flag, integer, textList } from "../../../guest/declare.ts";
 import type { WishDraft } from "../../../guest/fields.ts";
 import { cardsOf, reportsAddresses } from "../../../guest/guest.ts";
 import { amend, type Intent, type Wait } from "../../../guest/intent.ts";
-import type { Ownership, PrivateData } from "../../../guest/private-data.ts";
+import type { PrivateData } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
 import { hasOptions, type Setting, type Wishes, wishedText } from "../../../guest/wishes.ts";
 import { isDrive } from "../../../pve/formats/keys.ts";
@@ -28,8 +28,9 @@ import { creationInput, forget, isOpen } from "../plan.ts";
 import { invalid } from "../validate.ts";
 import { devices } from "./devices.ts";
 import { drives, isOnBus } from "./drives.ts";
-import { cloudInitOf, DRIVE, describeDrive, initialization } from "./initialization.ts";
+import { cloudInitOf, DRIVE, describeDrive, initialization, withMask, withPlannedPassword } from "./initialization.ts";
 import { system } from "./system.ts";
+import { inherit, warnOfKept } from "./takeover.ts";
 
 const perInterface = types.list(types.list(types.string));
 
@@ -121,7 +122,7 @@ function refine(intent: Intent, { planned, prior, stance, vague }: Translated): 
   const change = planned.node_name === prior?.node_name ? "timeout_reboot" : "timeout_migrate";
   const timeouts = stance.stated ? ["timeout_stop_vm"] : [change, "timeout_start_vm"];
   return amend(intent, {
-    desired: { keys, ...cloudInitOf(drive, planned, removed) },
+    desired: { keys, ...cloudInitOf(drive, stance.root, removed) },
     creation: { restart: planned.reboot === true },
     policy: {
       restart: plannedFrom([planned.reboot_after_update], () =>
@@ -165,15 +166,6 @@ function outputs(values: Values, { guest, nics }: Observation): Values {
   };
 }
 
-/** bpg's state lists a clone's inherited cards too, so they count as declared only where the configuration has some. */
-function inherit(owned: Ownership, prior: KnownValues, config: Values): Ownership {
-  if (!isUnset(prior.clone) && isUnset(config.network_device)) return owned;
-  const cards = itemsOf(prior.network_device).flatMap((card, index) =>
-    card.enabled === false ? [] : [[`net${index}`, []]],
-  );
-  return { ...owned, ...Object.fromEntries(cards) };
-}
-
 function creationInputs(planned: Values, prior: KnownValues, { seen }: PrivateData): CreationInput[] {
   return itemsOf(planned.disk).flatMap((disk, index) => {
     const before = itemsOf(prior.disk).find((old) => old.interface === disk.interface);
@@ -198,6 +190,7 @@ function forecast(plan: Values, config: Values, coming: Forecast): Values {
     ["path_in_datastore", "file_format"],
     (disk) => unsure(disk) || moves(textIfKnown(disk, "interface")),
   );
+  planned = withPlannedPassword(planned, coming);
   planned = forget(planned, config, "efi_disk", ["file_format"], (disk) => unsure(disk) || moves("efidisk0"));
   planned = forget(
     planned,
@@ -260,9 +253,9 @@ export const bpgVm = bpgDialect({
   finish: outputs,
   prepare: (change) => {
     change.planned = {
-      ...change.planned,
+      ...withMask(change.planned, change.prior),
       mac_addresses: change.prior ? (change.prior.mac_addresses ?? null) : UNKNOWN,
     };
   },
-  ...{ attributes, wantsAddresses, validate, refine, inherit, creationInputs, forecast },
+  ...{ attributes, wantsAddresses, validate, refine, inherit, creationInputs, forecast, warnOfKept },
 });
