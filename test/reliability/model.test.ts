@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { it } from "vitest";
-import { life, play } from "./model.ts";
+import { life, play } from "./model/life.ts";
 
 const seed = Number(process.env.DROVER_MODEL_SEED ?? 1);
 const numRuns = Number(process.env.DROVER_MODEL_RUNS ?? 20);

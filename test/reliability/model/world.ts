@@ -1,0 +1,159 @@
+// One guest's resource and its cluster, and the runs that bring the one to the other.
+import fc from "fast-check";
+import { provider } from "../../../src/provider/provider.ts";
+import { isValues, UNKNOWN, valueAt, withValue } from "../../../src/schema/values.ts";
+import type { Simulator } from "../../../src/simulator/index.ts";
+import { expectOnlyAnnounced } from "../../support/announced.ts";
+import { onServer } from "../../support/guests.ts";
+import { Driver, Failure, type Instance } from "../../support/life-cycle.ts";
+import { CONTAINERS, VMS } from "../dialects.ts";
+
+export const maybe = <T>(...values: T[]) => fc.constantFrom<T | null>(null, ...values);
+
+const NATIVE = [
+  { type: "proxmox_vm", source: "blank" },
+  { type: "proxmox_vm", source: "clone" },
+  { type: "proxmox_container", source: "container" },
+];
+const PEERS = [
+  ...VMS.slice(1).map(({ type }) => ({ type, source: "blank" })),
+  ...CONTAINERS.slice(1).map(({ type }) => ({ type, source: "container" })),
+];
+
+/** The native forms have the most to play, so they are drawn twice as often. */
+export const FORMS = [...NATIVE, ...NATIVE, ...PEERS];
+
+const TROUBLES = [
+  ...(["595", "596", "599", "lost-reply", "truncated", "error", "task-error", "no-worker"] as const),
+  "cancel",
+] as const;
+
+/** What can be unknown at plan, as dotted paths. Those that a configuration lacks are passed over. */
+const INPUTS = [
+  ...["node", "pool", "power", "tags", "cpu", "cpu.cores", "on_disk_removal", "restart", "extra_config"],
+  ...["disks", "disks.scsi1", "disks.sata2.size", "disks.scsi1.storage", "mounts", "mounts.mp0", "mounts.mp1.storage"],
+  ...["networks", "networks.net1", "networks.net2.ipv4", "cloud_init", "cloud_init.user_data"],
+];
+
+/** What goes wrong in the first run of a step. */
+export const run = fc.record({
+  trouble: fc.constantFrom(...TROUBLES),
+  /** Whether only writes are counted on the way to the request that is struck. */
+  onWrite: fc.boolean(),
+  at: fc.nat(40),
+  unknown: fc.subarray(INPUTS, { maxLength: 2 }),
+});
+
+function withUnknown(config, names: readonly string[]) {
+  const paths = names.map((name) => name.split("."));
+  const has = (values, path: string[]) => {
+    const holder = valueAt(values, ...path.slice(0, -1));
+    return isValues(holder) && path.at(-1) in holder;
+  };
+  return paths.reduce((values, path) => (has(values, path) ? withValue(values, path, UNKNOWN) : values), config);
+}
+
+/** A missing worker can leave a container with a lock that no API call breaks. The life ends with the error that says so. */
+export class StaleLock extends Error {}
+
+export class World {
+  readonly guest: Instance;
+  /** Guests that are not the resource's. What `got no worker upid` leaves is one, since a token may not break its lock. */
+  readonly others = new Set<number>();
+  /** The troubles of the runs so far. */
+  readonly troubles = new Set<string>();
+  /** Called whenever the guest is rightly lost with its disks: it is deleted by hand, tainted or replaced. */
+  readonly onLoss: (() => void)[] = [];
+  /** Happens once, between the plan of the step's first update and its apply. */
+  afterPlan: (() => Promise<unknown>) | undefined;
+  /** The configuration of the step at hand; null for the destroy. */
+  config;
+
+  constructor(
+    readonly sim: Simulator,
+    readonly form: (typeof FORMS)[number],
+    readonly named: boolean,
+  ) {
+    const env = { PROXMOX_VE_ENDPOINT: sim.endpoint, PROXMOX_VE_API_TOKEN: sim.token, PROXMOX_VE_INSECURE: "true" };
+    this.guest = new Driver(provider, {}, env).resource(form.type);
+  }
+
+  get isVm() {
+    return this.form.source !== "container";
+  }
+
+  get isNative() {
+    return NATIVE.some(({ type }) => type === this.form.type);
+  }
+
+  /** Undefined while the state has no guest. Every dialect's ID ends in the VMID. */
+  get vmId() {
+    return this.guest.state ? Number(/\d+$/.exec(this.guest.state.id)?.[0]) : undefined;
+  }
+
+  get server() {
+    return onServer(this.sim, this.vmId);
+  }
+
+  lose() {
+    for (const listener of this.onLoss) listener();
+  }
+
+  /** Applies a saved plan, and holds an update to what that plan said. */
+  async apply(config: object | null, atPlan?: object) {
+    const { sim, afterPlan } = this;
+    this.afterPlan = undefined;
+    let check = () => {};
+    const between = async ({ action, text }) => {
+      if (action === "replace") this.lose();
+      if (action !== "update") return;
+      await afterPlan?.();
+      const [before, from] = [await this.server.config(), sim.requests.length];
+      check = () => expectOnlyAnnounced(sim.requests.slice(from), before, text);
+    };
+    return this.guest.apply(config, { atPlan, between }).finally(() => check());
+  }
+
+  async #troubledRun(config: object | null, { trouble, onWrite, at, unknown }) {
+    const { sim, guest } = this;
+    let countdown = onWrite ? at % 6 : at;
+    const log = sim.requests;
+    // A request is logged before its faults are looked up, so one that is armed here strikes this very request.
+    log.push = (request) => {
+      if ((!onWrite || request.method !== "GET") && countdown-- === 0) {
+        if (trouble === "cancel") guest.interrupt();
+        else sim.faults.add({ kind: trouble, method: request.method, path: request.path, message: "injected" });
+      }
+      return Array.prototype.push.call(log, request);
+    };
+    const atPlan = config && this.isNative ? withUnknown(config, unknown) : undefined;
+    const report = await this.apply(config, atPlan).catch(reportOf);
+    delete log.push;
+    sim.faults.clear();
+    this.troubles.add(trouble);
+    if (trouble === "no-worker" && /run `pct unlock \d+`/.test(report.text)) throw new StaleLock();
+    return report;
+  }
+
+  /** One run with one trouble, then at most two without. */
+  async converge(config: object | null, drawn) {
+    this.config = config;
+    const reports = [await this.#troubledRun(config, drawn)];
+    for (let again = 0; ; again++) {
+      await this.sim.settle();
+      if (again === 2) break;
+      const plan = await this.apply(config).catch((error) => (again === 0 ? reportOf(error) : Promise.reject(error)));
+      reports.push(plan);
+      if (plan.action === "none") break;
+    }
+    if (reports.at(-1).action !== "none") await this.guest.expectEmptyPlan(config);
+    const said = reports.map(({ text }) => text).join();
+    for (const [, vmid] of said.matchAll(/An empty, locked \w+ (\d+) was left behind/g)) this.others.add(Number(vmid));
+  }
+}
+
+/** The report of a run that failed, unless by a bug of the provider's. */
+export function reportOf(error: unknown) {
+  if (!(error instanceof Failure) || error.message.includes("Internal error in Drover")) throw error;
+  return error.report;
+}
