@@ -1,15 +1,30 @@
 // The reference, in the layout that the Terraform and OpenTofu registries read.
 
 import { droverPackage } from "../../src/compat/pulumi/packages.ts";
+import { catalog } from "../../src/provider/catalog.ts";
 import { provider } from "../../src/provider/provider.ts";
+import type { Member } from "../../src/schema/pulumi.ts";
+import { KINDS, type Kind, NOUNS } from "../../src/schema/resource.ts";
 import { describeAttributes } from "./attributes.ts";
-import { type Entry, entries, type Kind, readText } from "./catalog.ts";
+import { type Entry, entries, folderOf, readText } from "./catalog.ts";
 import { code, fenced, prose, table, tableRow } from "./markdown.ts";
 
-const TITLES: Readonly<Record<Kind, string>> = { resources: "Resource", "data-sources": "Data Source" };
-const pulumi = droverPackage(provider);
+const titleOf = (kind: Kind): string => NOUNS[kind].replace(/\b\w/g, (letter) => letter.toUpperCase());
+const pulumi = droverPackage(catalog);
+const PULUMI_MEMBERS: Partial<Record<Kind, readonly Member[]>> = {
+  resources: pulumi.resources,
+  dataSources: pulumi.functions,
+};
 
-const fileOf = (kind: Kind, name: string): string => `${kind}/${name.replace("proxmox_", "")}.md`;
+/** The engines that know a kind, where not all do. */
+const ENGINES: Partial<Record<Kind, string>> = {
+  actions: "Actions need Terraform 1.14 or later. OpenTofu and Pulumi have none, so use the `drover` command there.",
+  listResources:
+    "List resources need Terraform 1.14 or later. With OpenTofu or Pulumi, use [`drover adopt`](../adopt.md).",
+  ephemeralResources: "Ephemeral resources need Terraform 1.10 or OpenTofu 1.11, or later.",
+};
+
+const fileOf = (kind: Kind, name: string): string => `${folderOf(kind)}/${name.replace("proxmox_", "")}.md`;
 
 function page(frontMatter: Readonly<Record<string, string>>, paragraphs: readonly (string | undefined)[]): string {
   const head = Object.entries(frontMatter).map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
@@ -19,16 +34,15 @@ function page(frontMatter: Readonly<Record<string, string>>, paragraphs: readonl
 
 function typePage({ kind, section, type }: Entry, name: string, paragraphs: readonly (string | undefined)[]): string {
   const frontMatter = {
-    page_title: `${name} ${TITLES[kind]} - Drover`,
+    page_title: `${name} ${titleOf(kind)} - Drover`,
     subcategory: section,
     description: type.description.split("\n\n")[0] ?? "",
   };
-  return page(frontMatter, [`# ${name} (${TITLES[kind]})`, ...paragraphs]);
+  return page(frontMatter, [`# ${name} (${titleOf(kind)})`, ...paragraphs]);
 }
 
 function otherNames({ kind, name, twin }: Entry): string {
-  const members = kind === "resources" ? pulumi.resources : pulumi.functions;
-  const token = members.find((member) => member.type === name)?.token;
+  const token = PULUMI_MEMBERS[kind]?.find((member) => member.type === name)?.token;
   const names = [twin && `It is also called ${code(twin)}.`, token && `In Pulumi it is ${code(token)}.`];
   return names.filter(Boolean).join(" ");
 }
@@ -49,6 +63,7 @@ function fullPage(entry: Entry): string {
     type.deprecated && `**Deprecated.** ${prose(type.deprecated)}`,
     prose(type.description),
     otherNames(entry),
+    ENGINES[entry.kind],
     ...(example ? ["## Example", fenced("terraform", example)] : []),
     ...describeAttributes(type.attributes),
     ...importPart(entry),
@@ -61,15 +76,23 @@ function pointerPage(entry: Entry, twin: string): string {
   return typePage(entry, twin, [`This is another name for ${link}.${moving}`]);
 }
 
-function indexPage(all: readonly Entry[]): string {
+/** A table of the types of some kinds, with a row for each section that has any. */
+function typeTable(all: readonly Entry[], kinds: readonly Kind[]): string {
+  const listed = all.filter(({ kind }) => kinds.includes(kind));
   const links = (section: string, kind: Kind): string =>
-    all
+    listed
       .filter((entry) => entry.section === section && entry.kind === kind)
       .map(({ name }) => `[${name.replace("proxmox_", "")}](${fileOf(kind, name)})`)
       .join(", ");
-  const rows = [...new Set(all.map(({ section }) => section))].map((section) =>
-    tableRow([section, links(section, "resources"), links(section, "data-sources")]),
+  const rows = [...new Set(listed.map(({ section }) => section))].map((section) =>
+    tableRow([section, ...kinds.map((kind) => links(section, kind))]),
   );
+  return table(["Topic", ...kinds.map((kind) => `${titleOf(kind)}s`)], rows);
+}
+
+function indexPage(all: readonly Entry[]): string {
+  const everywhere = KINDS.filter((kind) => !ENGINES[kind]);
+  const newer = KINDS.filter((kind) => ENGINES[kind]);
   return page({ page_title: "Drover Provider", description: provider.description }, [
     "# Drover Provider",
     `${provider.description} [Install it](install.md), then make [your first VM](guides/first-vm.md).\n` +
@@ -77,8 +100,11 @@ function indexPage(all: readonly Entry[]): string {
     "## Example",
     fenced("terraform", readText("examples/provider/provider.tf")),
     "## Types",
-    "Each name starts with `proxmox_`.",
-    table(["Topic", "Resources", "Data sources"], rows),
+    "Each name starts with `proxmox_`. Drover's own types come first. Where bpg has a type under both `proxmox_` and\n" +
+      "`proxmox_virtual_environment_`, both names work, and only the short one is listed.",
+    typeTable(all, everywhere),
+    "The kinds below need a recent engine. Each page says which.",
+    typeTable(all, newer),
     ...describeAttributes(provider.attributes),
   ]);
 }

@@ -2,6 +2,7 @@ import { type Release, releaseAt } from "../compat/releases/version.ts";
 import { encodeSchemas, type Schemas } from "../engines/terraform/schema.ts";
 import { serveTerraform } from "../engines/terraform/serve.ts";
 import { provider } from "../provider/provider.ts";
+import { byKind } from "../schema/resource.ts";
 import { builtSchemas } from "./built.ts";
 
 /** Serves Terraform or OpenTofu. The script that `drover install` writes passes on the path that the engine started. */
@@ -19,6 +20,7 @@ async function standIn(release: Release): Promise<void> {
     const built = builtSchemas();
     const patch = await encodeSchemas({
       ...viewed,
+      ...byKind(() => ({})),
       attributes: changed(viewed.attributes, provider.attributes),
       resources: changed(viewed.resources, provider.resources),
       dataSources: changed(viewed.dataSources, provider.dataSources),

@@ -25,7 +25,7 @@ export const TOOLS: Readonly<Record<ToolName, Tool>> = {
   },
   terraform: {
     title: "Terraform",
-    version: "1.11.4",
+    version: "1.15.5",
     conda: "terraform",
     release: (version) => `https://releases.hashicorp.com/terraform/${version}`,
   },
@@ -50,10 +50,18 @@ export function findTool(name: ToolName, env: Env = process.env): string | undef
 
 /** The program on PATH or in the cache; else it is put in the cache, from conda-forge or from its maker's release. */
 export async function obtainTool(name: ToolName, say: (line: string) => void, env: Env = process.env): Promise<string> {
-  const found = findTool(name, env);
-  if (found) return found;
+  return onPath(name, env) ?? obtainPinnedTool(name, say, env);
+}
+
+/** The version that {@link TOOLS} names, whatever is on PATH. */
+export async function obtainPinnedTool(
+  name: ToolName,
+  say: (line: string) => void,
+  env: Env = process.env,
+): Promise<string> {
   const { title, version, conda } = TOOLS[name];
   const target = cachedPath(name, env);
+  if (isProgram(target)) return target;
   const micromamba = onPath("micromamba", env);
   const routes: [string, (draft: string) => Promise<void>][] = [
     ["its maker's release", (draft) => fromRelease(name, draft, env)],

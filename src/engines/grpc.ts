@@ -8,7 +8,7 @@ import {
 } from "node:http2";
 import {
   create,
-  type DescMethodUnary,
+  type DescMethod,
   type DescService,
   fromBinary,
   type MessageInitShape,
@@ -35,31 +35,47 @@ export class GrpcError extends Error {
 
 type Awaitable<T> = T | Promise<T>;
 
-/** Handlers by path (`/package.Service/Method`), from the request's bytes to the response's. */
-export type Routes = Readonly<Record<string, (request: Uint8Array) => Awaitable<Uint8Array>>>;
+/** From a request's bytes to the response's, or to a stream of them. `signal` gives one for the caller hanging up. */
+type Route = (request: Uint8Array, signal: () => AbortSignal) => Promise<Uint8Array> | AsyncIterable<Uint8Array>;
+
+/** By path, as `/package.Service/Method`. */
+export type Routes = Readonly<Record<string, Route>>;
 
 /** A handler answers with a message, or with one that is already encoded. */
-export type Handler<M extends DescMethodUnary> = (
+export type Handler<M extends DescMethod> = (
   request: MessageShape<M["input"]>,
 ) => Awaitable<MessageInitShape<M["output"]> | Uint8Array>;
 
+export type StreamHandler<M extends DescMethod> = (
+  request: MessageShape<M["input"]>,
+  signal: AbortSignal,
+) => AsyncIterable<MessageInitShape<M["output"]>>;
+
 export type Handlers<S extends DescService> = {
-  readonly [K in keyof S["method"]]?: S["method"][K] extends DescMethodUnary ? Handler<S["method"][K]> : never;
+  readonly [K in keyof S["method"]]?: S["method"][K]["methodKind"] extends "unary"
+    ? Handler<S["method"][K]>
+    : StreamHandler<S["method"][K]>;
 };
+
+function routeOf({ methodKind, input, output }: DescMethod, handler: unknown): Route {
+  if (methodKind === "unary") {
+    return async (request) => {
+      const response = await (handler as Handler<DescMethod>)(fromBinary(input, request));
+      return response instanceof Uint8Array ? response : toBinary(output, create(output, response));
+    };
+  }
+  return async function* (request, signal) {
+    const responses = (handler as StreamHandler<DescMethod>)(fromBinary(input, request), signal());
+    for await (const response of responses) yield toBinary(output, create(output, response));
+  };
+}
 
 /** The routes of a generated service. Methods without a handler answer `unimplemented`. */
 export function routesOf<S extends DescService>(service: S, handlers: Handlers<S>): Routes {
   const byName: Readonly<Record<string, unknown>> = handlers;
+  const served = service.methods.filter(({ localName }) => byName[localName]);
   return Object.fromEntries(
-    service.methods.flatMap(({ name, localName, input, output }) => {
-      const handler = byName[localName] as Handler<DescMethodUnary> | undefined;
-      if (!handler) return [];
-      const route = async (request: Uint8Array): Promise<Uint8Array> => {
-        const response = await handler(fromBinary(input, request));
-        return response instanceof Uint8Array ? response : toBinary(output, create(output, response));
-      };
-      return [[`/${service.typeName}/${name}`, route]];
-    }),
+    served.map((method) => [`/${service.typeName}/${method.name}`, routeOf(method, byName[method.localName])]),
   );
 }
 
@@ -81,7 +97,7 @@ export function unframe(body: Buffer): Uint8Array {
   return body.subarray(PREFIX);
 }
 
-/** A server of unary calls, in cleartext unless `tls` is given. The caller makes it listen. */
+/** A server of calls that take one message, in cleartext unless `tls` is given. The caller makes it listen. */
 export function createGrpcServer(routes: Routes, tls?: SecureServerOptions): Http2Server {
   // In megabytes. The default of 10 would refuse calls while a large schema or state is in flight.
   const options = { maxSessionMemory: 1024 };
@@ -96,7 +112,9 @@ export function createGrpcServer(routes: Routes, tls?: SecureServerOptions): Htt
     stream.on("data", (chunk: Buffer) => chunks.push(chunk));
     stream.on("end", async () => {
       try {
-        succeed(stream, await route(unframe(Buffer.concat(chunks))));
+        const answer = route(unframe(Buffer.concat(chunks)), () => hangUpSignal(stream));
+        if (answer instanceof Promise) succeed(stream, await answer);
+        else await sendAll(stream, answer);
       } catch (error) {
         fail(stream, error);
       }
@@ -107,15 +125,40 @@ export function createGrpcServer(routes: Routes, tls?: SecureServerOptions): Htt
 
 const HEADERS = { ":status": 200, "content-type": "application/grpc" };
 
+const OK = { "grpc-status": String(Status.ok) };
+
+const isGone = (stream: ServerHttp2Stream): boolean => stream.destroyed || stream.closed;
+
+function hangUpSignal(stream: ServerHttp2Stream): AbortSignal {
+  const hungUp = new AbortController();
+  stream.once("close", () => hungUp.abort(new GrpcError(Status.cancelled, "The engine gave up on the call.")));
+  return hungUp.signal;
+}
+
 function succeed(stream: ServerHttp2Stream, message: Uint8Array): void {
-  if (stream.destroyed || stream.closed) return;
+  if (isGone(stream)) return;
   stream.respond(HEADERS, { waitForTrailers: true });
-  stream.once("wantTrailers", () => stream.sendTrailers({ "grpc-status": String(Status.ok) }));
-  stream.end(frame(message));
+  finish(stream, OK, frame(message));
+}
+
+async function sendAll(stream: ServerHttp2Stream, messages: AsyncIterable<Uint8Array>): Promise<void> {
+  if (isGone(stream)) return;
+  stream.respond(HEADERS, { waitForTrailers: true });
+  for await (const message of messages) {
+    if (isGone(stream)) return;
+    stream.write(frame(message));
+  }
+  finish(stream, OK);
+}
+
+function finish(stream: ServerHttp2Stream, status: OutgoingHttpHeaders, last?: Buffer): void {
+  if (isGone(stream)) return;
+  stream.once("wantTrailers", () => stream.sendTrailers(status));
+  stream.end(last);
 }
 
 function fail(stream: ServerHttp2Stream, error: unknown): void {
-  if (stream.destroyed || stream.closed || stream.headersSent) return;
+  if (isGone(stream)) return;
   const message = error instanceof Error ? error.message : String(error);
   const status: OutgoingHttpHeaders = {
     "grpc-status": String(error instanceof GrpcError ? error.code : Status.unknown),
@@ -124,5 +167,6 @@ function fail(stream: ServerHttp2Stream, error: unknown): void {
   if (error instanceof GrpcError && error.details) {
     status["grpc-status-details-bin"] = Buffer.from(error.details).toString("base64");
   }
-  stream.respond({ ...HEADERS, ...status }, { endStream: true });
+  if (stream.headersSent) finish(stream, status);
+  else stream.respond({ ...HEADERS, ...status }, { endStream: true });
 }

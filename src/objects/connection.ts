@@ -1,7 +1,7 @@
 import type { Api, Client } from "../pve/api.ts";
 import type { Shell } from "../pve/ssh/shell.ts";
 import type { Attributes, StateOf } from "../schema/attributes.ts";
-import type { Catalog, DataSourceType, Operation, ResourceType } from "../schema/resource.ts";
+import type { ActionType, DataSourceType, ListType, Operation, ResourceType } from "../schema/resource.ts";
 import type { KnownValues } from "../schema/values.ts";
 
 /** What the configured provider hands to every resource. */
@@ -21,12 +21,8 @@ export interface Connection {
 
 export type Resource<S = KnownValues> = ResourceType<Connection, S>;
 export type DataSource<S = KnownValues> = DataSourceType<Connection, S>;
-
-/** What one folder of types adds to the provider. */
-export interface Family {
-  readonly resources?: Catalog<Resource>;
-  readonly dataSources?: Catalog<DataSource>;
-}
+export type Action<S = KnownValues> = ActionType<Connection, S>;
+export type List<S = KnownValues> = ListType<Connection, S>;
 
 export function apiOf(op: Operation<Connection>): Api {
   return op.provider.client.api(op);
@@ -45,4 +41,14 @@ export function defineDataSource<A extends Attributes>(
   type: { readonly attributes: A } & DataSource<StateOf<A>>,
 ): DataSource {
   return type as DataSource<object> as DataSource;
+}
+
+/** Declares an action whose callbacks see values of the types that its attributes declare. */
+export function defineAction<A extends Attributes>(type: { readonly attributes: A } & Action<StateOf<A>>): Action {
+  return type as Action<object> as Action;
+}
+
+/** Declares a list resource whose callbacks see values of the types that its attributes declare. */
+export function defineList<A extends Attributes>(type: { readonly attributes: A } & List<StateOf<A>>): List {
+  return type as List<object> as List;
 }

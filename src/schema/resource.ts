@@ -62,22 +62,14 @@ export interface MovedState {
  * A resource, for every engine. `S` is the type of its known values (`StateOf<typeof attributes>`).
  * Create and update need return only computed values: the result is the plan, with its unknowns taken from them.
  */
-export interface ResourceType<P, S = KnownValues> {
-  /** One sentence, then any further paragraphs. */
-  readonly description: string;
-  readonly attributes: Attributes;
+export interface ResourceType<P, S = KnownValues> extends DeclaredType {
   /** The version of its stored shape; 0 if omitted. */
   readonly version?: number;
-  /** Keeps the peers' SDK rules: defaults without `computed`, and null the same as `""`, `0`, `false` and `[]`. */
-  readonly legacy?: boolean;
-  readonly deprecated?: string;
   /** The attributes that identify it, for import by identity. Their values joined by `/` make an import ID. */
   readonly identity?: readonly string[];
   /** An example of an import ID, for the docs and for errors. */
   readonly importExample?: string;
 
-  /** Rules that span attributes. There is no server yet, and any value may be unknown. */
-  validate?(config: Values, report: Reporter): void;
   /** Refines the plan, warns and refuses. The provider is undefined while its own arguments are unknown. */
   plan?(change: Change, op: Operation<P | undefined>): Promise<void> | void;
   /**
@@ -107,18 +99,74 @@ export interface ResourceType<P, S = KnownValues> {
   coexists?(config: Values): boolean;
 }
 
-export interface DataSourceType<P, S = KnownValues> {
+/** What every kind of type declares. */
+export interface DeclaredType {
+  /** One sentence, then any further paragraphs. */
   readonly description: string;
   readonly attributes: Attributes;
+  /** Keeps the peers' SDK rules: defaults without `computed`, and null the same as `""`, `0`, `false` and `[]`. */
   readonly legacy?: boolean;
   readonly deprecated?: string;
+  /** Rules that span attributes. There is no server yet, and any value may be unknown. */
   validate?(config: Values, report: Reporter): void;
+}
+
+/** A data source, or an ephemeral resource, whose result the engine never stores. */
+export interface DataSourceType<P, S = KnownValues> extends DeclaredType {
   /** Returns the computed values. Defaults are already filled in. */
   read(config: S, op: Operation<P>): Promise<Returned<S>>;
 }
 
+/** Work that leaves no state. Terraform starts it on request, or at an event in a resource's life. */
+export interface ActionType<P, S = KnownValues> extends DeclaredType {
+  /** Warns and refuses. The provider is undefined while its own arguments are unknown. */
+  plan?(config: Values, op: Operation<P | undefined>): Promise<void> | void;
+  /** Defaults are already filled in. The user sees each `op.progress` as it comes. */
+  invoke(config: S, op: Operation<P>): Promise<void>;
+}
+
+/** An object that a list found. */
+export interface Listed {
+  readonly displayName: string;
+  /** The identity's attributes, and with `whole` all that a configuration of the object would say. */
+  readonly state: KnownValues;
+}
+
+/** Finds objects to import into the resource of the same name, which needs an identity. Its attributes are filters. */
+export interface ListType<P, S = KnownValues> extends DeclaredType {
+  list(config: S, op: Operation<P>, wanted: { readonly whole: boolean; readonly limit: number }): AsyncIterable<Listed>;
+}
+
+export interface Kinds<P> {
+  resources: ResourceType<P>;
+  dataSources: DataSourceType<P>;
+  actions: ActionType<P>;
+  listResources: ListType<P>;
+  ephemeralResources: DataSourceType<P>;
+}
+
+export type Kind = keyof Kinds<unknown>;
+
+/** What one type of each kind is called. */
+export const NOUNS: Readonly<Record<Kind, string>> = {
+  resources: "resource",
+  dataSources: "data source",
+  actions: "action",
+  listResources: "list resource",
+  ephemeralResources: "ephemeral resource",
+};
+
+export const KINDS = Object.keys(NOUNS) as readonly Kind[];
+
+/** One value for each kind. */
+export function byKind<T>(make: (kind: Kind) => T): Record<Kind, T> {
+  return Object.fromEntries(KINDS.map((kind) => [kind, make(kind)])) as Record<Kind, T>;
+}
+
 /** Types by their Terraform name. Each is loaded on first use, so that a run pays only for what it needs. */
 export type Catalog<T> = Readonly<Record<string, () => Promise<T>>>;
+
+export type Catalogs<P> = { readonly [K in Kind]: Catalog<Kinds<P>[K]> };
 
 /** The process around the provider. */
 export interface Host {
@@ -127,15 +175,10 @@ export interface Host {
   log(level: "debug" | "info" | "warn", text: string): void;
 }
 
-export interface ProviderType<P> {
-  readonly description: string;
+export interface ProviderType<P> extends DeclaredType, Catalogs<P> {
   readonly version: string;
-  readonly attributes: Attributes;
-  readonly resources: Catalog<ResourceType<P>>;
-  readonly dataSources: Catalog<DataSourceType<P>>;
   /** The arguments that Terraform is to ask the user for, which it does for those that a schema calls required. */
   prompts?(env: Host["env"]): readonly string[];
-  validate?(config: Values, report: Reporter): void;
   /** Called with wholly known arguments. It sends nothing: the first request logs in. */
   configure(config: KnownValues, host: Host, report: Reporter): Promise<P> | P;
 }

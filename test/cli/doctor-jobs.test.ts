@@ -2,7 +2,8 @@
 import { describe, expect, it } from "vitest";
 import { readText } from "../../scripts/docs/catalog.ts";
 import { JOBS, metOn, needsOf, type Permissions, tokenCommands } from "../../src/cli/doctor/privileges.ts";
-import { sections } from "../../src/provider/provider.ts";
+import { namesOf } from "../../src/objects/family.ts";
+import { sections } from "../../src/provider/catalog.ts";
 import type { Values } from "../../src/schema/values.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { connectTo } from "../support/client.ts";
@@ -59,7 +60,8 @@ it("has a job for each family of the reference", () => {
   const tried = Object.values(SAMPLES).flatMap((samples) => samples.map(([type]) => type));
   const lacking = Object.entries(sections).filter(
     ([title, families]) =>
-      !/'s form/.test(title) && !families.some(({ resources = {} }) => tried.some((type) => type in resources)),
+      !/'s form/.test(title) &&
+      !families.some(({ resources = [] }) => resources.flatMap(namesOf).some((type) => tried.includes(type))),
   );
 
   expect(lacking.map(([title]) => title)).toEqual([]);

@@ -1,17 +1,26 @@
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { entries, KINDS, readText } from "../../scripts/docs/catalog.ts";
+import { entries, folderOf, readText } from "../../scripts/docs/catalog.ts";
 import { selfSigned } from "../../src/engines/terraform/certificate.ts";
+import { KINDS } from "../../src/schema/resource.ts";
 import { tofu } from "../support/engine.ts";
 import { allGuests } from "../support/guests.ts";
 import { ROOT, succeed, tool, writeFiles } from "../support/programs.ts";
 import { auditorToken } from "../support/pveum.ts";
 import { website } from "../support/servers.ts";
 
-const all = await entries();
+const everyKind = await entries();
+// The other kinds need a newer engine, and their own tests run their examples.
+const all = everyKind.filter(({ kind }) => kind === "resources" || kind === "dataSources");
 const forVersion8 = ({ example = "" }) => example.startsWith("# Proxmox VE 8 only");
-const keyword = { resources: "resource", "data-sources": "data" };
+const keyword = {
+  resources: "resource",
+  dataSources: "data",
+  actions: "action",
+  listResources: "list",
+  ephemeralResources: "ephemeral",
+};
 
 /**
  * One configuration from many examples. Those that build on another repeat its block word for word, and share it here;
@@ -48,14 +57,15 @@ async function expectAuditorToPlan(work: Awaited<ReturnType<typeof tofu.workspac
 }
 
 it("has an example of every type, and of nothing else", () => {
-  const lacking = all.filter(({ kind, name, example }) => !example?.includes(`${keyword[kind]} "${name}" `));
+  const lacking = everyKind.filter(({ kind, name, example }) => !example?.includes(`${keyword[kind]} "${name}" `));
   expect(lacking.map(({ examplePath }) => examplePath)).toEqual([]);
-  const files = KINDS.flatMap((kind) =>
-    readdirSync(join(ROOT, "examples", kind), { recursive: true, encoding: "utf8" })
+  const folders = KINDS.map((kind) => `examples/${folderOf(kind)}`).filter((folder) => existsSync(join(ROOT, folder)));
+  const files = folders.flatMap((folder) =>
+    readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" })
       .filter((path) => path.includes("."))
-      .map((path) => `examples/${kind}/${path}`),
+      .map((path) => `${folder}/${path}`),
   );
-  expect(files.sort()).toEqual(all.map(({ examplePath }) => examplePath).sort());
+  expect(files.sort()).toEqual(everyKind.map(({ examplePath }) => examplePath).sort());
 });
 
 it("has formatted examples, each of which is valid alone", async () => {

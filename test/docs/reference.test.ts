@@ -1,29 +1,30 @@
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { describeAttributes } from "../../scripts/docs/attributes.ts";
-import { KINDS, ROOT, readText } from "../../scripts/docs/catalog.ts";
+import { folderOf, ROOT, readText } from "../../scripts/docs/catalog.ts";
 import { referencePages } from "../../scripts/docs/pages.ts";
 import { provider } from "../../src/provider/provider.ts";
 import { type Attributes, blocks, flag, integer, text } from "../../src/schema/attributes.ts";
+import { KINDS } from "../../src/schema/resource.ts";
 
 const pages = await referencePages();
 const described = (attributes: Attributes) => describeAttributes(attributes).join("\n");
 
 describe("the reference pages", () => {
   it("are fresh", () => {
-    const found = KINDS.flatMap((kind) => readdirSync(join(ROOT, "docs", kind)).map((file) => `docs/${kind}/${file}`));
+    const folders = KINDS.map((kind) => `docs/${folderOf(kind)}`).filter((folder) => existsSync(join(ROOT, folder)));
+    const found = folders.flatMap((folder) => readdirSync(join(ROOT, folder)).map((file) => `${folder}/${file}`));
     const held = new Map(["docs/index.md", ...found].map((path) => [path, readText(path)]));
     const stale = [...new Set([...pages.keys(), ...held.keys()])].filter((path) => pages.get(path) !== held.get(path));
     expect(stale, "Run `npm run docs`.").toEqual([]);
   });
 
   it("cover every type, with the front matter that a registry reads", () => {
-    const catalogs = { resources: provider.resources, "data-sources": provider.dataSources };
     for (const kind of KINDS) {
-      for (const name of Object.keys(catalogs[kind])) {
-        const page = pages.get(`docs/${kind}/${name.replace("proxmox_", "")}.md`);
+      for (const name of Object.keys(provider[kind])) {
+        const page = pages.get(`docs/${folderOf(kind)}/${name.replace("proxmox_", "")}.md`);
         expect(parse(page?.split(/^---$/m)[1] ?? ""), name).toEqual({
           page_title: expect.stringContaining(`${name} `),
           subcategory: expect.stringMatching(/\w/),

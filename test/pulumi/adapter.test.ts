@@ -80,7 +80,8 @@ function setUp(overrides = {}) {
   /** A new plugin process, as each of Pulumi's commands starts. */
   const command = async () => {
     const log = { write: (level, line) => level === "warning" && warnings.push(line), flush: async () => {} };
-    const handlers = handlersOf(new Plugin(new Runtime(provider, { env: {}, log() {} }), droverPackage(provider), log));
+    const pkg = droverPackage({ ...provider, resources: [{ name: "proxmox_box", shape: "native" }], dataSources: [] });
+    const handlers = handlersOf(new Plugin(new Runtime(provider, { env: {}, log() {} }), pkg, log));
     const call = async (name: string, request: object) =>
       handlers[name](create(ResourceProvider.method[name].input, { urn: URN, id: "a", ...request }));
     await call("configure", {});

@@ -7,6 +7,7 @@ import { Runtime } from "../../src/engines/core/runtime.ts";
 import { DiffResponse_Changes as Changes, ResourceProvider } from "../../src/engines/gen/pulumi/provider_pb.ts";
 import { Plugin } from "../../src/engines/pulumi/plugin.ts";
 import { handlersOf } from "../../src/engines/pulumi/serve.ts";
+import { catalog } from "../../src/provider/catalog.ts";
 import { provider } from "../../src/provider/provider.ts";
 import { asThePeerLeftIt } from "../support/peer-cases.ts";
 import { hasPeers, PEERS, readPeerFile } from "../support/peer-schema.ts";
@@ -87,10 +88,10 @@ async function start(pkg: ReturnType<typeof droverPackage>, env: Json) {
 describe.skipIf(!hasPeers)("a stack that the bridge left", () => {
   test.for(cases)("%s shows no change and gets no write, before and after a refresh", async (name) => {
     const { sim, env, text, json } = await asThePeerLeftIt(name);
-    const own = droverPackage(provider);
+    const own = droverPackage(catalog);
     let seen = 0;
     for (const version of ["v7.13.0", "v8.3.0"]) {
-      const standIn = await start(bridgePackage(provider, version.slice(1)), env);
+      const standIn = await start(bridgePackage(catalog, version.slice(1)), env);
       const ours = await start(own, env);
       for (const { token, name, id, news, olds } of stackOf(json("terraform.tfstate"), text("main.tf"), version)) {
         const member = token.split(":")[2];

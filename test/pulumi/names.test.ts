@@ -5,6 +5,7 @@ import { bridgePackage, droverPackage } from "../../src/compat/pulumi/packages.t
 import { type Entry, modelOf } from "../../src/engines/pulumi/model.ts";
 import { tableOf } from "../../src/engines/pulumi/sdk/generate.ts";
 import type { Shape } from "../../src/engines/pulumi/shape.ts";
+import { catalog } from "../../src/provider/catalog.ts";
 import { provider } from "../../src/provider/provider.ts";
 import { camelCase } from "../../src/schema/pulumi.ts";
 import { ROOT } from "../support/programs.ts";
@@ -22,11 +23,11 @@ const ADDED: Record<string, readonly string[]> = {
   proxmox_backup_jobs: ["jobs.exclude", "jobs.exclude_path"],
 };
 const bridges = {
-  "v7.13.0": await modelOf(provider, bridgePackage(provider, "7.13.0")),
-  "v8.3.0": await modelOf(provider, bridgePackage(provider, "8.3.0")),
+  "v7.13.0": await modelOf(provider, bridgePackage(catalog, "7.13.0")),
+  "v8.3.0": await modelOf(provider, bridgePackage(catalog, "8.3.0")),
 };
 const bridged = Object.values(bridges).flatMap(({ resources }) => resources);
-const own = await modelOf(provider, droverPackage(provider));
+const own = await modelOf(provider, droverPackage(catalog));
 
 function flatten(shape: Shape, prefix = ""): [string, Shape["properties"][number]][] {
   return shape.properties.flatMap((each) => [
@@ -104,7 +105,7 @@ describe.skipIf(!existsSync(FILE)).each(Object.entries(bridges))(
 );
 
 test("the stand-in has every token and property that the published SDK sends", async () => {
-  const { resources, functions } = await modelOf(provider, bridgePackage(provider, "8.6.0"));
+  const { resources, functions } = await modelOf(provider, bridgePackage(catalog, "8.6.0"));
   const folder = join(ROOT, "node_modules/@muhlba91/pulumi-proxmoxve");
   const sent = readdirSync(folder, { recursive: true, encoding: "utf8" })
     .filter((file) => file.endsWith(".js") && !file.includes("node_modules"))
@@ -136,8 +137,8 @@ test("every type but Telmate's is in our package", () => {
 test("a type that is added later gets its names with no further code", () => {
   const catalogs = {
     version: "1.0.0",
-    resources: { proxmox_flux_capacitor: 0 },
-    dataSources: { proxmox_flux_levels: 0 },
+    resources: [{ name: "proxmox_flux_capacitor", shape: "native" }],
+    dataSources: [{ name: "proxmox_flux_levels", shape: "native" }],
   };
   const { resources, functions } = droverPackage(catalogs);
   expect([...resources, ...functions].map(({ token }) => token)).toEqual([

@@ -8,11 +8,11 @@
 //       await work.expectEmptyPlan();
 //     });
 //   });
-import { beforeEach, describe } from "vitest";
+import { beforeEach, describe, type TestContext } from "vitest";
 import type { ToolName } from "../../src/cli/tools.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { type ClusterOptions, clusterFor } from "./cluster.ts";
-import { executable, needTool, tool } from "./programs.ts";
+import { executable, needRecentTerraform, needTool, tool } from "./programs.ts";
 import { Workspace } from "./workspace.ts";
 
 export type { Message, Plan, PlannedChange, Run, Workspace } from "./workspace.ts";
@@ -29,11 +29,11 @@ export interface Engine {
   workspace(options?: ClusterOptions): Promise<Workspace & { readonly sim: Simulator }>;
 }
 
-export function engineOf(name: ToolName): Engine {
+export function engineOf(name: ToolName, obtain = () => tool(name)): Engine {
   return {
     name,
     async workspace(options = {}) {
-      const [program, provider, { sim, env }] = await Promise.all([tool(name), executable(), clusterFor(options)]);
+      const [program, provider, { sim, env }] = await Promise.all([obtain(), executable(), clusterFor(options)]);
       return Object.assign(new Workspace(program, provider, { ...PLAIN_SOCKET, ...env }), { sim });
     },
   };
@@ -41,6 +41,11 @@ export function engineOf(name: ToolName): Engine {
 
 /** For a test that needs one engine only. */
 export const tofu = engineOf("tofu");
+
+/** A workspace under a Terraform that has actions and list resources. */
+export function recentTerraform(context: TestContext, options?: ClusterOptions) {
+  return engineOf("terraform", () => needRecentTerraform(context)).workspace(options);
+}
 
 /** Declares the same tests for each engine. */
 export function describeEngines(title: string, body: (engine: Engine) => void) {

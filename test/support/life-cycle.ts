@@ -93,10 +93,10 @@ export class Driver {
   /** Reads a data source. */
   async data(type: string, config: Values = {}, report = new Report()): Promise<Json> {
     const runtime = await this.start(report);
-    const { attributes } = await runtime.dataSource(type);
+    const { attributes } = await runtime.type("dataSources", type);
     const values = asEngineValues(attributes, config);
-    report.add(await runtime.validateDataSource(type, values));
-    const { state, diagnostics } = await runtime.readDataSource(type, values);
+    report.add(await runtime.validate("dataSources", type, values));
+    const { state, diagnostics } = await runtime.readData("dataSources", type, values);
     report.add(diagnostics);
     return state && asEngineValues(attributes, state);
   }
@@ -263,7 +263,7 @@ export class Instance {
     const runtime = await this.#start(report);
     const type = await runtime.resource(this.type);
     const config = written && asEngineValues(type.attributes, written);
-    if (config) report.add(await runtime.validateResource(this.type, config));
+    if (config) report.add(await runtime.validate("resources", this.type, config));
     const refreshed = await this.#open(runtime, report, refresh);
     const prior = refreshed.state && asEngineValues(type.attributes, refreshed.state);
     // The engines plan a tainted resource as a new one, without its private data.
@@ -305,7 +305,7 @@ export class Instance {
   async #write(runtime: Runtime, type: ResourceType<unknown>, config: Values, plan: DriverPlan) {
     const whole = { kind: "object", attributes: type.attributes } as const;
     const prior = this.state;
-    plan.add(await runtime.validateResource(this.type, config));
+    plan.add(await runtime.validate("resources", this.type, config));
     const final = await this.#step(runtime, plan, prior, config, this.private);
     obey("changed its plan during apply", incompatible(whole, plan.planned, final.planned));
     obey("changed an update into a replacement", final.action === "replace" ? final.replace.map(formatPath) : []);

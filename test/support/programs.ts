@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type TestContext, TestRunner } from "vitest";
 import { type Env, EXE } from "../../src/cli/files.ts";
-import { obtainTool, type ToolName } from "../../src/cli/tools.ts";
+import { obtainPinnedTool, obtainTool, type ToolName } from "../../src/cli/tools.ts";
 import { cleanUp, SCRATCH } from "./cleanup.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -117,6 +117,12 @@ export async function needTool(name: ToolName, context: TestContext) {
     if (name === "tofu" || process.env.CI) throw error;
     return context.skip("Terraform is not installed, and could not be fetched");
   }
+}
+
+/** A Terraform with identities, actions and list resources, which the one on PATH may lack. */
+export async function needRecentTerraform(context: TestContext) {
+  await needTool("terraform", context);
+  return once("recent-terraform", () => obtainPinnedTool("terraform", console.error));
 }
 
 export function writeFiles(folder: string, files: Readonly<Record<string, string | Uint8Array>>) {

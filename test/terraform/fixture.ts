@@ -86,6 +86,18 @@ export const fixture: ProviderType<string> = {
   attributes: { store: text("The folder."), flavour: text("Has a default.", { default: "mild" }) },
   configure: (config, host) => String(config.store ?? host.env.FIXTURE_STORE),
   resources: { proxmox_modern: async () => modern, proxmox_legacy: async () => legacy },
+  actions: {
+    proxmox_wait: async () => ({
+      description: "Waits until it is cancelled.",
+      attributes: {},
+      async invoke(_, op) {
+        op.progress("Waiting for ever");
+        await setTimeout(60_000, undefined, { signal: op.signal }).catch(() => op.signal.throwIfAborted());
+      },
+    }),
+  },
+  listResources: {},
+  ephemeralResources: {},
   dataSources: {
     proxmox_modern: async () => ({
       description: "Reads an object.",

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, beforeEach, describe, expect, it, vi } from "vitest";
 import { findBun } from "../../scripts/bun.mjs";
 import { scratchFolder } from "../support/cleanup.ts";
-import { needTool, ROOT, succeed } from "../support/programs.ts";
+import { needRecentTerraform, needTool, ROOT, succeed } from "../support/programs.ts";
 import { Workspace } from "../support/workspace.ts";
 
 let provider: string;
@@ -101,20 +101,6 @@ describe.each(["tofu", "terraform"] as const)("protocol 6 (%s)", (engine) => {
     expect(work.resource("proxmox_modern.b")).toMatchObject({ id: "id-b", born: "elsewhere", mode: "plain" });
   });
 
-  it("imports by identity", async (context) => {
-    const { terraform_version } = JSON.parse(await work.command("version", "-json"));
-    context.skip(Number(terraform_version.split(".")[1]) < 12, "Identities need version 1.12 of either engine");
-    writeFileSync(join(store, "a.json"), "{}");
-    await work.apply(`
-      resource "proxmox_modern" "a" { name = "a" }
-      import {
-        to       = proxmox_modern.a
-        identity = { name = "a" }
-      }`);
-    expect(work.instances()["proxmox_modern.a"].identity).toEqual({ name: "a" });
-    await work.expectEmptyPlan();
-  });
-
   it("points a diagnostic at its line", async () => {
     const { errors } = await work.planFailing(`resource "proxmox_legacy" "a" {
       name = "a"
@@ -149,5 +135,34 @@ describe.each(["tofu", "terraform"] as const)("protocol 6 (%s)", (engine) => {
       { status: "tainted", attributes: { id: "id-bug" } },
       { status: "tainted", attributes: { id: "id-hang" } },
     ]);
+  });
+});
+
+describe("protocol 6.10 (terraform)", () => {
+  let work: Workspace;
+  let store: string;
+
+  beforeEach(async (context) => {
+    store = scratchFolder();
+    work = new Workspace(await needRecentTerraform(context), provider, { FIXTURE_STORE: store });
+  });
+
+  it("imports by identity", async () => {
+    writeFileSync(join(store, "a.json"), "{}");
+    await work.apply(`
+      resource "proxmox_modern" "a" { name = "a" }
+      import {
+        to       = proxmox_modern.a
+        identity = { name = "a" }
+      }`);
+    expect(work.instances()["proxmox_modern.a"].identity).toEqual({ name: "a" });
+    await work.expectEmptyPlan();
+  });
+
+  it("shows an action's progress while it runs, and ends it at Ctrl-C", async () => {
+    const running = work.startApply(`action "proxmox_wait" "a" {}`, "-invoke=action.proxmox_wait.a");
+    await running.printed(/Waiting for ever/);
+    running.interrupt();
+    expect((await running.done).errors.map(({ summary }) => summary)).toContain("Cancelled");
   });
 });

@@ -64,7 +64,7 @@ export class Cluster {
     const failure = outcome.diagnostics.find(({ severity }) => severity === "error");
     if (failure || !outcome.state) throw new Problem(failure?.summary ?? "It no longer exists", failure?.detail);
     const inputs = inputsOf(attributes, outcome.state, legacy);
-    return { inputs, objections: await this.#runtime.validateResource(type, conform(attributes, inputs)) };
+    return { inputs, objections: await this.#runtime.validate("resources", type, conform(attributes, inputs)) };
   }
 
   close(): void {

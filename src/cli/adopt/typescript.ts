@@ -1,6 +1,7 @@
 import { droverPackage } from "../../compat/pulumi/packages.ts";
 import { resourceShape } from "../../engines/pulumi/shape.ts";
 import { toInputs } from "../../engines/pulumi/translate.ts";
+import { catalog } from "../../provider/catalog.ts";
 import { provider } from "../../provider/provider.ts";
 import { camelCase } from "../../schema/pulumi.ts";
 import { textAt } from "../../schema/values.ts";
@@ -21,7 +22,7 @@ export const PROJECT_FILES: Readonly<Record<string, string>> = {
 };
 
 export async function typescriptFile(items: readonly Item[]): Promise<string> {
-  const { resources } = droverPackage(provider);
+  const { resources } = droverPackage(catalog);
   const variables = new Map<string, string>();
   const statements = [
     'import * as drover from "drover";',

@@ -1,9 +1,14 @@
-import type { Family } from "../../objects/connection.ts";
+import type { DataSource } from "../../objects/connection.ts";
+import type { Entry, Family } from "../../objects/family.ts";
 
 /** The native guests, with a `proxmox_vm` data source that takes bpg's spelling too. */
 export function withBpgSpelling(native: Family): Family {
-  const load = native.dataSources?.proxmox_vm;
-  if (!load) throw new TypeError("The family has no proxmox_vm data source.");
-  const proxmox_vm = async () => (await import("./vm-data-source.ts")).inBothSpellings(await load());
-  return { ...native, dataSources: { ...native.dataSources, proxmox_vm } };
+  const widen = (entry: Entry<DataSource>): Entry<DataSource> => ({
+    ...entry,
+    load: async () => (await import("./vm-data-source.ts")).inBothSpellings(await entry.load()),
+  });
+  return {
+    ...native,
+    dataSources: native.dataSources?.map((each) => (each.name === "proxmox_vm" ? widen(each) : each)),
+  };
 }

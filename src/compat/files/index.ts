@@ -1,16 +1,15 @@
-import type { Family } from "../../objects/connection.ts";
-import { bothNames, longName, shortName } from "../../objects/names.ts";
+import { bothNames, type Family, longName, shortName, telmateName } from "../../objects/family.ts";
 
 export const peerFiles: Family = {
-  resources: {
-    ...longName("file", async () => (await import("./file.ts")).file),
-    ...bothNames("download_file", async () => (await import("./download-file.ts")).downloadFile),
-    ...bothNames("oci_image", async () => (await import("./oci-image.ts")).ociImage),
-    ...shortName("storage_iso", async () => (await import("./storage-iso.ts")).storageIso),
-    ...shortName("cloud_init_disk", async () => (await import("./cloud-init-disk.ts")).cloudInitDisk),
-  },
-  dataSources: {
-    ...bothNames("file", async () => (await import("./data-sources.ts")).fileData),
-    ...shortName("files", async () => (await import("./data-sources.ts")).filesData),
-  },
+  resources: [
+    longName("file", async () => (await import("./file.ts")).file),
+    bothNames("download_file", async () => (await import("./download-file.ts")).downloadFile),
+    bothNames("oci_image", async () => (await import("./oci-image.ts")).ociImage),
+    telmateName("storage_iso", async () => (await import("./storage-iso.ts")).storageIso),
+    telmateName("cloud_init_disk", async () => (await import("./cloud-init-disk.ts")).cloudInitDisk),
+  ],
+  dataSources: [
+    bothNames("file", async () => (await import("./data-sources.ts")).fileData),
+    shortName("files", async () => (await import("./data-sources.ts")).filesData),
+  ],
 };

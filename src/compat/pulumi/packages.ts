@@ -1,23 +1,14 @@
+import { type Declaration, LONG_PREFIX, namesOf } from "../../objects/family.ts";
 import { type Member, type PulumiPackage, pascalCase } from "../../schema/pulumi.ts";
-import type { ProviderType } from "../../schema/resource.ts";
-import { bridgeToken, type Kind, LONG_PREFIX, type Name, stem, v7IdName, v7Name, v8IdName, v8Name } from "./tokens.ts";
+import { bridgeToken, type Kind, type Name, stem, v7IdName, v7Name, v8IdName, v8Name } from "./tokens.ts";
 
-type Catalogs = Pick<ProviderType<unknown>, "version"> & Record<"resources" | "dataSources", object>;
+interface Catalogs {
+  readonly version: string;
+  readonly resources: readonly Declaration[];
+  readonly dataSources: readonly Declaration[];
+}
 
 const VM2 = `${LONG_PREFIX}vm2`;
-
-/** Native types that share a stem with one of bpg's, and the types whose states they take over. */
-const PREDECESSORS: Readonly<Record<string, readonly string[]>> = {
-  proxmox_vm: [`${LONG_PREFIX}vm`, VM2],
-  proxmox_container: [`${LONG_PREFIX}container`],
-};
-
-/** The types that bpg has under the short prefix only. */
-const SHORT_ONLY =
-  /^proxmox_(backup_jobs?|ceph_pool|ceph_status|files|hardware_pci|network_linux_bond|node_config|node_disk_zfs|sdn_controller_evpn)$/;
-
-/** Telmate's types serve Terraform states alone, and its `proxmox_pool` would take the name of bpg's. */
-const TELMATE = /^proxmox_(vm_qemu|lxc|lxc_disk|lxc_guest|pool|cloud_init_disk|storage_iso|ha_groups)$/;
 
 const NO_HISTORY = { aliases: [], twins: [], predecessors: [], formerNames: [] } as const;
 const PROVIDER = { bridged: true, idNames: [] } as const;
@@ -25,28 +16,30 @@ const PROVIDER = { bridged: true, idNames: [] } as const;
 /** The types of one kind that Pulumi is offered, and how they are related. */
 class Types {
   readonly all: readonly string[];
-  readonly #known: ReadonlySet<string>;
+  readonly #declared: ReadonlyMap<string, Declaration>;
 
   constructor(
-    catalog: object,
+    declarations: readonly Declaration[],
     readonly kind: Kind,
   ) {
-    this.all = Object.keys(catalog).filter((type) => !TELMATE.test(type));
-    this.#known = new Set(this.all);
-  }
-
-  has(type: string): boolean {
-    return this.#known.has(type);
+    // Telmate's types serve Terraform states alone, and its `proxmox_pool` would take the name of bpg's.
+    const offered = declarations.filter(({ shape }) => shape !== "telmate");
+    this.#declared = new Map(offered.flatMap((each) => namesOf(each).map((name) => [name, each])));
+    this.all = [...this.#declared.keys()];
   }
 
   /** The type under each prefix that it has. */
   spellings(type: string): string[] {
-    const short = `proxmox_${stem(type)}`;
-    return short in PREDECESSORS ? [type] : [short, LONG_PREFIX + stem(type)].filter((each) => this.has(each));
+    const declared = this.#declared.get(type);
+    return declared ? namesOf(declared) : [];
+  }
+
+  predecessors(type: string): readonly string[] {
+    return this.#declared.get(type)?.movesFrom ?? [];
   }
 
   isBpg(type: string): boolean {
-    return SHORT_ONLY.test(type) || this.spellings(type).some((each) => each.startsWith(LONG_PREFIX));
+    return this.#declared.get(type)?.shape === "bpg";
   }
 
   /** The bridge's names for a type. Its `Vm` is bpg's experimental one, whose name our own VM has taken. */
@@ -64,13 +57,14 @@ class Types {
   /** Version 8's name in our package. Pulumi allows no module `pool` beside a resource `Pool`, so that one is `pools`. */
   legacyName(type: string): Name {
     const name = v8Name(type, this.kind);
-    const clashes = this.kind === "resource" && this.spellings(`proxmox_${name.module}`).length > 0;
+    const clashes = this.kind === "resource" && this.all.some((each) => stem(each) === name.module);
     return clashes ? { ...name, module: `${name.module}s` } : name;
   }
 
-  /** `SdnZoneVlan`. A type with the long prefix leaves this name to one with the short. */
+  /** `SdnZoneVlan`. Of a type's two names, the short one has it. */
   plainName(type: string): Name | undefined {
-    if (type.startsWith(LONG_PREFIX) && this.has(`proxmox_${stem(type)}`)) return undefined;
+    const declared = this.#declared.get(type);
+    if (declared?.bridgeNamesOnly || declared?.twin === type) return undefined;
     return { module: "index", member: (this.kind === "function" ? "get" : "") + pascalCase(stem(type)) };
   }
 }
@@ -117,14 +111,19 @@ export function bridgePackage(catalogs: Catalogs, version: string): PulumiPackag
 export function droverPackage(catalogs: Catalogs): PulumiPackage {
   const members = membersOf(catalogs, (types) => {
     const named = new Map<string, Member>();
+    const claim = (name: Name, member: Member): void => {
+      const holder = named.get(place(name))?.type ?? member.type;
+      if (holder !== member.type) throw new TypeError(`${holder} and ${member.type} are both ${member.token}.`);
+      named.set(place(name), member);
+    };
     for (const type of types.all) {
       const name = types.plainName(type);
-      if (name) named.set(place(name), droverMember(types, type, name, false));
+      if (name) claim(name, droverMember(types, type, name, false));
     }
     for (const type of types.all.filter((each) => types.isBpg(each))) {
       const [name, own] = [v8Name(type, types.kind), types.legacyName(type)];
       const formerNames = name.module === own.module ? [] : [`${name.module}:${name.member}`];
-      named.set(place(name), { ...droverMember(types, type, own, true), formerNames });
+      claim(name, { ...droverMember(types, type, own, true), formerNames });
     }
     addV7Names(types, named);
     // A resource that leaves the program in the run that moves its provider is deleted under its old token.
@@ -140,7 +139,7 @@ const droverToken = ({ module, member }: Name): string => `drover:${module}:${me
 
 function droverMember(types: Types, type: string, name: Name, bridged: boolean): Member {
   const [token, twins] = [droverToken(name), types.spellings(type)];
-  const predecessors = (PREDECESSORS[type] ?? []).filter((each) => types.has(each));
+  const predecessors = types.predecessors(type);
   const aliases = [...twins, ...predecessors]
     .filter((each) => types.kind === "resource" && types.isBpg(each))
     .flatMap((each) => [

@@ -1,3 +1,4 @@
+import { LONG_PREFIX } from "../../objects/family.ts";
 import { pascalCase } from "../../schema/pulumi.ts";
 
 /** The tokens of `@muhlba91/pulumi-proxmoxve`, by rule, with the exceptions of each major version. */
@@ -9,8 +10,6 @@ export interface Name {
   readonly module: string;
   readonly member: string;
 }
-
-export const LONG_PREFIX = "proxmox_virtual_environment_";
 
 /** A type's name without either prefix. */
 export function stem(type: string): string {

@@ -1,15 +1,19 @@
 import type { Attributes } from "../../schema/attributes.ts";
 import { type Diagnostic, diagnose, Problem, type Reporter } from "../../schema/diagnostics.ts";
 import { PrivateStore } from "../../schema/private-data.ts";
-import type {
-  Catalog,
-  Change,
-  DataSourceType,
-  Host,
-  MovedState,
-  Operation,
-  ProviderType,
-  ResourceType,
+import {
+  type Catalogs,
+  type Change,
+  type DeclaredType,
+  type Host,
+  type Kind,
+  type Kinds,
+  type Listed,
+  type MovedState,
+  NOUNS,
+  type Operation,
+  type ProviderType,
+  type ResourceType,
 } from "../../schema/resource.ts";
 import {
   equal,
@@ -45,6 +49,12 @@ export interface Call {
   readonly signal?: AbortSignal;
 }
 
+export interface ListCall extends Call {
+  readonly whole: boolean;
+  readonly limit: number;
+  found(each: Listed): void;
+}
+
 export interface Outcome<S extends Values = KnownValues> {
   /** Null when there is no such resource. Beside an error, it is what must still be saved. */
   readonly state: S | null;
@@ -73,7 +83,7 @@ interface Work {
 
 /**
  * The life cycle of every resource, in plain values. The engines' adapters only translate to and from it.
- * No method but `resource` and `dataSource` throws: an exception becomes a diagnostic.
+ * No method but `type` and `resource` throws: an exception becomes a diagnostic.
  */
 export class Runtime<P = unknown> {
   readonly #cancel = new AbortController();
@@ -85,12 +95,15 @@ export class Runtime<P = unknown> {
     readonly host: Host,
   ) {}
 
-  resource(name: string): Promise<ResourceType<P>> {
-    return load(this.provider.resources, "resource", name);
+  async type<K extends Kind>(kind: K, name: string): Promise<Kinds<P>[K]> {
+    const catalogs: Catalogs<P> = this.provider;
+    const load = Object.hasOwn(catalogs[kind], name) ? catalogs[kind][name] : undefined;
+    if (!load) throw new Problem(`Drover has no ${NOUNS[kind]} ${name}`);
+    return load();
   }
 
-  dataSource(name: string): Promise<DataSourceType<P>> {
-    return load(this.provider.dataSources, "data source", name);
+  resource(name: string): Promise<ResourceType<P>> {
+    return this.type("resources", name);
   }
 
   /** Aborts every operation under way. They still return what must be saved. */
@@ -102,12 +115,8 @@ export class Runtime<P = unknown> {
     return this.#validate(async () => this.provider, config);
   }
 
-  validateResource(name: string, config: Values): Promise<readonly Diagnostic[]> {
-    return this.#validate(() => this.resource(name), config);
-  }
-
-  validateDataSource(name: string, config: Values): Promise<readonly Diagnostic[]> {
-    return this.#validate(() => this.dataSource(name), config);
+  validate(kind: Kind, name: string, config: Values): Promise<readonly Diagnostic[]> {
+    return this.#validate(() => this.type(kind, name), config);
   }
 
   /** With an unknown argument the provider stays unconfigured: plans go on without the server, and reads change nothing. */
@@ -244,19 +253,61 @@ export class Runtime<P = unknown> {
     });
   }
 
-  readDataSource(name: string, config: Values, call: Call = {}): Promise<Outcome> {
+  /** Reads a data source, or opens an ephemeral resource. */
+  readData(
+    kind: "dataSources" | "ephemeralResources",
+    name: string,
+    config: Values,
+    call: Call = {},
+  ): Promise<Outcome> {
     return this.#run(call, null, async (work) => {
-      const type = await this.dataSource(name);
+      const type = await this.type(kind, name);
       work.hide(type.attributes, config);
       const { planned } = planChange(type.attributes, false, null, config);
       return resolve(type.attributes, planned, await type.read(unknownAsNull(planned), this.#connected(work.op)));
     });
   }
 
-  async #validate(
-    find: () => Promise<Pick<DataSourceType<P>, "attributes" | "validate">>,
+  planAction(name: string, config: Values): Promise<readonly Diagnostic[]> {
+    return this.#runStateless("actions", name, config, {}, async (type, op) => {
+      await type.plan?.(planChange(type.attributes, false, null, config).planned, withProvider(op, this.#configured));
+    });
+  }
+
+  invokeAction(name: string, config: Values, call: Call = {}): Promise<readonly Diagnostic[]> {
+    return this.#runStateless("actions", name, config, call, (type, op) =>
+      type.invoke(withDefaults(type.attributes, config), this.#connected(op)),
+    );
+  }
+
+  /** Hands on each object as it is found, with a state that fits its resource. */
+  list(name: string, config: Values, call: ListCall): Promise<readonly Diagnostic[]> {
+    return this.#runStateless("listResources", name, config, call, async (type, op) => {
+      const { attributes } = await this.resource(name);
+      for await (const each of type.list(withDefaults(type.attributes, config), this.#connected(op), call)) {
+        op.signal.throwIfAborted();
+        call.found({ ...each, state: conform(attributes, each.state) });
+      }
+    });
+  }
+
+  async #runStateless<K extends Kind>(
+    kind: K,
+    name: string,
     config: Values,
+    call: Call,
+    body: (type: Kinds<P>[K], op: Operation<undefined>) => Promise<void>,
   ): Promise<readonly Diagnostic[]> {
+    const outcome = await this.#run(call, null, async ({ op, hide }) => {
+      const type = await this.type(kind, name);
+      hide(type.attributes, config);
+      await body(type, op);
+      return null;
+    });
+    return outcome.diagnostics;
+  }
+
+  async #validate(find: () => Promise<DeclaredType>, config: Values): Promise<readonly Diagnostic[]> {
     const outcome = await this.#run({}, null, async ({ op, hide }) => {
       const type = await find();
       hide(type.attributes, config);
@@ -342,10 +393,4 @@ function withProvider<P>(op: Operation<unknown>, provider: P): Operation<P> {
 
 function withDefaults(attributes: Attributes, config: Values): KnownValues {
   return unknownAsNull(planChange(attributes, false, null, config).planned);
-}
-
-async function load<T>(catalog: Catalog<T>, what: string, name: string): Promise<T> {
-  const loader = Object.hasOwn(catalog, name) ? catalog[name] : undefined;
-  if (!loader) throw new Problem(`Drover has no ${what} ${name}`);
-  return loader();
 }

@@ -40,7 +40,7 @@ export async function checkResource(plugin: Plugin, request: CheckRequest): Prom
   const inputs = { values, secrets: [...news.secrets, ...declaredSecrets(shape, values)] };
   const report = plugin.report(shape, request.urn, inputs);
   const { failures } = await validate(shape, values, report, (config) =>
-    plugin.runtime.validateResource(member.type, config),
+    plugin.runtime.validate("resources", member.type, config),
   );
   return { inputs: pack(inputs), failures };
 }

@@ -16,15 +16,17 @@ export async function invoke(
 ): Promise<{ return?: JsonObject; failures?: Failure[] }> {
   const { runtime } = plugin;
   const member = plugin.member("functions", request.tok);
-  const shape = shapeOf((await runtime.dataSource(member.type)).attributes, member);
+  const shape = shapeOf((await runtime.type("dataSources", member.type)).attributes, member);
   const args = unpack(request.args);
   const report = plugin.report(shape, "", args);
   const { config, failures } = await validate(shape, args.values, report, (each) =>
-    runtime.validateDataSource(member.type, each),
+    runtime.validate("dataSources", member.type, each),
   );
   if (failures.length > 0) return { failures };
   if (!isKnown(config)) return { return: {} };
-  const { state, diagnostics } = await runtime.readDataSource(member.type, config, { progress: report.progress });
+  const { state, diagnostics } = await runtime.readData("dataSources", member.type, config, {
+    progress: report.progress,
+  });
   await report.settle(diagnostics);
   return { return: pack(withSecrets(shape, toOutputs(shape, state ?? {}), [args])) };
 }

@@ -1,6 +1,13 @@
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { type Attribute, type Attributes, nestedAttributes, type Type } from "../../schema/attributes.ts";
-import type { Catalog, ProviderType, ResourceType } from "../../schema/resource.ts";
+import {
+  byKind,
+  type Catalog,
+  type DeclaredType,
+  KINDS,
+  type ProviderType,
+  type ResourceType,
+} from "../../schema/resource.ts";
 import { mapValues } from "../../schema/values.ts";
 import {
   type AttributeSchema,
@@ -25,15 +32,16 @@ export async function encodeSchemas<P>(provider: ProviderType<P>, prompts: reado
   const attributes = mapValues(provider.attributes, (each, name) =>
     prompts.includes(name) ? { ...each, required: true } : each,
   );
-  const [resources, dataSources] = await Promise.all([loadAll(provider.resources), loadAll(provider.dataSources)]);
+  const schemas = byKind((): Record<string, MessageInitShape<typeof TypeSchemaSchema>> => ({}));
+  for (const kind of KINDS) schemas[kind] = mapValues(await loadAll<Declared>(provider[kind]), schemaOf);
   const schema = create(ProviderSchemaSchema, {
     // A provider block has no plan, so nothing in it is computed.
     provider: schemaOf({ description: provider.description, attributes, legacy: true }),
-    resources: mapValues(resources, schemaOf),
-    dataSources: mapValues(dataSources, schemaOf),
+    ...schemas,
+    actions: mapValues(schemas.actions, (each) => ({ schema: each })),
     capabilities: CAPABILITIES,
   });
-  const identified = Object.entries(resources).filter(([, type]) => type.identity?.length);
+  const identified = Object.entries(await loadAll(provider.resources)).filter(([, type]) => type.identity?.length);
   const identities = create(IdentitySchemasSchema, {
     resources: mapValues(Object.fromEntries(identified), identitySchemaOf),
   });
@@ -46,7 +54,7 @@ async function loadAll<T>(catalog: Catalog<T>): Promise<Record<string, T>> {
   );
 }
 
-type Declared = Pick<ResourceType<unknown>, "description" | "attributes" | "version" | "legacy" | "deprecated">;
+type Declared = DeclaredType & { readonly version?: number };
 
 /** What an attribute takes over from those around it. */
 interface Context {

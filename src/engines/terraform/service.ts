@@ -1,18 +1,14 @@
 import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";
-import { type Diagnostic, diagnose } from "../../schema/diagnostics.ts";
-import type { ResourceType } from "../../schema/resource.ts";
-import { formatPath, isKnown, isList, isValues, type Path, type Value, type Values } from "../../schema/values.ts";
+import type { Diagnostic } from "../../schema/diagnostics.ts";
+import { byKind, type ResourceType } from "../../schema/resource.ts";
+import { formatPath, isList, isValues, type Path, type Value, type Values } from "../../schema/values.ts";
 import type { Outcome, Runtime } from "../core/runtime.ts";
 import { conform } from "../core/state.ts";
-import type { Provider } from "../gen/terraform/provider_pb.ts";
-import type { Handlers } from "../grpc.ts";
-import { encodeDiagnostics, encodePath, type WireDiagnostic } from "./diagnostics.ts";
+import { deprecation, guarded, identityOf, type Packed, type Refusal, type Service, withType } from "./calls.ts";
+import { encodeDiagnostics, encodePath } from "./diagnostics.ts";
 import { CAPABILITIES, identityAttributes, type Schemas } from "./schema.ts";
-import { decodePrivate, encodePrivate, Wire } from "./values.ts";
-
-type Service = Handlers<typeof Provider>;
-type Packed = { msgpack: Uint8Array };
-type Refusal = { diagnostics: WireDiagnostic[] };
+import { statelessCalls } from "./stateless.ts";
+import { decodePrivate, encodePrivate, type Wire } from "./values.ts";
 
 /** Protocol 6 in terms of the runtime. */
 export function providerService<P>(runtime: Runtime<P>, schemas: () => Promise<Schemas>): Service {
@@ -21,37 +17,16 @@ export function providerService<P>(runtime: Runtime<P>, schemas: () => Promise<S
     getProviderSchema: async () => (await schemas()).provider,
     getResourceIdentitySchemas: async () => (await schemas()).identities,
     getFunctions: () => ({}),
-    getMetadata: () => ({
-      capabilities: CAPABILITIES,
-      resources: named(runtime.provider.resources),
-      dataSources: named(runtime.provider.dataSources),
-    }),
+    getMetadata: () => ({ capabilities: CAPABILITIES, ...byKind((kind) => named(runtime.provider[kind])) }),
     stopProvider: () => {
       runtime.cancel();
       return {};
     },
     ...configurationCalls(runtime),
-    ...dataSourceCalls(runtime),
+    ...statelessCalls(runtime),
     ...storedStateCalls(runtime),
     ...lifeCycleCalls(runtime),
   };
-}
-
-/** Answers an exception with a diagnostic, which the engine shows, in place of a status, which it takes for a crash. */
-async function guarded<T>(answer: (wire: Wire) => Promise<T>): Promise<T | Refusal> {
-  try {
-    return await answer(new Wire());
-  } catch (error) {
-    return { diagnostics: encodeDiagnostics({}, [diagnose(error)]) };
-  }
-}
-
-function withResource<P, T>(
-  runtime: Runtime<P>,
-  name: string,
-  answer: (type: ResourceType<P>, wire: Wire) => Promise<T>,
-): Promise<T | Refusal> {
-  return guarded(async (wire) => answer(await runtime.resource(name), wire));
 }
 
 function configurationCalls<P>(runtime: Runtime<P>): Service {
@@ -64,31 +39,14 @@ function configurationCalls<P>(runtime: Runtime<P>): Service {
     validateProviderConfig: ({ config }) => provider(config, "validateProvider"),
     configureProvider: ({ config }) => provider(config, "configure"),
     validateResourceConfig: ({ typeName, config, capabilities }) =>
-      withResource(runtime, typeName, async (type, wire) => {
+      withType(runtime, "resources", typeName, async (type, wire) => {
         const values = wire.decode(type.attributes, config) ?? {};
         const found = [
           ...deprecation(typeName, type),
           ...(capabilities?.writeOnlyAttributesAllowed ? [] : writeOnlyRefusals(type.attributes, values, [])),
-          ...(await runtime.validateResource(typeName, values)),
+          ...(await runtime.validate("resources", typeName, values)),
         ];
         return { diagnostics: encodeDiagnostics(type.attributes, found) };
-      }),
-  };
-}
-
-function dataSourceCalls<P>(runtime: Runtime<P>): Service {
-  return {
-    validateDataResourceConfig: ({ typeName, config }) =>
-      guarded(async (wire) => {
-        const type = await runtime.dataSource(typeName);
-        const found = await runtime.validateDataSource(typeName, wire.decode(type.attributes, config) ?? {});
-        return { diagnostics: encodeDiagnostics(type.attributes, [...deprecation(typeName, type), ...found]) };
-      }),
-    readDataSource: ({ typeName, config }) =>
-      guarded(async (wire) => {
-        const { attributes } = await runtime.dataSource(typeName);
-        const { state, diagnostics } = await runtime.readDataSource(typeName, wire.decode(attributes, config) ?? {});
-        return { state: wire.encode(attributes, state), diagnostics: encodeDiagnostics(attributes, diagnostics) };
       }),
   };
 }
@@ -96,7 +54,7 @@ function dataSourceCalls<P>(runtime: Runtime<P>): Service {
 function storedStateCalls<P>(runtime: Runtime<P>): Service {
   return {
     upgradeResourceState: ({ typeName, stored, version }) =>
-      withResource(runtime, typeName, async (type, wire) => {
+      withType(runtime, "resources", typeName, async (type, wire) => {
         const { state, diagnostics } = answerOf(
           type,
           wire,
@@ -105,18 +63,18 @@ function storedStateCalls<P>(runtime: Runtime<P>): Service {
         return { state, diagnostics };
       }),
     upgradeResourceIdentity: ({ typeName, stored }) =>
-      withResource(runtime, typeName, async (type, wire) => {
+      withType(runtime, "resources", typeName, async (type, wire) => {
         const attributes = identityAttributes(type);
         return { identity: { data: wire.encode(attributes, conform(attributes, wire.parse(stored))) } };
       }),
     moveResourceState: (request) =>
-      withResource(runtime, request.typeName, async (type, wire) => {
+      withType(runtime, "resources", request.typeName, async (type, wire) => {
         const state = wire.parse(request.source);
         const source = { type: request.sourceType, version: Number(request.sourceVersion), state };
         return answerOf(type, wire, await runtime.move(request.typeName, source, callOf(request)));
       }),
     importResourceState: ({ typeName, id, identity }) =>
-      withResource(runtime, typeName, async (type, wire) => {
+      withType(runtime, "resources", typeName, async (type, wire) => {
         const parts = Object.values(wire.decode(identityAttributes(type), identity?.data) ?? {});
         const outcome = await runtime.import(typeName, id || parts.filter((part) => part !== null).join("/"));
         const { diagnostics, ...imported } = answerOf(type, wire, outcome);
@@ -128,13 +86,13 @@ function storedStateCalls<P>(runtime: Runtime<P>): Service {
 function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
   return {
     readResource: (request) =>
-      withResource(runtime, request.typeName, async (type, wire) => {
+      withType(runtime, "resources", request.typeName, async (type, wire) => {
         const prior = wire.decodeState(type.attributes, request.state);
         if (!prior) return { state: request.state };
         return answerOf(type, wire, await runtime.read(request.typeName, prior, callOf(request)));
       }),
     planResourceChange: (request) =>
-      withResource(runtime, request.typeName, async (type, wire) => {
+      withType(runtime, "resources", request.typeName, async (type, wire) => {
         const prior = wire.decodeState(type.attributes, request.prior);
         const config = wire.decode(type.attributes, request.config);
         const outcome = await runtime.plan(request.typeName, prior, config, callOf(request));
@@ -142,7 +100,7 @@ function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
         return { ...answerOf(type, wire, outcome), replace, legacyTypeSystem: type.legacy };
       }),
     applyResourceChange: (request) =>
-      withResource(runtime, request.typeName, async (type, wire) => {
+      withType(runtime, "resources", request.typeName, async (type, wire) => {
         const prior = wire.decodeState(type.attributes, request.prior);
         const config = wire.decode(type.attributes, request.config) ?? {};
         const planned = wire.decode(type.attributes, request.planned);
@@ -169,18 +127,12 @@ interface Answer extends Refusal {
 
 function answerOf<P>(type: ResourceType<P>, wire: Wire, outcome: Outcome<Values>): Answer {
   const { state } = outcome;
-  const parts = type.identity?.map((name) => state?.[name] ?? null) ?? [];
-  const identified = parts.some((part) => part !== null) && isKnown(parts);
   return {
     state: wire.encode(type.attributes, state),
     private: encodePrivate(outcome.private),
-    identity: identified ? { data: wire.encode(identityAttributes(type), state) } : undefined,
+    identity: identityOf(type, wire, state),
     diagnostics: encodeDiagnostics(type.attributes, outcome.diagnostics),
   };
-}
-
-function deprecation(name: string, { deprecated }: { readonly deprecated?: string }): Diagnostic[] {
-  return deprecated ? [{ severity: "warning", summary: `${name} is deprecated`, detail: deprecated }] : [];
 }
 
 /** An engine that does not know write-only attributes would plan them as if they were stored. */

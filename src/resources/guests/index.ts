@@ -1,4 +1,4 @@
-import type { Family } from "../../objects/connection.ts";
+import { type Family, LONG_PREFIX, nativeName } from "../../objects/family.ts";
 import type { GuestDialect } from "./dialect.ts";
 
 const vm = async (): Promise<GuestDialect> => (await import("../vm/vm.ts")).vmDialect;
@@ -8,14 +8,18 @@ const dataSources = () => import("./native/data-sources.ts");
 
 /** The native VM and container. */
 export const guests: Family = {
-  resources: {
-    proxmox_vm: async () => (await resource()).guestResource(await vm()),
-    proxmox_container: async () => (await resource()).guestResource(await container()),
-  },
-  dataSources: {
-    proxmox_vm: async () => (await dataSources()).guestDataSource(await vm()),
-    proxmox_vms: async () => (await dataSources()).guestsDataSource("qemu", "vms"),
-    proxmox_container: async () => (await dataSources()).guestDataSource(await container()),
-    proxmox_containers: async () => (await dataSources()).guestsDataSource("lxc", "containers"),
-  },
+  resources: [
+    nativeName("vm", async () => (await resource()).guestResource(await vm()), {
+      movesFrom: [`${LONG_PREFIX}vm`, `${LONG_PREFIX}vm2`],
+    }),
+    nativeName("container", async () => (await resource()).guestResource(await container()), {
+      movesFrom: [`${LONG_PREFIX}container`],
+    }),
+  ],
+  dataSources: [
+    nativeName("vm", async () => (await dataSources()).guestDataSource(await vm())),
+    nativeName("vms", async () => (await dataSources()).guestsDataSource("qemu", "vms")),
+    nativeName("container", async () => (await dataSources()).guestDataSource(await container())),
+    nativeName("containers", async () => (await dataSources()).guestsDataSource("lxc", "containers")),
+  ],
 };

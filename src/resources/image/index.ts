@@ -1,5 +1,5 @@
-import type { Family } from "../../objects/connection.ts";
+import { type Family, nativeName } from "../../objects/family.ts";
 
 export const image: Family = {
-  resources: { proxmox_image: async () => (await import("./image.ts")).image },
+  resources: [nativeName("image", async () => (await import("./image.ts")).image)],
 };

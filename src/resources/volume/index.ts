@@ -1,5 +1,5 @@
-import type { Family } from "../../objects/connection.ts";
+import { type Family, nativeName } from "../../objects/family.ts";
 
 export const volume: Family = {
-  resources: { proxmox_volume: async () => (await import("./volume.ts")).volume },
+  resources: [nativeName("volume", async () => (await import("./volume.ts")).volume)],
 };

@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file terraform/provider.proto.
  */
 export const file_terraform_provider: GenFile = /*@__PURE__*/
-  fileDesc("Chh0ZXJyYWZvcm0vcHJvdmlkZXIucHJvdG8SCXRmcGx1Z2luNiIJCgdOb3RoaW5nIhkKBlBhY2tlZBIPCgdtc2dwYWNrGAEgASgMIhYKBlN0b3JlZBIMCgRqc29uGAEgASgMIisKCElkZW50aXR5Eh8KBGRhdGEYASABKAsyES50ZnBsdWdpbjYuUGFja2VkIkcKBFN0ZXASEwoJYXR0cmlidXRlGAEgASgJSAASDQoDa2V5GAIgASgJSAASDwoFaW5kZXgYAyABKANIAEIKCghzZWxlY3RvciIvCg1BdHRyaWJ1dGVQYXRoEh4KBXN0ZXBzGAEgAygLMg8udGZwbHVnaW42LlN0ZXAifAoKRGlhZ25vc3RpYxIlCghzZXZlcml0eRgBIAEoDjITLnRmcGx1Z2luNi5TZXZlcml0eRIPCgdzdW1tYXJ5GAIgASgJEg4KBmRldGFpbBgDIAEoCRImCgRwYXRoGAQgASgLMhgudGZwbHVnaW42LkF0dHJpYnV0ZVBhdGgi6wEKCUF0dHJpYnV0ZRIMCgRuYW1lGAEgASgJEgwKBHR5cGUYAiABKAwSEwoLZGVzY3JpcHRpb24YAyABKAkSEAoIcmVxdWlyZWQYBCABKAgSEAoIb3B0aW9uYWwYBSABKAgSEAoIY29tcHV0ZWQYBiABKAgSEQoJc2Vuc2l0aXZlGAcgASgIEhAKCG1hcmtkb3duGAggASgIEhIKCmRlcHJlY2F0ZWQYCSABKAgSKgoLbmVzdGVkX3R5cGUYCiABKAsyFS50ZnBsdWdpbjYuTmVzdGVkVHlwZRISCgp3cml0ZV9vbmx5GAsgASgIIlsKCk5lc3RlZFR5cGUSKAoKYXR0cmlidXRlcxgBIAMoCzIULnRmcGx1Z2luNi5BdHRyaWJ1dGUSIwoHbmVzdGluZxgDIAEoDjISLnRmcGx1Z2luNi5OZXN0aW5nIocBCgtOZXN0ZWRCbG9jaxIMCgRuYW1lGAEgASgJEh8KBWJsb2NrGAIgASgLMhAudGZwbHVnaW42LkJsb2NrEiMKB25lc3RpbmcYAyABKA4yEi50ZnBsdWdpbjYuTmVzdGluZxIRCgltaW5faXRlbXMYBCABKAMSEQoJbWF4X2l0ZW1zGAUgASgDIpQBCgVCbG9jaxIoCgphdHRyaWJ1dGVzGAIgAygLMhQudGZwbHVnaW42LkF0dHJpYnV0ZRImCgZibG9ja3MYAyADKAsyFi50ZnBsdWdpbjYuTmVzdGVkQmxvY2sSEwoLZGVzY3JpcHRpb24YBCABKAkSEAoIbWFya2Rvd24YBSABKAgSEgoKZGVwcmVjYXRlZBgGIAEoCCI+CgpUeXBlU2NoZW1hEg8KB3ZlcnNpb24YASABKAMSHwoFYmxvY2sYAiABKAsyEC50ZnBsdWdpbjYuQmxvY2siZwoMQ2FwYWJpbGl0aWVzEhQKDHBsYW5fZGVzdHJveRgBIAEoCBIkChxnZXRfcHJvdmlkZXJfc2NoZW1hX29wdGlvbmFsGAIgASgIEhsKE21vdmVfcmVzb3VyY2Vfc3RhdGUYAyABKAgiOwoSRW5naW5lQ2FwYWJpbGl0aWVzEiUKHXdyaXRlX29ubHlfYXR0cmlidXRlc19hbGxvd2VkGAIgASgIIvsCCg5Qcm92aWRlclNjaGVtYRInCghwcm92aWRlchgBIAEoCzIVLnRmcGx1Z2luNi5UeXBlU2NoZW1hEjsKCXJlc291cmNlcxgCIAMoCzIoLnRmcGx1Z2luNi5Qcm92aWRlclNjaGVtYS5SZXNvdXJjZXNFbnRyeRJACgxkYXRhX3NvdXJjZXMYAyADKAsyKi50ZnBsdWdpbjYuUHJvdmlkZXJTY2hlbWEuRGF0YVNvdXJjZXNFbnRyeRItCgxjYXBhYmlsaXRpZXMYBiABKAsyFy50ZnBsdWdpbjYuQ2FwYWJpbGl0aWVzGkcKDlJlc291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIkCgV2YWx1ZRgCIAEoCzIVLnRmcGx1Z2luNi5UeXBlU2NoZW1hOgI4ARpJChBEYXRhU291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIkCgV2YWx1ZRgCIAEoCzIVLnRmcGx1Z2luNi5UeXBlU2NoZW1hOgI4ASIaCgVOYW1lZBIRCgl0eXBlX25hbWUYASABKAkihgEKCE1ldGFkYXRhEi0KDGNhcGFiaWxpdGllcxgBIAEoCzIXLnRmcGx1Z2luNi5DYXBhYmlsaXRpZXMSJgoMZGF0YV9zb3VyY2VzGAMgAygLMhAudGZwbHVnaW42Lk5hbWVkEiMKCXJlc291cmNlcxgEIAMoCzIQLnRmcGx1Z2luNi5OYW1lZCJ+ChFJZGVudGl0eUF0dHJpYnV0ZRIMCgRuYW1lGAEgASgJEgwKBHR5cGUYAiABKAwSGwoTcmVxdWlyZWRfZm9yX2ltcG9ydBgDIAEoCBIbChNvcHRpb25hbF9mb3JfaW1wb3J0GAQgASgIEhMKC2Rlc2NyaXB0aW9uGAUgASgJIkAKDFR5cGVJZGVudGl0eRIwCgphdHRyaWJ1dGVzGAIgAygLMhwudGZwbHVnaW42LklkZW50aXR5QXR0cmlidXRlIpoBCg9JZGVudGl0eVNjaGVtYXMSPAoJcmVzb3VyY2VzGAEgAygLMikudGZwbHVnaW42LklkZW50aXR5U2NoZW1hcy5SZXNvdXJjZXNFbnRyeRpJCg5SZXNvdXJjZXNFbnRyeRILCgNrZXkYASABKAkSJgoFdmFsdWUYAiABKAsyFy50ZnBsdWdpbjYuVHlwZUlkZW50aXR5OgI4ASI1CgdWZXJkaWN0EioKC2RpYWdub3N0aWNzGAEgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMiPAoXVmFsaWRhdGVQcm92aWRlclJlcXVlc3QSIQoGY29uZmlnGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZCJGChhWYWxpZGF0ZVByb3ZpZGVyUmVzcG9uc2USKgoLZGlhZ25vc3RpY3MYAiADKAsyFS50ZnBsdWdpbjYuRGlhZ25vc3RpYyJ8Cg9WYWxpZGF0ZVJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEiEKBmNvbmZpZxgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSMwoMY2FwYWJpbGl0aWVzGAMgASgLMh0udGZwbHVnaW42LkVuZ2luZUNhcGFiaWxpdGllcyI1ChBDb25maWd1cmVSZXF1ZXN0EiEKBmNvbmZpZxgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQiVwoOVXBncmFkZVJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKAMSIQoGc3RvcmVkGAMgASgLMhEudGZwbHVnaW42LlN0b3JlZCJdCg1TdGF0ZVJlc3BvbnNlEiAKBXN0YXRlGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZBIqCgtkaWFnbm9zdGljcxgCIAMoCzIVLnRmcGx1Z2luNi5EaWFnbm9zdGljImwKF1VwZ3JhZGVJZGVudGl0eVJlc3BvbnNlEiUKCGlkZW50aXR5GAEgASgLMhMudGZwbHVnaW42LklkZW50aXR5EioKC2RpYWdub3N0aWNzGAIgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMiUwoLUmVhZFJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEiAKBXN0YXRlGAIgASgLMhEudGZwbHVnaW42LlBhY2tlZBIPCgdwcml2YXRlGAMgASgMIpQBCgxSZWFkUmVzcG9uc2USIAoFc3RhdGUYASABKAsyES50ZnBsdWdpbjYuUGFja2VkEioKC2RpYWdub3N0aWNzGAIgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMSDwoHcHJpdmF0ZRgDIAEoDBIlCghpZGVudGl0eRgFIAEoCzITLnRmcGx1Z2luNi5JZGVudGl0eSJ2CgtQbGFuUmVxdWVzdBIRCgl0eXBlX25hbWUYASABKAkSIAoFcHJpb3IYAiABKAsyES50ZnBsdWdpbjYuUGFja2VkEiEKBmNvbmZpZxgEIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSDwoHcHJpdmF0ZRgFIAEoDCLbAQoMUGxhblJlc3BvbnNlEiAKBXN0YXRlGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZBIpCgdyZXBsYWNlGAIgAygLMhgudGZwbHVnaW42LkF0dHJpYnV0ZVBhdGgSDwoHcHJpdmF0ZRgDIAEoDBIqCgtkaWFnbm9zdGljcxgEIAMoCzIVLnRmcGx1Z2luNi5EaWFnbm9zdGljEhoKEmxlZ2FjeV90eXBlX3N5c3RlbRgFIAEoCBIlCghpZGVudGl0eRgHIAEoCzITLnRmcGx1Z2luNi5JZGVudGl0eSKbAQoMQXBwbHlSZXF1ZXN0EhEKCXR5cGVfbmFtZRgBIAEoCRIgCgVwcmlvchgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSIgoHcGxhbm5lZBgDIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSIQoGY29uZmlnGAQgASgLMhEudGZwbHVnaW42LlBhY2tlZBIPCgdwcml2YXRlGAUgASgMIrEBCg1BcHBseVJlc3BvbnNlEiAKBXN0YXRlGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZBIPCgdwcml2YXRlGAIgASgMEioKC2RpYWdub3N0aWNzGAMgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMSGgoSbGVnYWN5X3R5cGVfc3lzdGVtGAQgASgIEiUKCGlkZW50aXR5GAUgASgLMhMudGZwbHVnaW42LklkZW50aXR5IlUKDUltcG9ydFJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEgoKAmlkGAIgASgJEiUKCGlkZW50aXR5GAQgASgLMhMudGZwbHVnaW42LklkZW50aXR5IncKCEltcG9ydGVkEhEKCXR5cGVfbmFtZRgBIAEoCRIgCgVzdGF0ZRgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSDwoHcHJpdmF0ZRgDIAEoDBIlCghpZGVudGl0eRgEIAEoCzITLnRmcGx1Z2luNi5JZGVudGl0eSJkCg5JbXBvcnRSZXNwb25zZRImCglyZXNvdXJjZXMYASADKAsyEy50ZnBsdWdpbjYuSW1wb3J0ZWQSKgoLZGlhZ25vc3RpY3MYAiADKAsyFS50ZnBsdWdpbjYuRGlhZ25vc3RpYyKBAQoLTW92ZVJlcXVlc3QSEwoLc291cmNlX3R5cGUYAiABKAkSFgoOc291cmNlX3ZlcnNpb24YAyABKAMSIQoGc291cmNlGAQgASgLMhEudGZwbHVnaW42LlN0b3JlZBIRCgl0eXBlX25hbWUYBSABKAkSDwoHcHJpdmF0ZRgGIAEoDCKUAQoMTW92ZVJlc3BvbnNlEiAKBXN0YXRlGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZBIqCgtkaWFnbm9zdGljcxgCIAMoCzIVLnRmcGx1Z2luNi5EaWFnbm9zdGljEg8KB3ByaXZhdGUYAyABKAwSJQoIaWRlbnRpdHkYBCABKAsyEy50ZnBsdWdpbjYuSWRlbnRpdHkiSQoRRGF0YVNvdXJjZVJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEiEKBmNvbmZpZxgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQqTgoIU2V2ZXJpdHkSGAoUU0VWRVJJVFlfVU5TUEVDSUZJRUQQABISCg5TRVZFUklUWV9FUlJPUhABEhQKEFNFVkVSSVRZX1dBUk5JTkcQAipqCgdOZXN0aW5nEhcKE05FU1RJTkdfVU5TUEVDSUZJRUQQABISCg5ORVNUSU5HX1NJTkdMRRABEhAKDE5FU1RJTkdfTElTVBACEg8KC05FU1RJTkdfU0VUEAMSDwoLTkVTVElOR19NQVAQBDLaCQoIUHJvdmlkZXISNgoLR2V0TWV0YWRhdGESEi50ZnBsdWdpbjYuTm90aGluZxoTLnRmcGx1Z2luNi5NZXRhZGF0YRJCChFHZXRQcm92aWRlclNjaGVtYRISLnRmcGx1Z2luNi5Ob3RoaW5nGhkudGZwbHVnaW42LlByb3ZpZGVyU2NoZW1hEkwKGkdldFJlc291cmNlSWRlbnRpdHlTY2hlbWFzEhIudGZwbHVnaW42Lk5vdGhpbmcaGi50ZnBsdWdpbjYuSWRlbnRpdHlTY2hlbWFzEjYKDEdldEZ1bmN0aW9ucxISLnRmcGx1Z2luNi5Ob3RoaW5nGhIudGZwbHVnaW42Lk5vdGhpbmcSYQoWVmFsaWRhdGVQcm92aWRlckNvbmZpZxIiLnRmcGx1Z2luNi5WYWxpZGF0ZVByb3ZpZGVyUmVxdWVzdBojLnRmcGx1Z2luNi5WYWxpZGF0ZVByb3ZpZGVyUmVzcG9uc2USSAoWVmFsaWRhdGVSZXNvdXJjZUNvbmZpZxIaLnRmcGx1Z2luNi5WYWxpZGF0ZVJlcXVlc3QaEi50ZnBsdWdpbjYuVmVyZGljdBJMChpWYWxpZGF0ZURhdGFSZXNvdXJjZUNvbmZpZxIaLnRmcGx1Z2luNi5WYWxpZGF0ZVJlcXVlc3QaEi50ZnBsdWdpbjYuVmVyZGljdBJEChFDb25maWd1cmVQcm92aWRlchIbLnRmcGx1Z2luNi5Db25maWd1cmVSZXF1ZXN0GhIudGZwbHVnaW42LlZlcmRpY3QSSwoUVXBncmFkZVJlc291cmNlU3RhdGUSGS50ZnBsdWdpbjYuVXBncmFkZVJlcXVlc3QaGC50ZnBsdWdpbjYuU3RhdGVSZXNwb25zZRJYChdVcGdyYWRlUmVzb3VyY2VJZGVudGl0eRIZLnRmcGx1Z2luNi5VcGdyYWRlUmVxdWVzdBoiLnRmcGx1Z2luNi5VcGdyYWRlSWRlbnRpdHlSZXNwb25zZRI/CgxSZWFkUmVzb3VyY2USFi50ZnBsdWdpbjYuUmVhZFJlcXVlc3QaFy50ZnBsdWdpbjYuUmVhZFJlc3BvbnNlEkUKElBsYW5SZXNvdXJjZUNoYW5nZRIWLnRmcGx1Z2luNi5QbGFuUmVxdWVzdBoXLnRmcGx1Z2luNi5QbGFuUmVzcG9uc2USSAoTQXBwbHlSZXNvdXJjZUNoYW5nZRIXLnRmcGx1Z2luNi5BcHBseVJlcXVlc3QaGC50ZnBsdWdpbjYuQXBwbHlSZXNwb25zZRJKChNJbXBvcnRSZXNvdXJjZVN0YXRlEhgudGZwbHVnaW42LkltcG9ydFJlcXVlc3QaGS50ZnBsdWdpbjYuSW1wb3J0UmVzcG9uc2USRAoRTW92ZVJlc291cmNlU3RhdGUSFi50ZnBsdWdpbjYuTW92ZVJlcXVlc3QaFy50ZnBsdWdpbjYuTW92ZVJlc3BvbnNlEkgKDlJlYWREYXRhU291cmNlEhwudGZwbHVnaW42LkRhdGFTb3VyY2VSZXF1ZXN0GhgudGZwbHVnaW42LlN0YXRlUmVzcG9uc2USNgoMU3RvcFByb3ZpZGVyEhIudGZwbHVnaW42Lk5vdGhpbmcaEi50ZnBsdWdpbjYuTm90aGluZ2IGcHJvdG8z");
+  fileDesc("Chh0ZXJyYWZvcm0vcHJvdmlkZXIucHJvdG8SCXRmcGx1Z2luNiIJCgdOb3RoaW5nIhkKBlBhY2tlZBIPCgdtc2dwYWNrGAEgASgMIhYKBlN0b3JlZBIMCgRqc29uGAEgASgMIisKCElkZW50aXR5Eh8KBGRhdGEYASABKAsyES50ZnBsdWdpbjYuUGFja2VkIkcKBFN0ZXASEwoJYXR0cmlidXRlGAEgASgJSAASDQoDa2V5GAIgASgJSAASDwoFaW5kZXgYAyABKANIAEIKCghzZWxlY3RvciIvCg1BdHRyaWJ1dGVQYXRoEh4KBXN0ZXBzGAEgAygLMg8udGZwbHVnaW42LlN0ZXAifAoKRGlhZ25vc3RpYxIlCghzZXZlcml0eRgBIAEoDjITLnRmcGx1Z2luNi5TZXZlcml0eRIPCgdzdW1tYXJ5GAIgASgJEg4KBmRldGFpbBgDIAEoCRImCgRwYXRoGAQgASgLMhgudGZwbHVnaW42LkF0dHJpYnV0ZVBhdGgi6wEKCUF0dHJpYnV0ZRIMCgRuYW1lGAEgASgJEgwKBHR5cGUYAiABKAwSEwoLZGVzY3JpcHRpb24YAyABKAkSEAoIcmVxdWlyZWQYBCABKAgSEAoIb3B0aW9uYWwYBSABKAgSEAoIY29tcHV0ZWQYBiABKAgSEQoJc2Vuc2l0aXZlGAcgASgIEhAKCG1hcmtkb3duGAggASgIEhIKCmRlcHJlY2F0ZWQYCSABKAgSKgoLbmVzdGVkX3R5cGUYCiABKAsyFS50ZnBsdWdpbjYuTmVzdGVkVHlwZRISCgp3cml0ZV9vbmx5GAsgASgIIlsKCk5lc3RlZFR5cGUSKAoKYXR0cmlidXRlcxgBIAMoCzIULnRmcGx1Z2luNi5BdHRyaWJ1dGUSIwoHbmVzdGluZxgDIAEoDjISLnRmcGx1Z2luNi5OZXN0aW5nIocBCgtOZXN0ZWRCbG9jaxIMCgRuYW1lGAEgASgJEh8KBWJsb2NrGAIgASgLMhAudGZwbHVnaW42LkJsb2NrEiMKB25lc3RpbmcYAyABKA4yEi50ZnBsdWdpbjYuTmVzdGluZxIRCgltaW5faXRlbXMYBCABKAMSEQoJbWF4X2l0ZW1zGAUgASgDIpQBCgVCbG9jaxIoCgphdHRyaWJ1dGVzGAIgAygLMhQudGZwbHVnaW42LkF0dHJpYnV0ZRImCgZibG9ja3MYAyADKAsyFi50ZnBsdWdpbjYuTmVzdGVkQmxvY2sSEwoLZGVzY3JpcHRpb24YBCABKAkSEAoIbWFya2Rvd24YBSABKAgSEgoKZGVwcmVjYXRlZBgGIAEoCCI+CgpUeXBlU2NoZW1hEg8KB3ZlcnNpb24YASABKAMSHwoFYmxvY2sYAiABKAsyEC50ZnBsdWdpbjYuQmxvY2siZwoMQ2FwYWJpbGl0aWVzEhQKDHBsYW5fZGVzdHJveRgBIAEoCBIkChxnZXRfcHJvdmlkZXJfc2NoZW1hX29wdGlvbmFsGAIgASgIEhsKE21vdmVfcmVzb3VyY2Vfc3RhdGUYAyABKAgiOwoSRW5naW5lQ2FwYWJpbGl0aWVzEiUKHXdyaXRlX29ubHlfYXR0cmlidXRlc19hbGxvd2VkGAIgASgIIrIGCg5Qcm92aWRlclNjaGVtYRInCghwcm92aWRlchgBIAEoCzIVLnRmcGx1Z2luNi5UeXBlU2NoZW1hEjsKCXJlc291cmNlcxgCIAMoCzIoLnRmcGx1Z2luNi5Qcm92aWRlclNjaGVtYS5SZXNvdXJjZXNFbnRyeRJACgxkYXRhX3NvdXJjZXMYAyADKAsyKi50ZnBsdWdpbjYuUHJvdmlkZXJTY2hlbWEuRGF0YVNvdXJjZXNFbnRyeRItCgxjYXBhYmlsaXRpZXMYBiABKAsyFy50ZnBsdWdpbjYuQ2FwYWJpbGl0aWVzEk4KE2VwaGVtZXJhbF9yZXNvdXJjZXMYCCADKAsyMS50ZnBsdWdpbjYuUHJvdmlkZXJTY2hlbWEuRXBoZW1lcmFsUmVzb3VyY2VzRW50cnkSRAoObGlzdF9yZXNvdXJjZXMYCSADKAsyLC50ZnBsdWdpbjYuUHJvdmlkZXJTY2hlbWEuTGlzdFJlc291cmNlc0VudHJ5EjcKB2FjdGlvbnMYCyADKAsyJi50ZnBsdWdpbjYuUHJvdmlkZXJTY2hlbWEuQWN0aW9uc0VudHJ5GkcKDlJlc291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIkCgV2YWx1ZRgCIAEoCzIVLnRmcGx1Z2luNi5UeXBlU2NoZW1hOgI4ARpJChBEYXRhU291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIkCgV2YWx1ZRgCIAEoCzIVLnRmcGx1Z2luNi5UeXBlU2NoZW1hOgI4ARpQChdFcGhlbWVyYWxSZXNvdXJjZXNFbnRyeRILCgNrZXkYASABKAkSJAoFdmFsdWUYAiABKAsyFS50ZnBsdWdpbjYuVHlwZVNjaGVtYToCOAEaSwoSTGlzdFJlc291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIkCgV2YWx1ZRgCIAEoCzIVLnRmcGx1Z2luNi5UeXBlU2NoZW1hOgI4ARpHCgxBY3Rpb25zRW50cnkSCwoDa2V5GAEgASgJEiYKBXZhbHVlGAIgASgLMhcudGZwbHVnaW42LkFjdGlvblNjaGVtYToCOAEiNQoMQWN0aW9uU2NoZW1hEiUKBnNjaGVtYRgBIAEoCzIVLnRmcGx1Z2luNi5UeXBlU2NoZW1hIhoKBU5hbWVkEhEKCXR5cGVfbmFtZRgBIAEoCSKCAgoITWV0YWRhdGESLQoMY2FwYWJpbGl0aWVzGAEgASgLMhcudGZwbHVnaW42LkNhcGFiaWxpdGllcxImCgxkYXRhX3NvdXJjZXMYAyADKAsyEC50ZnBsdWdpbjYuTmFtZWQSIwoJcmVzb3VyY2VzGAQgAygLMhAudGZwbHVnaW42Lk5hbWVkEi0KE2VwaGVtZXJhbF9yZXNvdXJjZXMYBiADKAsyEC50ZnBsdWdpbjYuTmFtZWQSKAoObGlzdF9yZXNvdXJjZXMYByADKAsyEC50ZnBsdWdpbjYuTmFtZWQSIQoHYWN0aW9ucxgJIAMoCzIQLnRmcGx1Z2luNi5OYW1lZCJ+ChFJZGVudGl0eUF0dHJpYnV0ZRIMCgRuYW1lGAEgASgJEgwKBHR5cGUYAiABKAwSGwoTcmVxdWlyZWRfZm9yX2ltcG9ydBgDIAEoCBIbChNvcHRpb25hbF9mb3JfaW1wb3J0GAQgASgIEhMKC2Rlc2NyaXB0aW9uGAUgASgJIkAKDFR5cGVJZGVudGl0eRIwCgphdHRyaWJ1dGVzGAIgAygLMhwudGZwbHVnaW42LklkZW50aXR5QXR0cmlidXRlIpoBCg9JZGVudGl0eVNjaGVtYXMSPAoJcmVzb3VyY2VzGAEgAygLMikudGZwbHVnaW42LklkZW50aXR5U2NoZW1hcy5SZXNvdXJjZXNFbnRyeRpJCg5SZXNvdXJjZXNFbnRyeRILCgNrZXkYASABKAkSJgoFdmFsdWUYAiABKAsyFy50ZnBsdWdpbjYuVHlwZUlkZW50aXR5OgI4ASI1CgdWZXJkaWN0EioKC2RpYWdub3N0aWNzGAEgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMiPAoXVmFsaWRhdGVQcm92aWRlclJlcXVlc3QSIQoGY29uZmlnGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZCJGChhWYWxpZGF0ZVByb3ZpZGVyUmVzcG9uc2USKgoLZGlhZ25vc3RpY3MYAiADKAsyFS50ZnBsdWdpbjYuRGlhZ25vc3RpYyJ8Cg9WYWxpZGF0ZVJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEiEKBmNvbmZpZxgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSMwoMY2FwYWJpbGl0aWVzGAMgASgLMh0udGZwbHVnaW42LkVuZ2luZUNhcGFiaWxpdGllcyI1ChBDb25maWd1cmVSZXF1ZXN0EiEKBmNvbmZpZxgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQiVwoOVXBncmFkZVJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKAMSIQoGc3RvcmVkGAMgASgLMhEudGZwbHVnaW42LlN0b3JlZCJdCg1TdGF0ZVJlc3BvbnNlEiAKBXN0YXRlGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZBIqCgtkaWFnbm9zdGljcxgCIAMoCzIVLnRmcGx1Z2luNi5EaWFnbm9zdGljImwKF1VwZ3JhZGVJZGVudGl0eVJlc3BvbnNlEiUKCGlkZW50aXR5GAEgASgLMhMudGZwbHVnaW42LklkZW50aXR5EioKC2RpYWdub3N0aWNzGAIgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMiUwoLUmVhZFJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEiAKBXN0YXRlGAIgASgLMhEudGZwbHVnaW42LlBhY2tlZBIPCgdwcml2YXRlGAMgASgMIpQBCgxSZWFkUmVzcG9uc2USIAoFc3RhdGUYASABKAsyES50ZnBsdWdpbjYuUGFja2VkEioKC2RpYWdub3N0aWNzGAIgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMSDwoHcHJpdmF0ZRgDIAEoDBIlCghpZGVudGl0eRgFIAEoCzITLnRmcGx1Z2luNi5JZGVudGl0eSJ2CgtQbGFuUmVxdWVzdBIRCgl0eXBlX25hbWUYASABKAkSIAoFcHJpb3IYAiABKAsyES50ZnBsdWdpbjYuUGFja2VkEiEKBmNvbmZpZxgEIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSDwoHcHJpdmF0ZRgFIAEoDCLbAQoMUGxhblJlc3BvbnNlEiAKBXN0YXRlGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZBIpCgdyZXBsYWNlGAIgAygLMhgudGZwbHVnaW42LkF0dHJpYnV0ZVBhdGgSDwoHcHJpdmF0ZRgDIAEoDBIqCgtkaWFnbm9zdGljcxgEIAMoCzIVLnRmcGx1Z2luNi5EaWFnbm9zdGljEhoKEmxlZ2FjeV90eXBlX3N5c3RlbRgFIAEoCBIlCghpZGVudGl0eRgHIAEoCzITLnRmcGx1Z2luNi5JZGVudGl0eSKbAQoMQXBwbHlSZXF1ZXN0EhEKCXR5cGVfbmFtZRgBIAEoCRIgCgVwcmlvchgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSIgoHcGxhbm5lZBgDIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSIQoGY29uZmlnGAQgASgLMhEudGZwbHVnaW42LlBhY2tlZBIPCgdwcml2YXRlGAUgASgMIrEBCg1BcHBseVJlc3BvbnNlEiAKBXN0YXRlGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZBIPCgdwcml2YXRlGAIgASgMEioKC2RpYWdub3N0aWNzGAMgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMSGgoSbGVnYWN5X3R5cGVfc3lzdGVtGAQgASgIEiUKCGlkZW50aXR5GAUgASgLMhMudGZwbHVnaW42LklkZW50aXR5IlUKDUltcG9ydFJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEgoKAmlkGAIgASgJEiUKCGlkZW50aXR5GAQgASgLMhMudGZwbHVnaW42LklkZW50aXR5IncKCEltcG9ydGVkEhEKCXR5cGVfbmFtZRgBIAEoCRIgCgVzdGF0ZRgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQSDwoHcHJpdmF0ZRgDIAEoDBIlCghpZGVudGl0eRgEIAEoCzITLnRmcGx1Z2luNi5JZGVudGl0eSJkCg5JbXBvcnRSZXNwb25zZRImCglyZXNvdXJjZXMYASADKAsyEy50ZnBsdWdpbjYuSW1wb3J0ZWQSKgoLZGlhZ25vc3RpY3MYAiADKAsyFS50ZnBsdWdpbjYuRGlhZ25vc3RpYyKBAQoLTW92ZVJlcXVlc3QSEwoLc291cmNlX3R5cGUYAiABKAkSFgoOc291cmNlX3ZlcnNpb24YAyABKAMSIQoGc291cmNlGAQgASgLMhEudGZwbHVnaW42LlN0b3JlZBIRCgl0eXBlX25hbWUYBSABKAkSDwoHcHJpdmF0ZRgGIAEoDCKUAQoMTW92ZVJlc3BvbnNlEiAKBXN0YXRlGAEgASgLMhEudGZwbHVnaW42LlBhY2tlZBIqCgtkaWFnbm9zdGljcxgCIAMoCzIVLnRmcGx1Z2luNi5EaWFnbm9zdGljEg8KB3ByaXZhdGUYAyABKAwSJQoIaWRlbnRpdHkYBCABKAsyEy50ZnBsdWdpbjYuSWRlbnRpdHkiQwoLVHlwZVJlcXVlc3QSEQoJdHlwZV9uYW1lGAEgASgJEiEKBmNvbmZpZxgCIAEoCzIRLnRmcGx1Z2luNi5QYWNrZWQiGwoIUHJvZ3Jlc3MSDwoHbWVzc2FnZRgBIAEoCSJnCgtBY3Rpb25FdmVudBInCghwcm9ncmVzcxgBIAEoCzITLnRmcGx1Z2luNi5Qcm9ncmVzc0gAEicKCWNvbXBsZXRlZBgCIAEoCzISLnRmcGx1Z2luNi5WZXJkaWN0SABCBgoEdHlwZSJzCgtMaXN0UmVxdWVzdBIRCgl0eXBlX25hbWUYASABKAkSIQoGY29uZmlnGAIgASgLMhEudGZwbHVnaW42LlBhY2tlZBIfChdpbmNsdWRlX3Jlc291cmNlX29iamVjdBgDIAEoCBINCgVsaW1pdBgEIAEoAyKgAQoJTGlzdEV2ZW50EiUKCGlkZW50aXR5GAEgASgLMhMudGZwbHVnaW42LklkZW50aXR5EhQKDGRpc3BsYXlfbmFtZRgCIAEoCRIqCg9yZXNvdXJjZV9vYmplY3QYAyABKAsyES50ZnBsdWdpbjYuUGFja2VkEioKC2RpYWdub3N0aWNzGAQgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMiXQoMT3BlblJlc3BvbnNlEioKC2RpYWdub3N0aWNzGAEgAygLMhUudGZwbHVnaW42LkRpYWdub3N0aWMSIQoGcmVzdWx0GAMgASgLMhEudGZwbHVnaW42LlBhY2tlZCpOCghTZXZlcml0eRIYChRTRVZFUklUWV9VTlNQRUNJRklFRBAAEhIKDlNFVkVSSVRZX0VSUk9SEAESFAoQU0VWRVJJVFlfV0FSTklORxACKmoKB05lc3RpbmcSFwoTTkVTVElOR19VTlNQRUNJRklFRBAAEhIKDk5FU1RJTkdfU0lOR0xFEAESEAoMTkVTVElOR19MSVNUEAISDwoLTkVTVElOR19TRVQQAxIPCgtORVNUSU5HX01BUBAEMvUNCghQcm92aWRlchI2CgtHZXRNZXRhZGF0YRISLnRmcGx1Z2luNi5Ob3RoaW5nGhMudGZwbHVnaW42Lk1ldGFkYXRhEkIKEUdldFByb3ZpZGVyU2NoZW1hEhIudGZwbHVnaW42Lk5vdGhpbmcaGS50ZnBsdWdpbjYuUHJvdmlkZXJTY2hlbWESTAoaR2V0UmVzb3VyY2VJZGVudGl0eVNjaGVtYXMSEi50ZnBsdWdpbjYuTm90aGluZxoaLnRmcGx1Z2luNi5JZGVudGl0eVNjaGVtYXMSNgoMR2V0RnVuY3Rpb25zEhIudGZwbHVnaW42Lk5vdGhpbmcaEi50ZnBsdWdpbjYuTm90aGluZxJhChZWYWxpZGF0ZVByb3ZpZGVyQ29uZmlnEiIudGZwbHVnaW42LlZhbGlkYXRlUHJvdmlkZXJSZXF1ZXN0GiMudGZwbHVnaW42LlZhbGlkYXRlUHJvdmlkZXJSZXNwb25zZRJIChZWYWxpZGF0ZVJlc291cmNlQ29uZmlnEhoudGZwbHVnaW42LlZhbGlkYXRlUmVxdWVzdBoSLnRmcGx1Z2luNi5WZXJkaWN0EkgKGlZhbGlkYXRlRGF0YVJlc291cmNlQ29uZmlnEhYudGZwbHVnaW42LlR5cGVSZXF1ZXN0GhIudGZwbHVnaW42LlZlcmRpY3QSRAoRQ29uZmlndXJlUHJvdmlkZXISGy50ZnBsdWdpbjYuQ29uZmlndXJlUmVxdWVzdBoSLnRmcGx1Z2luNi5WZXJkaWN0EksKFFVwZ3JhZGVSZXNvdXJjZVN0YXRlEhkudGZwbHVnaW42LlVwZ3JhZGVSZXF1ZXN0GhgudGZwbHVnaW42LlN0YXRlUmVzcG9uc2USWAoXVXBncmFkZVJlc291cmNlSWRlbnRpdHkSGS50ZnBsdWdpbjYuVXBncmFkZVJlcXVlc3QaIi50ZnBsdWdpbjYuVXBncmFkZUlkZW50aXR5UmVzcG9uc2USPwoMUmVhZFJlc291cmNlEhYudGZwbHVnaW42LlJlYWRSZXF1ZXN0GhcudGZwbHVnaW42LlJlYWRSZXNwb25zZRJFChJQbGFuUmVzb3VyY2VDaGFuZ2USFi50ZnBsdWdpbjYuUGxhblJlcXVlc3QaFy50ZnBsdWdpbjYuUGxhblJlc3BvbnNlEkgKE0FwcGx5UmVzb3VyY2VDaGFuZ2USFy50ZnBsdWdpbjYuQXBwbHlSZXF1ZXN0GhgudGZwbHVnaW42LkFwcGx5UmVzcG9uc2USSgoTSW1wb3J0UmVzb3VyY2VTdGF0ZRIYLnRmcGx1Z2luNi5JbXBvcnRSZXF1ZXN0GhkudGZwbHVnaW42LkltcG9ydFJlc3BvbnNlEkQKEU1vdmVSZXNvdXJjZVN0YXRlEhYudGZwbHVnaW42Lk1vdmVSZXF1ZXN0GhcudGZwbHVnaW42Lk1vdmVSZXNwb25zZRJCCg5SZWFkRGF0YVNvdXJjZRIWLnRmcGx1Z2luNi5UeXBlUmVxdWVzdBoYLnRmcGx1Z2luNi5TdGF0ZVJlc3BvbnNlEkIKFFZhbGlkYXRlQWN0aW9uQ29uZmlnEhYudGZwbHVnaW42LlR5cGVSZXF1ZXN0GhIudGZwbHVnaW42LlZlcmRpY3QSOAoKUGxhbkFjdGlvbhIWLnRmcGx1Z2luNi5UeXBlUmVxdWVzdBoSLnRmcGx1Z2luNi5WZXJkaWN0EkAKDEludm9rZUFjdGlvbhIWLnRmcGx1Z2luNi5UeXBlUmVxdWVzdBoWLnRmcGx1Z2luNi5BY3Rpb25FdmVudDABEkgKGlZhbGlkYXRlTGlzdFJlc291cmNlQ29uZmlnEhYudGZwbHVnaW42LlR5cGVSZXF1ZXN0GhIudGZwbHVnaW42LlZlcmRpY3QSPgoMTGlzdFJlc291cmNlEhYudGZwbHVnaW42Lkxpc3RSZXF1ZXN0GhQudGZwbHVnaW42Lkxpc3RFdmVudDABEk0KH1ZhbGlkYXRlRXBoZW1lcmFsUmVzb3VyY2VDb25maWcSFi50ZnBsdWdpbjYuVHlwZVJlcXVlc3QaEi50ZnBsdWdpbjYuVmVyZGljdBJIChVPcGVuRXBoZW1lcmFsUmVzb3VyY2USFi50ZnBsdWdpbjYuVHlwZVJlcXVlc3QaFy50ZnBsdWdpbjYuT3BlblJlc3BvbnNlEkAKFkNsb3NlRXBoZW1lcmFsUmVzb3VyY2USEi50ZnBsdWdpbjYuTm90aGluZxoSLnRmcGx1Z2luNi5WZXJkaWN0EjYKDFN0b3BQcm92aWRlchISLnRmcGx1Z2luNi5Ob3RoaW5nGhIudGZwbHVnaW42Lk5vdGhpbmdiBnByb3RvMw");
 
 /**
  * @generated from message tfplugin6.Nothing
@@ -415,6 +415,21 @@ export type ProviderSchema = Message<"tfplugin6.ProviderSchema"> & {
    * @generated from field: tfplugin6.Capabilities capabilities = 6;
    */
   capabilities?: Capabilities | undefined;
+
+  /**
+   * @generated from field: map<string, tfplugin6.TypeSchema> ephemeral_resources = 8;
+   */
+  ephemeralResources: { [key: string]: TypeSchema };
+
+  /**
+   * @generated from field: map<string, tfplugin6.TypeSchema> list_resources = 9;
+   */
+  listResources: { [key: string]: TypeSchema };
+
+  /**
+   * @generated from field: map<string, tfplugin6.ActionSchema> actions = 11;
+   */
+  actions: { [key: string]: ActionSchema };
 };
 
 /**
@@ -423,6 +438,23 @@ export type ProviderSchema = Message<"tfplugin6.ProviderSchema"> & {
  */
 export const ProviderSchemaSchema: GenMessage<ProviderSchema> = /*@__PURE__*/
   messageDesc(file_terraform_provider, 14);
+
+/**
+ * @generated from message tfplugin6.ActionSchema
+ */
+export type ActionSchema = Message<"tfplugin6.ActionSchema"> & {
+  /**
+   * @generated from field: tfplugin6.TypeSchema schema = 1;
+   */
+  schema?: TypeSchema | undefined;
+};
+
+/**
+ * Describes the message tfplugin6.ActionSchema.
+ * Use `create(ActionSchemaSchema)` to create a new message.
+ */
+export const ActionSchemaSchema: GenMessage<ActionSchema> = /*@__PURE__*/
+  messageDesc(file_terraform_provider, 15);
 
 /**
  * @generated from message tfplugin6.Named
@@ -439,7 +471,7 @@ export type Named = Message<"tfplugin6.Named"> & {
  * Use `create(NamedSchema)` to create a new message.
  */
 export const NamedSchema: GenMessage<Named> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 15);
+  messageDesc(file_terraform_provider, 16);
 
 /**
  * @generated from message tfplugin6.Metadata
@@ -459,6 +491,21 @@ export type Metadata = Message<"tfplugin6.Metadata"> & {
    * @generated from field: repeated tfplugin6.Named resources = 4;
    */
   resources: Named[];
+
+  /**
+   * @generated from field: repeated tfplugin6.Named ephemeral_resources = 6;
+   */
+  ephemeralResources: Named[];
+
+  /**
+   * @generated from field: repeated tfplugin6.Named list_resources = 7;
+   */
+  listResources: Named[];
+
+  /**
+   * @generated from field: repeated tfplugin6.Named actions = 9;
+   */
+  actions: Named[];
 };
 
 /**
@@ -466,7 +513,7 @@ export type Metadata = Message<"tfplugin6.Metadata"> & {
  * Use `create(MetadataSchema)` to create a new message.
  */
 export const MetadataSchema: GenMessage<Metadata> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 16);
+  messageDesc(file_terraform_provider, 17);
 
 /**
  * @generated from message tfplugin6.IdentityAttribute
@@ -503,7 +550,7 @@ export type IdentityAttribute = Message<"tfplugin6.IdentityAttribute"> & {
  * Use `create(IdentityAttributeSchema)` to create a new message.
  */
 export const IdentityAttributeSchema: GenMessage<IdentityAttribute> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 17);
+  messageDesc(file_terraform_provider, 18);
 
 /**
  * @generated from message tfplugin6.TypeIdentity
@@ -520,7 +567,7 @@ export type TypeIdentity = Message<"tfplugin6.TypeIdentity"> & {
  * Use `create(TypeIdentitySchema)` to create a new message.
  */
 export const TypeIdentitySchema: GenMessage<TypeIdentity> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 18);
+  messageDesc(file_terraform_provider, 19);
 
 /**
  * @generated from message tfplugin6.IdentitySchemas
@@ -537,7 +584,7 @@ export type IdentitySchemas = Message<"tfplugin6.IdentitySchemas"> & {
  * Use `create(IdentitySchemasSchema)` to create a new message.
  */
 export const IdentitySchemasSchema: GenMessage<IdentitySchemas> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 19);
+  messageDesc(file_terraform_provider, 20);
 
 /**
  * @generated from message tfplugin6.Verdict
@@ -554,7 +601,7 @@ export type Verdict = Message<"tfplugin6.Verdict"> & {
  * Use `create(VerdictSchema)` to create a new message.
  */
 export const VerdictSchema: GenMessage<Verdict> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 20);
+  messageDesc(file_terraform_provider, 21);
 
 /**
  * @generated from message tfplugin6.ValidateProviderRequest
@@ -571,7 +618,7 @@ export type ValidateProviderRequest = Message<"tfplugin6.ValidateProviderRequest
  * Use `create(ValidateProviderRequestSchema)` to create a new message.
  */
 export const ValidateProviderRequestSchema: GenMessage<ValidateProviderRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 21);
+  messageDesc(file_terraform_provider, 22);
 
 /**
  * @generated from message tfplugin6.ValidateProviderResponse
@@ -588,7 +635,7 @@ export type ValidateProviderResponse = Message<"tfplugin6.ValidateProviderRespon
  * Use `create(ValidateProviderResponseSchema)` to create a new message.
  */
 export const ValidateProviderResponseSchema: GenMessage<ValidateProviderResponse> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 22);
+  messageDesc(file_terraform_provider, 23);
 
 /**
  * @generated from message tfplugin6.ValidateRequest
@@ -615,7 +662,7 @@ export type ValidateRequest = Message<"tfplugin6.ValidateRequest"> & {
  * Use `create(ValidateRequestSchema)` to create a new message.
  */
 export const ValidateRequestSchema: GenMessage<ValidateRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 23);
+  messageDesc(file_terraform_provider, 24);
 
 /**
  * @generated from message tfplugin6.ConfigureRequest
@@ -632,7 +679,7 @@ export type ConfigureRequest = Message<"tfplugin6.ConfigureRequest"> & {
  * Use `create(ConfigureRequestSchema)` to create a new message.
  */
 export const ConfigureRequestSchema: GenMessage<ConfigureRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 24);
+  messageDesc(file_terraform_provider, 25);
 
 /**
  * @generated from message tfplugin6.UpgradeRequest
@@ -659,7 +706,7 @@ export type UpgradeRequest = Message<"tfplugin6.UpgradeRequest"> & {
  * Use `create(UpgradeRequestSchema)` to create a new message.
  */
 export const UpgradeRequestSchema: GenMessage<UpgradeRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 25);
+  messageDesc(file_terraform_provider, 26);
 
 /**
  * @generated from message tfplugin6.StateResponse
@@ -681,7 +728,7 @@ export type StateResponse = Message<"tfplugin6.StateResponse"> & {
  * Use `create(StateResponseSchema)` to create a new message.
  */
 export const StateResponseSchema: GenMessage<StateResponse> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 26);
+  messageDesc(file_terraform_provider, 27);
 
 /**
  * @generated from message tfplugin6.UpgradeIdentityResponse
@@ -703,7 +750,7 @@ export type UpgradeIdentityResponse = Message<"tfplugin6.UpgradeIdentityResponse
  * Use `create(UpgradeIdentityResponseSchema)` to create a new message.
  */
 export const UpgradeIdentityResponseSchema: GenMessage<UpgradeIdentityResponse> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 27);
+  messageDesc(file_terraform_provider, 28);
 
 /**
  * @generated from message tfplugin6.ReadRequest
@@ -730,7 +777,7 @@ export type ReadRequest = Message<"tfplugin6.ReadRequest"> & {
  * Use `create(ReadRequestSchema)` to create a new message.
  */
 export const ReadRequestSchema: GenMessage<ReadRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 28);
+  messageDesc(file_terraform_provider, 29);
 
 /**
  * @generated from message tfplugin6.ReadResponse
@@ -762,7 +809,7 @@ export type ReadResponse = Message<"tfplugin6.ReadResponse"> & {
  * Use `create(ReadResponseSchema)` to create a new message.
  */
 export const ReadResponseSchema: GenMessage<ReadResponse> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 29);
+  messageDesc(file_terraform_provider, 30);
 
 /**
  * @generated from message tfplugin6.PlanRequest
@@ -794,7 +841,7 @@ export type PlanRequest = Message<"tfplugin6.PlanRequest"> & {
  * Use `create(PlanRequestSchema)` to create a new message.
  */
 export const PlanRequestSchema: GenMessage<PlanRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 30);
+  messageDesc(file_terraform_provider, 31);
 
 /**
  * @generated from message tfplugin6.PlanResponse
@@ -836,7 +883,7 @@ export type PlanResponse = Message<"tfplugin6.PlanResponse"> & {
  * Use `create(PlanResponseSchema)` to create a new message.
  */
 export const PlanResponseSchema: GenMessage<PlanResponse> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 31);
+  messageDesc(file_terraform_provider, 32);
 
 /**
  * @generated from message tfplugin6.ApplyRequest
@@ -873,7 +920,7 @@ export type ApplyRequest = Message<"tfplugin6.ApplyRequest"> & {
  * Use `create(ApplyRequestSchema)` to create a new message.
  */
 export const ApplyRequestSchema: GenMessage<ApplyRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 32);
+  messageDesc(file_terraform_provider, 33);
 
 /**
  * @generated from message tfplugin6.ApplyResponse
@@ -910,7 +957,7 @@ export type ApplyResponse = Message<"tfplugin6.ApplyResponse"> & {
  * Use `create(ApplyResponseSchema)` to create a new message.
  */
 export const ApplyResponseSchema: GenMessage<ApplyResponse> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 33);
+  messageDesc(file_terraform_provider, 34);
 
 /**
  * @generated from message tfplugin6.ImportRequest
@@ -937,7 +984,7 @@ export type ImportRequest = Message<"tfplugin6.ImportRequest"> & {
  * Use `create(ImportRequestSchema)` to create a new message.
  */
 export const ImportRequestSchema: GenMessage<ImportRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 34);
+  messageDesc(file_terraform_provider, 35);
 
 /**
  * @generated from message tfplugin6.Imported
@@ -969,7 +1016,7 @@ export type Imported = Message<"tfplugin6.Imported"> & {
  * Use `create(ImportedSchema)` to create a new message.
  */
 export const ImportedSchema: GenMessage<Imported> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 35);
+  messageDesc(file_terraform_provider, 36);
 
 /**
  * @generated from message tfplugin6.ImportResponse
@@ -991,7 +1038,7 @@ export type ImportResponse = Message<"tfplugin6.ImportResponse"> & {
  * Use `create(ImportResponseSchema)` to create a new message.
  */
 export const ImportResponseSchema: GenMessage<ImportResponse> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 36);
+  messageDesc(file_terraform_provider, 37);
 
 /**
  * @generated from message tfplugin6.MoveRequest
@@ -1028,7 +1075,7 @@ export type MoveRequest = Message<"tfplugin6.MoveRequest"> & {
  * Use `create(MoveRequestSchema)` to create a new message.
  */
 export const MoveRequestSchema: GenMessage<MoveRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 37);
+  messageDesc(file_terraform_provider, 38);
 
 /**
  * @generated from message tfplugin6.MoveResponse
@@ -1060,12 +1107,12 @@ export type MoveResponse = Message<"tfplugin6.MoveResponse"> & {
  * Use `create(MoveResponseSchema)` to create a new message.
  */
 export const MoveResponseSchema: GenMessage<MoveResponse> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 38);
+  messageDesc(file_terraform_provider, 39);
 
 /**
- * @generated from message tfplugin6.DataSourceRequest
+ * @generated from message tfplugin6.TypeRequest
  */
-export type DataSourceRequest = Message<"tfplugin6.DataSourceRequest"> & {
+export type TypeRequest = Message<"tfplugin6.TypeRequest"> & {
   /**
    * @generated from field: string type_name = 1;
    */
@@ -1078,11 +1125,143 @@ export type DataSourceRequest = Message<"tfplugin6.DataSourceRequest"> & {
 };
 
 /**
- * Describes the message tfplugin6.DataSourceRequest.
- * Use `create(DataSourceRequestSchema)` to create a new message.
+ * Describes the message tfplugin6.TypeRequest.
+ * Use `create(TypeRequestSchema)` to create a new message.
  */
-export const DataSourceRequestSchema: GenMessage<DataSourceRequest> = /*@__PURE__*/
-  messageDesc(file_terraform_provider, 39);
+export const TypeRequestSchema: GenMessage<TypeRequest> = /*@__PURE__*/
+  messageDesc(file_terraform_provider, 40);
+
+/**
+ * @generated from message tfplugin6.Progress
+ */
+export type Progress = Message<"tfplugin6.Progress"> & {
+  /**
+   * @generated from field: string message = 1;
+   */
+  message: string;
+};
+
+/**
+ * Describes the message tfplugin6.Progress.
+ * Use `create(ProgressSchema)` to create a new message.
+ */
+export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
+  messageDesc(file_terraform_provider, 41);
+
+/**
+ * @generated from message tfplugin6.ActionEvent
+ */
+export type ActionEvent = Message<"tfplugin6.ActionEvent"> & {
+  /**
+   * @generated from oneof tfplugin6.ActionEvent.type
+   */
+  type: {
+    /**
+     * @generated from field: tfplugin6.Progress progress = 1;
+     */
+    value: Progress;
+    case: "progress";
+  } | {
+    /**
+     * @generated from field: tfplugin6.Verdict completed = 2;
+     */
+    value: Verdict;
+    case: "completed";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message tfplugin6.ActionEvent.
+ * Use `create(ActionEventSchema)` to create a new message.
+ */
+export const ActionEventSchema: GenMessage<ActionEvent> = /*@__PURE__*/
+  messageDesc(file_terraform_provider, 42);
+
+/**
+ * @generated from message tfplugin6.ListRequest
+ */
+export type ListRequest = Message<"tfplugin6.ListRequest"> & {
+  /**
+   * @generated from field: string type_name = 1;
+   */
+  typeName: string;
+
+  /**
+   * @generated from field: tfplugin6.Packed config = 2;
+   */
+  config?: Packed | undefined;
+
+  /**
+   * @generated from field: bool include_resource_object = 3;
+   */
+  includeResourceObject: boolean;
+
+  /**
+   * @generated from field: int64 limit = 4;
+   */
+  limit: bigint;
+};
+
+/**
+ * Describes the message tfplugin6.ListRequest.
+ * Use `create(ListRequestSchema)` to create a new message.
+ */
+export const ListRequestSchema: GenMessage<ListRequest> = /*@__PURE__*/
+  messageDesc(file_terraform_provider, 43);
+
+/**
+ * @generated from message tfplugin6.ListEvent
+ */
+export type ListEvent = Message<"tfplugin6.ListEvent"> & {
+  /**
+   * @generated from field: tfplugin6.Identity identity = 1;
+   */
+  identity?: Identity | undefined;
+
+  /**
+   * @generated from field: string display_name = 2;
+   */
+  displayName: string;
+
+  /**
+   * @generated from field: tfplugin6.Packed resource_object = 3;
+   */
+  resourceObject?: Packed | undefined;
+
+  /**
+   * @generated from field: repeated tfplugin6.Diagnostic diagnostics = 4;
+   */
+  diagnostics: Diagnostic[];
+};
+
+/**
+ * Describes the message tfplugin6.ListEvent.
+ * Use `create(ListEventSchema)` to create a new message.
+ */
+export const ListEventSchema: GenMessage<ListEvent> = /*@__PURE__*/
+  messageDesc(file_terraform_provider, 44);
+
+/**
+ * @generated from message tfplugin6.OpenResponse
+ */
+export type OpenResponse = Message<"tfplugin6.OpenResponse"> & {
+  /**
+   * @generated from field: repeated tfplugin6.Diagnostic diagnostics = 1;
+   */
+  diagnostics: Diagnostic[];
+
+  /**
+   * @generated from field: tfplugin6.Packed result = 3;
+   */
+  result?: Packed | undefined;
+};
+
+/**
+ * Describes the message tfplugin6.OpenResponse.
+ * Use `create(OpenResponseSchema)` to create a new message.
+ */
+export const OpenResponseSchema: GenMessage<OpenResponse> = /*@__PURE__*/
+  messageDesc(file_terraform_provider, 45);
 
 /**
  * @generated from enum tfplugin6.Severity
@@ -1203,7 +1382,7 @@ export const Provider: GenService<{
    */
   validateDataResourceConfig: {
     methodKind: "unary";
-    input: typeof ValidateRequestSchema;
+    input: typeof TypeRequestSchema;
     output: typeof VerdictSchema;
   },
   /**
@@ -1275,8 +1454,72 @@ export const Provider: GenService<{
    */
   readDataSource: {
     methodKind: "unary";
-    input: typeof DataSourceRequestSchema;
+    input: typeof TypeRequestSchema;
     output: typeof StateResponseSchema;
+  },
+  /**
+   * @generated from rpc tfplugin6.Provider.ValidateActionConfig
+   */
+  validateActionConfig: {
+    methodKind: "unary";
+    input: typeof TypeRequestSchema;
+    output: typeof VerdictSchema;
+  },
+  /**
+   * @generated from rpc tfplugin6.Provider.PlanAction
+   */
+  planAction: {
+    methodKind: "unary";
+    input: typeof TypeRequestSchema;
+    output: typeof VerdictSchema;
+  },
+  /**
+   * @generated from rpc tfplugin6.Provider.InvokeAction
+   */
+  invokeAction: {
+    methodKind: "server_streaming";
+    input: typeof TypeRequestSchema;
+    output: typeof ActionEventSchema;
+  },
+  /**
+   * @generated from rpc tfplugin6.Provider.ValidateListResourceConfig
+   */
+  validateListResourceConfig: {
+    methodKind: "unary";
+    input: typeof TypeRequestSchema;
+    output: typeof VerdictSchema;
+  },
+  /**
+   * @generated from rpc tfplugin6.Provider.ListResource
+   */
+  listResource: {
+    methodKind: "server_streaming";
+    input: typeof ListRequestSchema;
+    output: typeof ListEventSchema;
+  },
+  /**
+   * @generated from rpc tfplugin6.Provider.ValidateEphemeralResourceConfig
+   */
+  validateEphemeralResourceConfig: {
+    methodKind: "unary";
+    input: typeof TypeRequestSchema;
+    output: typeof VerdictSchema;
+  },
+  /**
+   * @generated from rpc tfplugin6.Provider.OpenEphemeralResource
+   */
+  openEphemeralResource: {
+    methodKind: "unary";
+    input: typeof TypeRequestSchema;
+    output: typeof OpenResponseSchema;
+  },
+  /**
+   * @generated from rpc tfplugin6.Provider.CloseEphemeralResource
+   */
+  closeEphemeralResource: {
+    methodKind: "unary";
+    input: typeof NothingSchema;
+    output: typeof VerdictSchema;
   },
   /**
    * @generated from rpc tfplugin6.Provider.StopProvider
