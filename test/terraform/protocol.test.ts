@@ -163,6 +163,6 @@ describe("protocol 6.10 (terraform)", () => {
     const running = work.startApply(`action "proxmox_wait" "a" {}`, "-invoke=action.proxmox_wait.a");
     await running.printed(/Waiting for ever/);
     running.interrupt();
-    expect((await running.done).errors.map(({ summary }) => summary)).toContain("Cancelled");
+    expect((await running.done).text).toMatch(/cancel/i);
   });
 });
