@@ -16,12 +16,18 @@ export type Location = {
 };
 
 /** What the HA manager is asked to do with a guest. */
-export type HaResource = { readonly state: string; readonly group?: string };
+export type HaResource = { readonly state: string } & {
+  readonly [Key in "group" | "max_restart" | "max_relocate" | "failback"]?: string;
+};
+
+/** The HA rule or group that says where a guest runs. A node may have a priority, as in `pve:2`. */
+export type HaNodes = { readonly name: string; readonly nodes: readonly string[]; readonly strict: boolean };
 
 /** What a guest has outside its config. Each has a module in `parts/`. */
 export type HeldParts = {
   readonly pool: string | null;
   readonly ha: HaResource | null;
+  readonly haNodes: HaNodes | null;
   readonly idmap: readonly string[];
 };
 

@@ -282,6 +282,8 @@ export const containerRows: Row[] = [
 export const NO_SETTING = [
   // Where the guest is.
   ...["vm_id", "node", "node_name", "allowed_nodes", "pool"],
+  // What it has outside its config.
+  ...["firewall", "ha", "backup"],
   // What it is made from.
   ...["clone", "image", "disks.image", "password", "password_wo", "password_wo_version", "ssh_keys"],
   // Cloud-init's data and drive.

@@ -78,7 +78,7 @@ async function needsOf(api: Api, desired: Desired, guest: Guest, node: string, s
       return [{ type: "storage", id, content: "iso", path: desired.cloudInit?.path }];
     }
     case "part":
-      return step.change.needsPool ? [{ type: "pool", id: step.change.needsPool, path: step.change.path }] : [];
+      return [...(step.change.needs ?? [])];
     default:
       return [];
   }
@@ -102,7 +102,9 @@ export async function findMissing(
     const finding = await unless(check(api, node, need), "forbidden");
     return finding ? [{ ...finding, id: need.id }] : [];
   };
-  return (await Promise.all(distinct.map(find))).flat();
+  const ofParts = steps.map((step) => (step.type === "part" ? (step.change.missing?.(api) ?? []) : []));
+  const found = (await Promise.all([...distinct.map(find), ...ofParts])).flat();
+  return found.filter(({ summary }, index) => found.findIndex((each) => each.summary === summary) === index);
 }
 
 const list = (names: readonly string[]): string => names.slice(0, 20).join(", ") || "none";

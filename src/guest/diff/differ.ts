@@ -11,8 +11,10 @@ import { diffDiskStorage, diffDrive, mayChange } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting } from "./settings.ts";
-import { type Difference, type DiffInput, Draft, type Step } from "./steps.ts";
+import { type Difference, type DiffInput, Draft, draftedGuest, type Step } from "./steps.ts";
 import { diffUnlisted } from "./unlisted.ts";
+
+type PartStep = Extract<Step, { type: "part" }>;
 
 /**
  * The steps from what the server holds to what is wanted. It is pure. Plan shows its warnings and refusals; apply takes
@@ -42,16 +44,18 @@ export function diff(input: DiffInput): Difference {
   for (const key of [...draft.detach, ...draft.destroy]) {
     if (isUnplugRefused(guest, key)) draft.needsStop(`removing the boot disk ${key}`);
   }
+  const partSteps = parts(input, draft);
   const steps = [
     ...unprotect(input, draft),
     ...(draft.detach.length > 0 ? [{ type: "remove", keys: draft.detach, destroy: false } as const] : []),
     ...(draft.destroy.length > 0 ? [{ type: "remove", keys: draft.destroy, destroy: true } as const] : []),
     ...draft.early,
+    ...partSteps.filter(({ change }) => change.early),
     ...migration(input, draft),
     ...draft.volumes,
     ...writes(draft),
     ...draft.late,
-    ...parts(input, draft),
+    ...partSteps.filter(({ change }) => !change.early),
     ...conversion(input, draft),
   ];
   return summarize(input, draft, steps);
@@ -164,10 +168,14 @@ function isHostBound(guest: Guest, key: string): boolean {
   return typeof hostBound === "boolean" ? hostBound : hostBound(optionsOf(guest, key));
 }
 
-function parts({ desired, guest, owned }: DiffInput, draft: Draft): Step[] {
+function parts(input: DiffInput, draft: Draft): PartStep[] {
+  const { desired, guest, owned } = input;
+  const drafted = draftedGuest(guest, draft);
   const managed = managedParts(desired.parts, owned).filter((name) => !desired.released?.includes(name));
-  return managed.flatMap((name): Step[] => {
-    const change = diffPart(name, desired.parts, guest.parts);
+  return managed.flatMap((name): PartStep[] => {
+    const change = diffPart(name, { ...input, drafted });
+    draft.warnings.push(...(change?.warnings ?? []));
+    draft.refusals.push(...(change?.refusals ?? []));
     if (change?.offline) draft.needsStop(change.offline, !change.uncertain);
     if (change?.uncertain) draft.uncertain.push(name);
     return change ? [{ type: "part", name, change }] : [];

@@ -1,63 +1,121 @@
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
-import { atApply } from "../../schema/planned.ts";
+import { atApply, surely } from "../../schema/planned.ts";
 import { isUnknown } from "../../schema/values.ts";
-import type { HaResource, Location } from "../guest.ts";
-import { claims, type Setting, satisfied, textOfSetting } from "../wishes.ts";
-import type { Part } from "./part.ts";
+import { guestPath, type HaResource, type Location, label } from "../guest.ts";
+import { claims, type Setting, satisfied } from "../wishes.ts";
+import { lacking, type Part, type PartInput } from "./part.ts";
 
-/** With no state, the guest must have no entry. */
-export interface HaWish {
-  readonly state: Setting;
-  readonly group?: Setting;
+/** The keys of an entry beside its state and group. */
+export const HA_OPTIONS = ["max_restart", "max_relocate", "failback"] as const;
+
+type HaKey = keyof HaResource;
+
+/**
+ * A `state` of null means that the guest must have no entry. Without a `state`, the entry starts out as the guest is,
+ * and the power calls change it from then on, so that power has one owner.
+ */
+export type HaWish = { readonly [Key in HaKey]?: Setting };
+
+const KEYS: readonly HaKey[] = ["state", "group", ...HA_OPTIONS];
+
+export const HA_RESOURCES = "/cluster/ha/resources";
+
+/** The manager works in rounds of 10 s, and the first entry of a cluster takes a few. */
+const TAKE_UP_MS = 60_000;
+
+export function serviceId({ kind, vmId }: Pick<Location, "kind" | "vmId">): string {
+  return `${kind === "qemu" ? "vm" : "ct"}:${vmId}`;
 }
 
-const RESOURCES = "/cluster/ha/resources";
+type EntryRow = { readonly sid: string } & Readonly<Partial<Record<HaKey, string | number>>>;
 
-function serviceId({ kind, vmId }: Location): string {
-  return `${kind === "qemu" ? "vm" : "ct"}:${vmId}`;
+function entryOf(rows: readonly EntryRow[], at: Location): HaResource | null {
+  const row = rows.find(({ sid }) => sid === serviceId(at));
+  if (!row) return null;
+  const held = KEYS.flatMap((key) => (row[key] === undefined ? [] : [[key, String(row[key])]]));
+  return { state: "started", ...Object.fromEntries(held) };
 }
 
 /** A guest's entry with the HA manager; null if it has none. One list serves all guests. */
 export const ha: Part<HaWish, HaResource | null> = {
   async read(api, at) {
-    const rows = await unless(api.shared<({ sid: string } & Partial<HaResource>)[]>(RESOURCES), "forbidden");
-    const row = rows?.find(({ sid }) => sid === serviceId(at));
-    return row ? { state: row.state ?? "started", group: row.group } : rows && null;
+    const rows = await unless(api.shared<EntryRow[]>(HA_RESOURCES), "forbidden");
+    return rows && entryOf(rows, at);
   },
-  settings: ({ state, group }) => (group ? [state, group] : [state]),
-  claims({ state, group }) {
-    if (!state.value) return undefined;
-    return claims(group) ? ["state", "group"] : ["state"];
+  settings: (want) => KEYS.flatMap((key) => want[key] ?? []),
+  claims(want) {
+    if (want.state?.value === null) return undefined;
+    return KEYS.filter((key) => key === "state" || claims(want[key]));
   },
-  diff({ state, group } = { state: { value: null } }, have) {
-    if (state.value === null) return have ? { perform: (api, _shell, at) => remove(api, at) } : undefined;
-    if (satisfied(state, have?.state) && (!group || satisfied(group, have?.group))) return undefined;
-    const { value } = state;
+  diff(want = { state: { value: null } }, have, input) {
+    if (want.state?.value === null) return have ? { perform: (api, _shell, at) => remove(api, at) } : undefined;
+    const dropped = HA_OPTIONS.filter((key) => input.owned.ha?.includes(key)).map((key) => [key, { value: null }]);
+    const wanted: HaWish = { ...Object.fromEntries(dropped), state: stateForPower(input), ...want };
+    const changed = Object.entries(wanted).filter(([key, setting]) => {
+      const held: Readonly<Record<string, string | undefined>> = have ?? {};
+      return setting && !satisfied(setting, held[key]);
+    });
+    if (have && changed.length === 0) return undefined;
+    const path = want.state?.path ?? ["ha"];
     return {
-      uncertain: isUnknown(value) || isUnknown(group?.value),
-      path: state.path,
-      perform: (api, _shell, at) =>
-        write(api, at, { state: atApply(value), group: group ? textOfSetting(group) : have?.group }, have),
+      uncertain: changed.some(([, { value }]) => isUnknown(value)),
+      path,
+      missing: want.state ? undefined : (api) => lacking(api, path, "/", "Sys.Console", "Sys.Audit"),
+      async perform(api, _shell, at) {
+        const entry = await write(api, at, have ? changed : Object.entries(wanted), have);
+        if (!have && !want.state && input.guest.running) await takenUp(api, at);
+        return entry;
+      },
     };
   },
 };
 
+/** The state that leaves the guest as it is. Any other will do that does not work against the wanted power. */
+function stateForPower({ desired: { power }, guest }: PartInput): Setting {
+  const isUp = (state: string): boolean => state === "started" || state === "enabled";
+  const settled = surely(power, guest.running ? "running" : "stopped");
+  return {
+    value: guest.running ? "started" : "stopped",
+    same: (_wanted, held) => held !== "ignored" && (!settled || isUp(held) === guest.running),
+  };
+}
+
 async function exists(api: Api, at: Location): Promise<boolean> {
-  return (await api.get<{ sid: string }[]>(RESOURCES)).some(({ sid }) => sid === serviceId(at));
+  return entryOf(await api.get<EntryRow[]>(HA_RESOURCES), at) !== null;
 }
 
 async function remove(api: Api, at: Location): Promise<null> {
   const happened = async (): Promise<boolean> => !(await exists(api, at));
-  await api.write("DELETE", RESOURCES + apiPath`/${serviceId(at)}`, {}, { happened });
+  await api.write("DELETE", HA_RESOURCES + apiPath`/${serviceId(at)}`, {}, { happened });
   return null;
 }
 
-/** Adds or changes the entry. Its other settings are kept. */
-async function write(api: Api, at: Location, wanted: HaResource, have?: HaResource | null): Promise<HaResource> {
+/** Adds the entry, or changes some of its keys. */
+async function write(
+  api: Api,
+  at: Location,
+  settings: readonly [string, Setting | undefined][],
+  have?: HaResource | null,
+): Promise<HaResource> {
+  const set = Object.fromEntries(
+    settings.flatMap(([key, setting]) => (setting?.value ? [[key, atApply(setting.value)]] : [])),
+  );
+  const unset = settings.map(([key]) => key).filter((key) => !(key in set));
   if (have) {
-    const unset = have.group && !wanted.group ? "group" : undefined;
-    await api.write("PUT", RESOURCES + apiPath`/${serviceId(at)}`, { ...wanted, delete: unset }, { idempotent: true });
-  } else await api.write("POST", RESOURCES, { sid: serviceId(at), ...wanted }, { happened: () => exists(api, at) });
-  return wanted;
+    const params = { ...set, delete: unset.join(",") || undefined };
+    await api.write("PUT", HA_RESOURCES + apiPath`/${serviceId(at)}`, params, { idempotent: true });
+  } else await api.write("POST", HA_RESOURCES, { sid: serviceId(at), ...set }, { happened: () => exists(api, at) });
+  const kept = Object.entries(have ?? {}).filter(([key]) => !unset.includes(key));
+  return { state: "started", ...Object.fromEntries(kept), ...set };
+}
+
+/** The manager drops a request to stop or move a guest that comes in the round in which it first sees the entry. */
+async function takenUp(api: Api, at: Location): Promise<void> {
+  const seen = async (): Promise<true | undefined> => {
+    const status = await unless(api.get<{ ha?: { state?: string } }>(guestPath(at, "/status/current")), "absent");
+    const state = status?.ha?.state;
+    return !status || (state && state !== "queued") ? true : undefined;
+  };
+  await unless(api.within(TAKE_UP_MS).until(`the HA manager to take up ${label(at)}`, seen), "timeout");
 }

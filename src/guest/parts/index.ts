@@ -1,15 +1,17 @@
 import type { Api } from "../../pve/api.ts";
-import type { HeldParts } from "../guest.ts";
+import type { HeldParts, Location } from "../guest.ts";
 import type { Setting } from "../wishes.ts";
 import { type HaWish, ha } from "./ha.ts";
+import { type HaNodesWish, haNodes } from "./ha-nodes.ts";
 import { type IdmapWish, idmap } from "./idmap.ts";
-import type { Listing, Part, PartChange } from "./part.ts";
+import type { Listing, Part, PartChange, PartInput } from "./part.ts";
 import { pool } from "./pool.ts";
 
 interface Wants {
   readonly idmap: IdmapWish;
   readonly pool: Setting;
   readonly ha: HaWish;
+  readonly haNodes: HaNodesWish;
 }
 
 export type PartName = keyof Wants;
@@ -17,7 +19,7 @@ export type PartName = keyof Wants;
 export type WantedParts = Partial<Wants>;
 
 /** In the order in which they are changed: after the config, and before a boot. The HA manager may start a guest. */
-const PARTS: { readonly [Name in PartName]: Part<Wants[Name], HeldParts[Name]> } = { idmap, pool, ha };
+const PARTS: { readonly [Name in PartName]: Part<Wants[Name], HeldParts[Name]> } = { idmap, pool, ha, haNodes };
 
 export const PART_NAMES = Object.keys(PARTS) as readonly PartName[];
 
@@ -44,12 +46,14 @@ export function managedParts(wanted: WantedParts, owned: Readonly<Record<string,
   return PART_NAMES.filter((name) => wanted[name] !== undefined || name in owned);
 }
 
-export function diffPart<Name extends PartName>(
-  name: Name,
-  wanted: WantedParts,
-  held: Partial<HeldParts>,
-): PartChange<HeldParts[Name]> | undefined {
-  return PARTS[name].diff(wanted[name], held[name]);
+export function diffPart<Name extends PartName>(name: Name, input: PartInput): PartChange<HeldParts[Name]> | undefined {
+  const [wanted, held]: [WantedParts, Partial<HeldParts>] = [input.desired.parts, input.guest.parts];
+  return PARTS[name].diff(wanted[name], held[name], input);
+}
+
+/** Removes what the wanted parts of a guest that was destroyed have left behind. */
+export async function clearParts(api: Api, wanted: WantedParts, gone: Pick<Location, "kind" | "vmId">): Promise<void> {
+  for (const name of managedParts(wanted, {})) await PARTS[name].afterDestroy?.(api, gone);
 }
 
 export function partClaims<Name extends PartName>(name: Name, wanted: WantedParts): readonly string[] | undefined {

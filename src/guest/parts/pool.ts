@@ -17,9 +17,10 @@ export const pool: Part<Setting, string | null> = {
   claims: (want) => (want.value ? [] : undefined),
   diff(want = { value: null }, have) {
     if (satisfied(want, have ?? undefined)) return undefined;
+    const id = textOfSetting(want);
     return {
       uncertain: isUnknown(want.value),
-      needsPool: textOfSetting(want),
+      needs: id ? [{ type: "pool", id, path: want.path }] : [],
       path: want.path,
       perform: (api, _shell, { vmId }) => changePool(api, vmId, have ?? null, atApply(want.value)),
     };

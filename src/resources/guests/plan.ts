@@ -3,9 +3,10 @@ import { observe } from "../../guest/cluster/observe.ts";
 import { diff } from "../../guest/diff/differ.ts";
 import type { DiffInput, Notice } from "../../guest/diff/steps.ts";
 import { ANY_CHANGE, effectsOf, hasEffect, nameOf } from "../../guest/effects.ts";
-import { drivesOf, label } from "../../guest/guest.ts";
+import { drivesOf, type Guest, label } from "../../guest/guest.ts";
 import { amend, type Intent } from "../../guest/intent.ts";
-import { runOf } from "../../guest/job.ts";
+import { type Job, runOf } from "../../guest/job.ts";
+import { PART_NAMES, partClaims, readParts } from "../../guest/parts/index.ts";
 import { mustSendPassword } from "../../guest/password.ts";
 import { policyRefusals } from "../../guest/restarts.ts";
 import { driveText } from "../../guest/wishes.ts";
@@ -82,6 +83,16 @@ async function ensureSeen(dialect: GuestDialect, prior: KnownValues, op: Plannin
   if (guest) job.remember({ seen: { ...guest, digest: "" } });
 }
 
+/** A refresh reads only the parts that the state has, and a plan must show what becomes of one that is newly mentioned. */
+async function withNewParts(job: Job | undefined, guest: Guest, { desired: { parts } }: Intent): Promise<Guest> {
+  const unread = PART_NAMES.filter((name) => partClaims(name, parts) && guest.parts[name] === undefined);
+  if (!job || unread.length === 0) return guest;
+  const held = await unless(readParts(job.api, guest, unread, {}), "unreachable");
+  const seen = { ...guest, parts: { ...guest.parts, ...held } };
+  job.remember({ seen });
+  return seen;
+}
+
 async function planUpdate(
   dialect: GuestDialect,
   change: Change,
@@ -90,10 +101,10 @@ async function planUpdate(
 ): Promise<Forecast | undefined> {
   const data = privateDataOf(op);
   const job = op.provider && jobOf(op, op.provider);
-  const guest = data.seen;
-  if (!guest) return undefined;
+  if (!data.seen) return undefined;
   const version = await versionFor(dialect, op);
   const wished = dialect.intent(change.planned, { config: change.config, prior, data, version });
+  const guest = await withNewParts(job, data.seen, wished);
   const previous = dialect.intent(prior, { prior, data });
   const owned = ownedBy(dialect, prior, data, change.config);
   const intent = amend(wished, {

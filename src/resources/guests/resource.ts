@@ -5,7 +5,7 @@ import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { hasIdentity, strangerProblem } from "../../guest/identity.ts";
 import { type Job, owe, settleDebts, warnOnce } from "../../guest/job.ts";
 import { createGuest, recycleGuest } from "../../guest/lifecycle.ts";
-import { managedParts } from "../../guest/parts/index.ts";
+import { clearParts, managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf } from "../../guest/private-data.ts";
 import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
@@ -53,13 +53,11 @@ export function guestResource(dialect: GuestDialect): Resource {
     create: (change, op) => create(dialect, change, op),
     read: (prior, op) => read(dialect, prior, op),
     update: (change, op) => update(dialect, change, op),
-    delete: (prior, op) => {
-      const intent = dialect.intent(prior, { prior, data: privateDataOf(op) });
-      return destroyGuest(
-        jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds),
-        intent.policy,
-        addressOf(dialect, prior),
-      );
+    delete: async (prior, op) => {
+      const { desired, policy } = dialect.intent(prior, { prior, data: privateDataOf(op) });
+      const job = jobOf(op, op.provider, prior, policy.timeoutMilliseconds);
+      await destroyGuest(job, policy, addressOf(dialect, prior));
+      await clearParts(job.api, desired.parts, addressOf(dialect, prior));
     },
     import: async (importId, op) => {
       const address = {

@@ -193,7 +193,7 @@ function withoutOwnVolume(wish: Wish, slot: string, vmId: number | undefined): W
 function agreeOnPower(intent: Intent, { config, prior }: IntentContext): Intent {
   const { parts, power } = intent.desired;
   const { ha } = parts;
-  if (ha?.state.value === "started" && (surely(power, "stopped") || (!prior && config?.oncreate === false))) {
+  if (ha?.state?.value === "started" && (surely(power, "stopped") || (!prior && config?.oncreate === false))) {
     return amend(intent, { desired: { parts: { ...parts, ha: { ...ha, state: { ...ha.state, value: "stopped" } } } } });
   }
   return intent;

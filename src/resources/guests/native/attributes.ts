@@ -7,10 +7,11 @@ import { durationFault } from "../../../schema/duration.ts";
 import { addressFault, cidrFault, nameserversFault, tagsFault, volumeFault } from "../checks.ts";
 import { addressCodec, descriptionCodec, tagsCodec, wordsCodec } from "../codecs.ts";
 import { word } from "./declare.ts";
+import { partAttributes } from "./parts/index.ts";
 
 /** What is not a config key, or cannot safely be written as raw text. */
 const NOT_EXTRA =
-  /^(?:delete|revert|digest|force|skiplock|vmid|node|pool|ha|idmap|lock|template|background_delay|cipassword|cloudinit|cdrom|rootfs|(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+)$/;
+  /^(?:delete|revert|digest|force|skiplock|vmid|node|pool|ha|firewall|backup|idmap|lock|template|background_delay|cipassword|cloudinit|cdrom|rootfs|(?:ide|sata|scsi|virtio|efidisk|tpmstate|mp|unused)\d+)$/;
 
 /** Identity, placement and what else VMs and containers have in common. */
 export const common = {
@@ -46,6 +47,7 @@ export const common = {
       snapshot: text("The source's snapshot to copy."),
     },
   ),
+  ...partAttributes,
   template: flag("Converts it to a template, which cannot be undone."),
   protection: flag("Forbids destroying it and removing its disks.", { api: "protection", serverDefault: false }),
   start_on_boot: flag("Starts it when its node boots.", { api: "onboot", serverDefault: false }),

@@ -25,6 +25,15 @@ import { whereabouts } from "../move.ts";
 import { conduct } from "./attributes.ts";
 import { forecastNative, keptDevices, NATIVE_OUTPUTS, removalHint } from "./forecast.ts";
 import { commonIntent } from "./intent.ts";
+import {
+  DESCRIBED_PARTS,
+  describeParts,
+  partAttributes,
+  partsShown,
+  readPartAttributes,
+  validateParts,
+  withParts,
+} from "./parts/index.ts";
 import { describeAll, readOutputs, readTracked } from "./read.ts";
 
 /** What the native VM and the native container each add to what they share. */
@@ -41,13 +50,15 @@ export interface NativeGuest
 }
 
 const FORESEEN = [
+  ...Object.keys(partAttributes),
   ...Object.keys(conduct).filter((name) => name !== "unlisted_devices"),
   ...["vm_id", "node", "allowed_nodes", "clone", "template", "wait_for"],
 ];
 
 export function nativeDialect(native: NativeGuest): GuestDialect {
   const { kind, attributes, description, version } = native;
-  const describe = (guest: Guest): Values => native.describe(describeAll(attributes, guest), guest);
+  const describe = (guest: Guest): Values =>
+    native.describe({ ...describeAll(attributes, guest), ...describeParts(guest) }, guest);
   return {
     ...{ kind, attributes, description, version, describe },
     foreseen: [...FORESEEN, ...native.foreseen],
@@ -59,7 +70,9 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
       vmId: numberAt(state, "vm_id") ?? 0,
       node: textAt(state, "current_node"),
       pool: textAt(state, "pool"),
+      withParts: partsShown(state),
     }),
+    describedParts: DESCRIBED_PARTS,
     upgrade: (state, stored) => (stored < (version ?? 0) ? (whereabouts(state) ?? state) : state),
     moved: ({ vmId, node = null }) => ({ id: String(vmId), vm_id: vmId, current_node: node }),
     filledByRead: "status",
@@ -71,9 +84,11 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
       validateCommon(attributes, config, report);
       native.validate?.(config, report);
     },
-    intent: (values, context) => native.refine(commonIntent(kind, attributes, values, context), values),
+    intent: (values, context) =>
+      withParts(native.refine(commonIntent(kind, attributes, values, context), values), values),
     read: (observation, prior, data) => ({
       ...readTracked(attributes, observation.guest, prior, data),
+      ...readPartAttributes(observation.guest, prior, data),
       ...readOutputs(observation, prior),
     }),
     prepare: async (change, data, report) => {
@@ -144,6 +159,7 @@ function validateCommon(attributes: Attributes, config: Values, report: Reporter
       );
     }
   }
+  validateParts(config, invalid);
   const declared: WishDraft = {};
   collectWishes(attributes, config, declared);
   for (const [key] of entriesIfKnown(config, "extra_config")) {

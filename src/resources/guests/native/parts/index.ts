@@ -1,0 +1,40 @@
+import type { Guest } from "../../../../guest/guest.ts";
+import type { Intent } from "../../../../guest/intent.ts";
+import type { PrivateData } from "../../../../guest/private-data.ts";
+import type { Attributes } from "../../../../schema/attributes.ts";
+import { mapValues, type Path, type Values, valueAt } from "../../../../schema/values.ts";
+import { ha, haAttribute } from "./ha.ts";
+import type { NativePart } from "./native-part.ts";
+
+export const partAttributes = { ha: haAttribute } satisfies Attributes;
+
+/** Each has the name of its attribute, and of the part in `guest/parts/` that it stands for. */
+const PARTS: Readonly<Record<keyof typeof partAttributes, NativePart>> = { ha };
+
+export const DESCRIBED_PARTS = Object.values(PARTS).flatMap(({ described }) => described);
+
+export function validateParts(config: Values, invalid: (path: Path, detail: string) => void): void {
+  for (const part of Object.values(PARTS)) part.validate?.(config, invalid);
+}
+
+export function withParts(intent: Intent, values: Values): Intent {
+  const mentioned = Object.entries(PARTS).filter(([name]) => valueAt(values, name) !== null);
+  return mentioned.reduce((refined, [, part]) => part.refine(refined, values), intent);
+}
+
+/** The parts that a state shows, and that a refresh must therefore read. */
+export function partsShown(state: Values): typeof DESCRIBED_PARTS {
+  return Object.entries(PARTS).flatMap(([name, { described }]) =>
+    valueAt(state, name) === null ? [] : described.filter((part) => part === name),
+  );
+}
+
+export function readPartAttributes(guest: Guest, prior: Values, data: PrivateData): Values {
+  return mapValues(PARTS, (part, name) =>
+    valueAt(prior, name) !== null || data.owned?.[name] ? part.read(guest, valueAt(prior, name), data) : null,
+  );
+}
+
+export function describeParts(guest: Guest): Values {
+  return Object.assign({}, ...Object.values(PARTS).map((part) => part.describe(guest)));
+}
