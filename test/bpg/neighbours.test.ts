@@ -37,7 +37,7 @@ describe("a clone", () => {
 
     const inherited = { path: "/a", size: "1G", volume: parts((await on(guest).config()).mp0)[""] };
     const taken = cluster.seed(CONTAINER, { ...guest.state, mount_point: [...guest.state.mount_point, inherited] });
-    expect((await taken.expectEmptyPlan(guest.config)).text).toContain("mp0 of container");
+    expect((await taken.expectEmptyPlan(guest.config)).text).toContain("mp0 stays on container");
     await edit(Object.assign(taken, { config: guest.config }), { description: "edited" });
     expect(await mounts()).toEqual(["/a 1G", "/b 3G", "/c 2G"]);
   });
@@ -112,8 +112,8 @@ it("says that an image comes too late for a disk, and that a detached disk leave
   const { vm, on, edit } = await lab();
   // The token may not write `arch`, and need not.
   const guest = await vm({ ...STOPPED, cpu: [{ architecture: "x86_64" }], disk: [disk("scsi0", 1)] });
-  const filled = await edit(guest, { disk: [disk("scsi0", 1, { import_from: "local:import/tiny.qcow2" })] });
-  expect(filled.text).toContain("disk[0].import_from has no effect");
+  const filled = { disk: [disk("scsi0", 1, { import_from: "local:import/tiny.qcow2" })] };
+  expect((await guest.planFailing({ ...guest.config, ...filled })).text).toContain("import_from cannot be changed");
   expect((await edit(guest, { disk: [disk("virtio0", 1)] })).text).toContain("takes scsi0 out of the boot order");
   expect((await on(guest).config()).boot).not.toMatch(/scsi|virtio/);
 });

@@ -209,7 +209,7 @@ describe("a clone's cards in bpg's state", () => {
     const guest = cluster.seed(VM, { id: "200", vm_id: 200, ...STOPPED, ...CLONE, network_device: [card] });
     // A module passes its variables' defaults, which bpg never sent to a clone.
     guest.config = { ...STOPPED, ...CLONE, bios: "seabios", description: "" };
-    expect((await guest.expectEmptyPlan()).text).toMatch(/net0 of VM 200.*network_device = \[\]/);
+    expect((await guest.expectEmptyPlan()).text).toMatch(/net0 stays on VM 200.*network_device = \[\]/s);
     await edit(guest, { name: "edited" });
     expect(await on(guest).config()).toMatchObject({ bios: "ovmf", net0: expect.stringContaining(MAC) });
     await edit(guest, { network_device: [] });

@@ -1,8 +1,9 @@
-import { addOption, settingOf, type WishDraft } from "../../../guest/fields.ts";
+import { addOption, heldText, settingOf, type WishDraft } from "../../../guest/fields.ts";
 import { ownershipOf } from "../../../guest/private-data.ts";
 import { hasOptions, isDriveField, type OptionsWish, type Setting, type Wishes } from "../../../guest/wishes.ts";
 import { factsOf } from "../../../pve/formats/keys.ts";
 import { type Attributes, emptyValue } from "../../../schema/attributes.ts";
+import { codecOf } from "../../../schema/codecs.ts";
 import { sameMeaning } from "../../../schema/meaning.ts";
 import {
   equal,
@@ -87,7 +88,7 @@ class Translator {
 
   /** `before` is undefined when the block that holds the field is new. */
   #leaf(field: Leaf, written: Value, before: Value | undefined, { path, slot }: Place, block: Values): Value {
-    const { origin, owned, stated } = this.stance;
+    const { origin, owned, stated, guest } = this.stance;
     const fallback = field.default ?? null;
     const key = field.api || (field.option === undefined ? undefined : slot);
     const bound = key !== undefined && (field.when?.(block) ?? true);
@@ -118,7 +119,12 @@ class Translator {
       if (written === null && origin === "imported" && before !== undefined) return before;
       // bpg's state of a clone shows the template's value as if someone had written it.
       if (field.inherited && stated) return written;
-      if (field.inherited && blank) return before === undefined ? asNew() : before;
+      if (field.inherited && blank && before !== undefined) return before;
+      if (field.inherited && blank) {
+        if (this.creating || !guest || !isUnset(fallback)) return asNew();
+        const held = heldText(guest, key, field.option);
+        return held === undefined ? fallback : codecOf(field).decode(held);
+      }
     }
     const value = written ?? fallback;
     wish(value);
