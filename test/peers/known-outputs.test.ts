@@ -63,13 +63,16 @@ const LIVES = {
   ],
 };
 
-it.each(Object.entries(LIVES))("everyday edits of a running %s leave nothing unknown", async (type, [first, ...edits]) => {
-  const guest = await (await lab()).create(type, first);
-  for (const edit of edits) {
-    const { action, planned } = await guest.apply({ ...guest.config, ...edit });
-    // The identity is no output of the peers', and a container's follows its name and cards.
-    const unknown = unknownPaths({ ...planned, guest_identity: null }).map(formatPath);
-    expect.soft([action, ...unknown], Object.keys(edit).join()).toEqual(["update"]);
-  }
-  await guest.expectEmptyPlan();
-});
+it.each(Object.entries(LIVES))(
+  "everyday edits of a running %s leave nothing unknown",
+  async (type, [first, ...edits]) => {
+    const guest = await (await lab()).create(type, first);
+    for (const edit of edits) {
+      const { action, planned } = await guest.apply({ ...guest.config, ...edit });
+      // The identity is no output of the peers', and a container's follows its name and cards.
+      const unknown = unknownPaths({ ...planned, guest_identity: null }).map(formatPath);
+      expect.soft([action, ...unknown], Object.keys(edit).join()).toEqual(["update"]);
+    }
+    await guest.expectEmptyPlan();
+  },
+);

@@ -128,10 +128,11 @@ async function planUpdate(
   const input = { ...base, defaultStorage: UNKNOWN };
   const forecast = forecastOf(input, intent, previous, lacksAddresses(dialect, prior));
   change.planned = { ...change.planned, ...changedOutputs(dialect, forecast) };
+  // First, since a dialect may put the prior state back into a plan that needs nothing.
+  warn(op, keptNotices(dialect, change, forecast));
   dialect.forecast?.(change, forecast, op);
   const marker = needsMarker(change, forecast) && pendingOutput(dialect);
   if (marker) change.planned = { ...change.planned, [marker]: UNKNOWN };
-  warn(op, keptNotices(dialect, change, forecast));
   if (change.replace.length > 0 || (!forecast.acts && equal(change.planned, prior))) return forecast;
   if (isUnknown(intent.desired.nodes)) job?.run.roaming.add(guest.vmId);
   const { difference } = forecast;
