@@ -167,10 +167,7 @@ async function anchors({ api }: Job, desired: Desired, guest: Guest, going: read
   const storages = await storagesOn(api, guest.node);
   return drivesOf(guest).flatMap(([key, drive]) => {
     const portable =
-      drive.media === "cloudinit" ||
-      drive.volume === "none" ||
-      isSeed(drive.volume) ||
-      optionsOf(guest, key).shared === "1";
+      drive.media === "cloudinit" || drive.volume === "none" || isSeed(drive) || optionsOf(guest, key).shared === "1";
     const own = drive.media === "disk" && drive.owner === guest.vmId;
     if (portable || own || going.includes(key) || isShared(storages, drive.storage)) return [];
     const detail = `${key} holds ${drive.volume}, which is local to ${guest.node} and does not move with the guest. Keep the guest there, take ${key} out, or use shared storage.`;

@@ -6,7 +6,7 @@ import { hasIdentity } from "./identity.ts";
 import type { Policy } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { hardStop, shutDown } from "./ops/power.ts";
-import { adoptSeeds, sweepSeeds } from "./seed/volumes.ts";
+import { noteSeeds, sweepFiles } from "./seed/volumes.ts";
 import { findOurs } from "./tracking.ts";
 
 const ATTEMPTS = 4;
@@ -20,7 +20,7 @@ export function protectedProblem(guest: Guest): Problem {
 export async function destroyGuest(job: Job, policy: Policy, address: Address): Promise<void> {
   const guest = await findOurs(job, address);
   if (guest?.config.protection === "1") throw protectedProblem(guest);
-  if (guest) adoptSeeds(job, guest);
+  if (guest) noteSeeds(job, guest);
   // Once the guest has gone, no later run will know of its seeds, so an interruption must not spare them.
   const deaf = (): Job => ({ ...job, api: job.api.aftermath() });
   let upid: string | undefined;
@@ -35,7 +35,7 @@ export async function destroyGuest(job: Job, policy: Policy, address: Address): 
   // With the same VMID a successor would look unchanged to the engine, which would not restore its firewall or HA entry.
   job.run.vmIds.add(address.vmId);
   const last = guest ?? job.privateData().seen;
-  if (last) await sweepSeeds(deaf(), last, true);
+  if (last) await sweepFiles(deaf(), last);
 }
 
 async function remove(

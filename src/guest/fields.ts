@@ -196,7 +196,7 @@ function readDevices(attribute: Attribute, device: DeviceSpec, prior: Value, rea
   const { guest, owned, scope } = reading;
   const holds = (slot: string): boolean => {
     const drive = driveAt(guest, slot);
-    return slot in guest.config && (!drive || (drive.media === device.media && !isSeed(drive.volume)));
+    return slot in guest.config && (!drive || (drive.media === device.media && !isSeed(drive)));
   };
   /** Undefined if there is nothing to say of the slot. */
   const read = (slot: string, before: Value | undefined): Value | undefined => {

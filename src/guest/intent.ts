@@ -113,11 +113,16 @@ export interface ArchiveSource {
 /** What a guest is made from. Each type has a module in `sources/`. */
 export type SourceSpec = { readonly type: "blank" } | CloneSource | ArchiveSource;
 
-/** Inline cloud-init data, which takes an ISO of our own in place of Proxmox's drive. */
+/** Inline cloud-init data, which takes a disk of its own in place of Proxmox's drive. */
 export interface Seed {
   readonly userData?: string;
   readonly vendorData?: string;
   readonly networkConfig?: string;
+  /** The versions of the parts that are write-only. Only an apply has their texts. */
+  readonly revisions?: { readonly userData?: string; readonly vendorData?: string; readonly networkConfig?: string };
+  /** The same data as it was, if some of it only becomes write-only. */
+  readonly formerly?: Seed;
+  /** The storage that it is uploaded to, on its way to the disk. */
   readonly storage?: string;
   /** Some of it is not known yet. */
   readonly unknown?: boolean;

@@ -10,6 +10,7 @@ import type { Job } from "./job.ts";
 import { reboot, start } from "./ops/power.ts";
 import { convertToTemplate } from "./ops/template.ts";
 import { NO_CLOUD_INIT, ownershipOf } from "./private-data.ts";
+import { sweepSeeds } from "./seed/volumes.ts";
 import { sourceFor } from "./sources/index.ts";
 import type { Source } from "./sources/source.ts";
 import { noteGuest, type Observation } from "./tracking.ts";
@@ -76,7 +77,7 @@ async function finishNew(job: Job, { input, node }: Candidate, obtained: Guest):
     nodes: [node],
     template: known(undefined),
   };
-  const guest = await converge(job, { ...input, desired, guest: obtained }, node);
+  const guest = await sweepSeeds(job, await converge(job, { ...input, desired, guest: obtained }, node));
   if (!desired.cloudInit) job.remember(NO_CLOUD_INIT);
   noteGuest(job, guest);
   return guest;

@@ -19,6 +19,11 @@ export type Ownership = Readonly<Record<string, readonly string[]>>;
  */
 export type Debt = "restart" | "start" | "password" | "addresses";
 
+export type SeedFile = { readonly node: string; readonly volume: string };
+
+/** The instance ID that the data with this fingerprint keeps. */
+export type SeedAlias = { readonly fingerprint: string; readonly instanceId: string };
+
 /** What a guest's private data holds. This is a stored format. */
 export type PrivateData = {
   /** Missing until the first apply that changes the resource. */
@@ -38,10 +43,17 @@ export type PrivateData = {
   readonly addedCloudInit?: boolean;
   /** The slot of the cloud-init volume, which stays ours while it is empty between two media. */
   readonly cloudInitSlot?: string;
-  /** Counts password changes, so that the seed's name follows them without depending on the password. */
+  /** Counts password changes, so that the seed's instance ID follows them without depending on the password. */
   readonly passwordEpoch?: number;
-  /** The seed ISOs that we uploaded and have not deleted. */
-  readonly seeds?: readonly { readonly node: string; readonly volume: string }[];
+  /** The files with inline data that we uploaded and have not deleted. */
+  readonly seeds?: readonly SeedFile[];
+  /** The volumes of its seed disks, of which those that become unused are ours to delete. */
+  readonly seedDisks?: readonly string[];
+  /** An old seed could not be deleted, so that it alone is no reason for another update. */
+  readonly sweepFailed?: boolean;
+  /** The volume of its seed disk, if that no longer exists. */
+  readonly lostSeed?: string;
+  readonly seedAlias?: SeedAlias;
   /** The last reading. Planning against it costs no request, and gives the same answer when the engine plans again. */
   readonly seen?: Guest;
 };
@@ -67,6 +79,10 @@ const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = 
   cloudInitSlot: isText,
   passwordEpoch: isNumber,
   seeds: isSeeds,
+  seedDisks: isTexts,
+  sweepFailed: isFlag,
+  lostSeed: isText,
+  seedAlias: (value) => isText(valueAt(value, "fingerprint")) && isText(valueAt(value, "instanceId")),
   seen: isReading,
 };
 

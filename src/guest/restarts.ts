@@ -2,14 +2,14 @@ import { mayBe, surely } from "../schema/planned.ts";
 import type { Candidate } from "./assess.ts";
 import type { Difference, DiffInput, Notice } from "./diff/steps.ts";
 import type { Guest } from "./guest.ts";
-import { label } from "./guest.ts";
+import { driveAt, label } from "./guest.ts";
 import type { Ownership } from "./private-data.ts";
 
 export const CLOUD_INIT_DATA = "its cloud-init data";
 
-/** The pending changes that are ours. Those that someone else left are no reason for us to restart a guest. */
+/** The pending changes that are ours. Those that someone else left are no reason for us to restart a guest, nor is a seed. */
 export function pendingOfOurs(guest: Guest, owned: Ownership): string[] {
-  return Object.keys(guest.pending).filter((key) => key in owned);
+  return Object.keys(guest.pending).filter((key) => key in owned && driveAt(guest, key)?.media !== "seed");
 }
 
 /** Whether the guest runs now and may go on running, so that a change may call for a restart. */

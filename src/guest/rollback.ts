@@ -50,7 +50,7 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
   guest = await reread(api, guest);
   restoreOwnership(job, failed, guest);
   settleDebts(job, "start", "restart", "addresses");
-  await sweepSeeds(job, guest);
+  guest = await sweepSeeds(job, guest);
   const done = `${label(guest)} was rolled back: it has its old settings, and runs again.`;
   try {
     if (previous?.policy.wait) await waitFor(job, guest, previous.policy.wait);
@@ -63,7 +63,8 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
 /** The keys that the update changed, and those that were pending and that its boot carried out. */
 function changedKeys({ input: { guest }, difference }: FailedUpdate): string[] {
   const keys = new Set([...difference.keys, ...Object.keys(guest.pending)]);
-  return [...keys].filter((key) => key !== difference.cloudInitSlot && keyPrefix(key) !== "unused");
+  const isDerived = (key: string): boolean => key === difference.cloudInitSlot && driveAt(guest, key)?.media !== "seed";
+  return [...keys].filter((key) => !isDerived(key) && keyPrefix(key) !== "unused");
 }
 
 async function restoreSettings(job: Job, failed: FailedUpdate, found: Guest): Promise<Guest> {

@@ -3,7 +3,7 @@ import { type Address, observe, unlocked } from "./cluster/observe.ts";
 import type { Guest } from "./guest.ts";
 import { hasIdentity, identityOf, strangerProblem } from "./identity.ts";
 import { type Job, settleDebts } from "./job.ts";
-import { adoptSeeds } from "./seed/volumes.ts";
+import { noteSeeds } from "./seed/volumes.ts";
 /** A guest and its interfaces, which are undefined if they could not be learnt and the last known ones stand. */
 export interface Observation {
   readonly guest: Guest;
@@ -13,7 +13,7 @@ export interface Observation {
 /** Keeps a reading of our guest for the next plan. */
 export function noteGuest(job: Job, guest: Guest): void {
   job.run.managed.add(guest.vmId);
-  adoptSeeds(job, guest);
+  noteSeeds(job, guest);
   // A guest that is off has no need of a restart, and one that runs none of a start.
   if (guest.running) settleDebts(job, "start");
   else settleDebts(job, "restart", "addresses");

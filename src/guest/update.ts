@@ -76,8 +76,7 @@ async function carryOut(job: Job, update: Update, { previous }: Past): Promise<O
       const cloudInit = desired.cloudInit ? {} : NO_CLOUD_INIT;
       job.remember({ owned: { ...unfinished, ...ownershipOf(desired) }, adopting: undefined, ...cloudInit });
       settleDebts(job, "password", "restart", "start");
-      await sweepSeeds(job, guest);
-      noteGuest(job, guest);
+      noteGuest(job, await sweepSeeds(job, guest));
     },
     rollBack: (fresh, guest) => rollBack(fresh, { input, difference, previous }, guest),
   };

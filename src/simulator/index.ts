@@ -58,7 +58,7 @@ export interface Simulator {
   readonly unjoined: Readonly<Record<string, UnjoinedNode>>;
   /** The model itself, for what no call tells, such as stored secrets. */
   readonly cluster: Cluster;
-  /** The bytes of a file of up to 16 MiB, as `node` (the first unless given) holds it. */
+  /** The bytes of a file of up to 16 MiB, or of a disk that was imported from one, as `node` (the first unless given) holds it. */
   file(volid: string, node?: string): Buffer | undefined;
   /** Puts a file on a storage behind the API's back, as someone with a shell on `node` could. */
   putFile(volid: string, data: Buffer, node?: string): void;
@@ -181,7 +181,10 @@ function shellOf(current: () => Cluster): Pick<Simulator, "file" | "putFile" | "
     return { node, ...locate({ cluster, node }, volid) };
   };
   return {
-    file: (volid, node) => find(volid, node).volume?.data,
+    file(volid, node) {
+      const { volume } = find(volid, node);
+      return volume?.data ?? volume?.contents?.image;
+    },
     putFile(volid, data, onNode) {
       const { storage, node, name } = find(volid, onNode);
       storage.put(node.name, name, { size: data.length, data });

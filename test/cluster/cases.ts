@@ -92,7 +92,9 @@ const vm: Case = {
 const clone: Case = {
   name: "clone",
   lacks: ({ template, bridge }, { files }) =>
-    !template || !bridge ? "it needs --template and --bridge" : !files.includes("iso") && "--file-storage takes no iso",
+    !template || !bridge
+      ? "it needs --template and --bridge"
+      : !files.includes("import") && "--file-storage takes no import",
   configuration(scene) {
     const { edited, template, storage, fileStorage, bridge } = scene;
     const body = `
@@ -108,7 +110,7 @@ const clone: Case = {
     const ask = async (what: string): Promise<Json> =>
       (await scene.server.get(`${pathOf(scene)}/agent/${what}`)).result;
     assert.equal(Number((await configOf(scene)).cores ?? 1), scene.edited ? 2 : 1);
-    // The guest can have its name only from the ISO, so cloud-init has read that.
+    // The guest can have its name only from the seed, so cloud-init has read that.
     assert.equal((await ask("get-host-name"))["host-name"].split(".")[0], `${MARK}clone`);
     const address = scene.engine.attributes("proxmox_vm", "clone").ipv4_address;
     const cards: Json[] = await ask("network-get-interfaces");
@@ -186,21 +188,26 @@ const image: Case = {
 
 const cloudInit: Case = {
   name: "cloud-init",
-  lacks: (_, { files }) => !files.includes("iso") && "--file-storage takes no iso",
+  lacks: (_, { files }) => !files.includes("import") && "--file-storage takes no import",
   configuration(scene) {
     const userData = `#cloud-config\ntimezone: ${scene.edited ? "Europe/Vienna" : "UTC"}\n`;
     const body = `
       power      = "stopped"
-      cloud_init = { user = "ops", user_data = ${quoted(userData)}, iso_storage = ${quoted(scene.fileStorage)} }`;
+      cloud_init = { user = "ops", user_data = ${quoted(userData)}, storage = ${quoted(scene.storage)}, iso_storage = ${quoted(scene.fileStorage)} }`;
     return guest("vm", "cloud-init", scene, body);
   },
   async check(scene) {
-    const isSeed = (text: unknown): text is string => `${text}`.includes(`:iso/drover-${scene.id}-`);
-    const attached = Object.values(await configOf(scene))
-      .filter(isSeed)
-      .map(volumeOf);
-    assert.equal(attached.length, 1);
-    assert.deepEqual((await stored(scene, scene.fileStorage)).map(({ volid }) => volid).filter(isSeed), attached);
+    const volumes = Object.entries(await configOf(scene)).filter(([, text]) =>
+      `${text}`.includes(`-${scene.id}-disk-`),
+    );
+    assert.deepEqual(
+      volumes.map(([, text]) => /serial=cidata-/.test(`${text}`)),
+      [true],
+    );
+    const uploads = (await stored(scene, scene.fileStorage)).filter(({ volid }) =>
+      volid.includes(`/drover-${scene.id}-`),
+    );
+    assert.deepEqual(uploads, []);
   },
 };
 

@@ -1,21 +1,9 @@
 // Drover's check of YAML and its MIME parts, against cloud-init's own reader where that is installed.
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { onPath } from "../../src/cli/files.ts";
 import { multipart, singlePart } from "../../src/pve/cidata/mime.ts";
 import { yamlFault } from "../../src/pve/cidata/yaml/check.ts";
-
-const cloudInit = onPath("cloud-init");
-
-/** Gives each text to a Python function `read`, in the interpreter that runs cloud-init. */
-function askCloudInit(script: string, texts: readonly string[]) {
-  const [python = "", ...options] = /^#!\s*(.*)/.exec(readFileSync(cloudInit ?? "", "utf8"))?.[1]?.split(" ") ?? [];
-  const program = `import json, logging, sys\nlogging.disable()\n${script}\njson.dump([read(t) for t in json.load(sys.stdin)], sys.stdout)`;
-  const input = JSON.stringify(texts);
-  return JSON.parse(execFileSync(python, [...options, "-c", program], { input, maxBuffer: 2 ** 26 }).toString());
-}
+import { askCloudInit, cloudInit } from "../support/seeds.ts";
 
 const LOADS = `
 from cloudinit import util

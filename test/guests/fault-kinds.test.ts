@@ -141,7 +141,7 @@ describeEngines("kinds of fault", (engine) => {
       await work.expectEmptyPlan();
     });
 
-    it("owns an ISO of inline user data, with a token alone", async () => {
+    it("owns a disk of inline user data, with a token alone", async () => {
       const work = await workspace();
       const config = (word: string) =>
         vm(`${CLONE}; cloud_init = { user_data = "#cloud-config\\nfinal_message: ${word}\\n" }`);
@@ -154,7 +154,7 @@ describeEngines("kinds of fault", (engine) => {
       expect(await attached()).toContain("#cloud-config\nfinal_message: first\n");
       expect((await work.apply(config("second"))).actions).toEqual({ "proxmox_vm.a": "update" });
       expect(await attached()).toContain("final_message: second");
-      expect((await volumes(work.sim)).filter((name) => name.includes(":iso/"))).toHaveLength(1);
+      expect(await volumes(work.sim)).toHaveLength(2);
       await work.expectEmptyPlan();
       await work.destroy();
       expect(await volumes(work.sim)).toEqual([]);

@@ -287,7 +287,10 @@ export const NO_SETTING = [
   // What it is made from.
   ...["clone", "image", "disks.image", "password", "password_wo", "password_wo_version", "ssh_keys"],
   // Cloud-init's data and drive.
-  ...["cloud_init.user_data", "cloud_init.vendor_data", "cloud_init.network_config", "cloud_init.on_change"],
+  ...["user_data", "vendor_data", "network_config"].flatMap((name) =>
+    ["", "_wo", "_wo_version"].map((form) => `cloud_init.${name}${form}`),
+  ),
+  "cloud_init.on_change",
   ...["cloud_init.storage", "cloud_init.iso_storage", "cloud_init.password_wo", "cloud_init.password_wo_version"],
   // How Drover acts.
   ...["power", "start_on_create", "restart", "on_disk_removal", "unlisted_devices", "replace_on_source_change"],

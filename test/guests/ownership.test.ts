@@ -58,7 +58,7 @@ it("manages a VM with rights on its pool and its template alone", async () => {
   expect(await onServer(cluster.sim, 100).row()).toMatchObject({ pool: "web" });
   await vm.expectEmptyPlan();
   const { errors, text } = await vm.applyFailing({ ...vm.config, cloud_init: { user_data: "#cloud-config\n" } });
-  expect(errors[0].detail).toMatch(/needs Datastore\.AllocateTemplate on \/storage\/shared1/);
+  expect(errors[0].detail).toMatch(/needs Datastore\.AllocateTemplate and Datastore\.Allocate on \/storage\/local/);
   expect(text).not.toMatch(/was not deleted/);
   await vm.destroy();
 });

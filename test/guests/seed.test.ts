@@ -1,104 +1,33 @@
-// Inline cloud-init data, and the ISO that carries it.
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
-import { describe, expect, it, vi } from "vitest";
-import { parse } from "yaml";
-import { onPath } from "../../src/cli/files.ts";
-import { scratchFolder } from "../support/cleanup.ts";
+// Inline cloud-init data, and the disk that carries it.
+import { describe, expect, it } from "vitest";
+import type { Values } from "../../src/schema/values.ts";
 import { driver } from "../support/driver.ts";
-import { tofu } from "../support/engine.ts";
-import { cloudInitSlots, KEY, onServer, parts, powerCalls, volumes, writes } from "../support/guests.ts";
-import { succeed, writeFiles } from "../support/programs.ts";
+import { cloudInitSlots, makeTemplate, onServer, powerCalls, tokenWith, volumes, writes } from "../support/guests.ts";
+import { leftovers, seedOf } from "../support/seeds.ts";
 
 const USER_DATA = "#cloud-config\npackages: [nginx]\n";
 const CLONE = { vm_id: 200, node: "pve", clone: { name: "debian" } };
+const seeded = (more = "", settings: Values = {}) => ({ cloud_init: { user_data: USER_DATA + more, ...settings } });
+const EDITED = seeded("timezone: UTC\n");
 
-async function cidata(sim, vmid = 200) {
-  const server = onServer(sim, vmid);
-  const config = await server.config({ current: 1 });
-  expect(cloudInitSlots(config)).toHaveLength(1);
-  const volume = parts(config[cloudInitSlots(config)[0]])[""];
-  return { volume, bytes: sim.file(volume, (await server.row()).node) };
+async function lab(config: Values = {}) {
+  const cluster = await driver({ timeScale: 0.001 });
+  const vm = await cluster.create("proxmox_vm", { ...CLONE, ...seeded(), ...config });
+  const edit = (change: Values) => vm.apply({ ...vm.config, ...change });
+  cluster.sim.requests.length = 0;
+  return { cluster, sim: cluster.sim, vm, edit, server: onServer(cluster.sim, 200) };
 }
-
-const seeds = async (sim, storage = "shared1") => (await volumes(sim, storage)).filter((name) => /cidata/.test(name));
-
-it("gives the design's example an ISO that outside readers accept", async ({ skip }) => {
-  const [xorriso, cloudInit] = ["xorriso", "cloud-init"].map((name) => onPath(name, process.env));
-  const work = await tofu.workspace();
-  work.write({ "id.pub": `${KEY} ops\r\n`, "web.yaml": `\uFEFF${USER_DATA.replaceAll("\n", "\r\n")}` });
-  await work.apply(`
-    resource "proxmox_volume" "data" {
-      node    = "pve"
-      storage = "local-lvm"
-      size    = "10G"
-    }
-    resource "proxmox_vm" "web" {
-      name   = "web-1"
-      node   = "pve"
-      clone  = { name = "debian" }
-      cpu    = { cores = 2 }
-      memory = "4G"
-      agent  = { enabled = true }
-      tags   = ["web"]
-      disks = {
-        scsi0 = { size = "20G" }
-        scsi1 = { storage = "local-lvm", size = "100G" }
-        scsi2 = { volume = proxmox_volume.data.id }
-      }
-      cdroms = { ide2 = { file = "local:iso/tiny.iso" } }
-      networks = {
-        net0 = { bridge = "vmbr0", vlan = 20, ipv4 = "192.0.2.10/24", gateway4 = "192.0.2.1" }
-        net1 = null
-      }
-      cloud_init      = { user = "ops", ssh_keys = [file("id.pub")], user_data = file("web.yaml") }
-      power           = "running"
-      start_on_create = true
-      restart         = "if_needed"
-      wait_for        = { ipv4 = true, cloud_init = true, timeout = "5m" }
-    }`);
-  const { ipv4_address, interfaces } = work.resource("proxmox_vm.web");
-  expect(ipv4_address).toBe("192.0.2.10");
-  expect((await onServer(work.sim, 100).config()).ide2).toContain("local:iso/tiny.iso");
-  await work.expectEmptyPlan();
-
-  if (!xorriso || !cloudInit) return skip("xorriso and cloud-init are not both installed");
-  const folder = scratchFolder();
-  const [iso, out] = [join(folder, "seed.iso"), join(folder, "out")];
-  writeFiles(folder, { "seed.iso": (await cidata(work.sim, 100)).bytes });
-  expect(await succeed(xorriso, ["-indev", iso, "-pvd_info"])).toMatch(/Volume Id\s*: cidata/i);
-  await succeed(xorriso, ["-osirrox", "on", "-indev", iso, "-extract", "/", out]);
-  const read = (name: string) => readFileSync(join(out, name), "utf8");
-  expect(read("user-data")).toBe(USER_DATA);
-  expect(parse(read("meta-data"))).toMatchObject({ "local-hostname": "web-1" });
-  expect(parse(read("vendor-data"))).toMatchObject({ user: { name: "ops" }, ssh_authorized_keys: [`${KEY} ops`] });
-  expect(parse(read("network-config")).config[0]).toMatchObject({
-    mac_address: interfaces.net0.mac.toLowerCase(),
-    subnets: [{ type: "static", address: "192.0.2.10/24", gateway: "192.0.2.1" }],
-  });
-  // Debian's cloud-init needs Debian's Python, whatever else is first on PATH.
-  const python = existsSync("/usr/bin/python3") ? ["/usr/bin/python3", cloudInit] : [cloudInit];
-  for (const name of ["user-data", "vendor-data"]) {
-    expect(await succeed(python[0], [...python.slice(1), "schema", "-c", join(out, name)])).toMatch(/^Valid/m);
-  }
-});
 
 describe("inline data", () => {
   it("replaces Proxmox's drive, which returns when the data goes", async () => {
-    const cluster = await driver();
-    const { sim } = cluster;
-    const vm = await cluster.create("proxmox_vm", { ...CLONE, cloud_init: { user: "ops" } });
-    await vm.apply({ ...CLONE, cloud_init: { user: "ops", user_data: USER_DATA, password: "hunter22" } });
-    expect((await cidata(sim)).bytes.toString()).toMatch(/nginx[\s\S]*\$6\$/);
-    expect((await cidata(sim)).bytes.toString()).not.toContain("hunter22");
-    expect((await volumes(sim)).filter((name) => name.includes("cloudinit"))).toEqual([]);
+    const { sim, vm, edit } = await lab({ cloud_init: { user: "ops" } });
+    await edit(seeded("", { user: "ops", password: "hunter22" }));
+    expect((await seedOf(sim)).text).toMatch(/nginx[\s\S]*\$6\$/);
+    expect((await seedOf(sim)).text).not.toContain("hunter22");
     await vm.expectEmptyPlan();
     await vm.apply(CLONE);
-    expect([(await cidata(sim)).volume, await seeds(sim), powerCalls(sim)]).toEqual([
-      expect.stringMatching(/^shared1:200\/vm-200-cloudinit/),
-      [],
-      ["start"],
-    ]);
+    expect((await seedOf(sim)).volume).toMatch(/^shared1:200\/vm-200-cloudinit/);
+    expect([await leftovers(sim), powerCalls(sim)]).toEqual([[], []]);
     await vm.expectEmptyPlan();
   });
 
@@ -107,86 +36,223 @@ describe("inline data", () => {
     ["restart", "update", ["reboot"]],
     ["replace", "replace", ["shutdown", "start"]],
   ])("on_change = %s decides what an edit does", async (on_change, action, power) => {
-    const cluster = await driver();
-    const config = (more: string) => ({ ...CLONE, cloud_init: { user_data: USER_DATA + more, on_change } });
-    const vm = await cluster.create("proxmox_vm", config(""));
-    cluster.sim.requests.length = 0;
-    expect([(await vm.apply(config("timezone: UTC\n"))).action, powerCalls(cluster.sim)]).toEqual([action, power]);
-    expect((await cidata(cluster.sim)).bytes.toString()).toContain("timezone: UTC");
-    expect(await seeds(cluster.sim)).toHaveLength(1);
+    const { sim, vm, edit } = await lab(seeded("", { on_change }));
+    const plan = await edit(seeded("timezone: UTC\n", { on_change }));
+    expect([plan.action, powerCalls(sim), await leftovers(sim)]).toEqual([action, power, []]);
+    expect((await seedOf(sim)).text).toContain("timezone: UTC");
     await vm.expectEmptyPlan();
   });
 
   it("is taken as people type it", async () => {
-    const cluster = await driver();
-    const vm = cluster.resource("proxmox_vm");
-    for (const [user_data, onIso] of [
+    const { sim, edit } = await lab({ power: "stopped" });
+    for (const [user_data, onDisk] of [
       ["\n  #Cloud-Config\n  timezone: UTC\n", "  #Cloud-Config\n  timezone: UTC\n"],
       ["\r\n#!/bin/sh\r\necho one\r\n", "#!/bin/sh\necho one\n"],
       ["#cloud-config\rlocale: C\r", "#cloud-config\nlocale: C\n"],
     ]) {
-      expect((await vm.apply({ ...CLONE, power: "stopped", cloud_init: { user_data } })).text).not.toMatch(
-        /ignore|Invalid/,
-      );
-      expect((await cidata(cluster.sim)).bytes.toString()).toContain(`\0${onIso}\0`);
+      expect((await edit({ cloud_init: { user_data } })).text).not.toMatch(/ignore|Invalid/);
+      expect((await seedOf(sim)).text).toContain(`\0${onDisk}\0`);
     }
   });
 
-  it("follows its VM to another node, and comes back if it is taken out", async () => {
-    const cluster = await driver();
-    const { sim } = cluster;
-    const config = { ...CLONE, cloud_init: { user_data: USER_DATA, iso_storage: "local" } };
-    const vm = await cluster.create("proxmox_vm", config);
-    await vm.apply({ ...config, node: "pve2" });
-    expect(await seeds(sim, "local")).toEqual([`pve2 ${(await cidata(sim)).volume}`]);
-    await onServer(sim, 200).set({ [cloudInitSlots(await onServer(sim, 200).config())[0]]: "none,media=cdrom" });
-    expect((await vm.apply()).action).toBe("update");
-    expect((await cidata(sim)).bytes.toString()).toContain("nginx");
+  it("keeps the instance ID as it becomes write-only, and follows the version from then on", async () => {
+    const settings = { on_change: "replace", password: "first-secret" };
+    const { sim, vm, edit } = await lab(seeded("", settings));
+    const hidden = (user_data_wo: string, user_data_wo_version: number, on_change = "replace") => ({
+      cloud_init: {
+        on_change,
+        user_data_wo,
+        user_data_wo_version,
+        password_wo: "first-secret",
+        password_wo_version: 1,
+      },
+    });
+    expect((await edit(hidden(USER_DATA, 1))).text).toBe("");
+    await vm.expectEmptyPlan({ ...vm.config, ...hidden("#cloud-config\nlocale: C\n", 1) });
+    expect(writes(sim)).toEqual([]);
+    expect((await edit(hidden("#cloud-config\nlocale: C\n", 2, "next_boot"))).text).toMatch(/SSH host keys/);
+    expect((await seedOf(sim)).text).toContain("locale: C");
     await vm.expectEmptyPlan();
+  });
+
+  it("says that it puts a template's snippets out of use", async () => {
+    const cluster = await driver();
+    await makeTemplate(cluster.sim, 9001, { scsi0: "local-lvm:1", cicustom: "vendor=local:snippets/user.yaml" });
+    const { text } = await cluster.resource("proxmox_vm").plan({ clone: { vm_id: 9001 }, ...seeded() });
+    expect(text).toMatch(/snippets of the new VM out of use.*local:snippets\/user.yaml/s);
+  });
+});
+
+describe("the seed disk", () => {
+  it("is out of reach for another tenant of the storage, and goes with its VM", async () => {
+    const { sim, vm, server } = await lab();
+    const { volume, slot } = await seedOf(sim);
+    expect([slot, (await server.config()).boot, Object.keys(vm.state.volumes)]).toEqual([
+      "scsi30",
+      "order=scsi0",
+      ["scsi0"],
+    ]);
+    expect(await leftovers(sim)).toEqual([]);
+    const tenant = await driver({
+      sim,
+      env: await tokenWith(sim, { "/vms/201": "PVEVMAdmin", "/storage": "PVEDatastoreUser" }),
+    });
+    await sim.call("POST", "/nodes/pve/qemu", { vmid: 201 });
+    const theirs = await tenant.import("proxmox_vm", "201");
+    expect((await theirs.applyFailing({ disks: { scsi0: { volume } } })).text).toMatch(/Permission|privilege/i);
     await vm.destroy();
-    expect(await seeds(sim, "local")).toEqual([]);
+    expect(await volumes(sim)).toEqual([]);
   });
 
   it.each([
-    ["a CD-ROM", { cdroms: { ide2: { file: "local:iso/tiny.iso" } } }],
-    ["an empty CD-ROM", { cdroms: { ide2: {} } }],
-    ["a disk", { disks: { ide2: { size: "1G" } } }],
-  ])("may take the slot of %s that goes in the same apply", async (_, drive) => {
-    for (const power of ["stopped", "running"]) {
-      const cluster = await driver();
-      const blank = { vm_id: 200, node: "pve", power, wait_for: {} };
-      const vm = await cluster.create("proxmox_vm", { ...blank, ...drive });
-      await vm.apply({ ...blank, cloud_init: { user_data: USER_DATA } });
-      expect((await cidata(cluster.sim)).bytes.toString()).toContain("nginx");
-      expect(await onServer(cluster.sim, 200).pending()).toEqual([]);
-      await vm.expectEmptyPlan();
-    }
+    ["virtio0", "virtio15"],
+    ["sata0", "sata5"],
+    ["ide0", "ide3"],
+  ])("goes behind a boot disk on %s", async (boot, slot) => {
+    const { sim } = await lab({ clone: null, power: "stopped", disks: { [boot]: { size: "1G" } } });
+    expect((await seedOf(sim)).slot).toBe(slot);
   });
 
-  it("stays while its drive waits for a restart", async () => {
-    const cluster = await driver();
-    const blank = { vm_id: 200, node: "pve", power: "running", wait_for: {} };
-    const config = { ...blank, cloud_init: { user_data: USER_DATA } };
-    const server = onServer(cluster.sim, 200);
-    const vm = await cluster.create("proxmox_vm", blank);
-    await vm.apply({ ...config, restart: "never" });
-    expect(await server.pending()).toEqual(["ide2"]);
-    await vm.apply(config);
-    expect([await server.pending(), powerCalls(cluster.sim)]).toEqual([[], ["start", "reboot"]]);
-    expect((await cidata(cluster.sim)).bytes.toString()).toContain("nginx");
+  it("follows its VM to another node and storage with no new upload", async () => {
+    const { sim, vm, edit } = await lab({ disks: { scsi0: { storage: "local-lvm" } } });
+    const before = await seedOf(sim);
+    expect(before.volume).toMatch(/^local-lvm:/);
+    await edit({ node: "pve2" });
+    await edit({ disks: { scsi0: { storage: "shared1" } } });
+    expect(await seedOf(sim)).toMatchObject({ volume: expect.stringMatching(/^shared1:.*qcow2$/), text: before.text });
+    expect([writes(sim).filter((call) => /upload|status/.test(call)), await leftovers(sim)]).toEqual([[], []]);
     await vm.expectEmptyPlan();
   });
 
-  it("warns an HA guest of a local ISO", async () => {
-    const cluster = await driver();
-    const vm = await cluster.create("proxmox_vm", CLONE);
-    await cluster.sim.call("POST", "/cluster/ha/resources", { sid: "vm:200" });
-    await vi.waitUntil(async () => (await onServer(cluster.sim, 200).row()).hastate, { timeout: 60_000 });
-    const { text } = await vm.plan({ ...CLONE, cloud_init: { user_data: USER_DATA, iso_storage: "local" } });
-    expect(text).toMatch(/HA manager cannot move/);
+  it("makes way for a disk that wants its slot", async () => {
+    const { sim, vm, edit } = await lab({ unlisted_devices: "remove", disks: { scsi0: {} }, networks: { net0: {} } });
+    const { instanceId } = await seedOf(sim);
+    await edit({ disks: { scsi0: {}, scsi30: { size: "1G" } } });
+    expect([await seedOf(sim), await leftovers(sim)]).toMatchObject([{ slot: "scsi29", instanceId }, []]);
+    await vm.expectEmptyPlan();
   });
 
-  it("sends a password only when it changes", async () => {
+  it.each(["detached", "deleted"])("is made again with its instance ID after it was %s", async (what) => {
+    const { sim, vm, server } = await lab({ power: "stopped" });
+    const { slot, volume, instanceId } = await seedOf(sim);
+    if (what === "detached") await server.set({ delete: slot });
+    else await sim.call("DELETE", `/nodes/pve/storage/shared1/content/${encodeURIComponent(volume)}`);
+    await sim.settle();
+    expect((await vm.apply()).action).toBe("update");
+    expect([(await seedOf(sim)).instanceId, await leftovers(sim)]).toEqual([instanceId, []]);
+    await vm.expectEmptyPlan();
+  });
+
+  it.each([
+    ["cannot plug disks", { hotplug: ["network"] }, false],
+    ["does not let go of the old one", {}, true],
+  ])("waits for the next start in a VM that %s, and the old one then goes", async (_, config, deaf) => {
+    const { sim, vm, edit, server } = await lab(config);
+    sim.faults.behave("*", { deaf });
+    await edit(EDITED);
+    expect([await server.pending(), powerCalls(sim)]).toEqual([["scsi30"], []]);
+    await vm.expectEmptyPlan();
+    for (const call of ["stop", "start"]) await server.call("POST", `/status/${call}`).then(() => sim.settle());
+    expect((await vm.apply()).text).toMatch(/old cloud-init seed of VM 200.* will be deleted/);
+    expect([(await seedOf(sim)).text.includes("timezone"), await leftovers(sim)]).toEqual([true, []]);
+    await vm.expectEmptyPlan();
+  });
+
+  it("stays for a snapshot, comes back with a rollback, and goes after it", async () => {
+    const { sim, vm, edit, server } = await lab({ power: "stopped" });
+    const call = (method: string, path: string, params = {}) =>
+      server.call(method, path, params).then(() => sim.settle());
+    await call("POST", "/snapshot", { snapname: "before" });
+    expect((await edit(EDITED)).text).not.toContain("not deleted");
+    await vm.expectEmptyPlan();
+    await call("POST", "/snapshot/before/rollback");
+    expect((await seedOf(sim)).text).not.toContain("timezone");
+    await vm.apply();
+    await call("DELETE", "/snapshot/before");
+    await vm.apply();
+    expect([(await seedOf(sim)).text.includes("timezone"), await leftovers(sim)]).toEqual([true, []]);
+    await vm.expectEmptyPlan();
+  });
+
+  it("comes back from a backup", async () => {
+    const { sim, vm } = await lab({ power: "stopped" });
+    const { text } = await seedOf(sim);
+    await sim.call("POST", "/nodes/pve/vzdump", { vmid: 200, storage: "local" });
+    await sim.settle();
+    const [{ volid }] = await sim.call<{ volid: string }[]>("GET", "/nodes/pve/storage/local/content", {
+      content: "backup",
+    });
+    await sim.call("POST", "/nodes/pve/qemu", { vmid: 200, archive: volid, force: 1 });
+    await sim.settle();
+    expect((await seedOf(sim)).text).toBe(text);
+    await vm.expectEmptyPlan();
+  });
+
+  it("takes an edit in a protected VM, whose old seed goes with the protection", async () => {
+    const { sim, vm, edit } = await lab({ protection: true });
+    await edit(EDITED);
+    expect((await seedOf(sim)).text).toContain("timezone");
+    await vm.expectEmptyPlan();
+    await edit({ protection: false });
+    expect(await leftovers(sim)).toEqual([]);
+  });
+
+  it.each([false, true])("of a template can be edited without harm to its clones (linked: %s)", async (linked) => {
+    const { cluster, sim, vm, edit } = await lab({ template: true });
+    const clone = (vm_id: number, more: Values = {}) =>
+      cluster.resource("proxmox_vm").apply({ vm_id, clone: { vm_id: 200, linked }, ...more });
+    expect((await clone(201, { power: "stopped" })).text).toContain("inline cloud-init data of its source");
+    await edit(EDITED);
+    await vm.expectEmptyPlan();
+    await onServer(sim, 201).call("POST", "/status/start");
+    await clone(202, seeded("locale: C\n"));
+    await clone(203, { cloud_init: { user: "ops" } });
+    expect([await onServer(sim, 201).status(), (await seedOf(sim, 201)).text]).toEqual([
+      "running",
+      expect.stringContaining("nginx"),
+    ]);
+    expect((await seedOf(sim, 202)).text).toContain("locale: C");
+    expect((await seedOf(sim, 203)).volume).toContain("cloudinit");
+    expect(await leftovers(sim)).toHaveLength(linked ? 1 : 0);
+  });
+
+  it("leaves no upload after a failure, nor one that a killed run left", async () => {
+    const { sim, vm } = await lab();
+    sim.putFile("local:import/drover-200-seed-00ff.raw", Buffer.alloc(512));
+    sim.faults.add({ kind: "error", method: "POST", path: "*/config", message: "no space left" });
+    await vm.applyFailing({ ...vm.config, ...EDITED });
+    expect([await leftovers(sim), (await seedOf(sim)).text.includes("nginx")]).toEqual([[], true]);
+  });
+
+  it("is refused at plan on a stock installation, with the command that mends that", async () => {
+    const cluster = await driver();
+    await cluster.sim.call("PUT", "/storage/local", { content: "iso,vztmpl,backup" });
+    await cluster.sim.call("PUT", "/storage/shared1", { content: "images" });
+    const vm = cluster.resource("proxmox_vm");
+    const { text } = await vm.planFailing({ ...CLONE, ...seeded() });
+    const [, storage, content] = /pvesm set (\S+) --content (\S+)/.exec(text) ?? [];
+    expect(content?.split(",").sort()).toEqual(["backup", "import", "iso", "vztmpl"]);
+    await cluster.sim.call("PUT", `/storage/${storage}`, { content });
+    await vm.apply({ ...CLONE, ...seeded() });
+    await vm.expectEmptyPlan();
+  });
+});
+
+describe("Proxmox's drive", () => {
+  it.each([
+    [{ name: "www" }, true],
+    [{ networks: { net0: { ipv4: "dhcp", mac: "BC:24:11:00:00:09" } } }, true],
+    [{ networks: { net0: { ipv4: "dhcp", vlan: 7 } } }, false],
+  ])("has a new instance ID after %j only if the plan says so", async (change, renewed) => {
+    const { edit, server } = await lab({ name: "web", cloud_init: null, networks: { net0: { ipv4: "dhcp" } } });
+    const instanceId = () => server.call("GET", "/cloudinit/dump", { type: "meta" });
+    const before = await instanceId();
+    const { text } = await edit(change);
+    expect([/SSH host keys/.test(text), (await instanceId()) !== before]).toEqual([renewed, renewed]);
+    expect(cloudInitSlots(await server.config())).toEqual(["ide2"]);
+  });
+
+  it("is sent a password only when that changes", async () => {
     const cluster = await driver();
     const config = (user: string, password: string) => ({ ...CLONE, cloud_init: { user, password } });
     const sent = () => cluster.sim.requests.flatMap(({ params }) => params.cipassword ?? []);

@@ -9,17 +9,19 @@ import { fixture, fixturePath } from "./fixtures.ts";
 import { program } from "./program.ts";
 
 describeEngines("a state that release 0.1.0 wrote", (engine) => {
-  it("plans no change, takes an edit, and is destroyed", async () => {
+  it("plans only the move of a seed, takes an edit, and is destroyed", async () => {
     const work = await engine.workspace({ cluster: fixturePath("terraform-cluster.json") });
     work.write({ "main.tf.json": readFileSync(fixturePath("main.tf.json")) });
     work.seedState(fixture("terraform.tfstate"));
     // Until a refresh, the engines show an update with no change for each type that has gained a sensitive attribute.
     const { changes } = await work.plan(undefined, "-refresh=false");
-    for (const [address, { actions, before, after, after_unknown }] of Object.entries(changes)) {
+    const { "proxmox_vm.seeded": _seeded, ...others } = changes;
+    for (const [address, { actions, before, after, after_unknown }] of Object.entries(others)) {
       expect(actions.join(), address).toMatch(/^(no-op|update)$/);
       expect(after, address).toEqual(before);
       expect(JSON.stringify(after_unknown), address).not.toContain("true");
     }
+    expect((await work.apply()).actions).toEqual({ "proxmox_vm.seeded": "update" });
     await work.expectEmptyPlan();
 
     const edited = fixture("main.tf.json");

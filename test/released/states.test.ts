@@ -3,10 +3,12 @@ import { describe, expect, it } from "vitest";
 import { decodePrivate } from "../../src/engines/terraform/values.ts";
 import { driver } from "../support/driver.ts";
 import { keysLike, onServer, powerCalls, tokenWith, volumes, writes } from "../support/guests.ts";
+import { seedOf } from "../support/seeds.ts";
 import { fixture, fixturePath } from "./fixtures.ts";
 
 const { resources } = fixture("terraform.tfstate");
-const addresses = resources.map(({ type, name }) => `${type}.${name}`);
+const SEEDED = "proxmox_vm.seeded";
+const addresses = resources.map(({ type, name }) => `${type}.${name}`).filter((address) => address !== SEEDED);
 
 async function open(address: string) {
   const [type, name] = address.split(".");
@@ -23,7 +25,6 @@ async function open(address: string) {
 const GUESTS = [
   ["proxmox_vm.plain", 101],
   ["proxmox_vm.clone", 102],
-  ["proxmox_vm.seeded", 103],
   ["proxmox_vm.detached", 104],
   ["proxmox_vm.ha", 105],
   ["proxmox_container.cache", 106],
@@ -97,13 +98,53 @@ describe("a state that release 0.1.0 wrote", () => {
     await resource.expectEmptyPlan();
   });
 
-  it("still knows its cloud-init ISO, and deletes it when the data changes", async () => {
-    const { sim, resource, config } = await open("proxmox_vm.seeded");
-    const [iso] = (await volumes(sim, "shared1")).filter((name) => name.includes("cidata"));
-    expect(iso).toBeDefined();
-    await resource.apply({ ...config, cloud_init: { ...config.cloud_init, user_data: "#cloud-config\n" } });
-    expect(await volumes(sim, "shared1")).not.toContain(iso);
+  it.each([true, false])(
+    "moves a cloud-init ISO to a disk, with no restart or new ID (refresh = %s)",
+    async (refresh) => {
+      const { sim, resource, config } = await open(SEEDED);
+      const { digest, ide2, ...before } = await onServer(sim, 103).config();
+      expect((await resource.apply(config, { refresh })).text).toMatch(/will move to scsi30.*instance ID stays/s);
+      expect(await onServer(sim, 103).config({ current: 1 })).toMatchObject({ ...before, ide2: "none,media=cdrom" });
+      expect((await seedOf(sim, 103)).instanceId).toBe(`drover-${/cidata-(\w+)/.exec(ide2)?.[1]}`);
+      expect([powerCalls(sim), (await volumes(sim)).filter((name) => name.includes("cidata"))]).toEqual([[], []]);
+      await resource.expectEmptyPlan();
+    },
+  );
+
+  it("keeps the ISO in its drive while the seed disk waits for a start", async () => {
+    const { sim, resource } = await open(SEEDED);
+    const server = onServer(sim, 103);
+    await server.set({ hotplug: "network" });
+    await resource.apply();
+    expect([(await server.config()).ide2, await server.pending()]).toEqual([
+      expect.stringContaining("cidata"),
+      ["scsi30"],
+    ]);
     await resource.expectEmptyPlan();
+    await server.call("POST", "/status/reboot").then(() => sim.settle());
+    await resource.apply();
+    expect([powerCalls(sim), (await volumes(sim)).filter((name) => name.includes("cidata"))]).toEqual([[], []]);
+    await resource.expectEmptyPlan();
+  });
+
+  it("keeps the ISO of a template for the clones that have it", async () => {
+    const { sim, resource, config } = await open(SEEDED);
+    for (const call of ["/status/stop", "/template"])
+      await onServer(sim, 103)
+        .call("POST", call)
+        .then(() => sim.settle());
+    await onServer(sim, 103)
+      .call("POST", "/clone", { newid: 300 })
+      .then(() => sim.settle());
+    expect((await resource.apply({ ...config, template: true })).text).toMatch(/VM 300.* could not start without it/);
+    expect((await volumes(sim)).filter((name) => name.includes("cidata"))).toHaveLength(1);
+    await resource.expectEmptyPlan();
+  });
+
+  it("plans the move of that ISO with a token that can only read", async () => {
+    const { sim, resource } = await open(SEEDED);
+    Object.assign(resource.driver.env, await tokenWith(sim, { "/": "PVEAuditor" }));
+    expect((await resource.plan()).action).toBe("update");
   });
 
   it("keeps a disk that was detached", async () => {

@@ -15,7 +15,7 @@ const POWER = {
 const isDisk = (slot: string, text: unknown) =>
   /^(scsi|sata|ide|virtio|efidisk|tpmstate|mp)\d/.test(slot) &&
   text !== undefined &&
-  !/cdrom|cloudinit/.test(`${text}`);
+  !/cdrom|cloudinit|serial=cidata-/.test(`${text}`);
 
 /** `before` is the guest's config as the apply found it, and `said` the text of the plan that the user saw. */
 export function expectOnlyAnnounced(requests: Simulator["requests"], before: Record<string, unknown>, said: string) {
@@ -30,6 +30,8 @@ export function expectOnlyAnnounced(requests: Simulator["requests"], before: Rec
       expect(named, `the removal of ${slot} was not announced by: ${said}`).toMatch(verbs);
     }
     // A container's volume is freed once it is unused.
-    if (removed.some((each) => /^unused\d/.test(each))) expect(said).toMatch(/be deleted/);
+    // So is the seed that a VM's new one has displaced.
+    const isOldSeed = (key: string) => !(key in before) && /serial=cidata-/.test(Object.values(before).join());
+    if (removed.some((each) => /^unused\d/.test(each) && !isOldSeed(each))) expect(said).toMatch(/be deleted/);
   }
 }

@@ -49,7 +49,7 @@ export function keysLike(config: object, pattern: RegExp) {
 
 export function cloudInitSlots(config: object) {
   return Object.entries(config)
-    .filter(([, value]) => /cloudinit|-cidata-/.test(String(value)))
+    .filter(([, value]) => /cloudinit|-cidata-|serial=(cidata|config2)-/.test(String(value)))
     .map(([key]) => key);
 }
 

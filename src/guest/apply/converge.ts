@@ -12,6 +12,7 @@ import { hasIdentity, identityOf, strangerProblem } from "../identity.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { readParts } from "../parts/index.ts";
+import { noteSeeds } from "../seed/volumes.ts";
 import { driveText, hasOptions, type Wishes, withDrive } from "../wishes.ts";
 import { isoImageOf } from "./over-ssh.ts";
 import { perform } from "./perform.ts";
@@ -25,6 +26,7 @@ const SETBACKS = 8;
  */
 export async function converge(job: Job, start: DiffInput, node: string): Promise<Guest> {
   let input = start;
+  noteSeeds(job, start.guest);
   let setbacks = 0;
   const taken = new Set<string>();
   for (;;) {
@@ -36,6 +38,7 @@ export async function converge(job: Job, start: DiffInput, node: string): Promis
       ["detach", "delete", "migrate", "convert"].includes(type),
     );
     requireAnnounced(guest, grave, job.announced);
+    if (difference.seedAlias) job.remember({ seedAlias: difference.seedAlias });
     const [step] = difference.steps;
     if (!step) return guest;
     const signature = JSON.stringify([guest.node, step]);
@@ -55,6 +58,7 @@ export async function converge(job: Job, start: DiffInput, node: string): Promis
       now = await recover(job, guest, step);
     }
     job.identity.current = identityOf(now, job.identity.current);
+    noteSeeds(job, now);
     const renames = step.type === "move" || step.type === "migrate" || step.type === "template";
     input = { ...input, guest: now, desired: renames ? followVolumes(desired, guest, now) : desired };
   }

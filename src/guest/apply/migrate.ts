@@ -3,7 +3,7 @@ import { drivesOf, type Guest } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { migrate } from "../ops/migrate.ts";
-import { isSeed } from "../seed/seed.ts";
+import { isSeedIso } from "../seed/seed.ts";
 import { driveText } from "../wishes.ts";
 import { writeConfig } from "./write.ts";
 
@@ -35,8 +35,8 @@ export async function moveToNode(job: Job, desired: Desired, from: Guest, target
   const local = (id?: string): boolean => !isShared(storages, id);
   let guest = from;
   for (const [key, drive] of drivesOf(from)) {
-    // A local ISO blocks a migration. The differ inserts a new seed on the other side.
-    if (!isSeed(drive.volume) || !local(drive.storage)) continue;
+    // A local ISO blocks a migration. The differ makes a seed disk on the other side.
+    if (!isSeedIso(drive.volume) || !local(drive.storage)) continue;
     job.remember({ cloudInitSlot: key });
     guest = await writeConfig(job, guest, { set: { [key]: "none,media=cdrom" }, keepBoot: true });
   }

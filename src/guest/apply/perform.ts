@@ -1,4 +1,3 @@
-import { isAmbiguous } from "../../pve/errors.ts";
 import { keyPrefix } from "../../pve/formats/keys.ts";
 import { formatSize } from "../../pve/formats/size.ts";
 import { atApply } from "../../schema/planned.ts";
@@ -8,12 +7,10 @@ import { driveAt, type Guest, guestPath, label } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { convertToTemplate } from "../ops/template.ts";
-import { sweepSeeds, uploadSeed } from "../seed/volumes.ts";
+import { insertSeed } from "../seed/upload.ts";
 import { moveToNode } from "./migrate.ts";
 import { importByPath, isoImageOf } from "./over-ssh.ts";
 import { writeConfig } from "./write.ts";
-
-const SEED_MS = 180_000;
 
 type StepOf<T> = Extract<Step, { type: T }>;
 
@@ -50,20 +47,6 @@ async function remove(job: Job, guest: Guest, { keys, destroy }: StepOf<"remove"
     (key) => keyPrefix(key) === "unused" && volumes.includes(now.config[key]),
   );
   return unused.length > 0 ? writeConfig(job, now, { unset: unused }) : now;
-}
-
-/** It runs to its end even if interrupted: a tainted VM is destroyed without its private data, and so takes only an inserted ISO along. */
-async function insertSeed(outer: Job, desired: Desired, guest: Guest, { key }: StepOf<"seed">): Promise<Guest> {
-  outer.api.caller.signal.throwIfAborted();
-  const job = { ...outer, api: outer.api.aftermath().within(SEED_MS) };
-  try {
-    const volume = await uploadSeed(job, desired, guest);
-    return await writeConfig(job, guest, { set: { [key]: `${volume},media=cdrom` }, keepBoot: true });
-  } catch (error) {
-    const now = isAmbiguous(error) ? undefined : await reread(job.api, guest).catch(() => undefined);
-    if (now) await sweepSeeds(job, now);
-    throw error;
-  }
 }
 
 async function move({ api }: Job, guest: Guest, step: StepOf<"move">): Promise<Guest> {

@@ -8,7 +8,7 @@ import { isUnknown } from "../../schema/values.ts";
 import type { Notice, Step } from "../diff/steps.ts";
 import { type Guest, optionsOf } from "../guest.ts";
 import type { Desired } from "../intent.ts";
-import { seedStorage } from "../seed/volumes.ts";
+import { uploadStorage } from "../seed/upload.ts";
 import { driveText, hasOptions, settingsIn } from "../wishes.ts";
 import { bridgesOn, diskContent, storagesOn } from "./inventory.ts";
 
@@ -58,7 +58,7 @@ function needsOfKey(desired: Desired, guest: Guest, key: string, text: string): 
   return [{ type: media === "cdrom" ? "file" : "volume", id: file, path: at(media === "cdrom" ? "file" : "volume") }];
 }
 
-async function needsOf(api: Api, desired: Desired, guest: Guest, node: string, step: Step): Promise<Need[]> {
+function needsOf(desired: Desired, guest: Guest, step: Step): Need[] {
   switch (step.type) {
     case "write":
       return Object.entries(step.set).flatMap(([key, text]) => needsOfKey(desired, guest, key, text));
@@ -73,10 +73,9 @@ async function needsOf(api: Api, desired: Desired, guest: Guest, node: string, s
         },
         ...formatNeeds(desired, step.key, step.storage),
       ];
-    case "seed": {
-      const id = seedStorage(await storagesOn(api, node), desired) ?? "local";
-      return [{ type: "storage", id, content: "iso", path: desired.cloudInit?.path }];
-    }
+    case "seed":
+      if (isUnknown(step.storage)) return [];
+      return [{ type: "storage", id: step.storage, content: "images", path: desired.cloudInit?.path }];
     case "part":
       return [...(step.change.needs ?? [])];
     default:
@@ -93,7 +92,7 @@ export async function findMissing(
   steps: readonly Step[],
   further: readonly Need[] = [],
 ): Promise<MissingObject[]> {
-  const needs = (await Promise.all(steps.map((step) => needsOf(api, desired, guest, node, step)))).flat();
+  const needs = steps.flatMap((step) => needsOf(desired, guest, step));
   const known = [...further, ...needs];
   const distinct = known.filter(
     (need, index) => known.findIndex(({ type, id }) => type === need.type && id === need.id) === index,
@@ -103,8 +102,19 @@ export async function findMissing(
     return finding ? [{ ...finding, id: need.id }] : [];
   };
   const ofParts = steps.map((step) => (step.type === "part" ? (step.change.missing?.(api) ?? []) : []));
-  const found = (await Promise.all([...distinct.map(find), ...ofParts])).flat();
+  const ofSeed = steps.some(({ type }) => type === "seed") ? checkUpload(api, node, desired) : [];
+  const found = (await Promise.all([...distinct.map(find), ...ofParts, ofSeed])).flat();
   return found.filter(({ summary }, index) => found.findIndex((each) => each.summary === summary) === index);
+}
+
+async function checkUpload(api: Api, node: string, desired: Desired): Promise<MissingObject[]> {
+  const found = await uploadStorage(api, node, desired);
+  if (typeof found === "string") return [];
+  // This run may make the storage that is named, and a login that only plans needs no privilege.
+  const id = desired.cloudInit?.seed?.storage;
+  const storages = (await storagesOn(api, node)).filter((storage) => (id ?? storage.id) === storage.id);
+  const unfit = storages.length > 0 && !storages.some(({ content }) => content.includes("import"));
+  return [{ ...found, id: id ?? "import", unfit }];
 }
 
 const list = (names: readonly string[]): string => names.slice(0, 20).join(", ") || "none";

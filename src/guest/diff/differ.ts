@@ -3,15 +3,15 @@ import { factsOf, isCloudInitKey, isDrive } from "../../pve/formats/keys.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
-import { drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
+import { driveAt, drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
 import { diffPart, managedParts, PART_NAMES } from "../parts/index.ts";
 import { hasOptions, satisfied, settingsIn } from "../wishes.ts";
-import { diffCloudInit, eject } from "./cloud-init.ts";
+import { diffCloudInit } from "./cloud-init.ts";
 import { diffDiskStorage, diffDrive, mayChange } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting } from "./settings.ts";
-import { type Difference, type DiffInput, Draft, draftedGuest, type Step } from "./steps.ts";
+import { type Difference, type DiffInput, Draft, draftedGuest, eject, type Step } from "./steps.ts";
 import { diffUnlisted } from "./unlisted.ts";
 
 type PartStep = Extract<Step, { type: "part" }>;
@@ -76,14 +76,18 @@ function summarize({ guest, fresh }: DiffInput, draft: Draft, steps: readonly St
   const unknown = Object.keys(draft.unknown);
   const removed = [...draft.detach, ...draft.destroy, ...draft.unset];
   const written = [...new Set([...removed, ...Object.keys(draft.set), ...unknown, ...seeds])];
-  const next = (key: string): string | undefined =>
-    draft.set[key] ?? (seeds.includes(key) ? "seed,media=cdrom" : undefined);
+  const next = (key: string): string | undefined => draft.set[key] ?? (seeds.includes(key) ? "seed" : undefined);
   const moved = draft.volumes.flatMap((step) => ("key" in step ? [step.key] : []));
-  const cloudInit = guest.kind === "qemu" && (written.some(isCloudInitKey) || seeds.length > 0 || draft.addsCloudInit);
+  const renewed = draft.late.some((step) => step.type === "seed" && step.cause === "data");
+  const unseeded = seeds.length === 0 && removed.some((key) => driveAt(guest, key)?.media === "seed");
+  const cloudInit =
+    guest.kind === "qemu" && (written.some(isCloudInitKey) || renewed || unseeded || draft.addsCloudInit);
+  const waiting = guest.running ? written.filter((key) => !isLive(guest, key, next(key), draft.unknown[key])) : [];
   return {
     steps,
     keys: [...new Set([...written, ...moved])],
-    restart: guest.running ? written.filter((key) => !isLive(guest, key, next(key), draft.unknown[key])) : [],
+    restart: waiting.filter((key) => !seeds.includes(key)),
+    deferred: waiting.filter((key) => seeds.includes(key)),
     offline: guest.running ? draft.offline : [],
     uncertain: [...unknown, ...draft.uncertain],
     removals: draft.removals,
@@ -91,6 +95,7 @@ function summarize({ guest, fresh }: DiffInput, draft: Draft, steps: readonly St
     cloudInit: cloudInit && !fresh,
     addsCloudInit: draft.addsCloudInit,
     cloudInitSlot: draft.cloudInitSlot,
+    seedAlias: draft.seedAlias,
     cores: draft.cores,
     warnings: draft.warnings,
     refusals: draft.refusals,

@@ -5,7 +5,7 @@ import type { Guest, HeldParts } from "../guest.ts";
 import type { Desired, Policy } from "../intent.ts";
 import type { PartName } from "../parts/index.ts";
 import type { PartChange } from "../parts/part.ts";
-import type { Ownership, PrivateData } from "../private-data.ts";
+import type { Ownership, PrivateData, SeedAlias } from "../private-data.ts";
 
 /** One call to the server. They are listed in the order in which they must be made. */
 export type Step =
@@ -23,8 +23,13 @@ export type Step =
       readonly unset?: readonly string[];
       readonly keepBoot?: boolean;
     }
-  /** Builds, uploads and inserts the seed ISO. */
-  | { readonly type: "seed"; readonly key: string }
+  /** Makes a seed disk. Only new `data` gives it a new instance ID. */
+  | {
+      readonly type: "seed";
+      readonly key: string;
+      readonly storage: string | Unknown;
+      readonly cause: "data" | "loss" | "move";
+    }
   | { readonly type: "part"; readonly name: PartName; readonly change: PartChange<HeldParts[PartName]> }
   | { readonly type: "template" };
 
@@ -76,6 +81,8 @@ export interface Difference {
   readonly keys: readonly string[];
   /** The keys whose change a running guest is expected to leave pending. */
   readonly restart: readonly string[];
+  /** The slot of a seed that a running guest is expected to leave pending, which is no reason for a restart. */
+  readonly deferred: readonly string[];
   /** What cannot be done at all while the guest runs. */
   readonly offline: readonly string[];
   /** Those of `keys` and `offline` that depend on an input which is not known yet. */
@@ -89,6 +96,7 @@ export interface Difference {
   readonly addsCloudInit: boolean;
   /** Where the cloud-init volume is, or is to be. */
   readonly cloudInitSlot?: string;
+  readonly seedAlias?: SeedAlias;
   /** How many cores a VM is to run with, if that changes and is known. */
   readonly cores?: number;
   readonly warnings: readonly Notice[];
@@ -118,6 +126,7 @@ export class Draft {
   keepBoot = false;
   addsCloudInit = false;
   cloudInitSlot: string | undefined;
+  seedAlias: SeedAlias | undefined;
   cores: number | undefined;
 
   write(key: string, text: string | Unknown): void {
@@ -162,4 +171,9 @@ export function knownOptions(options: PlannedOptions): Record<string, string> {
   return Object.fromEntries(
     Object.entries(options).flatMap(([name, value]) => (isUnknown(value) ? [] : [[name, value]])),
   );
+}
+
+/** Empties a drive. A running VM frees its cloud-init volume only when the medium becomes `none`. */
+export function eject(slot: string): Step {
+  return { type: "write", set: { [slot]: "none,media=cdrom" }, keepBoot: true };
 }

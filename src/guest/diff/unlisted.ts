@@ -14,7 +14,7 @@ export function unlistedDevices(desired: Desired, guest: Guest, owned: Ownership
     .filter((key) => !factsOf(guest.kind, key).system)
     .filter((key) => {
       const drive = driveAt(guest, key);
-      return !drive || !(drive.media === "cloudinit" || isSeed(drive.volume) || isForeign(guest, drive));
+      return !drive || !(drive.media === "cloudinit" || isSeed(drive) || isForeign(guest, drive));
     })
     .sort(bySlot);
 }
@@ -23,7 +23,9 @@ export function diffUnlisted(input: DiffInput, draft: Draft): void {
   const { desired, guest, owned } = input;
   const { unlisted, paths } = desired;
   if (!unlisted) return;
-  const going = unlistedDevices(desired, guest, owned).filter((key) => unlisted === "all" || unlisted.includes(key));
+  const going = unlistedDevices(desired, guest, owned)
+    .filter((key) => key !== input.data.cloudInitSlot || driveAt(guest, key)?.volume !== "none")
+    .filter((key) => unlisted === "all" || unlisted.includes(key));
   for (const key of going) {
     const drive = driveAt(guest, key);
     if (key === bootDisk(guest)) {

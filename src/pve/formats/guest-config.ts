@@ -44,7 +44,9 @@ function recodeSmbios(fields: Properties, from: BufferEncoding, to: BufferEncodi
 export interface Drive {
   /** A volume ID, a host path, `none` or `cdrom`. */
   readonly volume: string;
-  readonly media: "disk" | "cdrom" | "cloudinit";
+  /** `cloudinit` is Proxmox's drive, and `seed` the disk on which Drover puts inline cloud-init data. */
+  readonly media: "disk" | "cdrom" | "cloudinit" | "seed";
+  readonly serial?: string;
   /** Undefined for what is not a storage's volume. */
   readonly storage?: string;
   readonly format?: string;
@@ -54,12 +56,14 @@ export interface Drive {
 }
 
 export function parseDrive(kind: GuestKind, key: string, text: string): Drive {
-  const { file: volume = "none", media, size, format } = parseOptions(kind, key, text);
+  const { file: volume = "none", media, size, format, serial } = parseOptions(kind, key, text);
   const cloudInit = /[:/](?:vm-\d+-)?cloudinit(?:\.\w+)?$/.test(volume);
+  const disk = /^(?:cidata|config2)-[0-9a-f]{12}$/.test(serial ?? "") ? "seed" : "disk";
   const owner = /[:/](?:vm|base|subvol|basevol)-(\d+)-[^/]*$/.exec(volume) ?? /[:/](\d+)\/[^/]+$/.exec(volume);
   return {
     volume,
-    media: cloudInit ? "cloudinit" : media === "cdrom" ? "cdrom" : "disk",
+    media: cloudInit ? "cloudinit" : media === "cdrom" ? "cdrom" : disk,
+    serial,
     storage: storageOf(volume),
     format: /\.(qcow2|vmdk|raw)$/.exec(volume)?.[1] ?? format ?? "raw",
     bytes: size === undefined ? undefined : parseSize(size),

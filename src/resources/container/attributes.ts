@@ -51,7 +51,9 @@ export const containerAttributes: Attributes = {
   unprivileged: flag(
     "Maps its users to unprivileged ones of the host. The default is true. It is used only at creation.",
   ),
-  ...passwordOptions("The root password, of at least 5 characters. It is used only at creation."),
+  ...passwordOptions("The root password, of at least 5 characters. It is used only at creation.", {
+    versionOptional: true,
+  }),
   ssh_keys: textList("Public keys for root. They are used only at creation.", { check: sshKeysFault }),
   os_type: word(
     "The distribution, by which Proxmox sets up its network; `unmanaged` sets up nothing. If dropped, it stays.",

@@ -7,6 +7,7 @@ import { bootOrder } from "../../pve/formats/guest-config.ts";
 import { formatSize } from "../../pve/formats/size.ts";
 import { surely } from "../../schema/planned.ts";
 import { formatPath } from "../../schema/values.ts";
+import { instanceNotices } from "./cloud-init-notices.ts";
 import type { Forecast } from "./dialect.ts";
 
 /** The plan's warnings: what the update will do to the guest, and what it will not do yet. */
@@ -105,19 +106,7 @@ export function passwordInDoubt(guest: Guest, path: Notice["path"]): Notice {
 
 function cloudInitNotices(input: DiffInput, { difference, effects, previous }: Forecast): Notice[] {
   const { desired, guest, newPassword } = input;
-  const path = desired.cloudInit?.path;
-  const notices: Notice[] = [];
-  const repeats =
-    "It then counts as a new instance: cloud-init repeats its first-boot steps, and replaces the SSH host keys.";
-  if (difference.addsCloudInit) {
-    const detail =
-      "It gains a cloud-init drive. Addresses, users and keys take effect only if cloud-init is installed inside the guest, at its next boot.";
-    notices.push({ summary: `${label(guest)} needs cloud-init inside the guest`, detail, path });
-  } else if (difference.cloudInit && desired.cloudInit) {
-    const when = hasEffect(effects, "restart", "start") ? "when this apply boots it" : "at its next boot";
-    const detail = `cloud-init reads its data only when the guest boots. ${repeats}`;
-    notices.push({ summary: `The cloud-init changes reach ${label(guest)} ${when}`, detail, path });
-  }
+  const notices = instanceNotices(input, difference, effects);
   const edited = desired.password?.revision !== previous.desired.password?.revision && previous.desired.password;
   if (desired.password && newPassword && !edited && "cipassword" in guest.config) {
     const detail = "Drover cannot see that the server holds the configured one, as after an import or a rollback.";

@@ -3,6 +3,7 @@ import type { Difference, DiffInput } from "../../guest/diff/steps.ts";
 import { type Effect, hasEffect } from "../../guest/effects.ts";
 import { cardsOf, driveAt, drivesOf, reportsAddresses } from "../../guest/guest.ts";
 import type { Desired } from "../../guest/intent.ts";
+import { revisionOf } from "../../guest/seed/seed.ts";
 import { hasOptions } from "../../guest/wishes.ts";
 import { isDrive, keyPrefix } from "../../pve/formats/keys.ts";
 import { isUnknown, UNKNOWN, type Values } from "../../schema/values.ts";
@@ -47,7 +48,8 @@ export function changesOf(update: Update): Changes {
   const waiting = Object.keys(guest.pending);
   const pending = hasEffect(effects, "start", "stop", "restart")
     ? waiting.length > 0
-    : difference.restart.length > 0 || waiting.some((key) => difference.keys.includes(key));
+    : difference.restart.length + difference.deferred.length > 0 ||
+      waiting.some((key) => difference.keys.includes(key));
   return {
     node: nodeAfter(update),
     status,
@@ -109,7 +111,7 @@ function addressesChanging(update: Update): Slots {
   const newNetwork =
     difference.addsCloudInit ||
     isChanging(update, "cicustom", "network") ||
-    seed?.networkConfig !== oldSeed?.networkConfig ||
+    revisionOf(seed?.formerly ?? seed, "networkConfig") !== revisionOf(oldSeed, "networkConfig") ||
     seed?.unknownNetwork ||
     data.owed?.includes("addresses") ||
     Object.keys(guest.pending).some((key) => ["net", "agent"].includes(keyPrefix(key)));

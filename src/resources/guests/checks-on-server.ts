@@ -6,31 +6,20 @@ import { noun } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
 import type { Job } from "../../guest/job.ts";
 import { isPlanned } from "../../guest/job.ts";
-import { seedStorage } from "../../guest/seed/volumes.ts";
 import { driveText } from "../../guest/wishes.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
-/** Says what ties the guest to one node: a borrowed local volume, and for an HA guest a local seed. */
-export async function warnOfPins(
-  job: Job,
-  intent: Intent,
-  ha: boolean,
-  keys = Object.keys(intent.desired.keys),
-): Promise<void> {
+/** Says what ties the guest to one node: a borrowed local volume. */
+export async function warnOfPins(job: Job, intent: Intent, keys = Object.keys(intent.desired.keys)): Promise<void> {
   const borrowed = keys.flatMap((key) =>
     [driveText(intent.desired.keys[key], "volume") ?? []].flat().map((volume) => ({ key, volume })),
   );
-  if (borrowed.length === 0 && !(ha && intent.desired.cloudInit?.seed)) return;
+  if (borrowed.length === 0) return;
   const storages = await storagesOn(job.api, (await allowedNodes(job, intent.desired))[0] ?? "");
   for (const { key, volume } of borrowed) {
     if (storageOf(volume) === undefined || isShared(storages, storageOf(volume))) continue;
     const detail = `${volume} is on local storage, so the guest can run only on the node that has it, and cannot migrate.`;
     job.report.warn(`${key} pins the ${noun(intent.kind)} to one node`, detail, intent.desired.keys[key]?.path);
-  }
-  if (ha && intent.desired.cloudInit?.seed && !isShared(storages, seedStorage(storages, intent.desired))) {
-    const detail =
-      "Its cloud-init ISO is on local storage. Give the cluster a shared storage for ISO images, and use that.";
-    job.report.warn("The HA manager cannot move this VM", detail, intent.desired.cloudInit.path);
   }
 }
 

@@ -33,8 +33,8 @@ export function takeOver(dialect: GuestDialect, source: MovedState, op: Operatio
   const at = guestKindOf(source.type) === dialect.kind ? whereabouts(source.state) : undefined;
   if (!at) return undefined;
   const whole = dialect.sharesShape?.(source);
-  const { mark, seeds } = privateDataOf(op);
-  guestData.write(op, { mark, seeds, imported: !whole || undefined });
+  const { mark, seeds, seedDisks } = privateDataOf(op);
+  guestData.write(op, { mark, seeds, seedDisks, imported: !whole || undefined });
   return whole ? source.state : dialect.moved?.({ vmId: Number(at.vm_id), node: textAt(at, "current_node") });
 }
 

@@ -14,6 +14,7 @@ import type { Connection } from "../../objects/connection.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { isUnknown, type KnownValues } from "../../schema/values.ts";
 import { laterOrNever, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
+import { lossNotices } from "./cloud-init-notices.ts";
 import { addressOf, jobOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { openInputs } from "./open-inputs.ts";
@@ -38,7 +39,8 @@ export async function planCreate(dialect: GuestDialect, change: Change, op: Plan
   const { candidates, source } = await survey(job, intent);
   if (source && !isPlanned(job.run, source.id)) warn(op, [laterOrNever(source)]);
   reportCandidates(job, candidates);
-  await Promise.all([warnOfNamesake(job, intent), warnOfPins(job, intent, false)]);
+  if (candidates[0]) warn(op, lossNotices(candidates[0].input, candidates[0].difference));
+  await Promise.all([warnOfNamesake(job, intent), warnOfPins(job, intent)]);
   const missing = [...(source ? [source] : []), ...candidates.flatMap((candidate) => candidate.missing)];
   const expected = missing.map(({ id }) => id).filter((id) => isPlanned(job.run, id));
   const name = wishedText(intent.desired.keys[nameKey(intent.kind)]);

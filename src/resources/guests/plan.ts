@@ -9,6 +9,7 @@ import { type Job, runOf } from "../../guest/job.ts";
 import { PART_NAMES, partClaims, readParts } from "../../guest/parts/index.ts";
 import { mustSendPassword } from "../../guest/password.ts";
 import { policyRefusals } from "../../guest/restarts.ts";
+import { spentSeeds } from "../../guest/seed/volumes.ts";
 import { driveText } from "../../guest/wishes.ts";
 import type { Connection } from "../../objects/connection.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
@@ -146,7 +147,7 @@ async function planUpdate(
     const borrowing = difference.keys.filter(
       (key) => !own.includes(driveText(intent.desired.keys[key], "volume") ?? ""),
     );
-    await warnOfPins(job, intent, guest.ha, borrowing);
+    await warnOfPins(job, intent, borrowing);
   } catch (error) {
     // Only the checks that need the server are lost: the plan itself is already made.
     if (!hasCode(error, "unreachable")) throw error;
@@ -167,7 +168,8 @@ function forecastOf(input: DiffInput, intent: Intent, previous: Intent, lacksAdd
   const changes = changesOf({ input, previous: previous.desired, difference, effects, lacksAddresses });
   const running = isUnknown(changes.status) ? undefined : changes.status ? !guest.running : guest.running;
   const boots = hasEffect(effects, "start", "restart");
-  const acts = difference.steps.length + difference.refusals.length + effects.length > 0;
+  const acts =
+    difference.steps.length + difference.refusals.length + effects.length + spentSeeds(guest, data).length > 0;
   return { intent, previous, owned, data, guest, difference, effects, changes, running, boots, acts };
 }
 

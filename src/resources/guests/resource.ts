@@ -8,7 +8,7 @@ import { createGuest, recycleGuest } from "../../guest/lifecycle.ts";
 import { clearParts, managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf } from "../../guest/private-data.ts";
-import { warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
+import { noteLostSeed, warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { noteGuest, type Observation } from "../../guest/tracking.ts";
 import { updateGuest } from "../../guest/update.ts";
 import type { Connection, Resource } from "../../objects/connection.ts";
@@ -87,6 +87,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     mark: undefined,
     seen: undefined,
     seeds: undefined,
+    seedDisks: undefined,
     imported: undefined,
     owed: undefined,
     adopting: undefined,
@@ -129,6 +130,7 @@ async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<
     }
     if (!(await hasIdentity(job.api, guest, job.identity.current))) throw strangerProblem(guest);
     await doubtPassword(dialect, job, guest, prior);
+    await noteLostSeed(job, guest);
     noteGuest(job, guest);
     job.remember({ home: job.privateData().home ?? address.node });
     const nics =

@@ -12,29 +12,33 @@ import {
   formatPath,
   isKnown,
   isUnknown,
-  textAt,
+  mapValues,
   textIfKnown,
   UNKNOWN,
   type Value,
   type Values,
   valueAt,
 } from "../../schema/values.ts";
+import { movedToTwin, secretAt, secretChanged, withTwin } from "../../schema/write-only.ts";
 import { sshKeysFault, volumeFault } from "../guests/checks.ts";
 import { sshKeysCodec } from "../guests/codecs.ts";
+import type { IntentContext } from "../guests/dialect.ts";
 import { dnsOptions, passwordOptions } from "../guests/native/attributes.ts";
 import { word } from "../guests/native/declare.ts";
 
-const INLINE = ["user_data", "vendor_data", "network_config"] as const;
+const INLINE = { userData: "user_data", vendorData: "vendor_data", networkConfig: "network_config" } as const;
+const SECRETS: readonly string[] = [...Object.values(INLINE), "password"];
 
-function inline(description: string): Attributes[string] {
-  return text(description, {
-    conflicts: ["snippets", "type"],
-    same: (a, b) => mendText(a) === mendText(b),
-    check: (data) =>
-      Buffer.byteLength(data) > MAX_SEED_BYTES
-        ? "It is larger than 1 MiB. Have the guest download what is big."
-        : undefined,
-  });
+/** A text for cloud-init, with its write-only twin. */
+export function inline(name: string, description: string, conflicts: string[] = []): Attributes {
+  const check = (data: string): string | undefined =>
+    Buffer.byteLength(data) > MAX_SEED_BYTES
+      ? "It is larger than 1 MiB. Have the guest download what is big."
+      : undefined;
+  return withTwin(
+    name,
+    text(description, { api: false, conflicts, same: (a, b) => mendText(a) === mendText(b), check }),
+  );
 }
 
 const snippet = (what: string, option: string): Attributes[string] =>
@@ -54,15 +58,19 @@ export const cloudInitAttribute = object(
     upgrade: flag("Upgrades packages at first boot. Proxmox's drive does so by default; inline data does not.", {
       api: "ciupgrade",
     }),
-    type: text("The format of Proxmox's drive. By default it suits `os_type`.", {
+    type: text("The format of the data. By default it suits `os_type`. Beside inline data it can only be `nocloud`.", {
       api: "citype",
       oneOf: ["nocloud", "configdrive2", "opennebula"],
     }),
-    user_data: inline(
-      "Inline user data. With any inline data, Drover makes an ISO of its own that replaces Proxmox's drive and carries the other settings too.",
+    ...inline(
+      "user_data",
+      "Inline user data. With any inline data, the VM gets a small seed disk that replaces Proxmox's drive and carries the other settings too.",
+      ["snippets"],
     ),
-    vendor_data: inline("Inline vendor data."),
-    network_config: inline("An inline network configuration, in place of the one made from `networks`."),
+    ...inline("vendor_data", "Inline vendor data.", ["snippets"]),
+    ...inline("network_config", "An inline network configuration, in place of the one made from `networks`.", [
+      "snippets",
+    ]),
     snippets: object(
       "Existing snippets that replace the parts that Proxmox makes.",
       {
@@ -77,31 +85,45 @@ export const cloudInitAttribute = object(
       "What an edit of the settings or addresses does to a running VM: nothing until its `next_boot` (the default), `restart` it, or `replace` it.",
       { oneOf: ["next_boot", "restart", "replace"] },
     ),
-    slot: text("The drive's slot. By default it stays where it is, or takes a free one.", {
-      check: matching(/^(?:ide|sata|scsi)\d+$/, 'an IDE, SATA or SCSI slot, such as "ide2"'),
-    }),
-    storage: text("The storage for Proxmox's drive. By default, that of the VM's first disk."),
-    iso_storage: text("The storage for the ISO of inline data. By default a shared one, if there is any."),
+    slot: text(
+      "The drive's slot. By default it stays where it is, or takes a free one. A seed disk takes only a SCSI slot from here.",
+      {
+        check: matching(/^(?:ide|sata|scsi)\d+$/, 'an IDE, SATA or SCSI slot, such as "ide2"'),
+      },
+    ),
+    storage: text("The storage for Proxmox's drive or the seed disk. By default, that of the VM's first disk."),
+    iso_storage: text(
+      "The storage that inline data is uploaded to for a moment, on its way to the seed disk. It must take `import` content. By default, one of the node's own.",
+    ),
   },
 );
 
-function seedOf(settings: Value): Seed | undefined {
-  const parts = INLINE.map((name) => valueAt(settings, name));
-  if (parts.every((part) => part === null)) return undefined;
-  const [userData, vendorData, networkConfig] = parts.map((part) =>
-    typeof part === "string" ? mendText(part) : undefined,
-  );
-  return {
-    userData,
-    vendorData,
-    networkConfig,
-    storage: textIfKnown(settings, "iso_storage"),
-    unknown: !isKnown(parts),
-    unknownNetwork: !isKnown(parts[2]),
-  };
+/** The text in either form, if it is known. */
+export function inlineText(values: Value, ...path: string[]): string | undefined {
+  const given = secretAt(values, ...path);
+  return typeof given === "string" ? mendText(given) : undefined;
 }
 
-function passwordOf(settings: Value): Password | undefined {
+function seedOf(settings: Value, { prior, config }: IntentContext): Seed | undefined {
+  const version = (name: string): Value => valueAt(settings, `${name}_wo_version`);
+  const stated = (name: string): Value => valueAt(settings, name) ?? version(name);
+  if (Object.values(INLINE).every((name) => stated(name) === null)) return undefined;
+  const revision = (name: string): string | undefined =>
+    typeof version(name) === "number" ? `write-only ${version(name)}` : undefined;
+  const moved = (name: string): boolean => !!prior && !!config && movedToTwin(prior, config, "cloud_init", name);
+  const seed: Seed = {
+    ...mapValues(INLINE, (name) => inlineText(settings, name)),
+    revisions: mapValues(INLINE, revision),
+    storage: textIfKnown(settings, "iso_storage"),
+    unknown: !isKnown(Object.values(INLINE).map(stated)),
+    unknownNetwork: !isKnown(stated("network_config")),
+  };
+  if (!Object.values(INLINE).some(moved)) return seed;
+  const revisions = mapValues(INLINE, (name) => (moved(name) ? inlineText(prior, "cloud_init", name) : revision(name)));
+  return { ...seed, formerly: { ...seed, revisions } };
+}
+
+function passwordOf(settings: Value, { prior, config }: IntentContext): Password | undefined {
   const [plain, writeOnly, version] = ["password", "password_wo", "password_wo_version"].map((name) =>
     valueAt(settings, name),
   );
@@ -109,7 +131,9 @@ function passwordOf(settings: Value): Password | undefined {
   if (plain !== null) return { value: known(plain), revision: known(plain), path: ["cloud_init", "password"] };
   if (writeOnly === null && version === null) return undefined;
   const revision = isUnknown(version) ? UNKNOWN : `write-only ${version}`;
-  return { value: writeOnly === null ? UNKNOWN : known(writeOnly), revision, path: ["cloud_init", "password_wo"] };
+  const moved = prior && config && movedToTwin(prior, config, "cloud_init", "password");
+  const value = writeOnly ?? (moved ? valueAt(prior, "cloud_init", "password") : UNKNOWN);
+  return { value: known(value), revision, path: ["cloud_init", "password_wo"] };
 }
 
 function addressesOf(values: Value): Value[] {
@@ -126,59 +150,60 @@ function onChange(values: Values): Planned<Value> {
 }
 
 /** Any cloud-init setting, an address included, implies a drive. */
-export function cloudInitIntent(values: Values): Pick<Desired, "cloudInit" | "password"> {
+export function cloudInitIntent(values: Values, context: IntentContext): Pick<Desired, "cloudInit" | "password"> {
   const settings = valueAt(values, "cloud_init");
   if (settings === null && addressesOf(values).length === 0) return {};
   const cloudInit: CloudInit = {
     slot: textIfKnown(settings, "slot"),
     storage: textIfKnown(settings, "storage"),
-    seed: seedOf(settings),
+    seed: seedOf(settings, context),
     restart: mayBe(onChange(values), "restart"),
     path: [settings === null ? "networks" : "cloud_init"],
   };
-  return { cloudInit, password: passwordOf(settings) };
+  return { cloudInit, password: passwordOf(settings, context) };
 }
 
 export function validateCloudInit(config: Values, report: Reporter): void {
-  const [writeOnly, version] = ["password_wo", "password_wo_version"].map((name) =>
-    valueAt(config, "cloud_init", name),
-  );
-  if ((writeOnly === null) === (version === null)) return;
-  const path = ["cloud_init", writeOnly === null ? "password_wo_version" : "password_wo"];
-  report.error(
-    `Invalid ${formatPath(path)}`,
-    "password_wo and password_wo_version go together. Set both, or neither.",
-    path,
-  );
+  const type = textIfKnown(config, "cloud_init", "type") ?? "nocloud";
+  if (type === "nocloud" || Object.values(INLINE).every((name) => secretAt(config, "cloud_init", name) === null))
+    return;
+  const detail =
+    "Inline data is written as nocloud, or for Windows as configdrive2. Remove type, or set it to nocloud.";
+  report.error("Invalid cloud_init.type", detail, ["cloud_init", "type"]);
+}
+
+/** Refuses a text that cloud-init cannot load, if the text is new. */
+export async function checkInline({ prior, config }: Change, at: readonly string[], report: Reporter): Promise<void> {
+  const given = secretAt(config, ...at);
+  if (typeof given !== "string" || (prior && !secretChanged(prior, config, ...at))) return;
+  const path = valueAt(config, ...at) === null ? [...at.slice(0, -1), `${at.at(-1)}_wo`] : at;
+  const data = mendText(given);
+  const isNetwork = at.at(-1) === "network_config";
+  // Cloudbase-Init takes a network configuration in Debian's format, and scripts with first lines of its own.
+  if (isNetwork ? /^\s*iface \S+ inet/m.test(data) : /^\s*(?:rem cmd|<script>|<powershell>)/i.test(data)) return;
+  // cloud-init tells the kind from the first text, whatever its indentation and letter case.
+  if (isNetwork || /^\s*#cloud-config[ \t]*(?:\n|$)/i.test(data)) {
+    const dropped = "\n".repeat(Math.max(given.split("\n").length - data.split("\n").length, 0));
+    const fault = (await import("../../pve/cidata/yaml/check.ts")).yamlFault(dropped + data);
+    if (fault) report.error(`Invalid ${formatPath(path)}`, fault, path);
+  } else if (!/^\s*(?:#|Content-Type:|MIME-Version:|$)/i.test(data)) {
+    const detail = "Its first line must say what it is, such as #cloud-config or #!/bin/sh.";
+    report.warn(`cloud-init will ignore ${formatPath(path)}`, detail, path);
+  }
 }
 
 /** Refuses broken YAML, and replaces the VM if it is told to. */
 export async function prepareCloudInit(change: Change, adopted: boolean, report: Reporter): Promise<void> {
-  const { prior, planned } = change;
-  for (const name of INLINE) {
-    const path = ["cloud_init", name];
-    const given = textIfKnown(planned, ...path);
-    if (given === undefined || given === textAt(prior, ...path)) continue;
-    const data = mendText(given);
-    // cloud-init tells the kind from the first text, whatever its indentation and letter case.
-    if (name === "network_config" || /^\s*#cloud-config[ \t]*(?:\n|$)/i.test(data)) {
-      const dropped = "\n".repeat(Math.max(given.split("\n").length - data.split("\n").length, 0));
-      const fault = (await import("../../guest/seed/files.ts")).yamlFault(dropped + data);
-      if (fault) report.error(`Invalid ${formatPath(path)}`, fault, path);
-    } else if (!/^\s*(?:#|Content-Type:|MIME-Version:|$)/i.test(data)) {
-      report.warn(
-        `cloud-init will ignore ${formatPath(path)}`,
-        "Its first line must say what it is, such as #cloud-config or #!/bin/sh.",
-        path,
-      );
-    }
-  }
+  const { prior, planned, config } = change;
+  for (const name of Object.values(INLINE)) await checkInline(change, ["cloud_init", name], report);
   // A group that is unknown as a whole does not replace a VM that never asked for that.
   if (isUnknown(planned.cloud_init) && !surely(onChange(prior ?? {}), "replace")) return;
   if (!prior || adopted || !mayBe(onChange(planned), "replace")) return;
+  const moved = SECRETS.filter((name) => movedToTwin(prior, config, "cloud_init", name));
+  const aside = ["on_change", "slot", "storage", "iso_storage", ...moved];
   const content = (values: Values): Value =>
     entriesIfKnown(values, "cloud_init")
-      .filter(([name, value]) => value !== null && !["on_change", "slot", "storage", "iso_storage"].includes(name))
+      .filter(([name, value]) => value !== null && !aside.includes(name.replace(/_wo_version$/, "")))
       .sort();
   if (!equal(content(prior), content(planned))) change.replace = [...change.replace, ["cloud_init"]];
   if (!equal(addressesOf(prior), addressesOf(planned))) change.replace = [...change.replace, ["networks"]];

@@ -20,7 +20,7 @@ import {
   valueAt,
 } from "../../schema/values.ts";
 import { nameFault } from "../guests/checks.ts";
-import type { CreationInput } from "../guests/dialect.ts";
+import type { CreationInput, IntentContext } from "../guests/dialect.ts";
 import { common, conduct, outputs, waitFor } from "../guests/native/attributes.ts";
 import { word } from "../guests/native/declare.ts";
 import { nativeDialect } from "../guests/native/dialect.ts";
@@ -65,8 +65,10 @@ function withinBus(wish: Wish, slot: string): Wish {
   return { ...wish, options: Object.fromEntries(kept) };
 }
 
-function refine(intent: Intent, values: Values): Intent {
-  return amend(intent, { desired: { keys: mapValues(intent.desired.keys, withinBus), ...cloudInitIntent(values) } });
+function refine(intent: Intent, values: Values, context: IntentContext): Intent {
+  return amend(intent, {
+    desired: { keys: mapValues(intent.desired.keys, withinBus), ...cloudInitIntent(values, context) },
+  });
 }
 
 const isWanted = (item: Value): boolean => isValues(item) && item.absent !== true;
@@ -103,7 +105,7 @@ function validate(config: Values, report: Reporter): void {
 
 /** Cloud-init settings with no drive do nothing, and naming them would add one. */
 function describe(values: Values, guest: Guest): Values {
-  if (drivesOf(guest).some(([, { media, volume }]) => media === "cloudinit" || isSeed(volume))) return values;
+  if (drivesOf(guest).some(([, drive]) => drive.media === "cloudinit" || isSeed(drive))) return values;
   const unaddressed = { ipv4: null, gateway4: null, ipv6: null, gateway6: null };
   const networks = isValues(values.networks)
     ? mapValues(values.networks, (card) => (isValues(card) ? { ...card, ...unaddressed } : card))
@@ -130,15 +132,7 @@ export const vmDialect = nativeDialect({
   description:
     "A QEMU virtual machine: blank, from a disk image, or cloned.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
   attributes,
-  foreseen: [
-    "user_data",
-    "vendor_data",
-    "network_config",
-    "password",
-    "password_wo",
-    "password_wo_version",
-    "on_change",
-  ].map((name) => `cloud_init.${name}`),
+  foreseen: ["cloud_init.on_change"],
   refine,
   describe,
   validate,

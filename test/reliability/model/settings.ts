@@ -60,5 +60,5 @@ async function expectWanted({ server, isVm, sim }: World, wanted, config) {
   const [slot, ...more] = cloudInitSlots(held);
   expect([held.ciuser, more]).toEqual(["ops", []]);
   if (!config.cloud_init.user_data) expect(held[slot]).toContain("cloudinit");
-  else expect(sim.file(parts(held[slot])[""])?.toString()).toContain(config.cloud_init.user_data);
+  else expect(sim.file(parts(held[slot])[""], row.node)?.toString()).toContain(config.cloud_init.user_data);
 }

@@ -4,6 +4,7 @@ import { matching } from "../../../objects/matching.ts";
 import { type Attributes, field, types } from "../../../schema/attributes.ts";
 import { invertedFlagCodec, listCodec } from "../../../schema/codecs.ts";
 import { durationFault } from "../../../schema/duration.ts";
+import { withTwin } from "../../../schema/write-only.ts";
 import { addressFault, cidrFault, nameserversFault, tagsFault, volumeFault } from "../checks.ts";
 import { addressCodec, descriptionCodec, tagsCodec, wordsCodec } from "../codecs.ts";
 import { word } from "./declare.ts";
@@ -201,12 +202,9 @@ export const dnsOptions = {
 } satisfies Attributes;
 
 /** A password that is either stored as a secret or write-only. */
-export function passwordOptions(whose: string): Attributes {
+export function passwordOptions(whose: string, { versionOptional = false } = {}): Attributes {
   const check = (password: string): string | undefined =>
     password.trim() === "" ? "It is empty. Leave it out to set none." : undefined;
-  return {
-    password: text(`${whose} It is kept in the state.`, { sensitive: true, conflicts: ["password_wo"], check }),
-    password_wo: text("The same, kept out of the plan and the state.", { sensitive: true, writeOnly: true, check }),
-    password_wo_version: integer("Change it when `password_wo` changes, which Drover cannot see for itself."),
-  };
+  const password = text(`${whose} It is kept in the state.`, { api: false, sensitive: true, check });
+  return withTwin("password", password, { versionOptional });
 }

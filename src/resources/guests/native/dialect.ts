@@ -20,7 +20,8 @@ import {
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
-import type { CreationInput, GuestDialect } from "../dialect.ts";
+import { validateTwins } from "../../../schema/write-only.ts";
+import type { CreationInput, GuestDialect, IntentContext } from "../dialect.ts";
 import { whereabouts } from "../move.ts";
 import { conduct } from "./attributes.ts";
 import { forecastNative, keptDevices, NATIVE_OUTPUTS, removalHint } from "./forecast.ts";
@@ -42,7 +43,7 @@ export interface NativeGuest
   readonly kind: GuestKind;
   readonly attributes: Attributes;
   /** Completes the intent with what no declaration can say. */
-  refine(intent: Intent, values: Values): Intent;
+  refine(intent: Intent, values: Values, context: IntentContext): Intent;
   /** Corrects the description of a guest that is being imported. */
   describe(values: Values, guest: Guest): Values;
   /** Those beside `clone`. */
@@ -82,10 +83,11 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
     removalHint,
     validate: (config, report) => {
       validateCommon(attributes, config, report);
+      validateTwins(attributes, config, report);
       native.validate?.(config, report);
     },
     intent: (values, context) =>
-      withParts(native.refine(commonIntent(kind, attributes, values, context), values), values),
+      withParts(native.refine(commonIntent(kind, attributes, values, context), values, context), values),
     read: (observation, prior, data) => ({
       ...readTracked(attributes, observation.guest, prior, data),
       ...readPartAttributes(observation.guest, prior, data),
