@@ -5,6 +5,7 @@ import { type Guest, guestPath, label } from "./guest.ts";
 import { hasIdentity } from "./identity.ts";
 import type { Policy } from "./intent.ts";
 import type { Job } from "./job.ts";
+import { makeLastBackup } from "./last-backup.ts";
 import { hardStop, shutDown } from "./ops/power.ts";
 import { noteSeeds, sweepFiles } from "./seed/volumes.ts";
 import { findOurs } from "./tracking.ts";
@@ -18,8 +19,10 @@ export function protectedProblem(guest: Guest): Problem {
 
 /** Checks protection, shuts down within the grace period, and deletes. Already stopped or gone is success. */
 export async function destroyGuest(job: Job, policy: Policy, address: Address): Promise<void> {
-  const guest = await findOurs(job, address);
-  if (guest?.config.protection === "1") throw protectedProblem(guest);
+  const found = await findOurs(job, address);
+  if (found?.config.protection === "1") throw protectedProblem(found);
+  const guest =
+    found && (await makeLastBackup(job, { ...policy, shutdown: { ...policy.shutdown, force: true } }, found));
   if (guest) noteSeeds(job, guest);
   // Once the guest has gone, no later run will know of its seeds, so an interruption must not spare them.
   const deaf = (): Job => ({ ...job, api: job.api.aftermath() });

@@ -106,7 +106,7 @@ async function undo(job: Job, before: Guest, work: Work, stage: Stage): Promise<
 }
 
 /** Starts a guest that we stopped for a change that then failed, also after Ctrl-C. Gives the reason if it cannot. */
-async function resume(job: Job, guest: Guest): Promise<string | undefined> {
+export async function resume(job: Job, guest: Guest): Promise<string | undefined> {
   const api = job.api.aftermath();
   try {
     await start(api, await reread(api, guest));

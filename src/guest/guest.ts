@@ -8,6 +8,8 @@ import {
   parseOptions,
 } from "../pve/formats/guest-config.ts";
 import { isDrive } from "../pve/formats/keys.ts";
+import type { Member } from "./firewall/members.ts";
+import type { Rule } from "./firewall/rule-steps.ts";
 
 export type Location = {
   readonly kind: GuestKind;
@@ -23,11 +25,24 @@ export type HaResource = { readonly state: string } & {
 /** The HA rule or group that says where a guest runs. A node may have a priority, as in `pve:2`. */
 export type HaNodes = { readonly name: string; readonly nodes: readonly string[]; readonly strict: boolean };
 
+/** A guest's firewall file. The names of aliases and IP sets are in lower case. */
+export type Firewall = {
+  readonly options: Config;
+  readonly rules: readonly Rule[];
+  readonly aliases: Readonly<Record<string, string>>;
+  readonly ipSets: Readonly<Record<string, readonly Member[]>>;
+};
+
+/** A backup job that is for one guest alone, by the server's keys. */
+export type BackupJob = { readonly id: string; readonly settings: Config };
+
 /** What a guest has outside its config. Each has a module in `parts/`. */
 export type HeldParts = {
   readonly pool: string | null;
   readonly ha: HaResource | null;
   readonly haNodes: HaNodes | null;
+  readonly firewall: Firewall;
+  readonly backup: readonly BackupJob[];
   readonly idmap: readonly string[];
 };
 

@@ -1,6 +1,6 @@
 import type { GuestKind } from "../pve/formats/guest-config.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
-import type { Planned } from "../schema/planned.ts";
+import { known, type Planned } from "../schema/planned.ts";
 import type { Path, Unknown } from "../schema/values.ts";
 import type { Guest } from "./guest.ts";
 import type { Grace } from "./ops/power.ts";
@@ -39,6 +39,15 @@ export interface Desired {
   readonly paths: Readonly<Partial<Record<"nodes" | "template" | "unlisted", Path>>>;
 }
 
+/** Asks nothing of a guest. */
+export const NOTHING: Desired = {
+  keys: {},
+  parts: {},
+  power: known("unmanaged"),
+  template: known(undefined),
+  paths: {},
+};
+
 /** What is used once, when the guest is made. */
 export interface Creation {
   readonly source: SourceSpec | Unknown;
@@ -66,10 +75,18 @@ export interface Policy {
   /** What becomes of a disk that we own when it leaves the configuration. */
   readonly onDiskRemoval: Planned<"detach" | "delete">;
   readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };
+  readonly lastBackup?: LastBackup;
   /** The one deadline of an operation. */
   readonly timeoutMilliseconds: number;
   /** A destroy cuts the power once this time is up, whatever it says of that. */
   readonly shutdown: Grace;
+}
+
+/** A backup that is made before the guest's disks are destroyed. */
+export interface LastBackup {
+  /** Null if the configuration says to make none. */
+  readonly storage: string | null | Unknown;
+  readonly path: Path;
 }
 
 /** The intent with some members of its three parts replaced. */
@@ -110,8 +127,18 @@ export interface ArchiveSource {
   readonly path?: Path;
 }
 
+/** A backup: the one with the volume ID `archive`, or else the newest of a VMID on a storage. */
+export interface RestoreSource {
+  readonly type: "restore";
+  readonly archive?: string;
+  readonly vmId?: number;
+  readonly storage: string;
+  readonly diskStorage?: string;
+  readonly path: Path;
+}
+
 /** What a guest is made from. Each type has a module in `sources/`. */
-export type SourceSpec = { readonly type: "blank" } | CloneSource | ArchiveSource;
+export type SourceSpec = { readonly type: "blank" } | CloneSource | ArchiveSource | RestoreSource;
 
 /** Inline cloud-init data, which takes a disk of its own in place of Proxmox's drive. */
 export interface Seed {

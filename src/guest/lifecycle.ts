@@ -20,7 +20,7 @@ import { type Wishes, wishedText } from "./wishes.ts";
 /** Makes a guest, and finishes it before its first boot. `exists` is called as soon as there is one to keep in the state. */
 export async function createGuest(job: Job, intent: Intent, exists: (at: Location) => void): Promise<Observation> {
   const { creation, policy } = intent;
-  const source = sourceFor(job.api, atApply(creation.source), intent.desired);
+  const source = sourceFor(job, atApply(creation.source), intent.desired);
   const candidate = await choose(job, intent.desired, await assessCreation(job, intent, source));
   let guest = await obtainNew(job, intent, source, candidate, exists);
   guest = await finishNew(job, candidate, guest);

@@ -2,7 +2,6 @@ import { hasCode } from "../pve/errors.ts";
 import { bootOrder, type Config, parseDrive, parseOptions, printOptions } from "../pve/formats/guest-config.ts";
 import { isDrive, keyPrefix } from "../pve/formats/keys.ts";
 import { diagnose } from "../schema/diagnostics.ts";
-import { known } from "../schema/planned.ts";
 import { converge } from "./apply/converge.ts";
 import { moveToNode } from "./apply/migrate.ts";
 import { waitFor } from "./apply/waits.ts";
@@ -13,7 +12,7 @@ import { sameOptions } from "./diff/settings.ts";
 import type { Difference, DiffInput } from "./diff/steps.ts";
 import { driveAt, type Guest, isForeign, label } from "./guest.ts";
 import { identityOf } from "./identity.ts";
-import type { Desired, Intent } from "./intent.ts";
+import { type Desired, type Intent, NOTHING } from "./intent.ts";
 import { type Job, settleDebts } from "./job.ts";
 import { shutDown, start } from "./ops/power.ts";
 import { sweepSeeds } from "./seed/volumes.ts";
@@ -24,8 +23,6 @@ export interface FailedUpdate {
   readonly difference: Difference;
   readonly previous?: Intent;
 }
-
-const NOTHING: Desired = { keys: {}, parts: {}, power: known("unmanaged"), template: known(undefined), paths: {} };
 
 /**
  * Gives a guest the settings that it last ran with, and starts it. No volume is deleted, shrunk or rewound.

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { effectOf, type Rule, ruleSteps, type Step } from "../../src/resources/firewall/rule-steps.ts";
+import { effectOf, type Rule, ruleSteps, type Step } from "../../src/guest/firewall/rule-steps.ts";
 import { UNKNOWN } from "../../src/schema/values.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { driver } from "../support/driver.ts";

@@ -1,7 +1,7 @@
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { readConfig } from "../cluster/observe.ts";
+import { isFree, readConfig } from "../cluster/observe.ts";
 import { nextVmId } from "../cluster/vm-ids.ts";
 import { guestPath, type Location, label } from "../guest.ts";
 import { type Creation, type Intent, nameKey } from "../intent.ts";
@@ -69,6 +69,7 @@ async function claim(
   } catch (error) {
     const interrupted = job.api.caller.signal.aborted || hasCode(error, "timeout", "unreachable");
     if (interrupted && (await outlivesUs(job, name, call, at, upid))) exists(at);
+    else if (call.leavesRemains && upid !== undefined && !(await clearRemains(job, at))) exists(at);
     throw error;
   }
   exists(at);
@@ -126,6 +127,10 @@ async function madeByUs(
   const config = (await unless(readConfig(api, at), "absent", "forbidden"))?.config;
   if (config?.lock === "create" && Object.keys(config).length === 1) return clearHusk(job, api, at);
   const succeeded = tasks.find(({ status }) => /^(?:OK|WARNINGS)/.test(status ?? ""));
+  if (call.leavesRemains && config && tasks.length > 0 && Object.keys(config).length === 0) {
+    await clearRemains(job, at);
+    return false;
+  }
   return !!config && !config.lock && !!succeeded && (name === undefined || config[nameKey(at.kind)] === name);
 }
 
@@ -138,4 +143,11 @@ async function clearHusk(job: Job, api: Api, at: Location): Promise<false> {
     job.report.warn(`An empty, locked ${label(at)} was left behind`, detail);
   }
   return false;
+}
+
+/** Removes what our own failed task has left under the VMID, and tells whether that is free again. */
+async function clearRemains(job: Job, at: Location): Promise<boolean> {
+  const api = job.api.aftermath();
+  await unless(api.task("DELETE", guestPath(at)), "absent", "forbidden", "failed", "locked", "unreachable", "timeout");
+  return (await unless(isFree(api, at.vmId), "unreachable", "timeout")) ?? false;
 }

@@ -3,6 +3,7 @@ import { factsOf, isCloudInitKey, isDrive } from "../../pve/formats/keys.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
+import { diffFirewallCards } from "../firewall/cards.ts";
 import { driveAt, drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
 import { diffPart, managedParts, PART_NAMES } from "../parts/index.ts";
 import { hasOptions, satisfied, settingsIn } from "../wishes.ts";
@@ -30,6 +31,7 @@ export function diff(input: DiffInput): Difference {
   for (const key of keys.sort(bySlot)) (isDrive(key) ? diffDrive : diffSetting)(input, draft, key, desired.keys[key]);
   diffUnlisted(input, draft);
   diffDiskStorage(input, draft);
+  if (invalid.length === 0) diffFirewallCards(input, draft);
   if (guest.kind === "qemu") {
     diffPassword(input, draft);
     diffCloudInit(input, draft);

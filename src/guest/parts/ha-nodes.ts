@@ -90,7 +90,9 @@ export const haNodes: Part<HaNodesWish, HaNodes | null> = {
     };
   },
   async afterDestroy(api, gone) {
-    if (!(await hasRules(api))) await removeGroup(api, nameFor(gone));
+    const name = nameFor(gone);
+    if (!(await hasRules(api))) await removeGroup(api, name);
+    else if (await has(api, RULES, "rule", name)) await removeRule(api, name);
   },
 };
 
@@ -144,14 +146,17 @@ async function put(
 
 async function remove(api: Api, at: Location, name: string): Promise<null> {
   if (await hasRules(api)) {
-    const happened = async (): Promise<boolean> => !(await has(api, RULES, "rule", name));
-    await unless(api.write("DELETE", RULES + apiPath`/${name}`, {}, { happened }), "absent");
+    await removeRule(api, name);
     return null;
   }
   const entry = HA_RESOURCES + apiPath`/${serviceId(at)}`;
   await unless(api.write("PUT", entry, { delete: "group" }, { idempotent: true }), "absent");
   await removeGroup(api, name);
   return null;
+}
+
+async function removeRule(api: Api, name: string): Promise<void> {
+  await unless(api.write("DELETE", RULES + apiPath`/${name}`, {}, { idempotent: true }), "absent");
 }
 
 /** One that someone has put another guest into stays. */

@@ -1,6 +1,10 @@
 import type { Api } from "../../pve/api.ts";
+import type { Unknown } from "../../schema/values.ts";
+import type { FirewallWish } from "../firewall/wish.ts";
 import type { HeldParts, Location } from "../guest.ts";
 import type { Setting } from "../wishes.ts";
+import { type BackupWish, backup } from "./backup.ts";
+import { firewall } from "./firewall.ts";
 import { type HaWish, ha } from "./ha.ts";
 import { type HaNodesWish, haNodes } from "./ha-nodes.ts";
 import { type IdmapWish, idmap } from "./idmap.ts";
@@ -10,6 +14,8 @@ import { pool } from "./pool.ts";
 interface Wants {
   readonly idmap: IdmapWish;
   readonly pool: Setting;
+  readonly firewall: FirewallWish | Unknown;
+  readonly backup: BackupWish;
   readonly ha: HaWish;
   readonly haNodes: HaNodesWish;
 }
@@ -19,7 +25,14 @@ export type PartName = keyof Wants;
 export type WantedParts = Partial<Wants>;
 
 /** In the order in which they are changed: after the config, and before a boot. The HA manager may start a guest. */
-const PARTS: { readonly [Name in PartName]: Part<Wants[Name], HeldParts[Name]> } = { idmap, pool, ha, haNodes };
+const PARTS: { readonly [Name in PartName]: Part<Wants[Name], HeldParts[Name]> } = {
+  idmap,
+  pool,
+  firewall,
+  backup,
+  ha,
+  haNodes,
+};
 
 export const PART_NAMES = Object.keys(PARTS) as readonly PartName[];
 

@@ -46,6 +46,8 @@ export interface CreateCall {
   readonly task: { readonly node: string; readonly type: string; readonly vmId?: number };
   /** Calls that lock their source take turns. */
   readonly queue?: string;
+  /** A task that fails leaves the VMID taken. */
+  readonly leavesRemains?: boolean;
 }
 
 /** The server lacks what a guest is to be made from. This run may yet create it, so at plan it is a warning. */

@@ -7,6 +7,7 @@ export const backup: Family = {
   ],
   dataSources: [
     shortName("backup_jobs", async () => (await import("./job.ts")).jobsDataSource),
+    nativeName("backups", async () => (await import("./backups.ts")).backupsDataSource),
     nativeName("snapshots", async () => (await import("./snapshot.ts")).snapshotsDataSource),
   ],
 };

@@ -6,6 +6,7 @@ import { listCodec, splitList, trimmedCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import { isKnown, isList, UNKNOWN, type Value, type Values, valueAt } from "../../schema/values.ts";
+import { rivalOfAttribute, things } from "../rivals.ts";
 
 const RETENTION = ["all", "last", "hourly", "daily", "weekly", "monthly", "yearly"].map((period) => `keep-${period}`);
 
@@ -153,7 +154,7 @@ function enabling(params: Params): Params {
   return { ...params, enabled: true, delete: unset.filter((key) => key !== "enabled").join(",") || undefined };
 }
 
-export const job = defineObject({
+const jobObject = defineObject({
   noun: "backup job",
   description: "Backs guests up on a schedule.",
   attributes,
@@ -173,6 +174,12 @@ export const job = defineObject({
   plan,
   params: enabling,
 });
+
+export const job = rivalOfAttribute(
+  "proxmox_backup_job",
+  ({ id }) => (typeof id === "string" ? [things.backupJob(id)] : []),
+  jobObject,
+);
 
 const listed = asOutputs(
   attributes,

@@ -44,7 +44,7 @@ export const containerAttributes: Attributes = {
   image: text(
     "The system archive, or on Proxmox 9 the OCI image, that it is created from: a `proxmox_image`, or a volume of `vztmpl` content.",
     {
-      conflicts: ["clone"],
+      conflicts: ["clone", "restore"],
       check: volumeFault("local:vztmpl/debian-13-standard_13.1-2_amd64.tar.zst"),
     },
   ),

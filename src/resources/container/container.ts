@@ -51,13 +51,17 @@ function validate(config: Values, report: Reporter): void {
 function prepare({ prior, config }: Change, _data: PrivateData, report: Reporter): void {
   const noEffect = (name: string, detail: string): void => report.warn(`Setting ${name} has no effect`, detail, [name]);
   if (prior) return;
-  if (config.image === null && config.clone === null) {
-    report.error("A new container needs a source", "Set image to a system archive, or clone to a template.", ["image"]);
-  } else if (config.clone !== null) {
+  if (config.image === null && config.clone === null && config.restore === null) {
+    report.error(
+      "A new container needs a source",
+      "Set image to a system archive, clone to a template, or restore to a backup.",
+      ["image"],
+    );
+  } else if (config.clone !== null || config.restore !== null) {
     for (const name of ["password", "password_wo", "ssh_keys", "unprivileged"].filter(
       (each) => config[each] !== null,
     )) {
-      noEffect(name, "Proxmox takes it only beside an image. A clone has what its source has.");
+      noEffect(name, "Proxmox takes it only beside an image. A clone or a restored container has what its source has.");
     }
   }
 }
@@ -89,7 +93,7 @@ function creationInputs({ prior, config, planned }: Change, { seen }: PrivateDat
 export const containerDialect = nativeDialect({
   kind: "lxc",
   description:
-    "An LXC container: from a system archive, from an OCI image, or cloned.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
+    "An LXC container: from a system archive, from an OCI image, cloned, or restored from a backup.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
   attributes: containerAttributes,
   foreseen: ["image", "unprivileged", "password_wo", ...CREDENTIALS],
   refine,

@@ -1,14 +1,17 @@
+import { parseNetwork } from "../../guest/firewall/networks.ts";
 import { defineObject, legacyId } from "../../objects/index.ts";
 import { apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import { tiedToGuest } from "../guest-tie.ts";
-import { commentField, nameCheck, networkCodec, parseNetwork } from "./fields.ts";
+import { rivalOfAttribute, things } from "../rivals.ts";
+import { commentField, nameCheck, networkCodec } from "./fields.ts";
 import {
   firewallPath,
   guestInScope,
   namedInScope,
+  ofGuest,
   requireGuest,
   type Scope,
   scopeAttributes,
@@ -51,4 +54,7 @@ const aliasObject = defineObject({
   around: (perform, write) => requireGuest(write).then(perform),
 });
 
-export const alias = tiedToGuest(guestInScope, aliasObject);
+export const alias = tiedToGuest(
+  guestInScope,
+  rivalOfAttribute("proxmox_virtual_environment_firewall_alias", ofGuest(things.alias), aliasObject),
+);

@@ -1,29 +1,23 @@
+import { memberFault, writeMembers } from "../../guest/firewall/members.ts";
+import { networkKey } from "../../guest/firewall/networks.ts";
 import { decodeRow, defineObject, legacyId, type Row, type Write } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
-import { hasCode } from "../../pve/errors.ts";
 import { blocks, flag, type StateOf, text } from "../../schema/attributes.ts";
-import { Problem } from "../../schema/diagnostics.ts";
 import { objectsAt } from "../../schema/values.ts";
 import { tiedToGuest } from "../guest-tie.ts";
-import { commentField, foldedCodec, nameCheck, networkCodec, networkKey, parseNetwork } from "./fields.ts";
+import { rivalOfAttribute, things } from "../rivals.ts";
+import { commentField, foldedCodec, nameCheck, networkCodec } from "./fields.ts";
 import {
   firewallPath,
   guestInScope,
   namedInScope,
+  ofGuest,
   requireGuest,
   type Scope,
   scopeAttributes,
   writeRenaming,
 } from "./scope.ts";
 import { addressUse } from "./users.ts";
-
-function memberFault(name: string): string | undefined {
-  const network = parseNetwork(name);
-  if (network?.prefix === 0)
-    return "An IP set cannot hold a prefix of 0. Use its two halves, as 0.0.0.0/1 and 128.0.0.0/1.";
-  const isAlias = /^((dc|guest)\/)?[A-Za-z][\w-]+$/.test(name.trim());
-  return network || isAlias ? undefined : `"${name}" is not valid. It must be an address, a network or an alias.`;
-}
 
 const memberAttributes = {
   name: text("An address, a network or an alias.", {
@@ -68,38 +62,13 @@ async function findSet(api: Api, scope: Scope, name: string): Promise<Row | unde
   return (await api.get<Row[]>(setsPath(scope))).find((row) => row.name === name.toLowerCase());
 }
 
-/** Exceptions come first and go last, so that the set never matches what it matches neither before nor after. */
-async function reconcileMembers({ api, state, prior }: Write<IpSet>): Promise<void> {
-  const path = setPath(state);
-  const read = async (): Promise<Map<string, Member>> =>
-    new Map((await api.get<Row[]>(path)).map(memberOf).map((member) => [keyOf(member), member]));
-  const held = prior ? await read() : new Map<string, Member>();
-  const exceptionsFirst = (a: Member, b: Member): number => Number(b.nomatch) - Number(a.nomatch);
-  const pathOf = ({ name }: Member): string => path + apiPath`/${name}`;
-
-  for (const member of state.cidr.toSorted(exceptionsFirst)) {
-    const old = held.get(keyOf(member));
-    if (old && meaningOf(old) === meaningOf(member)) continue;
-    const params = { nomatch: member.nomatch || undefined, comment: member.comment?.trim() || undefined };
-    const happened = async (): Promise<boolean> => (await read()).has(keyOf(member));
-    try {
-      if (old) await api.write("PUT", pathOf(old), params, { idempotent: true });
-      else await api.write("POST", path, { ...params, cidr: member.name.trim() }, { happened });
-    } catch (error) {
-      if (!hasCode(error, "invalid", "absent")) throw error;
-      const at = ["cidr", state.cidr.indexOf(member), "name"];
-      throw new Problem(`The server refused the member ${member.name}`, error.message, at, { cause: error });
-    }
-  }
-
-  const wanted = new Set(state.cidr.map(keyOf));
-  const dropped = (prior?.cidr ?? []).filter((member) => !wanted.has(keyOf(member)));
-  for (const member of dropped
-    .flatMap((each) => held.get(keyOf(each)) ?? [])
-    .sort(exceptionsFirst)
-    .reverse()) {
-    await api.write("DELETE", pathOf(member), {}, { idempotent: true });
-  }
+function reconcileMembers({ api, state, prior }: Write<IpSet>): Promise<void> {
+  const stated = new Set((prior?.cidr ?? []).map(keyOf));
+  return writeMembers(api, setPath(state), {
+    members: state.cidr.map(({ name, nomatch, comment }) => ({ cidr: name, nomatch, comment: comment ?? "" })),
+    removable: (key) => stated.has(key),
+    attribute: (index) => ["cidr", index, "name"],
+  });
 }
 
 const ipSetObject = defineObject({
@@ -144,4 +113,7 @@ const ipSetObject = defineObject({
   },
 });
 
-export const ipSet = tiedToGuest(guestInScope, ipSetObject);
+export const ipSet = tiedToGuest(
+  guestInScope,
+  rivalOfAttribute("proxmox_virtual_environment_firewall_ipset", ofGuest(things.ipSet), ipSetObject),
+);

@@ -1,13 +1,16 @@
 /** The firewall's switches and policies, for the cluster, a node and a guest. */
 
+import { CLUSTER_FIREWALL_ON } from "../../guest/firewall/wish.ts";
+import { notePlanned, runOf } from "../../guest/job.ts";
 import { defineObject, encodeAll, idOutput, leavesOf, legacyId } from "../../objects/index.ts";
 import { matching } from "../../objects/matching.ts";
 import type { Params } from "../../pve/api.ts";
 import { type Attributes, blocks, type Field, flag, integer, text } from "../../schema/attributes.ts";
 import type { KnownValues } from "../../schema/values.ts";
 import { tiedToGuest } from "../guest-tie.ts";
+import { rivalOfAttribute, things } from "../rivals.ts";
 import { LOG_LEVELS, POLICIES } from "./fields.ts";
-import { guestInScope, onePerScope, parseScope, requireGuest, scopeAttributes } from "./scope.ts";
+import { guestInScope, ofGuest, onePerScope, parseScope, requireGuest, scopeAttributes } from "./scope.ts";
 
 const logLevel = (what: string): Field<string> =>
   text(`The level at which ${what} is logged.`, { default: "nolog", oneOf: LOG_LEVELS });
@@ -71,6 +74,9 @@ export const clusterFirewall = defineObject({
   importExample: "cluster-firewall",
   path: "/cluster/firewall/options",
   params: stating(clusterAttributes),
+  plan({ planned }, { provider }) {
+    if (provider && planned.enabled) notePlanned(runOf(provider.client), CLUSTER_FIREWALL_ON);
+  },
 });
 
 const nodeAttributes = {
@@ -146,4 +152,7 @@ const guestOptionsObject = defineObject({
   around: (perform, write) => requireGuest(write).then(perform),
 });
 
-export const guestOptions = tiedToGuest(guestInScope, guestOptionsObject);
+export const guestOptions = tiedToGuest(
+  guestInScope,
+  rivalOfAttribute("proxmox_virtual_environment_firewall_options", ofGuest(things.firewallOptions), guestOptionsObject),
+);

@@ -1,12 +1,12 @@
 /** The `rule` block, and its spelling for the server. */
 
+import type { Rule } from "../../guest/firewall/rule-steps.ts";
 import { decodeRow, encodeAll, leavesOf, type Row } from "../../objects/index.ts";
 import { blocks, flag, integer, type StateOf, text } from "../../schema/attributes.ts";
 import { caselessCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { isList, isUnknown, isValues, type Path, unknownAsNull, type Value, type Values } from "../../schema/values.ts";
 import { commentField, foldedCodec, LOG_LEVELS, nameCheck, POLICIES, spelled } from "./fields.ts";
-import type { Rule } from "./rule-steps.ts";
 
 /** A space would end the value in the server's file, and the server takes `-` and `0` for nothing. */
 const packed = (value: string): string => value.replace(/\s+/g, "").replace(/^[-0]$/, "");

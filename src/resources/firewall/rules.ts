@@ -1,17 +1,20 @@
-import { defineObject, legacyId, type Row } from "../../objects/index.ts";
+import { type RuleList, readRules, writeRules } from "../../guest/firewall/rule-list.ts";
+import { effectOf } from "../../guest/firewall/rule-steps.ts";
+import { defineObject, legacyId, type Row, type Write } from "../../objects/index.ts";
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { mapValues, objectsAt } from "../../schema/values.ts";
 import { tiedToGuest } from "../guest-tie.ts";
+import { rivalOfAttribute, things } from "../rivals.ts";
 import { commentField, foldedCodec, nameCheck } from "./fields.ts";
-import { blocksOf, type RuleBlock, ruleBlocks, validateRules } from "./rule.ts";
-import { readRules, reconcileRules } from "./rule-list.ts";
+import { blockOf, blocksOf, type RuleBlock, ruleBlocks, ruleOf, validateRules } from "./rule.ts";
 import {
   firewallPath,
   guestInScope,
   guestNeedsNode,
+  ofGuest,
   onePerScope,
   parseScope,
   requireGuest,
@@ -26,6 +29,24 @@ const rulesPath = (scope: Scope): string => `${firewallPath(scope)}/rules`;
 const derive = ({ rules }: Row, state: { readonly rule: readonly RuleBlock[] }): { rule: RuleBlock[] } => ({
   rule: blocksOf(objectsAt(rules), state.rule ?? []),
 });
+
+function listAt(path: string): RuleList {
+  return { path, ruleOf: (row) => ruleOf(blockOf(row)), attribute: (index, key) => ["rule", index, key] };
+}
+
+/** Makes the list at `path` the wanted one. A rule that the plan did not show is not removed, unless `all` must go. */
+async function reconcileRules(
+  path: string,
+  { api, op, kind, state, prior }: Write<{ readonly rule: readonly RuleBlock[] }>,
+  all = false,
+): Promise<void> {
+  const wanted = kind === "delete" ? [] : state.rule.map(ruleOf);
+  const shown = new Set([...(prior?.rule ?? []).map(ruleOf), ...wanted].map(effectOf));
+  const left = await writeRules(api, listAt(path), wanted, (rule) => all || shown.has(effectOf(rule)));
+  if (left === 0) return;
+  const outlook = kind === "delete" ? "" : " The next plan proposes their removal.";
+  op.warn("Rules that the plan did not show were kept", `${path} has ${left} of them.${outlook}`);
+}
 
 const rulesObject = defineObject({
   ...onePerScope("rule", "rules"),
@@ -44,7 +65,7 @@ const rulesObject = defineObject({
   derive,
   async around(perform, write) {
     const { kind, state, api } = write;
-    const held = kind === "create" ? (await readRules(api, rulesPath(state))).rules : [];
+    const held = kind === "create" ? (await readRules(api, listAt(rulesPath(state)))).rules : [];
     if (held.length > 0) {
       throw new Problem(
         `There are rules at ${scopeId(state)} already`,
@@ -57,7 +78,10 @@ const rulesObject = defineObject({
   },
 });
 
-export const rules = tiedToGuest(guestInScope, rulesObject);
+export const rules = tiedToGuest(
+  guestInScope,
+  rivalOfAttribute("proxmox_virtual_environment_firewall_rules", ofGuest(things.firewallRules), rulesObject),
+);
 
 const GROUPS = "/cluster/firewall/groups";
 const groupPath = ({ name }: { readonly name: string }): string => GROUPS + apiPath`/${name.toLowerCase()}`;

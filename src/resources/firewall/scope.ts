@@ -1,4 +1,5 @@
 /** Whose firewall a resource is part of: the cluster's, a node's or a guest's. */
+
 import { crc32 } from "node:zlib";
 import { isFree } from "../../guest/cluster/observe.ts";
 import { type Declaration, needs, type Write } from "../../objects/index.ts";
@@ -6,7 +7,8 @@ import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { isUnknown, numberIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
+import { isUnknown, numberIfKnown, textIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
+import type { Thing } from "../rivals.ts";
 
 const VMID = { api: false, min: 100, max: 999_999_999 } as const;
 
@@ -22,6 +24,14 @@ const guestOf = ({ vm_id, container_id }: Scope): number | null => vm_id || cont
 
 export const guestInScope = (values: Values): number | undefined =>
   numberIfKnown(values, "vm_id") || numberIfKnown(values, "container_id") || undefined;
+
+/** What a resource manages of a guest's firewall, if it is a guest's and that is known. */
+export function ofGuest(thing: (vmId: number, name: string) => Thing): (values: Values) => Thing[] {
+  return (values) => {
+    const vmId = guestInScope(values);
+    return vmId ? [thing(vmId, textIfKnown(values, "name") ?? "")] : [];
+  };
+}
 
 export function firewallPath(scope: Scope): string {
   const { node_name: node, vm_id } = scope;

@@ -18,6 +18,10 @@ export function tagsFault(tags: readonly string[]): string | undefined {
   return bad && `${quote(bad)} is not a tag. Use letters, digits and _ + . -, and start with a letter, a digit or _.`;
 }
 
+export function storageFault(id: string): string | undefined {
+  return /^[a-z][\w.-]*$/i.test(id.trim()) ? undefined : `${quote(id)} is not a storage's name, such as "local".`;
+}
+
 export function macFault(mac: string): string | undefined {
   if (!/^[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}$/i.test(mac.trim()))
     return `${quote(mac)} is not a MAC address, such as "BC:24:11:00:00:01".`;

@@ -1,4 +1,4 @@
-import { assessCreation, type NewCandidate, refuse } from "../../guest/assess.ts";
+import { assessCreation, isViable, type NewCandidate, refuse } from "../../guest/assess.ts";
 import { type Age, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
 import { isFree } from "../../guest/cluster/observe.ts";
 import { isReserved } from "../../guest/cluster/vm-ids.ts";
@@ -6,6 +6,7 @@ import type { Notice } from "../../guest/diff/steps.ts";
 import { label, noun } from "../../guest/guest.ts";
 import { amend, type Intent, nameKey } from "../../guest/intent.ts";
 import { isPlanned, type Job, notePlanned, runOf } from "../../guest/job.ts";
+import { noteSuccessorsBackup } from "../../guest/last-backup.ts";
 import { blankSource } from "../../guest/sources/blank.ts";
 import { sourceFor } from "../../guest/sources/index.ts";
 import { MissingSource } from "../../guest/sources/source.ts";
@@ -18,6 +19,7 @@ import { lossNotices } from "./cloud-init-notices.ts";
 import { addressOf, jobOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { openInputs } from "./open-inputs.ts";
+import { checkProtection, claimParts } from "./protection.ts";
 import { withoutShared } from "./shared-attributes.ts";
 
 type Planning = Operation<Connection | undefined>;
@@ -39,6 +41,8 @@ export async function planCreate(dialect: GuestDialect, change: Change, op: Plan
   const { candidates, source } = await survey(job, intent);
   if (source && !isPlanned(job.run, source.id)) warn(op, [laterOrNever(source)]);
   reportCandidates(job, candidates);
+  if (vmId) claimParts(op.provider.client, intent, vmId, {});
+  await checkProtection(job, intent, candidates.find(isViable) ?? candidates[0]);
   if (candidates[0]) warn(op, lossNotices(candidates[0].input, candidates[0].difference));
   await Promise.all([warnOfNamesake(job, intent), warnOfPins(job, intent)]);
   const missing = [...(source ? [source] : []), ...candidates.flatMap((candidate) => candidate.missing)];
@@ -63,6 +67,7 @@ export async function checkReplacement(
   // The plan has reported whatever this finds.
   await dialect.prepare?.(change, {}, { warn: () => {}, error: () => {} });
   const intent = await intentOf(dialect, change, op);
+  if (!isUnknown(intent.policy.lastBackup?.storage)) noteSuccessorsBackup(job, old.vmId, intent.policy.lastBackup);
   const { candidates, source } = await survey(job, intent);
   const isExpected = (id: string): boolean => op.announced?.includes(id) ?? false;
   const obstaclesOf = ({ refusals, missing, preview }: NewCandidate): Notice[] => [
@@ -91,7 +96,7 @@ async function survey(job: Job, intent: Intent): Promise<{ candidates: NewCandid
   const { source } = intent.creation;
   try {
     if (isUnknown(source)) return { candidates: await assessWithoutSource(job, intent) };
-    return { candidates: await assessCreation(job, intent, sourceFor(job.api, source, intent.desired)) };
+    return { candidates: await assessCreation(job, intent, sourceFor(job, source, intent.desired)) };
   } catch (error) {
     if (!(error instanceof MissingSource)) throw error;
     return { candidates: await assessWithoutSource(job, intent), source: error };

@@ -25,6 +25,7 @@ import { judgeCreationInputs } from "./creation-inputs.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
 import { openInputs } from "./open-inputs.ts";
 import { planCreate } from "./plan-create.ts";
+import { planProtection } from "./protection.ts";
 import { GUEST_IDENTITY, onlyShared, REPLACE_ON_SOURCE_CHANGE, withoutShared } from "./shared-attributes.ts";
 
 type Planning = Operation<Connection | undefined>;
@@ -44,6 +45,7 @@ export async function planGuest(dialect: GuestDialect, whole: Change, op: Planni
   let forecast: Forecast | undefined;
   if (!change.prior) op.announce(await planCreate(dialect, change, op));
   else if (change.replace.length === 0) forecast = await planUpdate(dialect, change, change.prior, op);
+  if (change.prior) await planProtection(dialect, change, change.prior, forecast, op);
   if (forecast) op.announce([...forecast.effects.map(nameOf), ...(isKnown(change.config) ? [] : [ANY_CHANGE])]);
   whole.replace = change.replace;
   const shared = { ...onlyShared(whole.planned), [GUEST_IDENTITY]: plannedIdentity(dialect, whole, change, forecast) };

@@ -16,12 +16,14 @@ import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { equal, type KnownValues, unknownAsNull, type Values, valueAt } from "../../schema/values.ts";
+import { warn } from "./checks-on-server.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { parseGuestId } from "./id.ts";
 import { isUnread, takeOver } from "./move.ts";
 import { planGuest } from "./plan.ts";
 import { checkReplacement } from "./plan-create.ts";
+import { claimParts, lastBackupNotices } from "./protection.ts";
 import { GUEST_IDENTITY, onlyShared, sharedAttributes, withIdentity, withoutShared } from "./shared-attributes.ts";
 
 type Op = Operation<Connection>;
@@ -44,8 +46,9 @@ export function guestResource(dialect: GuestDialect): Resource {
     checkReplacement: dialect.partial
       ? undefined
       : (successor, prior, op) => checkReplacement(dialect, successor, prior, op),
-    planDelete: (_prior, op) => {
+    planDelete: (prior, op) => {
       const data = privateDataOf(op);
+      warn(op, lastBackupNotices(dialect.intent(prior, { prior, data }).policy.lastBackup, data.seen));
       if (data.seen?.config.protection !== "1") return;
       const { summary, detail, path } = protectedProblem(data.seen);
       op.warn(summary, detail, path);
@@ -102,6 +105,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
         made = { ...emptyGuest(at), ...at };
         op.record(values(made));
       }));
+    claimParts(op.provider.client, intent, observation.guest.vmId, job.privateData());
     return stateOf(dialect, job, observation, wanted);
   } catch (error) {
     if (!made) throw error;

@@ -4,8 +4,9 @@ import { column, defineObject, idOutput, listDataSource, objectDataSource } from
 import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, integer, text, textSet } from "../../schema/attributes.ts";
-import { UNKNOWN } from "../../schema/values.ts";
+import { UNKNOWN, type Values } from "../../schema/values.ts";
 import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
+import { rivalOfAttribute, things } from "../rivals.ts";
 import { comment, configName, serviceIdFault } from "./fields.ts";
 
 const KINDS = ["vm", "ct"];
@@ -76,7 +77,10 @@ const resourceObject = defineObject({
   derive: (_, state) => ({ type: kindOf(state.resource_id) }),
 });
 
-export const resource = tiedToGuest(guestNamedBy("resource_id"), resourceObject);
+const guestOf = guestNamedBy("resource_id");
+const entryOf = (values: Values): string[] => [guestOf(values) ?? []].flat().map(things.haEntry);
+
+export const resource = tiedToGuest(guestOf, rivalOfAttribute("proxmox_haresource", entryOf, resourceObject));
 
 export const resourceDataSource = objectDataSource(resourceObject, { description: "Reads one HA resource." });
 

@@ -1,10 +1,11 @@
 import { defineObject, idOutput } from "../../objects/index.ts";
 import { field, flag, text, textSet, types } from "../../schema/attributes.ts";
 import { flagCodec } from "../../schema/codecs.ts";
-import { isKnown, isList } from "../../schema/values.ts";
+import { isKnown, isList, textsIfKnown, type Values } from "../../schema/values.ts";
+import { rivalOfAttribute, things } from "../rivals.ts";
 import { comment, configName, nodePriorities, serviceIdFault } from "./fields.ts";
 
-export const rule = defineObject({
+const ruleObject = defineObject({
   noun: "HA rule",
   description: "Ties HA resources to nodes, or keeps them together or apart, from Proxmox VE 9.",
   since: "9.0",
@@ -60,3 +61,10 @@ export const rule = defineObject({
   params: (params, { state }) =>
     state.type === "node-affinity" || !("strict" in params) ? params : { ...params, strict: undefined },
 });
+
+function placedGuests(values: Values): string[] {
+  const ids = values.type === "node-affinity" && !values.disable ? textsIfKnown(values, "resources") : undefined;
+  return (ids ?? []).map((id) => things.haNodes(Number(id.replace(/.*:/, ""))));
+}
+
+export const rule = rivalOfAttribute("proxmox_harule", placedGuests, ruleObject);

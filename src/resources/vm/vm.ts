@@ -130,7 +130,7 @@ export const vmDialect = nativeDialect({
   kind: "qemu",
   version: 1,
   description:
-    "A QEMU virtual machine: blank, from a disk image, or cloned.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
+    "A QEMU virtual machine: blank, from a disk image, cloned, or restored from a backup.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
   attributes,
   foreseen: ["cloud_init.on_change"],
   refine,

@@ -9,6 +9,7 @@ import { addressFault, cidrFault, nameserversFault, tagsFault, volumeFault } fro
 import { addressCodec, descriptionCodec, tagsCodec, wordsCodec } from "../codecs.ts";
 import { word } from "./declare.ts";
 import { partAttributes } from "./parts/index.ts";
+import { restoreAttribute } from "./restore.ts";
 
 /** What is not a config key, or cannot safely be written as raw text. */
 const NOT_EXTRA =
@@ -48,6 +49,7 @@ export const common = {
       snapshot: text("The source's snapshot to copy."),
     },
   ),
+  restore: restoreAttribute,
   ...partAttributes,
   template: flag("Converts it to a template, which cannot be undone."),
   protection: flag("Forbids destroying it and removing its disks.", { api: "protection", serverDefault: false }),

@@ -36,6 +36,7 @@ import {
   withParts,
 } from "./parts/index.ts";
 import { describeAll, readOutputs, readTracked } from "./read.ts";
+import { restoreInput, validateRestore } from "./restore.ts";
 
 /** What the native VM and the native container each add to what they share. */
 export interface NativeGuest
@@ -53,13 +54,13 @@ export interface NativeGuest
 const FORESEEN = [
   ...Object.keys(partAttributes),
   ...Object.keys(conduct).filter((name) => name !== "unlisted_devices"),
-  ...["vm_id", "node", "allowed_nodes", "clone", "template", "wait_for"],
+  ...["vm_id", "node", "allowed_nodes", "clone", "restore", "template", "wait_for"],
 ];
 
 export function nativeDialect(native: NativeGuest): GuestDialect {
   const { kind, attributes, description, version } = native;
   const describe = (guest: Guest): Values =>
-    native.describe({ ...describeAll(attributes, guest), ...describeParts(guest) }, guest);
+    native.describe(describeParts(guest, describeAll(attributes, guest)), guest);
   return {
     ...{ kind, attributes, description, version, describe },
     foreseen: [...FORESEEN, ...native.foreseen],
@@ -78,11 +79,15 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
     moved: ({ vmId, node = null }) => ({ id: String(vmId), vm_id: vmId, current_node: node }),
     filledByRead: "status",
     outputs: NATIVE_OUTPUTS,
-    creationInputs: (change, data) => [cloneInput(change), ...native.creationInputs(change, data)],
+    creationInputs: (change, data) => [
+      cloneInput(change),
+      restoreInput(change),
+      ...native.creationInputs(change, data),
+    ],
     keptDevices,
     removalHint,
     validate: (config, report) => {
-      validateCommon(attributes, config, report);
+      validateCommon(kind, attributes, config, report);
       validateTwins(attributes, config, report);
       native.validate?.(config, report);
     },
@@ -127,7 +132,7 @@ function cloneInput({ prior, planned }: Change): CreationInput {
   };
 }
 
-function validateCommon(attributes: Attributes, config: Values, report: Reporter): void {
+function validateCommon(kind: GuestKind, attributes: Attributes, config: Values, report: Reporter): void {
   const invalid = (path: Path, detail: string): void => report.error(`Invalid ${formatPath(path)}`, detail, path);
   const at = (...path: Path) => valueAt(config, ...path);
   if (at("clone") !== null && at("clone", "name") === null && at("clone", "vm_id") === null) {
@@ -162,6 +167,7 @@ function validateCommon(attributes: Attributes, config: Values, report: Reporter
     }
   }
   validateParts(config, invalid);
+  validateRestore(kind, config, invalid);
   const declared: WishDraft = {};
   collectWishes(attributes, config, declared);
   for (const [key] of entriesIfKnown(config, "extra_config")) {

@@ -22,6 +22,7 @@ import {
   valueAt,
 } from "../../../schema/values.ts";
 import type { IntentContext } from "../dialect.ts";
+import { restoreOf } from "./restore.ts";
 
 function duration(values: Value, fallback: string, ...path: string[]): number {
   return parseDuration(textIfKnown(values, ...path) ?? fallback) ?? 0;
@@ -122,7 +123,7 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
       },
     },
     creation: {
-      source: cloneOf(values) ?? { type: "blank" },
+      source: cloneOf(values) ?? restoreOf(values) ?? { type: "blank" },
       vmId: numberIfKnown(values, "vm_id"),
       vmIdPath: ["vm_id"],
       start: flagIfKnown(values, "start_on_create") ?? surely(power, "running"),

@@ -3,13 +3,19 @@ import type { Intent } from "../../../../guest/intent.ts";
 import type { PrivateData } from "../../../../guest/private-data.ts";
 import type { Attributes } from "../../../../schema/attributes.ts";
 import { mapValues, type Path, type Values, valueAt } from "../../../../schema/values.ts";
+import { backup, backupAttribute } from "./backup.ts";
+import { firewall, firewallAttribute } from "./firewall.ts";
 import { ha, haAttribute } from "./ha.ts";
 import type { NativePart } from "./native-part.ts";
 
-export const partAttributes = { ha: haAttribute } satisfies Attributes;
+export const partAttributes = {
+  firewall: firewallAttribute,
+  ha: haAttribute,
+  backup: backupAttribute,
+} satisfies Attributes;
 
 /** Each has the name of its attribute, and of the part in `guest/parts/` that it stands for. */
-const PARTS: Readonly<Record<keyof typeof partAttributes, NativePart>> = { ha };
+const PARTS: Readonly<Record<keyof typeof partAttributes, NativePart>> = { firewall, ha, backup };
 
 export const DESCRIBED_PARTS = Object.values(PARTS).flatMap(({ described }) => described);
 
@@ -35,6 +41,6 @@ export function readPartAttributes(guest: Guest, prior: Values, data: PrivateDat
   );
 }
 
-export function describeParts(guest: Guest): Values {
-  return Object.assign({}, ...Object.values(PARTS).map((part) => part.describe(guest)));
+export function describeParts(guest: Guest, described: Values): Values {
+  return Object.assign({}, described, ...Object.values(PARTS).map((part) => part.describe(guest, described)));
 }

@@ -13,6 +13,6 @@ export interface NativePart {
   refine(intent: Intent, values: Values): Intent;
   /** The attribute as the server has it. It is called only if the state has it, or it is ours. */
   read(guest: Guest, prior: Value, data: PrivateData): Value;
-  /** The attribute for an import, with any other that follows from it. */
-  describe(guest: Guest): Values;
+  /** The attribute for an import, with those of the `described` ones that must then be different. */
+  describe(guest: Guest, described: Values): Values;
 }

@@ -16,7 +16,9 @@ interface Slot {
   index?: number;
 }
 
-const keyOf = (rule: Rule): string => JSON.stringify(Object.entries(rule).sort());
+/** The server takes a macro in any letter case. */
+const keyOf = (rule: Rule): string =>
+  JSON.stringify(Object.entries({ ...rule, macro: rule.macro?.toLowerCase() }).sort());
 
 /** What a rule does to which packets. The rest can change in place. */
 export const effectOf = ({ comment: _, enable: __, log: ___, ...effect }: Rule): string => keyOf(effect);

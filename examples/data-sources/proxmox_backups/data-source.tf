@@ -1,0 +1,4 @@
+data "proxmox_backups" "db" {
+  storage = "local"
+  vm_id   = 100
+}

@@ -1,0 +1,77 @@
+/** The backup that is made before a guest's disks are destroyed. */
+import type { Api } from "../pve/api.ts";
+import { keyPrefix } from "../pve/formats/keys.ts";
+import { diagnose, Problem } from "../schema/diagnostics.ts";
+import { atApply } from "../schema/planned.ts";
+import { findMissing, type MissingObject } from "./cluster/preflight.ts";
+import { resume } from "./downtime.ts";
+import { drivesOf, type Guest, label, optionsOf } from "./guest.ts";
+import { type LastBackup, NOTHING, type Policy } from "./intent.ts";
+import type { Job, Run } from "./job.ts";
+import { makeBackup } from "./ops/backup.ts";
+import { shutDown } from "./ops/power.ts";
+
+/** The slots whose data no backup holds. */
+export function leftOutOfBackups(guest: Guest): string[] {
+  const isLeftOut = (slot: string, volume: string): boolean => {
+    const { backup } = optionsOf(guest, slot);
+    if (guest.kind === "qemu") return /^(?:0|no|off|false)$/i.test(backup ?? "");
+    return slot !== "rootfs" && (volume.startsWith("/") || !/^(?:1|yes|on|true)$/i.test(backup ?? ""));
+  };
+  const disks = drivesOf(guest).filter(([slot, { media, volume }]) => media === "disk" && isLeftOut(slot, volume));
+  const unused = Object.keys(guest.config).filter((key) => keyPrefix(key) === "unused");
+  return [...new Set([...disks.map(([slot]) => slot), ...unused])];
+}
+
+/** What keeps the storage from taking a backup from the guest's node. */
+export async function missingForBackup(
+  api: Api,
+  { storage, path }: LastBackup,
+  guest: Guest,
+): Promise<MissingObject[]> {
+  if (typeof storage !== "string") return [];
+  return findMissing(api, NOTHING, guest, guest.node, [], [{ type: "storage", id: storage, content: "backup", path }]);
+}
+
+const askedBySuccessors = new WeakMap<Run, Map<number, LastBackup | undefined>>();
+
+/** A delete is given only the old state. In a replacement, what the new configuration says of the last backup wins. */
+export function noteSuccessorsBackup({ run }: Job, vmId: number, last: LastBackup | undefined): void {
+  const asked = askedBySuccessors.get(run) ?? new Map<number, LastBackup | undefined>();
+  askedBySuccessors.set(run, asked.set(vmId, last));
+}
+
+/**
+ * Makes the last backup, if the policy asks for one, and gives the guest as it then is. A running guest is shut down
+ * first, so that nothing is written after the backup. If that fails this throws, and the guest is started again.
+ */
+export async function makeLastBackup(
+  job: Job,
+  policy: Pick<Policy, "lastBackup" | "shutdown">,
+  found: Guest,
+): Promise<Guest> {
+  const lastBackup = askedBySuccessors.get(job.run)?.get(found.vmId) ?? policy.lastBackup;
+  if (!lastBackup?.storage) return found;
+  const storage = atApply(lastBackup.storage);
+  const { api } = job;
+  const kept = (cause: string, error?: unknown): Problem =>
+    new Problem(
+      `${label(found)} stays, because its last backup failed`,
+      `${cause}\nMend that and try again. To go on without a backup, set backup.before_destroy = false and apply.`,
+      lastBackup.path,
+      { cause: error },
+    );
+  const [missing] = await missingForBackup(api, lastBackup, found);
+  if (missing) throw kept(`${missing.summary}. ${missing.detail}`);
+  const guest = found.running ? await shutDown(api, found, policy.shutdown) : found;
+  try {
+    const id = await makeBackup(api, guest, storage, "{{guestname}}, before its disks were destroyed");
+    job.report.warn(`${label(guest)} was backed up first`, `To bring it back, write restore = { archive = "${id}" }.`);
+    return guest;
+  } catch (error) {
+    const obstacle = found.running ? await resume(job, guest) : undefined;
+    const { summary, detail } = diagnose(error);
+    const down = obstacle && `It could not be started again: ${obstacle}`;
+    throw kept([summary, detail, down].filter(Boolean).join("\n"), error);
+  }
+}

@@ -1,0 +1,232 @@
+import { describe, expect, it } from "vitest";
+import { driver } from "../support/driver.ts";
+import { ARCHIVE, allGuests, onServer, parts, powerCalls, volumes, writes } from "../support/guests.ts";
+
+const PBS = { id: "pbs", type: "pbs", content: "backup", options: { server: "192.0.2.50", datastore: "main" } };
+const VM = { name: "db", clone: { vm_id: 9000 }, node: "pve", wait_for: {} };
+const CONTAINER = { name: "db", image: ARCHIVE, node: "pve", networks: { net0: {} }, wait_for: {} };
+const LAST = { storage: "pbs", before_destroy: true };
+const FAILING_DUMP = { kind: "task-error", method: "POST", path: "*/vzdump", message: "no space left" } as const;
+
+async function backedUpCluster() {
+  const cluster = await driver({ timeScale: 0.0001, cluster: { extends: "lab", storages: [PBS] } });
+  const { sim } = cluster;
+  const archives = async (storage = "pbs", node = "pve"): Promise<string[]> =>
+    (await sim.call("GET", `/nodes/${node}/storage/${storage}/content`, { content: "backup" })).map((row) => row.volid);
+  const dump = (storage = "pbs", node = "pve") => sim.call("POST", `/nodes/${node}/vzdump`, { vmid: 100, storage });
+  return { cluster, sim, archives, dump, jobs: () => sim.call("GET", "/cluster/backup") };
+}
+
+const macOf = (config) => /(?:\w\w:){5}\w\w/.exec(config.net0)?.[0];
+
+describe.each([
+  { type: "proxmox_vm", base: VM, root: "scsi0", job: "drover-vm-100" },
+  { type: "proxmox_container", base: CONTAINER, root: "rootfs", job: "drover-ct-100" },
+])("a $type", ({ type, base, root, job }) => {
+  const restored = (restore: object, more = {}) => ({ restore, wait_for: {}, ...more });
+
+  it("is destroyed, and restored with its settings, and no older backup is pruned", async () => {
+    const { cluster, sim, archives, dump, jobs } = await backedUpCluster();
+    await sim.call("PUT", "/storage/pbs", { "prune-backups": "keep-last=1" });
+    const firewall = { rules: [{ macro: "SSH" }] };
+    const backup = { ...LAST, schedule: "Mon..Fri  02:00\n", keep: { daily: 7, weekly: 0 } };
+    const guest = await cluster.create(type, { ...base, description: "für a: b", memory: "3G", firewall, backup });
+    expect(await jobs()).toMatchObject([
+      { id: job, vmid: "100", storage: "pbs", schedule: "mon..fri 02:00", "prune-backups": { "keep-daily": "7" } },
+    ]);
+    await guest.expectEmptyPlan();
+    await dump();
+    const [older] = await archives();
+    const before = await onServer(sim, 100).config();
+
+    sim.requests.length = 0;
+    expect((await guest.destroy()).text).toContain("will be backed up to pbs first");
+    expect(writes(sim).map((call) => call.split("/").at(-1))).toEqual(["shutdown", "vzdump", "100"]);
+    expect([await allGuests(sim), await jobs()]).toEqual([[], []]);
+    const { backups } = await cluster.data("proxmox_backups", { storage: "pbs", vm_id: 100 });
+    expect(backups).toMatchObject([{ notes: "db, before its disks were destroyed", protected: false }, { id: older }]);
+
+    sim.requests.length = 0;
+    const back = await cluster.create(
+      type,
+      restored({ vm_id: 100, storage: "pbs" }, { node: "pve3", cpu: { cores: 2 } }),
+    );
+    const server = onServer(sim, back.state.vm_id);
+    const after = await server.config();
+    expect(JSON.stringify(sim.requests)).toContain(backups[0].id);
+    expect(after).toMatchObject({ cores: 2, memory: before.memory, description: before.description });
+    expect([macOf(after), after.smbios1, (await server.row()).node]).toEqual([macOf(before), before.smbios1, "pve3"]);
+    expect(await server.call("GET", "/firewall/rules")).toMatchObject([{ macro: "SSH" }]);
+    expect([writes(sim).at(-1), powerCalls(sim)]).toEqual([expect.stringMatching(/start$/), ["start"]]);
+    await back.expectEmptyPlan();
+  });
+
+  it("stays, and runs again, if its last backup fails", async () => {
+    const { cluster, sim } = await backedUpCluster();
+    const guest = await cluster.create(type, { ...base, backup: LAST });
+    sim.faults.add(FAILING_DUMP);
+    expect((await guest.destroyFailing()).text).toMatch(/stays, because its last backup failed[\s\S]*no space left/);
+    expect(await onServer(sim, 100).status()).toBe("running");
+    await guest.expectEmptyPlan();
+
+    await sim.call("DELETE", "/storage/pbs");
+    sim.requests.length = 0;
+    expect((await guest.destroyFailing()).text).toContain("set backup.before_destroy = false");
+    expect(writes(sim)).toEqual([]);
+    await guest.apply({ ...base, backup: { ...LAST, before_destroy: false } });
+    await guest.destroy();
+    expect(await allGuests(sim)).toEqual([]);
+  });
+
+  it("comes from one node's own storage to another node and storage, beside its living original", async () => {
+    const { cluster, sim, archives, dump } = await backedUpCluster();
+    await cluster.create(type, base);
+    await dump("local");
+    const [archive] = await archives("local");
+    const before = await onServer(sim, 100).config();
+    const copy = await cluster.create(type, restored({ archive, disk_storage: "local-lvm" }, { node: "pve2" }));
+    const after = await onServer(sim, 101).config();
+    expect([copy.state.current_node, after[root]]).toEqual(["pve2", expect.stringMatching(/^local-lvm:vm-101-/)]);
+    expect(macOf(after)).not.toBe(macOf(before));
+    expect(await onServer(sim, 100).config()).toEqual(before);
+    await copy.expectEmptyPlan();
+    const over = await cluster.resource(type).applyFailing(restored({ archive }, { vm_id: 100 }));
+    expect([over.text, await onServer(sim, 100).config()]).toEqual([expect.stringContaining("is in use"), before]);
+  });
+
+  it("leaves no VMID taken when its restore fails, also if the reply is lost", async () => {
+    const { cluster, sim } = await backedUpCluster();
+    await (await cluster.create(type, { ...base, backup: LAST })).destroy();
+    const path = /^\/nodes\/\w+\/(qemu|lxc)$/;
+    sim.faults.add({ kind: "task-error", method: "POST", path, message: "chunk is corrupt" });
+    const guest = cluster.resource(type);
+    const config = restored({ vm_id: 100, storage: "pbs" }, { vm_id: 100 });
+    expect((await guest.applyFailing(config)).text).toContain("chunk is corrupt");
+    expect([guest.state, await allGuests(sim), await volumes(sim)]).toEqual([null, [], []]);
+    sim.faults.add({ kind: "lost-reply", method: "POST", path });
+    await guest.apply(config);
+    await guest.expectEmptyPlan();
+    expect(await allGuests(sim)).toHaveLength(1);
+  });
+});
+
+describe("backup", () => {
+  it("shows a job that was changed, switched off or deleted, and removes it with its schedule", async () => {
+    const { cluster, sim, jobs } = await backedUpCluster();
+    const guest = await cluster.create("proxmox_vm", { ...VM, backup: { ...LAST, schedule: "daily", keep: {} } });
+    const before = await jobs();
+    for (const [method, params] of [
+      ["PUT", { schedule: "weekly", "prune-backups": "keep-last=1" }],
+      ["PUT", { storage: "local" }],
+      ["PUT", { enabled: 0 }],
+      ["DELETE", {}],
+    ] as const) {
+      await sim.call(method, "/cluster/backup/drover-vm-100", params);
+      expect((await guest.apply()).changed.join()).toContain("backup.schedule");
+      expect(await jobs()).toEqual(before);
+    }
+    await guest.apply({ ...VM, backup: LAST });
+    expect(await jobs()).toEqual([]);
+    await guest.expectEmptyPlan();
+  });
+
+  it("takes over the job of an imported guest, and no job of a guest that Drover made", async () => {
+    const { cluster, sim, jobs } = await backedUpCluster();
+    const guest = await cluster.create("proxmox_vm", VM);
+    await sim.call("POST", "/cluster/backup", { id: "mine", vmid: 100, storage: "local", schedule: "03:00" });
+    await sim.call("POST", "/cluster/backup", { id: "both", vmid: "100,9000", storage: "pbs", schedule: "sun" });
+    const imported = await cluster.import("proxmox_vm", "100");
+    expect(imported.state.backup).toEqual({ storage: "local", schedule: "03:00", keep: null, before_destroy: null });
+    const { text } = await imported.apply({ backup: { storage: "pbs", schedule: "04:00" } });
+    expect(text).toContain("The backup job mine will be changed");
+    await guest.apply({ ...VM, backup: { storage: "pbs", schedule: "05:00" } });
+    expect((await jobs()).map(({ id, schedule }) => `${id} ${schedule}`)).toEqual([
+      "mine 04:00",
+      "both sun",
+      "drover-vm-100 05:00",
+    ]);
+  });
+
+  it("includes a container's new mount points, and names those that it leaves out", async () => {
+    const { cluster, sim } = await backedUpCluster();
+    const mount = (path: string, more = {}) => ({ path, size: "1G", ...more });
+    const guest = await cluster.create("proxmox_container", { ...CONTAINER, mounts: { mp0: mount("/old") } });
+    const mounts = { mp0: mount("/old"), mp1: mount("/new"), mp2: mount("/cache", { backup: false }) };
+    const { text } = await guest.apply({ ...CONTAINER, mounts, backup: LAST });
+    expect(text).toContain("mp0 of container 100 (db) will not be in its backups");
+    expect(parts((await onServer(sim, 100).config()).mp1).backup).toBe("1");
+    expect((await guest.plan(null)).text).toContain("mp0, mp2 of container 100 (db) will not be in its last backup");
+  });
+
+  it("is made before a replacement, also when the same plan asks for it first", async () => {
+    const { cluster, archives } = await backedUpCluster();
+    const guest = await cluster.create("proxmox_vm", VM);
+    const plan = await guest.apply({ ...VM, vm_id: 200, backup: LAST });
+    expect([plan.action, plan.text]).toEqual(["replace", expect.stringContaining("will be backed up to pbs first")]);
+    expect(await archives()).toEqual([expect.stringContaining("vm/100/")]);
+  });
+
+  it("refuses bad input at plan, by attribute", async () => {
+    const { cluster, sim, dump } = await backedUpCluster();
+    cluster.warm = true;
+    await cluster.create("proxmox_container", CONTAINER);
+    await dump();
+    const job = (schedule: string) => ({ backup: { storage: "pbs", schedule } });
+    const badSchedules = ["", "25:00", "02:60", "0 2 * * *", "nightly", "mon..", "13-01", "17..8:00", "2am"];
+    for (const [config, path, words] of [
+      ...badSchedules.map((schedule) => [job(schedule), "backup.schedule", "not a schedule"]),
+      [{ backup: { storage: "local-lvm", schedule: "daily" } }, "backup.storage", "does not take backup"],
+      [{ backup: { ...LAST, storage: "local-lvm" } }, "backup.storage", "does not take backup"],
+      [{ backup: { storage: "pbs" } }, "backup", "would make no backup"],
+      [{ backup: { ...LAST, keep: { last: 1 } } }, "backup.keep", "Add a schedule"],
+      [{ restore: { archive: "pbs:backup/ct/100/2026-01-31T01:00:00Z" } }, "restore.archive", "of a container"],
+      [{ restore: { archive: "/var/lib/vz/dump/a.vma" } }, "restore.archive", "not the volume ID"],
+      [{ restore: { vm_id: 100, storage: "pbs" } }, "restore.vm_id", "those of a container"],
+      [{ restore: { vm_id: 100, storage: "local-lvm" } }, "restore.storage", "does not take backups"],
+      [{ restore: { vm_id: 100 } }, "restore.storage", "Name the storage"],
+    ]) {
+      const { text } = await cluster.resource("proxmox_vm").planFailing(config);
+      expect(text).toContain(`[${path}]`);
+      expect(text).toContain(words);
+    }
+    for (const schedule of ["*/15", "sat,sun 8..17/2:00", "2027-*-01 4:05:06 utc", "Weekly", "mon"]) {
+      await cluster.resource("proxmox_vm").plan(job(schedule));
+    }
+    sim.requests.length = 0;
+    const { text } = await cluster.resource("proxmox_vm").applyFailing({ restore: { vm_id: 300, storage: "pbs" } });
+    expect([text, writes(sim)]).toEqual([expect.stringContaining("pbs holds no backup of VM 300"), []]);
+  });
+
+  it("costs, with firewall and ha, no request in the plan of a guest that mentions none", async () => {
+    const { cluster, sim } = await backedUpCluster();
+    const guest = await cluster.create("proxmox_vm", VM);
+    await guest.expectEmptyPlan();
+    await guest.plan({ ...VM, memory: "2G" });
+    await guest.destroy();
+    expect(sim.requests.filter(({ path }) => /firewall|\/ha\/|backup|vzdump/.test(path))).toEqual([]);
+  });
+});
+
+describe("restore", () => {
+  it("gives the backup's addresses to one of two guests that one run makes from it", async () => {
+    const { cluster, sim } = await backedUpCluster();
+    const original = await cluster.create("proxmox_vm", { ...VM, backup: LAST });
+    const { mac } = original.state.interfaces.net0;
+    await original.destroy();
+    cluster.warm = true;
+    const config = { restore: { vm_id: 100, storage: "pbs" }, power: "stopped" };
+    const copies = await Promise.all([cluster.create("proxmox_vm", config), cluster.create("proxmox_vm", config)]);
+    const macs = await Promise.all(copies.map(async ({ state }) => macOf(await onServer(sim, state.vm_id).config())));
+    expect(macs.filter((each) => each === mac)).toHaveLength(1);
+  });
+
+  it.each(["keeps", "drops"])("boots a VM that had inline cloud-init data, and now %s it", async (what) => {
+    const { cluster, sim } = await backedUpCluster();
+    const cloud_init = { user_data: "#cloud-config\npackages: [vim]\n" };
+    await (await cluster.create("proxmox_vm", { ...VM, cloud_init, backup: LAST })).destroy();
+    const config = { restore: { vm_id: 100, storage: "pbs" }, wait_for: {}, ...(what === "keeps" && { cloud_init }) };
+    const guest = await cluster.create("proxmox_vm", config);
+    expect(await onServer(sim, guest.state.vm_id).status()).toBe("running");
+    await guest.expectEmptyPlan();
+  });
+});
