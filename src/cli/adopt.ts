@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Range } from "./adopt/select.ts";
+import { parseRange, type Range, rangeFault } from "../guest/cluster/select.ts";
 import { withConnectionOptions } from "./connection.ts";
 
 const EXAMPLES = `
@@ -22,9 +22,9 @@ function addWords(text: string, earlier: readonly string[] = []): string[] {
 
 function addRanges(text: string, earlier: readonly Range[] = []): Range[] {
   const ranges = addWords(text.replace(/\s*(-|–|\.\.)\s*/g, "-")).map((word): Range => {
-    const [, first, last = first] = /^(\d+)(?:-(\d+))?$/.exec(word) ?? [];
-    if (Number(first) <= Number(last)) return [Number(first), Number(last)];
-    throw new InvalidArgumentError(`${word} is neither a VMID nor a range such as 100-199.`);
+    const range = parseRange(word);
+    if (!range) throw new InvalidArgumentError(rangeFault(word) ?? "");
+    return range;
   });
   return [...earlier, ...ranges];
 }

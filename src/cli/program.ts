@@ -11,6 +11,7 @@ const COMMANDS: readonly (() => Promise<{ register(program: Command): void }>)[]
   () => import("./install.ts"),
   () => import("./which.ts"),
   () => import("./adopt.ts"),
+  () => import("./operations.ts"),
   () => import("./sim.ts"),
 ];
 
@@ -21,6 +22,8 @@ Examples:
   drover install --as bpg/proxmox   Stand in for bpg's provider too
   drover which                      Show which provider runs in this folder
   drover adopt                      Write configuration for the guests that you have
+  drover backup db --storage pbs    Back a guest up before a risky change
+  drover exec web-1 -- uptime       Run a program in a VM
   drover sim                        Serve a simulated cluster to try plans on
   drover doctor                     Check the connection to a cluster, and the token's privileges
   drover help install               Show one command's options

@@ -13,6 +13,10 @@ export function paint(style: Style, text: string, stream: NodeJS.WriteStream = p
   return hasColour(stream) ? styleText(style, text, { validateStream: false }) : text;
 }
 
+export function warn(summary: string, detail: string = ""): void {
+  console.error(`${paint("yellow", "Warning:", process.stderr)} ${summary}${detail && `\n${detail}`}`);
+}
+
 /** Lines with their cells in columns. */
 export function table(rows: readonly (readonly string[])[]): string[] {
   const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));

@@ -16,6 +16,7 @@ import { image } from "../resources/image/index.ts";
 import { network } from "../resources/network/index.ts";
 import { node } from "../resources/node/index.ts";
 import { notifications } from "../resources/notifications/index.ts";
+import { operations } from "../resources/operations/index.ts";
 import { pools } from "../resources/pools/index.ts";
 import { sdn } from "../resources/sdn/index.ts";
 import { storage } from "../resources/storage/index.ts";
@@ -27,7 +28,7 @@ import { type Kind, type Kinds, NOUNS } from "../schema/resource.ts";
  * Each family's index holds only lazy loaders, so listing it here costs nothing at start-up.
  */
 export const sections: Readonly<Record<string, readonly Family[]>> = {
-  Guests: [withBpgSpelling(guests)],
+  Guests: [withBpgSpelling(guests), operations],
   "Images and volumes": [image, volume],
   Storage: [storage],
   "Access and pools": [access, pools],

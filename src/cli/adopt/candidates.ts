@@ -1,8 +1,8 @@
 /** Decides what is to be written: from the cluster alone, or from a peer's state. */
-import type { ListedGuest } from "./cluster.ts";
+
+import { type Filters, isFiltered, type ListedGuest, type Survey, select } from "../../guest/cluster/select.ts";
 import type { Neighbours } from "./destination.ts";
 import { type Candidate, GUEST_TYPE, POOL_TYPE } from "./item.ts";
-import { type Filters, isFiltered, type Survey, select } from "./select.ts";
 import type { Instance } from "./state.ts";
 
 export interface Omission {

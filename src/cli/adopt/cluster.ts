@@ -1,19 +1,13 @@
 import { Runtime } from "../../engines/core/runtime.ts";
 import { conform } from "../../engines/core/state.ts";
-import { inventory, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
+import { type ListedGuest, type Survey, survey } from "../../guest/cluster/select.ts";
 import type { Connection } from "../../objects/connection.ts";
-import { configure } from "../../provider/block/configure.ts";
 import { provider } from "../../provider/provider.ts";
-import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import { type Diagnostic, Problem, type Reporter } from "../../schema/diagnostics.ts";
 import { isZero, sameMeaning } from "../../schema/meaning.ts";
 import { isValues, type KnownValue, type KnownValues, mapValues } from "../../schema/values.ts";
-import type { Survey } from "./select.ts";
-
-export interface ListedGuest extends Listed {
-  readonly kind: GuestKind;
-}
+import { connect, HOST } from "../connect.ts";
 
 /** What a user would write of a state: what may be set, less what goes without saying. */
 function inputsOf(attributes: Attributes, state: KnownValues, legacy: boolean): KnownValues {
@@ -38,21 +32,15 @@ export class Cluster {
     settings: KnownValues,
     private readonly warn: Reporter["warn"],
   ) {
-    const host = { env: process.env, log: () => {} };
-    const error = (summary: string, detail?: string): never => {
-      throw new Problem(summary, detail);
-    };
-    this.#connection = configure(conform(provider.attributes, settings), host, { warn, error });
-    this.#runtime = new Runtime({ ...provider, configure: () => this.#connection }, host);
+    this.#connection = connect(settings, warn);
+    this.#runtime = new Runtime({ ...provider, configure: () => this.#connection }, HOST);
   }
 
   async survey(): Promise<Survey<ListedGuest>> {
     await this.#runtime.configure({});
-    const api = this.#connection.client.api({ signal: new AbortController().signal, warn: this.warn, progress() {} });
-    const { nodes } = await inventory(api);
-    const list = async (kind: GuestKind) => (await listGuests(api, kind)).map((guest) => ({ ...guest, kind }));
-    const [pools, ...guests] = await Promise.all([api.get<{ poolid: string }[]>("/pools"), list("qemu"), list("lxc")]);
-    return { nodes: [...nodes.keys()], pools: pools.map(({ poolid }) => poolid).sort(), guests: guests.flat() };
+    return survey(
+      this.#connection.client.api({ signal: new AbortController().signal, warn: this.warn, progress() {} }),
+    );
   }
 
   /** The configuration under which importing `id` changes nothing, and what the provider has against it. */

@@ -1,16 +1,16 @@
+import { type Filters, isFiltered } from "../../guest/cluster/select.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import { camelCase } from "../../schema/pulumi.ts";
 import { textAt } from "../../schema/values.ts";
 import { argumentsOf, type ConnectionOptions } from "../connection.ts";
 import { SOURCE } from "../install/peers.ts";
-import { paint } from "../terminal.ts";
+import { paint, warn } from "../terminal.ts";
 import { type Choice, type Omission, toImport, toMove } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
 import { Destination, type Neighbours, NO_NEIGHBOURS } from "./destination.ts";
 import { hclFile, REQUIREMENT } from "./hcl.ts";
 import { addressOf, type Candidate, type Item, importId, named } from "./item.ts";
 import { withState } from "./managed.ts";
-import { type Filters, isFiltered } from "./select.ts";
 import { type Instance, readState } from "./state.ts";
 import { PROJECT_FILES, typescriptFile } from "./typescript.ts";
 
@@ -25,10 +25,6 @@ interface Options extends Filters, ConnectionOptions {
 
 /** The client limits the requests to each node. This only keeps operations from spending their deadlines in its queue. */
 const AT_ONCE = 16;
-
-function warn(summary: string, detail = ""): void {
-  console.error(`${paint("yellow", "Warning:", process.stderr)} ${summary}${detail && `\n${detail}`}`);
-}
 
 /** One line that is redrawn on a terminal; elsewhere a line for each fifth. */
 function showProgress(done: number, total: number): void {

@@ -1,13 +1,19 @@
 import { inventory } from "../../guest/cluster/inventory.ts";
 import { isFree } from "../../guest/cluster/observe.ts";
 import type { Location } from "../../guest/guest.ts";
-import { deleteSnapshot, describeSnapshot, listSnapshots, takeSnapshot } from "../../guest/ops/snapshot.ts";
+import {
+  DISKS_MUST,
+  deleteSnapshot,
+  describeSnapshot,
+  listSnapshots,
+  mayHaveSnapshots,
+  snapshotNameFault,
+  takeSnapshot,
+} from "../../guest/ops/snapshot.ts";
 import { apiOf, type Connection, defineDataSource } from "../../objects/connection.ts";
 import { asOutputs, decodeRow, defineObject, idOutput, type Row, type Write } from "../../objects/index.ts";
-import { matching } from "../../objects/matching.ts";
 import type { Api, Params } from "../../pve/api.ts";
-import { apiPath } from "../../pve/api.ts";
-import { hasCode, PveError, unless } from "../../pve/errors.ts";
+import { PveError, unless } from "../../pve/errors.ts";
 import { type Codec, field, flag, integer, type StateOf, text, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
@@ -16,25 +22,15 @@ import { guestNamedBy, tiedToGuest } from "../guest-tie.ts";
 /** Saving or freeing a large VM's memory is slow. */
 const WRITE_MS = 30 * 60_000;
 
-const DISKS_MUST = "Every disk must be on a storage that takes snapshots (LVM-thin, ZFS, Ceph), or be a qcow2 file.";
-
 const spellNote = (note: string): string => note.replace(/[^\S\n]*\n/g, "\n").trim();
 const noteCodec: Codec<string> = { encode: spellNote, decode: (stored) => stored.trimEnd(), normalize: spellNote };
-
-function nameFault(name: string): string | undefined {
-  if (/^(current|pending|vzdump)$/i.test(name)) return `Proxmox reserves the name "${name}". Choose another.`;
-  return matching(
-    /^[a-z][\w-]{1,39}$/i,
-    "2 to 40 letters, digits, hyphens and underscores, starting with a letter",
-  )(name);
-}
 
 const guestId = { api: false, required: true, min: 100, max: 999_999_999 } as const;
 
 const attributes = {
   id: idOutput,
   vm_id: integer("The VM or container, on whichever node.", { ...guestId, replace: true }),
-  name: text("The snapshot's name.", { api: "snapname", required: true, replace: true, check: nameFault }),
+  name: text("The snapshot's name.", { api: "snapname", required: true, replace: true, check: snapshotNameFault }),
   description: text("A note shown beside it.", { codec: noteCodec }),
   include_memory: flag("Also saves a running VM's memory, so that a rollback resumes it.", {
     api: "vmstate",
@@ -95,10 +91,7 @@ async function planSnapshot({ prior, config, replace }: Change, op: Operation<Co
   const guest = (await inventory(api)).guests.get(vmId);
   if (guest?.type === "lxc" && include_memory === true && !prior?.include_memory) throw memoryOfContainer(vmId);
   if (!guest || (prior && replace.length === 0)) return;
-  const path = apiPath`/nodes/${guest.node}/${guest.type}/${vmId}/feature`;
-  const asked = api.get<{ hasFeature?: number }>(path, { feature: "snapshot" });
-  const answer = await unless(asked, "absent", "failed", "forbidden", "unreachable", "unavailable");
-  if (!answer || Number(answer.hasFeature)) return;
+  if (await mayHaveSnapshots(api, { kind: guest.type === "lxc" ? "lxc" : "qemu", vmId, node: guest.node })) return;
   const detail = `${DISKS_MUST}\nThe apply will fail unless this run changes that first.`;
   op.warn(`Guest ${vmId} cannot have snapshots`, detail, ["vm_id"]);
 }
@@ -106,15 +99,10 @@ async function planSnapshot({ prior, config, replace }: Change, op: Operation<Co
 async function take({ description }: Params, { api, state }: Write<Snapshot>): Promise<undefined> {
   const { guest } = await requireGuest(api, state.vm_id);
   if (state.include_memory && guest.kind === "lxc") throw memoryOfContainer(state.vm_id);
-  try {
-    await takeSnapshot(api, guest, state.name, {
-      description: description?.toString(),
-      memory: state.include_memory === true,
-    });
-  } catch (error) {
-    if (!hasCode(error, "failed") || !error.message.includes("snapshot feature is not available")) throw error;
-    throw new Problem(`Guest ${state.vm_id} cannot have snapshots`, DISKS_MUST, ["vm_id"], { cause: error });
-  }
+  await takeSnapshot(api, guest, state.name, {
+    description: description?.toString(),
+    memory: state.include_memory === true,
+  });
 }
 
 const snapshotObject = defineObject({

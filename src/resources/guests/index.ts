@@ -22,4 +22,8 @@ export const guests: Family = {
     nativeName("container", async () => (await dataSources()).guestDataSource(await container())),
     nativeName("containers", async () => (await dataSources()).guestsDataSource("lxc", "containers")),
   ],
+  listResources: [
+    nativeName("vm", async () => (await import("./native/list.ts")).guestList(await vm())),
+    nativeName("container", async () => (await import("./native/list.ts")).guestList(await container())),
+  ],
 };

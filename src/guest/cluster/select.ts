@@ -1,5 +1,8 @@
-import type { Listed } from "../../guest/cluster/inventory.ts";
+/** Picks guests by the filters that `drover adopt` and the list resources share. */
+import type { Api } from "../../pve/api.ts";
+import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
+import { inventory, type Listed, listGuests } from "./inventory.ts";
 
 export type Range = readonly [first: number, last: number];
 
@@ -15,6 +18,32 @@ export interface Survey<G extends Listed = Listed> {
   readonly nodes: readonly string[];
   readonly pools: readonly string[];
   readonly guests: readonly G[];
+}
+
+export interface ListedGuest extends Listed {
+  readonly kind: GuestKind;
+}
+
+/** From `100` or `100-199`, however the dash is typed. */
+export function parseRange(text: string): Range | undefined {
+  const [, first, last = first] = /^(\d+)(?:\s*(?:-|–|\.\.)\s*(\d+))?$/.exec(text.trim()) ?? [];
+  return Number(first) <= Number(last) ? [Number(first), Number(last)] : undefined;
+}
+
+export function rangeFault(text: string): string | undefined {
+  return parseRange(text) ? undefined : `${text} is neither a VMID nor a range such as 100-199.`;
+}
+
+/** The VMs, and then the containers. */
+export async function listAllGuests(api: Api): Promise<ListedGuest[]> {
+  const list = async (kind: GuestKind) => (await listGuests(api, kind)).map((guest) => ({ ...guest, kind }));
+  return (await Promise.all([list("qemu"), list("lxc")])).flat();
+}
+
+export async function survey(api: Api): Promise<Survey<ListedGuest>> {
+  const { nodes } = await inventory(api);
+  const [pools, guests] = await Promise.all([api.get<{ poolid: string }[]>("/pools"), listAllGuests(api)]);
+  return { nodes: [...nodes.keys()], pools: pools.map(({ poolid }) => poolid).sort(), guests };
 }
 
 const alike = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();

@@ -1,0 +1,4 @@
+# terraform query -generate-config-out=containers.tf
+list "proxmox_container" "all" {
+  provider = proxmox
+}
