@@ -29,7 +29,7 @@ it("invokes each action that stands alone", async (context) => {
 
   work.write({ "exec.tf": action("exec").replace("systemctl", "check") });
   const { text } = await work.applyFailing(undefined, "-invoke=action.proxmox_guest_exec.reload");
-  expect(text).toMatch(/check ended with 3 in VM 100 \(web-1\)\nGrüße\ntwo faults/);
+  expect(text).toMatch(/check ended with 3 in VM 100 \(web-1\): Grüße\ntwo faults/);
 });
 
 it("backs a VM up before its update, and holds the update back if that fails", async (context) => {
@@ -39,7 +39,7 @@ it("backs a VM up before its update, and holds the update back if that fails", a
   const renamed = action("backup").replace('name  = "db"', 'name  = "db"\n  description = "new"');
 
   const { warnings, errors } = await work.applyFailing(renamed.replace('"local"', '"local-lvm"'));
-  for (const shown of [warnings, errors]) expect(shown[0]?.summary).toContain("cannot be backed up to local-lvm");
+  for (const shown of [warnings, errors]) expect(shown[0]?.detail).toContain("cannot be backed up to local-lvm");
   expect((await db.config()).description).toBeUndefined();
 
   await work.apply(renamed);
@@ -107,5 +107,6 @@ it("reads a file as a data source, and waits for one that comes later", async ()
   expect((await running.done).errors).toEqual([]);
   expect(work.resource("data.proxmox_guest_file.text").content).toBe(KUBECONFIG);
   expect(work.resource("data.proxmox_guest_file.bytes")).toMatchObject({ content: null, content_base64: "/wD+" });
-  expect(JSON.stringify(work.instances()["data.proxmox_guest_file.text"].sensitive_attributes)).toContain("content");
+  const exposed = `${file("text", "/etc/hostname")}output "a" { value = data.proxmox_guest_file.text.content }`;
+  expect((await work.planFailing(exposed)).text).toContain("Output refers to sensitive values");
 });

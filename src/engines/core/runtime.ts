@@ -52,7 +52,8 @@ export interface Call {
 export interface ListCall extends Call {
   readonly whole: boolean;
   readonly limit: number;
-  found(each: Listed): void;
+  /** The engine stops listening at its limit, so the warnings so far go with each object. */
+  found(each: Listed, warnings: readonly Diagnostic[]): void;
 }
 
 export interface Outcome<S extends Values = KnownValues> {
@@ -79,6 +80,8 @@ interface Work {
   readonly op: Operation<undefined>;
   /** Names values whose secrets must not reach a diagnostic. */
   hide(attributes: Attributes, ...values: (Values | null)[]): void;
+  /** Takes the diagnostics that have been reported so far out of the outcome. */
+  takeDiagnostics(): Diagnostic[];
 }
 
 /**
@@ -269,24 +272,24 @@ export class Runtime<P = unknown> {
   }
 
   planAction(name: string, config: Values): Promise<readonly Diagnostic[]> {
-    return this.#runStateless("actions", name, config, {}, async (type, op) => {
+    return this.#runStateless("actions", name, config, {}, async (type, { op }) => {
       await type.plan?.(planChange(type.attributes, false, null, config).planned, withProvider(op, this.#configured));
     });
   }
 
   invokeAction(name: string, config: Values, call: Call = {}): Promise<readonly Diagnostic[]> {
-    return this.#runStateless("actions", name, config, call, (type, op) =>
+    return this.#runStateless("actions", name, config, call, (type, { op }) =>
       type.invoke(withDefaults(type.attributes, config), this.#connected(op)),
     );
   }
 
   /** Hands on each object as it is found, with a state that fits its resource. */
   list(name: string, config: Values, call: ListCall): Promise<readonly Diagnostic[]> {
-    return this.#runStateless("listResources", name, config, call, async (type, op) => {
+    return this.#runStateless("listResources", name, config, call, async (type, { op, takeDiagnostics }) => {
       const { attributes } = await this.resource(name);
       for await (const each of type.list(withDefaults(type.attributes, config), this.#connected(op), call)) {
         op.signal.throwIfAborted();
-        call.found({ ...each, state: conform(attributes, each.state) });
+        call.found({ ...each, state: conform(attributes, each.state) }, takeDiagnostics());
       }
     });
   }
@@ -296,12 +299,12 @@ export class Runtime<P = unknown> {
     name: string,
     config: Values,
     call: Call,
-    body: (type: Kinds<P>[K], op: Operation<undefined>) => Promise<void>,
+    body: (type: Kinds<P>[K], work: Work) => Promise<void>,
   ): Promise<readonly Diagnostic[]> {
-    const outcome = await this.#run(call, null, async ({ op, hide }) => {
+    const outcome = await this.#run(call, null, async (work) => {
       const type = await this.type(kind, name);
-      hide(type.attributes, config);
-      await body(type, op);
+      work.hide(type.attributes, config);
+      await body(type, work);
       return null;
     });
     return outcome.diagnostics;
@@ -353,15 +356,17 @@ export class Runtime<P = unknown> {
     };
     const hide: Work["hide"] = (attributes, ...all) =>
       void hidden.push(() => all.flatMap((each) => secretsOf(attributes, each)));
-    const work: Work = { state: fallback, op, hide, explain: (each) => each };
+    const takeDiagnostics = (): Diagnostic[] =>
+      diagnostics
+        .splice(0)
+        .map(work.explain)
+        .map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
+    const work: Work = { state: fallback, op, hide, explain: (each) => each, takeDiagnostics };
     const state = await body(work).catch((error: unknown) => {
       diagnostics.push(diagnose(error));
       return work.state;
     });
-    const shown = diagnostics
-      .map(work.explain)
-      .map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
-    return { state, private: store.values, diagnostics: shown };
+    return { state, private: store.values, diagnostics: takeDiagnostics() };
   }
 }
 

@@ -79,9 +79,14 @@ export function statelessCalls<P>(runtime: Runtime<P>): Service {
         const { typeName, includeResourceObject: whole } = request;
         const { diagnostics } = await verdict("listResources", request, async (config) => {
           const [type, wire] = [await runtime.resource(typeName), new Wire()];
-          const found = ({ displayName, state }: Listed): void => {
+          const found = ({ displayName, state }: Listed, warnings: readonly Diagnostic[]): void => {
             const resourceObject = whole ? wire.encode(type.attributes, state) : undefined;
-            send({ displayName, identity: identityOf(type, wire, state), resourceObject });
+            send({
+              displayName,
+              identity: identityOf(type, wire, state),
+              resourceObject,
+              diagnostics: encodeDiagnostics({}, warnings),
+            });
           };
           return runtime.list(typeName, config, { whole, limit: Number(request.limit), found, signal });
         });
