@@ -76,3 +76,31 @@ it.each(Object.entries(LIVES))(
     await guest.expectEmptyPlan();
   },
 );
+
+it("a further card or disk leaves Telmate's address and boot order known, and the first card does not", async () => {
+  const cluster = await lab();
+  const vm = await cluster.create(VM, { ...clone, agent: 1, ipconfig0: "ip=dhcp", network: [card(0)] });
+  const unknown = async (edit: object) =>
+    unknownPaths((await vm.apply({ ...vm.config, ...edit })).planned).flatMap((path) =>
+      path.length === 1 ? path : [],
+    );
+  const more = { network: [card(0), card(1)], ipconfig1: "ip=dhcp", disk: [disk("scsi1")] };
+  const { default_ipv4_address, boot } = vm.state;
+  expect(await unknown(more)).toEqual(["default_ipv6_address"]);
+  expect(vm.state).toMatchObject({ default_ipv4_address, boot });
+  expect(await unknown({ network: [card(0, { tag: 5 }), card(1)] })).toContain("default_ipv4_address");
+  expect(await unknown({ disk: [disk("scsi1"), { slot: "ide0", type: "cdrom" }] })).toEqual(["boot"]);
+  await vm.expectEmptyPlan();
+});
+
+it("a restart leaves the outputs of Telmate's VM with no agent known", async () => {
+  const vm = await (await lab()).create(VM, { ...clone, agent: 0, ipconfig0: "ip=dhcp" });
+  expect(unknownPaths((await vm.apply({ ...vm.config, memory: 4096 })).planned)).toEqual([]);
+});
+
+it("a further disk leaves bpg's boot order known", async () => {
+  const cluster = await lab();
+  const vm = await cluster.create("proxmox_virtual_environment_vm", { node_name: "pve", vm_id: 100, ...CLONE });
+  const { planned } = await vm.apply({ ...vm.config, disk: [{ interface: "scsi1", size: 1 }] });
+  expect([planned.boot_order, (await cluster.server.config()).boot]).toEqual([["scsi0"], "order=scsi0"]);
+});

@@ -188,3 +188,13 @@ it("Telmate 2.9 tells disks of one size apart by their options, and says when it
   expect(await slots()).toEqual(["scsi2"]);
   await vm.expectEmptyPlan();
 });
+
+it("Telmate 3.0.2-rc01 writes no notes for an empty desc", async () => {
+  const cluster = await standIn("telmate", "3.0.2-rc01");
+  const vm = await cluster.create(VM, { ...BLANK, desc: "" });
+  expect(await cluster.server.config()).not.toHaveProperty("description");
+  await vm.expectEmptyPlan();
+  await vm.apply({ ...BLANK, memory: 1024, desc: "" });
+  expect(await cluster.server.config()).not.toHaveProperty("description");
+  await vm.expectEmptyPlan();
+});

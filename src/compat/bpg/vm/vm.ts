@@ -5,7 +5,6 @@ import { amend, type Intent, type Wait } from "../../../guest/intent.ts";
 import type { PrivateData } from "../../../guest/private-data.ts";
 import type { Observation } from "../../../guest/tracking.ts";
 import { hasOptions, type Setting, type Wishes, wishedText } from "../../../guest/wishes.ts";
-import { isDrive } from "../../../pve/formats/keys.ts";
 import { touches } from "../../../resources/guests/changes.ts";
 import type { CreationInput, Forecast } from "../../../resources/guests/dialect.ts";
 import { type Attributes, field, types } from "../../../schema/attributes.ts";
@@ -21,6 +20,7 @@ import {
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
+import { mayChangeBootOrder } from "../../boot-order.ts";
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
 import { clone, common, onBoot, pool, protection, seconds } from "../common.ts";
 import { bpgDialect, deadline, type Translated } from "../dialect.ts";
@@ -178,7 +178,7 @@ function creationInputs(planned: Values, prior: KnownValues, { seen }: PrivateDa
 }
 
 function forecast(plan: Values, config: Values, coming: Forecast): Values {
-  const { difference, guest } = coming;
+  const { difference } = coming;
   const moves = (slot: string | undefined): boolean => touches(coming.changes.volumes, slot ?? "");
   const unsure = (item: Values): boolean =>
     isUnknown(config.template) ||
@@ -199,12 +199,8 @@ function forecast(plan: Values, config: Values, coming: Forecast): Values {
     ["file_format"],
     (drive) => unsure(drive) || difference.keys.includes(difference.cloudInitSlot ?? ""),
   );
-  // The server adds new drives to the boot order, and takes out what is removed.
-  const removed = difference.steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
-  const reorders =
-    removed.length > 0 ||
-    difference.keys.some((key) => (isDrive(key) || key.startsWith("net")) && !(key in guest.config));
-  return (reorders || isOpen(config)) && isUnset(config.boot_order) ? { ...planned, boot_order: UNKNOWN } : planned;
+  const reorders = mayChangeBootOrder(coming) || isOpen(config);
+  return reorders && isUnset(config.boot_order) ? { ...planned, boot_order: UNKNOWN } : planned;
 }
 
 function validate(config: Values, report: Reporter): void {

@@ -37,6 +37,8 @@ export interface Traits<T = Value> {
   readonly echoed?: boolean;
   /** An older spelling, which an import does not use. */
   readonly alias?: boolean;
+  /** It had the default that its successor has now, so an empty value counts as written. */
+  readonly overridesDefault?: boolean;
   /** One item of a list that the server holds as one value. Its codec picks it out of the whole. */
   readonly token?: boolean;
   /** Matters to a later run, so it must reach the state even though the server needs no change. */

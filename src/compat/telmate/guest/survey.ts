@@ -133,7 +133,8 @@ export function isInUse({ field, value }: Pick<Member, "field" | "value">): bool
 export function isWritten({ field, path, value, inSet }: Member, config: Values): boolean {
   const given = inSet ? value : valueAt(config, ...path);
   if (given === null || value === null) return false;
-  return !isKnown(given) || typeof given === "boolean" || field.default !== undefined || textOf(field, given) !== "";
+  const hasDefault = field.default !== undefined || !!field.overridesDefault;
+  return !isKnown(given) || typeof given === "boolean" || hasDefault || textOf(field, given) !== "";
 }
 
 export function owns(owned: Ownership, { key, option }: Pick<Group, "key" | "option">): boolean {

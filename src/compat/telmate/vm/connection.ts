@@ -1,12 +1,12 @@
 import { addressesByCard } from "../../../guest/addresses.ts";
 import { flag, text } from "../../../guest/declare.ts";
-import { drivesOf, type Guest, optionsOf, reportsAddresses } from "../../../guest/guest.ts";
+import { cardsOf, drivesOf, type Guest, optionsOf, reportsAddresses } from "../../../guest/guest.ts";
 import type { Wait } from "../../../guest/intent.ts";
 import type { Observation } from "../../../guest/tracking.ts";
-import { touches } from "../../../resources/guests/changes.ts";
+import { bySlot } from "../../../pve/formats/guest-config.ts";
 import type { Forecast } from "../../../resources/guests/dialect.ts";
 import type { Change } from "../../../schema/resource.ts";
-import { equal, isKnown, isUnknown, numberIfKnown, textIfKnown, UNKNOWN, type Values } from "../../../schema/values.ts";
+import { isKnown, isUnknown, numberIfKnown, textIfKnown, UNKNOWN, type Values } from "../../../schema/values.ts";
 import { filledOptions } from "../guest/codecs.ts";
 import { count, type Fields } from "../guest/declare.ts";
 
@@ -23,8 +23,10 @@ export const connectionFields: Fields = {
   ssh_port: text("`22` while it runs.", { output: true }),
 };
 
+type Family = "ipv4" | "ipv6";
+
 /** What the first card is told of each family: a static address, a way to get one, or nothing. */
-function addressing(values: Values): Record<"ipv4" | "ipv6", string> {
+function addressing(values: Values): Record<Family, string> {
   const { ip = "", ip6 = "" } = Object.fromEntries(
     filledOptions(textIfKnown(values, "ipconfig0")?.toLowerCase() ?? ""),
   );
@@ -67,7 +69,7 @@ function staticAddress(guest: Guest, option: string): string | undefined {
 export function connectionOutputs({ guest, nics }: Observation, values: Values): Values {
   const known = guest.running && values.define_connection_info !== false;
   const cards = addressesByCard(guest, nics ?? []);
-  const address = (family: "ipv4" | "ipv6", option: string): string => {
+  const address = (family: Family, option: string): string => {
     // A silent agent leaves the last known address standing.
     const last =
       !nics && reportsAddresses(guest) && wantsAddresses(values)
@@ -84,15 +86,37 @@ export function connectionOutputs({ guest, nics }: Observation, values: Values):
   };
 }
 
-/** The addresses turn unknown only if the update can change them. */
+/** Whether the agent may report another first address of a family after the update. */
+function mayBeReportedAnew(family: Family, prior: Values, { guest, changes, boots }: Forecast): boolean {
+  const { addresses } = changes;
+  if (addresses === "all") return true;
+  if (!reportsAddresses(guest)) return false;
+  if (!prior[`default_${family}_address`]) return addresses.length > 0 || (boots && !prior.ssh_host);
+  // The address is the first card's if that is told to fetch one, and may be any card's otherwise.
+  const holder = addressing(prior)[family] && "net0" in guest.config ? "net0" : cardsOf(guest).at(-1)?.slot;
+  return addresses.some((slot) => holder === undefined || bySlot(slot, holder) <= 0);
+}
+
+/** Each output turns unknown only if the update can change it. */
 export function connectionForecast({ prior, planned }: Change, forecast: Forecast): Values {
-  const { difference, changes, running, boots } = forecast;
+  const { guest, difference, changes, running } = forecast;
+  const before = prior ?? {};
   const { define_connection_info: wanted } = planned;
-  const enabled = isUnknown(wanted) || (prior?.define_connection_info !== false) !== (wanted !== false);
-  // A static address is shown as soon as cloud-init is told it.
-  const told =
-    difference.addsCloudInit || !equal(addressing(prior ?? {}), addressing(planned)) || !isKnown(planned.ipconfig0);
-  const asked = wantsAddresses(planned) && (touches(changes.addresses) || (boots && !prior?.ssh_host));
-  if (changes.status === undefined && !(running && (enabled || told || asked))) return {};
-  return { default_ipv4_address: UNKNOWN, default_ipv6_address: UNKNOWN, ssh_host: UNKNOWN, ssh_port: UNKNOWN };
+  const toggled = isUnknown(wanted) || (before.define_connection_info !== false) !== (wanted !== false);
+  const all = changes.status !== undefined || (!!running && toggled);
+  const mayChange = (family: Family, option: string): boolean => {
+    if (all) return true;
+    if (!running || wanted === false) return false;
+    // A static address is shown as soon as cloud-init is told it.
+    if (difference.addsCloudInit || !isKnown(planned.ipconfig0)) return true;
+    if (addressing(before)[family] !== addressing(planned)[family]) return true;
+    return !staticAddress(guest, option) && wantsAddresses(planned) && mayBeReportedAnew(family, before, forecast);
+  };
+  const [ipv4, ipv6] = [mayChange("ipv4", "ip"), mayChange("ipv6", "ip6")];
+  return {
+    ...(ipv4 && { default_ipv4_address: UNKNOWN }),
+    ...(ipv6 && { default_ipv6_address: UNKNOWN }),
+    ...((ipv4 || (ipv6 && !before.default_ipv4_address)) && { ssh_host: UNKNOWN }),
+    ...(all && { ssh_port: UNKNOWN }),
+  };
 }

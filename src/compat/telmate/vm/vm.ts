@@ -24,6 +24,7 @@ import {
   type Values,
   valueAt,
 } from "../../../schema/values.ts";
+import { mayChangeBootOrder } from "../../boot-order.ts";
 import { filledOptions } from "../guest/codecs.ts";
 import * as shared from "../guest/common.ts";
 import { choice, count, type Field, type Fields, retired, word } from "../guest/declare.ts";
@@ -62,7 +63,7 @@ const fields: Fields = {
   vmid: shared.vmId,
   name: word("Its name, which cloud-init makes the host name.", { api: "name", echoed: true, check: nameFault }),
   description: shared.description,
-  desc: successor(shared.description, "description"),
+  desc: { ...successor(shared.description, "description"), overridesDefault: true },
   tags: shared.tagText,
   protection: shared.protection,
   target_nodes: shared.targetNodes,
@@ -329,14 +330,11 @@ function forecast(change: Change, expected: Forecast): Values {
   const added = difference.keys.filter((key) => isDevice(key) && !(key in guest.config));
   const moves = hasEffect(effects, "migrate") || difference.steps.some(({ type }) => type === "move");
   const attaches = added.length > 0 && "unused0" in guest.config;
-  const reorders = (name: string): Values =>
-    (removed.length + added.length > 0 || hasUnknownBlocks(fields, change)) && !isSet(change.config, name)
-      ? { [name]: UNKNOWN }
-      : {};
+  const reorders = mayChangeBootOrder(expected) || hasUnknownBlocks(fields, change);
   return {
     ...powerForecast(change, expected),
     ...connectionForecast(change, expected),
-    ...reorders("boot"),
+    ...(reorders && !isSet(change.config, "boot") && { boot: UNKNOWN }),
     ...((removed.length > 0 || moves || attaches) && { unused_disk: UNKNOWN, linked_vmid: UNKNOWN }),
   };
 }
