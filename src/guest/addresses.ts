@@ -1,6 +1,6 @@
 import type { Api } from "../pve/api.ts";
 import { hasCode, PveError } from "../pve/errors.ts";
-import { cardsOf, type Guest, guestPath, reportsAddresses } from "./guest.ts";
+import { addressingOf, cardsOf, type Guest, guestPath, reportsAddresses } from "./guest.ts";
 import { type Job, warnOnce } from "./job.ts";
 
 /** A network interface as the guest reports it, loopback and bridges of its own included. */
@@ -58,13 +58,20 @@ export interface CardAddresses {
   readonly ipv6: readonly string[];
 }
 
+/** A container that is given a fixed address while it runs keeps its old lease beside it. */
+function fixedFirst(addresses: readonly string[], cidr: string = ""): string[] {
+  const isFixed = (address: string): boolean => cidr.toLowerCase().startsWith(`${address.toLowerCase()}/`);
+  return [...addresses.filter(isFixed), ...addresses.filter((address) => !isFixed(address))];
+}
+
 /** The usable addresses of each card. Interfaces are matched by MAC, which leaves out the guest's own bridges. */
 export function addressesByCard(guest: Guest, nics: readonly Nic[]): CardAddresses[] {
   return cardsOf(guest).map(({ slot, mac }) => {
     const own = nics.filter((nic) => nic.mac === mac);
     const usable = (family: "ipv4" | "ipv6"): string[] =>
       [...new Set(own.flatMap((nic) => nic[family]))].filter(isUsable);
-    return { slot, mac, ipv4: usable("ipv4"), ipv6: usable("ipv6") };
+    const { ip, ip6 } = addressingOf(guest, slot);
+    return { slot, mac, ipv4: fixedFirst(usable("ipv4"), ip), ipv6: fixedFirst(usable("ipv6"), ip6) };
   });
 }
 

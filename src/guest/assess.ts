@@ -1,36 +1,31 @@
 import { Problem } from "../schema/diagnostics.ts";
 import { known } from "../schema/planned.ts";
+import { isUnknown } from "../schema/values.ts";
 import { shellRefusals } from "./apply/over-ssh.ts";
-import { inventory, isShared, storagesOn } from "./cluster/inventory.ts";
+import { type Fit, fitOn, isViable, mergeFits, type Question } from "./cluster/fit.ts";
 import { allowedNodes, defaultStorage, noNodeOnline } from "./cluster/placement.ts";
-import { objections, pickNode, preferencesOf } from "./cluster/preferences.ts";
-import { findMissing, type MissingObject, type Need } from "./cluster/preflight.ts";
+import { objections, type Preference, pickNode, preferencesOf } from "./cluster/preferences.ts";
+import { needsOfSteps } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
 import { diff } from "./diff/differ.ts";
 import { type Difference, type DiffInput, NEW_GUEST, type Notice } from "./diff/steps.ts";
-import { cardsOf, driveAt, drivesOf, emptyGuest, type Guest, isForeign, label, optionsOf } from "./guest.ts";
+import { effectsOf } from "./effects.ts";
+import { drivesOf, type Guest, isForeign, label } from "./guest.ts";
 import type { Desired, Intent } from "./intent.ts";
 import type { Job } from "./job.ts";
-import { isSeed } from "./seed/seed.ts";
 import type { Preview, Source } from "./sources/source.ts";
-import { driveText, wishedText } from "./wishes.ts";
+import { withWritableSubvols } from "./subvols.ts";
 
 /** How an intent would fare on one node. Plan and apply both ask, before any write. */
-export interface Candidate {
+export interface Candidate extends Fit {
   readonly node: string;
   readonly input: DiffInput;
   readonly difference: Difference;
-  readonly refusals: readonly Notice[];
-  readonly missing: readonly MissingObject[];
 }
 
 /** The same for a guest that is yet to be made. */
 export interface NewCandidate extends Candidate {
   readonly preview: Preview;
-}
-
-export function isViable({ refusals, missing }: Candidate): boolean {
-  return refusals.length + missing.length === 0;
 }
 
 /** Reports all the notices as errors, and stops. */
@@ -51,33 +46,47 @@ async function assess(
   job: Job,
   base: Omit<DiffInput, "defaultStorage">,
   node: string,
-  needs?: readonly Need[],
+  preview?: Preview,
 ): Promise<Candidate> {
   const { api } = job;
-  const { desired, guest } = base;
+  const { guest } = base;
+  const { desired, doubts } = await withWritableSubvols(api, base.desired, guest, node);
   const beside = [desired.diskStorage, ...ownStorages(guest)];
-  const input = { ...base, defaultStorage: await defaultStorage(job, guest.kind, desired.keys, node, beside) };
+  const input = { ...base, desired, defaultStorage: await defaultStorage(job, guest.kind, desired.keys, node, beside) };
   const difference = diff(input);
   const gated = versioned(desired);
-  const [missing, tooNew] = await Promise.all([
-    findMissing(api, desired, guest, node, difference.steps, needs),
+  const needs = [...(preview?.needs ?? []), ...needsOfSteps(desired, guest, difference.steps)];
+  const [fit, tooNew] = await Promise.all([
+    fitOn(api, { ...questionOf(input, difference, node), guest: preview?.made ?? guest, needs }),
     gated.length > 0 ? api.version().then((version) => unsupported(gated, version)) : [],
   ]);
   const refusals = [
     ...difference.refusals,
     ...tooNew,
-    ...(await tooManyCores(job, desired, node, difference)),
     ...rootOnly(desired, guest, difference.steps, api.user),
     ...shellRefusals(job, desired, difference.steps),
   ];
-  return { node, input, difference, refusals, missing };
+  return { node, input, difference, ...mergeFits(preview ?? {}, { refusals, doubts }, fit) };
 }
 
-async function tooManyCores({ api }: Job, { keys }: Desired, node: string, { cores }: Difference): Promise<Notice[]> {
-  const most = cores && (await inventory(api, "earlier")).nodes.get(node)?.maxcpu;
-  if (!most || cores <= most) return [];
-  const detail = `It is to have ${cores} cores, and Proxmox starts no VM with more than its node's ${most}. Lower the cores or sockets, or use another node.`;
-  return [{ summary: `Node ${node} has too few CPUs`, detail, path: (keys.cores ?? keys.sockets)?.path }];
+/** Only what is sure counts, since a refusal at plan must hold whatever the unknown inputs turn out to be. */
+function questionOf(input: DiffInput, difference: Difference, node: string): Question {
+  const { desired, policy, guest, fresh } = input;
+  const effects = effectsOf(input, difference);
+  const placed = !isUnknown(desired.nodes);
+  const will = (...types: string[]): boolean => effects.some(({ type, certain }) => certain && types.includes(type));
+  const staysOn = guest.running && !effects.some(({ type }) => type === "stop");
+  const haState = desired.parts.ha?.state?.value;
+  return {
+    ...{ guest, node, fresh, desired, policy },
+    steps: difference.steps,
+    deferred: [...difference.restart, ...difference.deferred],
+    runs: placed && (staysOn || will("start")),
+    boots: placed && will("start", "restart"),
+    live: staysOn && difference.offline.length === 0,
+    // A configuration that disables the HA entry is on its way out of the error state.
+    asksManager: will("start", "stop", "restart", "migrate") && haState !== "disabled",
+  };
 }
 
 /** The candidates of a new guest: one for each node that it may be created on. */
@@ -93,18 +102,47 @@ export async function assessCreation(job: Job, intent: Intent, source: Source): 
       nodes: undefined,
       power: known(creation.start ? "running" : "stopped"),
     };
-    const candidate = await assess(job, { ...NEW_GUEST, desired, policy, guest }, node, preview.needs);
-    // A copy for another node may have to migrate there, after its removals.
-    const travels = original && original.node !== node && !preview.refusals?.length;
-    const held = travels
-      ? await anchors(job, desired, { ...guest, node: original.node }, removals(candidate.difference))
-      : [];
-    return { ...candidate, preview, refusals: [...(preview.refusals ?? []), ...held, ...candidate.refusals] };
+    return { ...(await assess(job, { ...NEW_GUEST, desired, policy, guest }, node, preview)), preview };
   };
   return Promise.all((await allowedNodes(job, intent.desired, creation.nodes)).map(onNode));
 }
 
-/** Takes the best of the viable candidates, or reports what is wrong with the first. `base` is the guest, if it exists. */
+/** The candidate with the least against it. */
+export function bestOf<C extends Candidate>(candidates: readonly C[]): C | undefined {
+  const weight = ({ refusals, missing, doubts }: C): number => {
+    if (refusals.length > 0 || missing.some(({ unfit }) => unfit)) return 3;
+    return missing.length > 0 ? 2 : Math.min(doubts.length, 1);
+  };
+  return [...candidates].sort((a, b) => weight(a) - weight(b))[0];
+}
+
+/** The notices of one candidate, of which the last goes on to say what else stands in the way on each other node. */
+export function withOtherNodes<N extends Notice>(
+  notices: readonly N[],
+  all: readonly Candidate[],
+  told: Candidate,
+): N[] {
+  const said = [...told.refusals, ...told.missing];
+  const lines = all.flatMap(({ node, refusals, missing }) => {
+    const isNew = (notice: Notice): boolean =>
+      !said.some(({ summary, detail }) => summary === notice.summary && (notice.detail === detail || "id" in notice));
+    const reasons = [
+      ...refusals.filter(isNew).map(({ summary, detail }) => `${summary}. ${detail.split("\n")[0]}`),
+      ...missing.filter(isNew).map(({ summary }) => `${summary}.`),
+    ];
+    return reasons.length > 0 ? [`- ${node}: ${reasons.join(" ")}`] : [];
+  });
+  const last = notices.at(-1);
+  if (!last || lines.length === 0) return [...notices];
+  const others = `No other node can take ${label(told.input.guest)} either:\n${lines.join("\n")}`;
+  return [...notices.slice(0, -1), { ...last, detail: `${last.detail}\n${others}` }];
+}
+
+export function fewestDoubts(fits: readonly (Fit & { readonly node: string })[]): Preference {
+  return { cost: (node) => fits.find((fit) => fit.node === node)?.doubts.length ?? 0, chosen: () => {} };
+}
+
+/** Takes the best of the viable candidates, or reports what is wrong with each. `base` is the guest, if it exists. */
 export async function choose<C extends Candidate>(
   job: Job,
   desired: Desired,
@@ -112,14 +150,18 @@ export async function choose<C extends Candidate>(
   base?: Guest,
 ): Promise<C> {
   const viable = candidates.filter(isViable);
-  const [first] = candidates;
-  if (first && viable.length === 0) refuse(job, [...first.refusals, ...first.missing]);
+  const nearest = bestOf(candidates);
+  if (nearest && viable.length === 0)
+    refuse(job, withOtherNodes([...nearest.refusals, ...nearest.missing], candidates, nearest));
   if (viable.length === 1 && viable[0] && viable[0].node === base?.node) return viable[0];
   const best = viable[0];
   if (!best) throw noNodeOnline(desired);
   const nodes = viable.map(({ node }) => node);
   const placing = { ...job, guest: base ?? best.input.guest, desired, policy: best.input.policy };
-  const preferences = await preferencesOf(placing, nodes.length > 1 ? "shared" : "earlier");
+  const preferences = [
+    fewestDoubts(viable),
+    ...(await preferencesOf(placing, nodes.length > 1 ? "shared" : "earlier")),
+  ];
   const node = pickNode(preferences, nodes);
   const chosen = viable.find((candidate) => candidate.node === node);
   if (!chosen)
@@ -135,62 +177,6 @@ export async function choose<C extends Candidate>(
 export async function assessUpdate(job: Job, base: Omit<DiffInput, "defaultStorage">): Promise<Candidate[]> {
   const { desired, guest } = base;
   const stays = !Array.isArray(desired.nodes) || desired.nodes.includes(guest.node);
-  if (stays) return [await assess(job, base, guest.node)];
-  const onNode = async (node: string): Promise<Candidate> => {
-    const candidate = await assess(job, base, node);
-    const going = [...removals(candidate.difference), ...ejections(candidate.difference)];
-    const carried = await carriedNeeds(job, desired, guest, node, going);
-    const refusals = [...candidate.refusals, ...(await anchors(job, desired, guest, going))];
-    return { ...candidate, refusals, missing: [...candidate.missing, ...carried] };
-  };
-  return Promise.all((await allowedNodes(job, desired)).map(onNode));
-}
-
-function removals({ steps }: Difference): string[] {
-  return steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
-}
-
-/** The drives that are emptied before the guest migrates. */
-function ejections({ steps }: Difference): string[] {
-  const before = steps.slice(
-    0,
-    Math.max(
-      0,
-      steps.findIndex(({ type }) => type === "migrate"),
-    ),
-  );
-  return before.flatMap((step) => (step.type === "write" ? Object.keys(step.set) : []));
-}
-
-/** What keeps a guest on its node: a local volume that is not its own, a host path, or a local ISO. */
-async function anchors({ api }: Job, desired: Desired, guest: Guest, going: readonly string[]): Promise<Notice[]> {
-  const storages = await storagesOn(api, guest.node);
-  return drivesOf(guest).flatMap(([key, drive]) => {
-    const portable =
-      drive.media === "cloudinit" || drive.volume === "none" || isSeed(drive) || optionsOf(guest, key).shared === "1";
-    const own = drive.media === "disk" && drive.owner === guest.vmId;
-    if (portable || own || going.includes(key) || isShared(storages, drive.storage)) return [];
-    const detail = `${key} holds ${drive.volume}, which is local to ${guest.node} and does not move with the guest. Keep the guest there, take ${key} out, or use shared storage.`;
-    return [{ summary: `${label(guest)} cannot leave ${guest.node}`, detail, path: desired.paths.nodes }];
-  });
-}
-
-/** The bridges and storages that a migrating guest must find on its new node. */
-async function carriedNeeds(
-  { api }: Job,
-  desired: Desired,
-  guest: Guest,
-  node: string,
-  going: readonly string[],
-): Promise<MissingObject[]> {
-  const set: Record<string, string> = {};
-  for (const { slot } of cardsOf(guest)) {
-    if (!going.includes(slot) && !wishedText(desired.keys[slot], "bridge")) set[slot] = guest.config[slot] ?? "";
-  }
-  for (const [key] of drivesOf(guest)) {
-    const drive = driveAt(guest, key);
-    const storage = driveText(desired.keys[key], "storage") ?? drive?.storage;
-    if (drive?.media === "disk" && storage && !going.includes(key)) set[key] = `${storage}:0`;
-  }
-  return findMissing(api, desired, emptyGuest(guest), node, [{ type: "write", set }]);
+  const nodes = stays ? [guest.node] : await allowedNodes(job, desired);
+  return Promise.all(nodes.map((node) => assess(job, base, node)));
 }

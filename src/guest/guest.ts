@@ -7,7 +7,7 @@ import {
   parseDrive,
   parseOptions,
 } from "../pve/formats/guest-config.ts";
-import { isDrive } from "../pve/formats/keys.ts";
+import { factsOf, isDrive } from "../pve/formats/keys.ts";
 import type { Member } from "./firewall/members.ts";
 import type { Rule } from "./firewall/rule-steps.ts";
 
@@ -113,6 +113,12 @@ export function cardsOf(guest: Guest): { slot: string; mac: string }[] {
 /** The sub-options `ip`, `gw`, `ip6` and `gw6` of a card, which a VM keeps under another key. */
 export function addressingOf(guest: Guest, slot: string): Record<string, string> {
   return optionsOf(guest, guest.kind === "qemu" ? slot.replace("net", "ipconfig") : slot);
+}
+
+/** Whether the key is a device of the node, with which a guest cannot move live. */
+export function isHostBound(guest: Guest, key: string): boolean {
+  const { hostBound = false } = factsOf(guest.kind, key);
+  return typeof hostBound === "boolean" ? hostBound : hostBound(optionsOf(guest, key));
 }
 
 export function isTemplate(guest: Guest): boolean {

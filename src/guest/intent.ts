@@ -76,6 +76,8 @@ export interface Policy {
   readonly onDiskRemoval: Planned<"detach" | "delete">;
   readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };
   readonly lastBackup?: LastBackup;
+  /** The bridges that are taken to exist although a node does not list them. If omitted, any is. */
+  readonly assumedBridges?: readonly string[];
   /** The one deadline of an operation. */
   readonly timeoutMilliseconds: number;
   /** A destroy cuts the power once this time is up, whatever it says of that. */
@@ -138,7 +140,8 @@ export interface RestoreSource {
 }
 
 /** What a guest is made from. Each type has a module in `sources/`. */
-export type SourceSpec = { readonly type: "blank" } | CloneSource | ArchiveSource | RestoreSource;
+export type SourceSpec =
+  { readonly type: "blank"; readonly wizard?: boolean } | CloneSource | ArchiveSource | RestoreSource;
 
 /** Inline cloud-init data, which takes a disk of its own in place of Proxmox's drive. */
 export interface Seed {

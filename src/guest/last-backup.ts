@@ -6,7 +6,7 @@ import { atApply } from "../schema/planned.ts";
 import { findMissing, type MissingObject } from "./cluster/preflight.ts";
 import { resume } from "./downtime.ts";
 import { drivesOf, type Guest, label, optionsOf } from "./guest.ts";
-import { type LastBackup, NOTHING, type Policy } from "./intent.ts";
+import type { LastBackup, Policy } from "./intent.ts";
 import type { Job, Run } from "./job.ts";
 import { makeBackup } from "./ops/backup.ts";
 import { shutDown } from "./ops/power.ts";
@@ -30,7 +30,7 @@ export async function missingForBackup(
   guest: Guest,
 ): Promise<MissingObject[]> {
   if (typeof storage !== "string") return [];
-  return findMissing(api, NOTHING, guest, guest.node, [], [{ type: "storage", id: storage, content: "backup", path }]);
+  return findMissing(api, guest.node, [{ type: "storage", id: storage, content: "backup", path }]);
 }
 
 const askedBySuccessors = new WeakMap<Run, Map<number, LastBackup | undefined>>();

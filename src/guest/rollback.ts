@@ -14,6 +14,7 @@ import { driveAt, type Guest, isForeign, label } from "./guest.ts";
 import { identityOf } from "./identity.ts";
 import { type Desired, type Intent, NOTHING } from "./intent.ts";
 import { type Job, settleDebts } from "./job.ts";
+import { leaveErrorState } from "./ops/ha.ts";
 import { shutDown, start } from "./ops/power.ts";
 import { sweepSeeds } from "./seed/volumes.ts";
 
@@ -39,6 +40,7 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
   guest = await restoreSettings(job, failed, guest);
   guest = await restoreDerived(job, failed, guest);
   job.identity.current = identityOf(guest, job.identity.current);
+  await leaveErrorState(api, guest);
   guest = await start(api, guest).catch(async (error: unknown) => {
     const further = hasCode(error, "failed") ? await undoAdditions(job, failed, await reread(api, guest)) : undefined;
     if (!further) throw error;

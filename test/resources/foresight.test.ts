@@ -54,11 +54,6 @@ describe("a volume", () => {
     expect(text).toContain("[format] Storage local-lvm cannot hold a qcow2 volume");
   });
 
-  it("that is a subvol comes with the way to make it writable", async () => {
-    const plan = await (await open()).resource("proxmox_volume").plan({ ...volume, storage: "tank", format: "subvol" });
-    expect(plan.text).toMatch(/unprivileged container cannot write.*keep_attributes/s);
-  });
-
   it.each([false, true])("that is listed without a size keeps its own, and grows (unreadable: %s)", async (blind) => {
     const cluster = await open();
     const made = await cluster.create("proxmox_volume", volume);

@@ -1,32 +1,12 @@
-import { isShared, type Storage, storagesOn } from "../cluster/inventory.ts";
-import { drivesOf, type Guest } from "../guest.ts";
+import { isShared, storagesOn } from "../cluster/inventory.ts";
+import { routeOf, storageMap } from "../cluster/route.ts";
+import { readSnapshots, volumeUses } from "../cluster/volume-uses.ts";
+import { driveAt, drivesOf, type Guest } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
-import { migrate } from "../ops/migrate.ts";
+import { migrate, moveDisk } from "../ops/migrate.ts";
 import { isSeedIso } from "../seed/seed.ts";
-import { driveText } from "../wishes.ts";
 import { writeConfig } from "./write.ts";
-
-/**
- * Maps each local storage to another that its disks want, so that they are copied only once. One that holds a disk
- * which is to stay is not mapped, unless the target lacks it.
- */
-function storageMap(
-  desired: Desired,
-  guest: Guest,
-  local: (storage?: string) => boolean,
-  there: readonly Storage[],
-): string | undefined {
-  const targets = new Map<string, Set<string>>();
-  for (const [key, { storage, media }] of drivesOf(guest)) {
-    if (storage === undefined || media === "cdrom" || !local(storage)) continue;
-    const stays = media === "disk" && there.some(({ id }) => id === storage) ? storage : undefined;
-    const wanted = driveText(desired.keys[key], "storage") ?? desired.diskStorage ?? stays;
-    targets.set(storage, new Set([...(targets.get(storage) ?? []), ...(wanted ? [wanted] : [])]));
-  }
-  const pairs = [...targets].map(([from, to]) => [from, to.has(from) ? from : ([...to][0] ?? from)]);
-  return pairs.some(([from, to]) => from !== to) ? pairs.map((pair) => pair.join(":")).join(",") : undefined;
-}
 
 /** Migrates a guest, and has its local volumes copied straight to the storages that they are wanted on. */
 export async function moveToNode(job: Job, desired: Desired, from: Guest, target: string): Promise<Guest> {
@@ -40,5 +20,12 @@ export async function moveToNode(job: Job, desired: Desired, from: Guest, target
     job.remember({ cloudInitSlot: key });
     guest = await writeConfig(job, guest, { set: { [key]: "none,media=cdrom" }, keepBoot: true });
   }
-  return migrate(api, guest, target, storageMap(desired, guest, local, await storagesOn(api, target)));
+  const volumes = volumeUses(guest, await readSnapshots(api, guest));
+  const route = await routeOf(api, { guest, volumes, target, desired });
+  for (const { key, via } of route.detours) guest = await moveDisk(api, guest, key, via);
+  guest = await migrate(api, guest, target, storageMap(route));
+  for (const { key, to } of route.detours) {
+    if (driveAt(guest, key)?.storage !== to) guest = await moveDisk(api, guest, key, to);
+  }
+  return guest;
 }

@@ -6,6 +6,7 @@ import type { Step } from "../diff/steps.ts";
 import { driveAt, type Guest, guestPath, label } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { moveDisk } from "../ops/migrate.ts";
 import { convertToTemplate } from "../ops/template.ts";
 import { insertSeed } from "../seed/upload.ts";
 import { moveToNode } from "./migrate.ts";
@@ -26,7 +27,7 @@ export async function perform(job: Job, desired: Desired, guest: Guest, step: St
     case "migrate":
       return moveToNode(job, desired, guest, node);
     case "move":
-      return move(job, guest, step);
+      return moveDisk(job.api, guest, step.key, atApply(step.storage), step.format);
     case "resize":
       return resize(job, guest, step);
     case "seed":
@@ -47,16 +48,6 @@ async function remove(job: Job, guest: Guest, { keys, destroy }: StepOf<"remove"
     (key) => keyPrefix(key) === "unused" && volumes.includes(now.config[key]),
   );
   return unused.length > 0 ? writeConfig(job, now, { unset: unused }) : now;
-}
-
-async function move({ api }: Job, guest: Guest, step: StepOf<"move">): Promise<Guest> {
-  const { key, format } = step;
-  const storage = atApply(step.storage);
-  api.caller.progress(`Moving ${key} of ${label(guest)} to ${storage}`);
-  const common = { storage, delete: true, digest: guest.digest };
-  if (guest.kind === "qemu") await api.task("POST", guestPath(guest, "/move_disk"), { disk: key, format, ...common });
-  else await api.task("POST", guestPath(guest, "/move_volume"), { volume: key, ...common });
-  return reread(api, guest);
 }
 
 async function resize(job: Job, guest: Guest, { key, bytes }: StepOf<"resize">): Promise<Guest> {

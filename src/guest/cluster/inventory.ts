@@ -43,6 +43,11 @@ export interface Storage {
   readonly type: string;
   readonly content: readonly string[];
   readonly shared: boolean;
+  readonly disabled: boolean;
+  /** The nodes that it is limited to. */
+  readonly nodes?: readonly string[];
+  /** Its snapshots are chains of volumes. */
+  readonly volumeChains: boolean;
 }
 
 /** Builds an index once for each reply, however many guests ask. */
@@ -133,22 +138,35 @@ interface StorageRow {
   readonly nodes?: string;
   readonly shared?: number | string;
   readonly disable?: number | string;
+  readonly "snapshot-as-volume-chain"?: number | string;
 }
 
 const ALWAYS_SHARED = ["nfs", "cifs", "rbd", "cephfs", "glusterfs", "iscsi", "iscsidirect", "zfs", "pbs"];
 
-/** The enabled storages of a node that the caller may use or audit. */
-export async function storagesOn(api: Api, node: string): Promise<Storage[]> {
+/** The storages that the caller may use or audit. */
+export async function allStorages(api: Api): Promise<Storage[]> {
   const rows = await api.shared<StorageRow[]>("/storage");
   return rows
-    .filter((row) => !Number(row.disable ?? 0) && (!row.nodes || splitList(row.nodes).includes(node)))
     .map((row) => ({
       id: row.storage,
       type: row.type,
       content: splitList(row.content ?? ""),
       shared: Number(row.shared) === 1 || ALWAYS_SHARED.includes(row.type),
+      disabled: Number(row.disable) === 1,
+      nodes: row.nodes ? splitList(row.nodes) : undefined,
+      volumeChains: Number(row["snapshot-as-volume-chain"]) === 1,
     }))
     .sort((a, b) => a.id.localeCompare(b.id));
+}
+
+/** Those of them that are enabled on a node. */
+export async function storagesOn(api: Api, node: string): Promise<Storage[]> {
+  return (await allStorages(api)).filter(({ disabled, nodes }) => !disabled && (nodes?.includes(node) ?? true));
+}
+
+/** Whether its volumes are files, and so can be in another format than raw. */
+export function holdsFiles({ type }: Storage): boolean {
+  return ["dir", "nfs", "cifs", "glusterfs", "cephfs"].includes(type);
 }
 
 export function isShared(storages: readonly Storage[], id: string | undefined): boolean {

@@ -1,10 +1,10 @@
 import { bySlot, parseDrive } from "../../pve/formats/guest-config.ts";
-import { factsOf, isCloudInitKey, isDrive } from "../../pve/formats/keys.ts";
+import { isCloudInitKey, isDrive } from "../../pve/formats/keys.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
 import { diffFirewallCards } from "../firewall/cards.ts";
-import { driveAt, drivesOf, type Guest, isTemplate, label, optionsOf } from "../guest.ts";
+import { driveAt, drivesOf, isHostBound, isTemplate, label } from "../guest.ts";
 import { diffPart, managedParts, PART_NAMES } from "../parts/index.ts";
 import { hasOptions, satisfied, settingsIn } from "../wishes.ts";
 import { diffCloudInit } from "./cloud-init.ts";
@@ -98,7 +98,6 @@ function summarize({ guest, fresh }: DiffInput, draft: Draft, steps: readonly St
     addsCloudInit: draft.addsCloudInit,
     cloudInitSlot: draft.cloudInitSlot,
     seedAlias: draft.seedAlias,
-    cores: draft.cores,
     warnings: draft.warnings,
     refusals: draft.refusals,
   };
@@ -168,11 +167,6 @@ function migration({ desired: { nodes }, guest }: DiffInput, draft: Draft): Step
     return media === "cdrom" && volume !== "none" && next && parseDrive(guest.kind, key, next).volume !== volume;
   });
   return [...changed.map(([key]) => eject(key)), { type: "migrate" }];
-}
-
-function isHostBound(guest: Guest, key: string): boolean {
-  const { hostBound = false } = factsOf(guest.kind, key);
-  return typeof hostBound === "boolean" ? hostBound : hostBound(optionsOf(guest, key));
 }
 
 function parts(input: DiffInput, draft: Draft): PartStep[] {

@@ -97,8 +97,6 @@ export interface Difference {
   /** Where the cloud-init volume is, or is to be. */
   readonly cloudInitSlot?: string;
   readonly seedAlias?: SeedAlias;
-  /** How many cores a VM is to run with, if that changes and is known. */
-  readonly cores?: number;
   readonly warnings: readonly Notice[];
   /** Why the intent cannot be met. No step may be taken while there is one. */
   readonly refusals: readonly Notice[];
@@ -127,7 +125,6 @@ export class Draft {
   addsCloudInit = false;
   cloudInitSlot: string | undefined;
   seedAlias: SeedAlias | undefined;
-  cores: number | undefined;
 
   write(key: string, text: string | Unknown): void {
     if (isUnknown(text)) this.unknown[key] = [];

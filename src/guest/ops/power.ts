@@ -4,6 +4,7 @@ import { Problem } from "../../schema/diagnostics.ts";
 import { formatPath, type Path } from "../../schema/values.ts";
 import { readStatus, reread } from "../cluster/observe.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
+import { givenUp, readHaStatus } from "./ha.ts";
 
 /** How a guest is given time to shut down. */
 export interface Grace {
@@ -24,10 +25,11 @@ const REBOOT_START_MS = 30_000;
 async function reached(api: Api, guest: Guest, running: boolean, hopeless?: () => Promise<boolean>): Promise<Guest> {
   let now = guest;
   const outcome = await api.until(`${label(guest)} to ${running ? "start" : "stop"}`, async () => {
-    const status = await unless(readStatus(api, now), "absent");
+    const status = await unless(readHaStatus(api, now), "absent");
     // The HA manager may start a guest on another node.
     if (!status) now = await reread(api, now);
     if (status?.running === running) return running;
+    if (status?.state === "error") throw await givenUp(api, now);
     return (await hopeless?.()) ? !running : undefined;
   });
   return { ...now, running: outcome };

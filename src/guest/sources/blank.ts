@@ -1,14 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { apiPath, type Params } from "../../pve/api.ts";
-import { parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
+import { type Config, type GuestKind, parseOptions, printOptions } from "../../pve/formats/guest-config.ts";
 import { isoImageOf } from "../apply/over-ssh.ts";
 import { emptyGuest } from "../guest.ts";
-import type { Desired } from "../intent.ts";
+import { type Desired, nameKey } from "../intent.ts";
 import { wishedText } from "../wishes.ts";
 import type { CreateCall, Order, Source } from "./source.ts";
+import { wizardDrives, wizardSettings } from "./wizard.ts";
 
 /** Create stores a password unhashed and, before 9.1, tags unsorted, so these wait for the first update. */
 const AFTER_CREATE = ["cipassword", "tags"];
+
+/** The new guest's name as a config, so that messages can call it by that before it exists. */
+export function nameOf(kind: GuestKind, { keys }: Desired): Config {
+  const name = wishedText(keys[nameKey(kind)]);
+  return name ? { [nameKey(kind)]: name } : {};
+}
 
 /** The call that makes a guest with all its settings. Those win over `defaults`. */
 export function createCall({ preview, written }: Order, desired: Desired, defaults: Params = {}): CreateCall {
@@ -31,10 +38,17 @@ export function createCall({ preview, written }: Order, desired: Desired, defaul
   };
 }
 
-/** A VM that has only what is asked for. */
-export function blankSource(desired: Desired): Source {
+/** A VM that has only what is asked for or, with `wizard`, what Proxmox's wizard would add to that. */
+export function blankSource(desired: Desired, wizard: boolean = false): Source {
+  const { keys } = desired;
   return {
-    preview: async (at) => ({ guest: emptyGuest(at) }),
-    request: async (order) => createCall(order, desired),
+    preview: async (at) => ({
+      guest: { ...emptyGuest(at), config: { ...(wizard && wizardSettings(keys)), ...nameOf(at.kind, desired) } },
+    }),
+    request: async (order) =>
+      createCall(order, desired, {
+        ...order.preview.guest.config,
+        ...(wizard && wizardDrives(keys, order.defaultStorage)),
+      }),
   };
 }

@@ -1,9 +1,13 @@
 import type { Api } from "../../pve/api.ts";
+import type { Config } from "../../pve/formats/guest-config.ts";
 import { diskContent, isShared, storagesOn } from "../cluster/inventory.ts";
+import { onStorage } from "../diff/outcome.ts";
 import type { Notice } from "../diff/steps.ts";
 import { driveAt, drivesOf, emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "../guest.ts";
 import { type CloneSource, type Desired, nameKey } from "../intent.ts";
 import { driveText, type Wishes, wishedText } from "../wishes.ts";
+import { nameOf } from "./blank.ts";
+import { cloneLimits } from "./clone-limits.ts";
 import { findSources, isAllShared, nearest } from "./find-template.ts";
 import type { CreateCall, Source } from "./source.ts";
 
@@ -18,12 +22,17 @@ export function cloneSource(api: Api, clone: CloneSource, desired: Desired): Sou
   return {
     preview: async (at) => {
       const original = await originalFor(at);
+      const guest = asCloned(original, at, nameOf(at.kind, desired));
+      const limits = await cloneLimits(api, clone, original);
+      const refusals = [...takenSlots(desired.keys, original), ...(await linkRefusals(api, clone, original, at.node))];
       return {
-        guest: asCloned(original, at),
+        guest,
         original,
+        made: refusals.length > 0 ? guest : asMade(guest, await landing(api, clone, desired, original, at.node)),
         desired: { diskStorage: storage },
         needs: storage ? [{ type: "storage", id: storage, content: diskContent(at.kind), path: clone.path }] : [],
-        refusals: [...takenSlots(desired.keys, original), ...(await linkRefusals(api, clone, original, at.node))],
+        refusals: [...refusals, ...limits.refusals],
+        missing: limits.missing,
       };
     },
     request: async ({ preview: { guest, original } }) =>
@@ -32,13 +41,23 @@ export function cloneSource(api: Api, clone: CloneSource, desired: Desired): Sou
 }
 
 /** A clone as it will be before we touch it: the source's settings, on volumes of its own. */
-function asCloned(original: Guest, at: Location): Guest {
-  const kept = Object.entries(original.config).filter(([key]) => !/^(?:template|parent|lock|unused\d+)$/.test(key));
+function asCloned(original: Guest, at: Location, name: Config): Guest {
+  const kept = Object.entries(original.config).filter(
+    ([key]) => !/^(?:template|parent|lock|name|hostname|unused\d+)$/.test(key),
+  );
   const renamed = kept.map(([key, text]) => [
     key,
     text.replace(/\b(?:vm|base|subvol|basevol)-\d+-/g, `vm-${at.vmId}-`),
   ]);
-  return { ...emptyGuest(at), config: Object.fromEntries(renamed) };
+  return { ...emptyGuest(at), config: { ...Object.fromEntries(renamed), ...name } };
+}
+
+function asMade(guest: Guest, { node, storage }: Landing): Guest {
+  const config = { ...guest.config };
+  for (const [key, { media }] of drivesOf(guest)) {
+    if (storage && media !== "cdrom") config[key] = onStorage(config[key] ?? "", storage);
+  }
+  return { ...guest, node, config };
 }
 
 function takenSlots(keys: Wishes, original: Guest): Notice[] {
@@ -69,7 +88,28 @@ function cloneStorage(keys: Wishes, clone: CloneSource, original: Guest): string
   return clone.linked ? undefined : (clone.storage ?? (wanted.size === 1 ? [...wanted][0] : undefined));
 }
 
+/** Where the call itself puts a clone. Without a storage, each disk stays on its source's. */
+interface Landing {
+  readonly node: string;
+  readonly storage?: string;
+}
+
 /** A clone crosses nodes only on shared storage. Otherwise it is made beside its source, and the differ migrates it. */
+async function landing(
+  api: Api,
+  clone: CloneSource,
+  desired: Desired,
+  original: Guest,
+  node: string,
+): Promise<Landing> {
+  const storages = await storagesOn(api, original.node);
+  const wanted = cloneStorage(desired.keys, clone, original);
+  const storage = original.node === node || storages.some(({ id }) => id === wanted) ? wanted : undefined;
+  const sharedTarget = storage === undefined || isShared(storages, storage);
+  const direct = original.node !== node && sharedTarget && (await isAllShared(api, original));
+  return { node: direct ? node : original.node, storage };
+}
+
 async function cloneCall(
   api: Api,
   clone: CloneSource,
@@ -77,11 +117,7 @@ async function cloneCall(
   original: Guest,
   node: string,
 ): Promise<CreateCall> {
-  const storages = await storagesOn(api, original.node);
-  const wanted = cloneStorage(desired.keys, clone, original);
-  const storage = original.node === node || storages.some(({ id }) => id === wanted) ? wanted : undefined;
-  const sharedTarget = storage === undefined || isShared(storages, storage);
-  const direct = original.node !== node && sharedTarget && (await isAllShared(api, original));
+  const { storage, node: madeOn } = await landing(api, clone, desired, original, node);
   const name = nameKey(original.kind);
   return {
     path: guestPath(original, "/clone"),
@@ -93,11 +129,11 @@ async function cloneCall(
       snapname: clone.snapshot,
       bwlimit: clone.bandwidth,
       pool: wishedText(desired.parts.pool),
-      target: direct ? node : undefined,
+      target: madeOn === original.node ? undefined : madeOn,
     },
     idParameter: "newid",
     progress: (guest) => `Cloning ${label(original)} to ${guest}`,
-    node: direct ? node : original.node,
+    node: madeOn,
     task: { node: original.node, type: "clone", vmId: original.vmId },
     queue: original.kind === "lxc" || original.running ? `clone ${original.vmId}` : undefined,
   };

@@ -10,7 +10,7 @@ import type { Source } from "./source.ts";
 export function sourceFor(job: Job, spec: SourceSpec, desired: Desired): Source {
   switch (spec.type) {
     case "blank":
-      return blankSource(desired);
+      return blankSource(desired, spec.wizard);
     case "archive":
       return archiveSource(spec, desired);
     case "clone":

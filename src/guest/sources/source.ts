@@ -1,7 +1,7 @@
 import type { Params } from "../../pve/api.ts";
 import type { Config } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import type { Need } from "../cluster/preflight.ts";
+import type { MissingObject, Need } from "../cluster/preflight.ts";
 import type { Notice } from "../diff/steps.ts";
 import type { Guest, Location } from "../guest.ts";
 import type { Desired } from "../intent.ts";
@@ -19,10 +19,13 @@ export interface Preview {
   readonly guest: Guest;
   /** The guest that it is a copy of, which may be on another node. */
   readonly original?: Guest;
+  /** The guest as the source's call leaves it, if that is on other storages or on another node. */
+  readonly made?: Guest;
   /** What the source adds to what is desired, while the guest is being made. */
   readonly desired?: Pick<Desired, "diskStorage">;
   readonly needs?: readonly Need[];
   readonly refusals?: readonly Notice[];
+  readonly missing?: readonly MissingObject[];
 }
 
 /** A preview that has been chosen. */

@@ -136,6 +136,7 @@ export const VM_KEYS = {
     ...ROOT_AT_START,
     slots: 3,
     device: true,
+    hostBound: true,
     main: "device",
     needs: { oneOf: ["device"], words: "a host device" },
   },
@@ -148,6 +149,7 @@ export const VM_KEYS = {
   "serial#": {
     live: false,
     rootOnly: ({ before, after }) => [before, after].some((side) => side?.device?.startsWith("/")) && "Use a socket",
+    hostBound: ({ device }) => device !== "socket",
     slots: 4,
     device: true,
     main: "device",

@@ -101,11 +101,14 @@ export const containerAttributes: Attributes = {
         },
       ),
       backup: flag("Includes it in backups.", { option: "backup", serverDefault: false }),
-      keep_attributes: flag("Gives it the owner and mode of the directory that it covers.", {
-        option: "keepattrs",
-        serverDefault: false,
-        since: "9.1",
-      }),
+      keep_attributes: flag(
+        "Gives its top directory, at each start, the owner and mode of the directory that it covers. From Proxmox VE 9.2 that is on when an unprivileged container is given an empty `subvol`, which it could not write to otherwise. Set `false` afterwards to choose the owner yourself.",
+        {
+          option: "keepattrs",
+          serverDefault: false,
+          since: "9.1",
+        },
+      ),
     },
   ),
   networks: devices(

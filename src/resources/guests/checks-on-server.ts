@@ -1,6 +1,5 @@
-import { type Candidate, isViable } from "../../guest/assess.ts";
-import { isShared, storagesOn } from "../../guest/cluster/inventory.ts";
-import { allowedNodes } from "../../guest/cluster/placement.ts";
+import { bestOf, type Candidate, withOtherNodes } from "../../guest/assess.ts";
+import { allStorages } from "../../guest/cluster/inventory.ts";
 import type { Notice } from "../../guest/diff/steps.ts";
 import { noun } from "../../guest/guest.ts";
 import type { Intent } from "../../guest/intent.ts";
@@ -15,9 +14,9 @@ export async function warnOfPins(job: Job, intent: Intent, keys = Object.keys(in
     [driveText(intent.desired.keys[key], "volume") ?? []].flat().map((volume) => ({ key, volume })),
   );
   if (borrowed.length === 0) return;
-  const storages = await storagesOn(job.api, (await allowedNodes(job, intent.desired))[0] ?? "");
+  const all = await allStorages(job.api);
   for (const { key, volume } of borrowed) {
-    if (storageOf(volume) === undefined || isShared(storages, storageOf(volume))) continue;
+    if (all.find(({ id }) => id === storageOf(volume))?.shared !== false) continue;
     const detail = `${volume} is on local storage, so the guest can run only on the node that has it, and cannot migrate.`;
     job.report.warn(`${key} pins the ${noun(intent.kind)} to one node`, detail, intent.desired.keys[key]?.path);
   }
@@ -27,29 +26,32 @@ export function warn(report: Reporter, notices: readonly Notice[]): void {
   for (const { summary, detail, path } of notices) report.warn(summary, detail, path);
 }
 
-/** The candidate with the least against it. */
-function bestOf<C extends Candidate>(candidates: readonly C[]): C | undefined {
-  return candidates.find(isViable) ?? candidates.find(({ refusals }) => refusals.length === 0) ?? candidates[0];
-}
-
 /** Refuses what cannot work. What is merely missing may be made by this very run, and so is only warned of. */
 export function reportCandidates(job: Job, candidates: readonly Candidate[], said: readonly Notice[] = []): void {
   const best = bestOf(candidates);
   if (!best) return;
   const isNew = ({ summary }: Notice): boolean => !said.some((each) => each.summary === summary);
-  for (const { summary, detail, path } of [
-    ...best.refusals.filter(isNew),
-    ...best.missing.filter(({ unfit }) => unfit),
-  ]) {
-    job.report.error(summary, detail, path);
+  const refusals = [...best.refusals.filter(isNew), ...best.missing.filter(({ unfit }) => unfit)];
+  refuseAtPlan(job.report, withOtherNodes(refusals, candidates, best));
+  const isOpen = ({ id }: { readonly id?: string }): boolean => !id || !isPlanned(job.run, id);
+  const missing = best.missing.filter((each) => !each.unfit && isOpen(each)).map(laterOrNever);
+  warn(job.report, refusals.length > 0 ? missing : withOtherNodes(missing, candidates, best));
+  if (refusals.length === 0) warn(job.report, best.doubts.filter(isOpen));
+}
+
+const WAY_TO_DESTROY = "If this stops a destroy, which Terraform and OpenTofu begin with a plan, add -refresh=false.";
+
+/** Reports refusals that depend on the server's state, and so can come up in a configuration that nobody has edited. */
+export function refuseAtPlan(report: Reporter, refusals: readonly Notice[]): void {
+  for (const [index, { summary, detail, path }] of refusals.entries()) {
+    report.error(summary, index === refusals.length - 1 ? `${detail}\n${WAY_TO_DESTROY}` : detail, path);
   }
-  warn(job.report, best.missing.filter(({ id, unfit }) => !unfit && !isPlanned(job.run, id)).map(laterOrNever));
 }
 
 export function laterOrNever({ summary, detail, path }: Notice): Notice {
   return {
     summary,
-    detail: `${detail}\nUnless this run creates it first, the apply will fail before it changes anything.`,
+    detail: `${detail}\nUnless this run creates it first, or mends it, the apply will fail before it changes anything.`,
     path,
   };
 }

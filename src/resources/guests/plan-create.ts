@@ -1,4 +1,4 @@
-import { assessCreation, isViable, type NewCandidate, refuse } from "../../guest/assess.ts";
+import { assessCreation, bestOf, type NewCandidate, refuse } from "../../guest/assess.ts";
 import { type Age, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
 import { isFree } from "../../guest/cluster/observe.ts";
 import { isReserved } from "../../guest/cluster/vm-ids.ts";
@@ -42,7 +42,7 @@ export async function planCreate(dialect: GuestDialect, change: Change, op: Plan
   if (source && !isPlanned(job.run, source.id)) warn(op, [laterOrNever(source)]);
   reportCandidates(job, candidates);
   if (vmId) claimParts(op.provider.client, intent, vmId, {});
-  await checkProtection(job, intent, candidates.find(isViable) ?? candidates[0]);
+  await checkProtection(job, intent, bestOf(candidates));
   if (candidates[0]) warn(op, lossNotices(candidates[0].input, candidates[0].difference));
   await Promise.all([warnOfNamesake(job, intent), warnOfPins(job, intent)]);
   const missing = [...(source ? [source] : []), ...candidates.flatMap((candidate) => candidate.missing)];
@@ -72,7 +72,7 @@ export async function checkReplacement(
   const isExpected = (id: string): boolean => op.announced?.includes(id) ?? false;
   const obstaclesOf = ({ refusals, missing, preview }: NewCandidate): Notice[] => [
     ...refusals,
-    ...missing.filter(({ id }) => !isExpected(id)),
+    ...missing.filter(({ id, space }) => !isExpected(id) && !space),
     ...(preview.original?.vmId === old.vmId
       ? [{ summary: "The new guest is to be a clone of the old one", detail: "Name another source." }]
       : []),

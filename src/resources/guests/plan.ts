@@ -19,7 +19,7 @@ import type { Change, Operation } from "../../schema/resource.ts";
 import { equal, isKnown, isUnknown, type KnownValues, UNKNOWN, type Value, valueAt } from "../../schema/values.ts";
 import { announcements, passwordInDoubt } from "./announce.ts";
 import { changedOutputs, changesOf, touches } from "./changes.ts";
-import { reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
+import { refuseAtPlan, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import { judgeCreationInputs } from "./creation-inputs.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
@@ -140,9 +140,9 @@ async function planUpdate(
   if (isUnknown(intent.desired.nodes)) job?.run.roaming.add(guest.vmId);
   const { difference } = forecast;
   const refusals = [...difference.refusals, ...policyRefusals(input, difference)];
-  for (const { summary, detail, path } of refusals) op.error(summary, detail, path);
+  refuseAtPlan(op, refusals);
   if (refusals.length === 0) warn(op, [...difference.warnings, ...announcements(input, forecast)]);
-  if (!job || difference.steps.length === 0) return forecast;
+  if (!job || difference.steps.length + forecast.effects.length === 0) return forecast;
   try {
     reportCandidates(job, await assessUpdate(job, base), refusals);
     const own = drivesOf(guest).flatMap(([, { owner, volume }]) => (owner === guest.vmId ? [volume] : []));

@@ -1,6 +1,7 @@
 /** Replication skips, in silence, each volume that another VMID owns. The job succeeds, and a fail-over finds no data. */
 import { inventory, isShared, storagesOn } from "../../guest/cluster/inventory.ts";
 import { readConfig } from "../../guest/cluster/observe.ts";
+import { waivesReplication } from "../../guest/cluster/replication.ts";
 import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { bySlot, parseDrive, parseOptions } from "../../pve/formats/guest-config.ts";
@@ -17,7 +18,7 @@ export async function volumesLeftOut(api: Api, id: string, age: "shared" | "fres
   const borrowed = Object.entries({ ...reading?.config, ...reading?.pending }).flatMap(([slot, text]) => {
     if (!text || !isDrive(slot)) return [];
     const { media, owner, storage, volume } = parseDrive(kind, slot, text);
-    const waived = /^(0|no|off|false)$/i.test(parseOptions(kind, slot, text).replicate ?? "");
+    const waived = waivesReplication(parseOptions(kind, slot, text));
     return media === "disk" && storage && owner !== vmId && !waived ? [{ slot, storage, volume }] : [];
   });
   const storages = borrowed.length > 0 ? await storagesOn(api, row.node) : [];

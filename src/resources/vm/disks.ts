@@ -178,6 +178,9 @@ export const storageAttributes = {
       }),
     },
   ),
-  scsi_controller: word("The SCSI controller, such as `virtio-scsi-single`.", { api: "scsihw", serverDefault: "lsi" }),
+  scsi_controller: word("The SCSI controller. A new VM that is no clone starts with `virtio-scsi-single`.", {
+    api: "scsihw",
+    serverDefault: "lsi",
+  }),
   state_storage: word("The storage for memory that is saved by snapshots and hibernation.", { api: "vmstatestorage" }),
 } satisfies Attributes;

@@ -14,11 +14,14 @@ export const processorAttributes = {
     cores: integer("Cores in each socket.", { api: "cores", serverDefault: 1, min: 1 }),
     sockets: integer("Sockets.", { api: "sockets", serverDefault: 1, min: 1 }),
     online: integer("How many of the cores are plugged in. By default, all.", { api: "vcpus", min: 1 }),
-    type: word("The model, such as `host`, `x86-64-v2-AES` or `custom-<name>`.", {
-      api: "cpu",
-      option: "cputype",
-      serverDefault: "kvm64",
-    }),
+    type: word(
+      "The model, such as `host`, `x86-64-v2-AES` or `custom-<name>`. A new VM that is no clone starts with `x86-64-v2-AES`.",
+      {
+        api: "cpu",
+        option: "cputype",
+        serverDefault: "kvm64",
+      },
+    ),
     flags: textList("Flags to add or take away, such as `+aes`.", {
       api: "cpu",
       option: "flags",
@@ -62,7 +65,11 @@ export const processorAttributes = {
       }),
     },
   ),
-  memory: memorySize("Its memory, such as `4G`.", 16, { api: "memory", option: "current", serverDefault: "512M" }),
+  memory: memorySize("Its memory, such as `4G`. A new VM that is no clone starts with `2G`.", 16, {
+    api: "memory",
+    option: "current",
+    serverDefault: "512M",
+  }),
   balloon: object("Ballooning, by which the host takes memory back when it runs short.", {
     minimum: memorySize("The memory that the guest always keeps; 0 removes the balloon device.", 0, { api: "balloon" }),
     shares: integer("Its weight when spare memory is handed out.", {
@@ -115,10 +122,13 @@ export const processorAttributes = {
 } satisfies Attributes;
 
 export const systemAttributes = {
-  os_type: word("The guest's system, such as `l26` or `win11`, for which Proxmox tunes the machine.", {
-    api: "ostype",
-    serverDefault: "other",
-  }),
+  os_type: word(
+    "The guest's system, such as `l26` or `win11`, for which Proxmox tunes the machine. A new `win11` VM that is no clone starts with `4G`, `q35`, UEFI and a TPM.",
+    {
+      api: "ostype",
+      serverDefault: "other",
+    },
+  ),
   firmware: text("`seabios`, or `ovmf` for UEFI.", {
     api: "bios",
     serverDefault: "seabios",

@@ -44,10 +44,6 @@ const ROUNDING = 4 * UNITS.M;
 /** No cluster counts this far, and no random range is likely to. */
 const OUT_OF_REACH = 1_000_000;
 
-const SUBVOL_OWNER =
-  "Proxmox leaves it owned by the node's root. Set keep_attributes = true on the mount point (from Proxmox VE 9.1), " +
-  "or run chown 100000:100000 on it on the node. A privileged container needs neither.";
-
 const bytesOf = (size: string | undefined): number => parseSize(size ?? "", "G") ?? 0;
 
 const attributes = {
@@ -101,8 +97,6 @@ export const volume: Resource = defineResource({
       );
     }
     const format = textIfKnown(change.planned, "format");
-    if (format === "subvol")
-      op.warn("An unprivileged container cannot write to a new subvol", SUBVOL_OWNER, ["format"]);
     if (!api || !node || !storage) return;
     const usable = usableStorage(api, node.trim(), storage.trim(), DISKS, names);
     await warnUnless(usable, op);

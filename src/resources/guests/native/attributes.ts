@@ -105,6 +105,9 @@ export const conduct = {
       oneOf: ["keep", "remove"],
     },
   ),
+  assume_bridges: textSet(
+    "Bridges that are taken to exist although a node does not list them, as it does not those in `/etc/network/interfaces.d`.",
+  ),
   timeout: text("The deadline for creating, updating or destroying it. The default is `30m`.", {
     check: durationFault,
   }),

@@ -123,7 +123,7 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
       },
     },
     creation: {
-      source: cloneOf(values) ?? restoreOf(values) ?? { type: "blank" },
+      source: cloneOf(values) ?? restoreOf(values) ?? { type: "blank", wizard: kind === "qemu" },
       vmId: numberIfKnown(values, "vm_id"),
       vmIdPath: ["vm_id"],
       start: flagIfKnown(values, "start_on_create") ?? surely(power, "running"),
@@ -136,6 +136,9 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
       onDiskRemoval: plannedFrom([values.on_disk_removal], () =>
         values.on_disk_removal === "delete" ? "delete" : "detach",
       ),
+      assumedBridges: isKnown(values.assume_bridges)
+        ? (textsIfKnown(values, "assume_bridges") ?? []).map((bridge) => bridge.trim())
+        : undefined,
       timeoutMilliseconds: duration(values, "30m", "timeout"),
       shutdown: graceOf(values),
     },

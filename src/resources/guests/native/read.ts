@@ -83,7 +83,8 @@ export function describeAll(attributes: Attributes, guest: Guest): Values {
   return {
     ...readFields(attributes, null, { guest, owned: {}, scope: "all" }),
     vm_id: guest.vmId,
-    node: guest.node,
+    // The HA manager moves its guests, and a pin would undo that.
+    node: guest.ha ? null : guest.node,
     pool: guest.parts.pool ?? null,
     template: isTemplate(guest) || null,
   };
