@@ -1,7 +1,7 @@
 import { diagnose, Problem } from "../schema/diagnostics.ts";
-import { glanceAtNics, type Nic } from "./addresses.ts";
-import { waitFor } from "./apply/waits.ts";
+import type { Nic } from "./addresses.ts";
 import { readStatus, reread } from "./cluster/observe.ts";
+import { waitUntilWell } from "./group/health.ts";
 import { type Guest, isTemplate, label } from "./guest.ts";
 import type { Policy } from "./intent.ts";
 import { type Job, owe, settleDebts } from "./job.ts";
@@ -62,7 +62,7 @@ export async function withDowntime(
   guest = await reread(api, guest);
   settleDebts(job, "start", "restart", "addresses");
   if (!policy.rollBack) await work.finish(guest, true);
-  const nics = await (policy.wait ? waitFor(job, guest, policy.wait) : glanceAtNics(job, guest)).catch(failed("wait"));
+  const nics = await waitUntilWell(job, guest, policy.wait, policy.group?.minReadyMilliseconds).catch(failed("wait"));
   if (policy.rollBack) await work.finish(guest, true);
   return { guest, booted: true, nics };
 }

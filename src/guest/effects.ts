@@ -3,6 +3,7 @@ import { Problem } from "../schema/diagnostics.ts";
 import { mayBe, surely } from "../schema/planned.ts";
 import { isUnknown, type Path } from "../schema/values.ts";
 import type { Difference, DiffInput } from "./diff/steps.ts";
+import { wasInterrupted } from "./group/unready.ts";
 import { type Guest, isTemplate, label } from "./guest.ts";
 import { keepsRunning, restartReasons } from "./restarts.ts";
 
@@ -45,7 +46,7 @@ function powerEffects(input: DiffInput, difference: Difference): Effect[] {
   const { restart } = input.policy;
   const decided = power.known && template.known;
   if (!guest.running) {
-    const owed = input.data.owed?.includes("start") && !surely(power, "stopped");
+    const owed = (input.data.owed?.includes("start") || wasInterrupted(guest)) && !surely(power, "stopped");
     const starts = (mayBe(power, "running") || owed) && !surely(template, true) && !isTemplate(guest);
     return starts ? [{ type: "start", certain: decided }] : [];
   }

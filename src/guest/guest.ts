@@ -43,6 +43,7 @@ export type HeldParts = {
   readonly haNodes: HaNodes | null;
   readonly firewall: Firewall;
   readonly backup: readonly BackupJob[];
+  readonly haSpread: string | null;
   readonly idmap: readonly string[];
 };
 
@@ -53,6 +54,8 @@ export type Guest = Location & {
   /** For each key with a pending change, the value still in force; null if there is none. */
   readonly pending: Readonly<Record<string, string | null>>;
   readonly digest: string;
+  /** The tags that were taken out of `config` for a dialect to read it. */
+  readonly hiddenTags?: readonly string[];
   readonly running: boolean;
   /** Whether the HA manager looks after it. */
   readonly ha: boolean;

@@ -2,6 +2,7 @@ import type { GuestKind } from "../pve/formats/guest-config.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
 import { known, type Planned } from "../schema/planned.ts";
 import type { Path, Unknown } from "../schema/values.ts";
+import type { Membership } from "./group/membership.ts";
 import type { Guest } from "./guest.ts";
 import type { Grace } from "./ops/power.ts";
 import type { WantedParts } from "./parts/index.ts";
@@ -18,6 +19,8 @@ export interface Intent {
 /** What every apply enforces. What it does not mention is left alone. */
 export interface Desired {
   readonly keys: Wishes;
+  /** Tags that it has beside those of `keys`, and that no state shows. If omitted, those that it has stay. */
+  readonly addedTags?: readonly string[] | Unknown;
   /** Keys that are left as they are and stop being ours. */
   readonly released?: readonly string[];
   /** Devices to remove although nobody named them. Their disks are only detached. */
@@ -72,6 +75,8 @@ export interface Policy {
   readonly wait?: Wait;
   /** A guest that fails its wait after an update gets its old settings and disks back. */
   readonly rollBack?: boolean;
+  /** The group that it is spread and rolled with; null for none. Omitted by a dialect that cannot say. */
+  readonly group?: Membership | null;
   /** What becomes of a disk that we own when it leaves the configuration. */
   readonly onDiskRemoval: Planned<"detach" | "delete">;
   readonly destroy?: { readonly hardStop?: boolean; readonly purge?: boolean; readonly unreferencedDisks?: boolean };

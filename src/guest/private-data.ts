@@ -39,6 +39,8 @@ export type PrivateData = {
   readonly imported?: boolean;
   /** The node that the configuration last named, for a dialect whose state shows where the guest is now. */
   readonly home?: string;
+  /** The tags that Drover added, and that nothing else tells from the user's own. */
+  readonly addedTags?: readonly string[];
   /** The cloud-init drive is ours, and goes when the settings do. */
   readonly addedCloudInit?: boolean;
   /** The slot of the cloud-init volume, which stays ours while it is empty between two media. */
@@ -75,6 +77,7 @@ const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = 
   created: isFlag,
   imported: isFlag,
   home: isText,
+  addedTags: isTexts,
   addedCloudInit: isFlag,
   cloudInitSlot: isText,
   passwordEpoch: isNumber,

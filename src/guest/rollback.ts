@@ -1,6 +1,7 @@
 import { hasCode } from "../pve/errors.ts";
 import { bootOrder, type Config, parseDrive, parseOptions, printOptions } from "../pve/formats/guest-config.ts";
 import { isDrive, keyPrefix } from "../pve/formats/keys.ts";
+import { splitList } from "../schema/codecs.ts";
 import { diagnose } from "../schema/diagnostics.ts";
 import { converge } from "./apply/converge.ts";
 import { moveToNode } from "./apply/migrate.ts";
@@ -17,12 +18,15 @@ import { type Job, settleDebts } from "./job.ts";
 import { leaveErrorState } from "./ops/ha.ts";
 import { shutDown, start } from "./ops/power.ts";
 import { sweepSeeds } from "./seed/volumes.ts";
+import { isMark, tagsOf } from "./tags.ts";
 
 /** An update that did not end well. `input` has the guest as it was before. */
 export interface FailedUpdate {
   readonly input: DiffInput;
   readonly difference: Difference;
   readonly previous?: Intent;
+  /** Called once the guest has passed its wait with the old settings. */
+  readonly recovered?: () => void;
 }
 
 /**
@@ -53,6 +57,7 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
   const done = `${label(guest)} was rolled back: it has its old settings, and runs again.`;
   try {
     if (previous?.policy.wait) await waitFor(job, guest, previous.policy.wait);
+    failed.recovered?.();
     return done;
   } catch (error) {
     return `${done} It is still not well: ${diagnose(error).summary}`;
@@ -74,6 +79,10 @@ async function restoreSettings(job: Job, failed: FailedUpdate, found: Guest): Pr
   const guest = lift ? await writeConfig(job, found, { unset: ["protection"] }) : found;
   const wanted: Record<string, string | undefined> = {};
   for (const key of keys) wanted[key] = isDrive(key) ? oldDrive(guest, key, old) : old[key];
+  if ("tags" in wanted) {
+    const tags = [...splitList(old.tags ?? "").filter((tag) => !isMark(tag)), ...tagsOf(guest).filter(isMark)];
+    wanted.tags = tags.join(";") || undefined;
+  }
   // The server shows only a mask of the password.
   if (old.cipassword !== undefined) delete wanted.cipassword;
   // The server edits the boot order as devices come and go.
@@ -160,5 +169,6 @@ function restoreOwnership(job: Job, { input, difference }: FailedUpdate, guest: 
   const stayed = Object.entries(owned).filter(([key]) => key in guest.config && !(key in input.guest.config));
   const parts = difference.steps.flatMap((step) => (step.type === "part" ? [step.name] : []));
   const changedParts = Object.entries(owned).filter(([name]) => parts.some((part) => part === name));
-  job.remember({ owned: { ...input.owned, ...Object.fromEntries([...stayed, ...changedParts]) } });
+  const ours = { ...input.owned, ...Object.fromEntries([...stayed, ...changedParts]) };
+  job.remember({ owned: ours, addedTags: input.data.addedTags });
 }

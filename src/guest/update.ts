@@ -10,7 +10,10 @@ import { type Address, reread } from "./cluster/observe.ts";
 import type { Difference, DiffInput } from "./diff/steps.ts";
 import { type Work, withDowntime } from "./downtime.ts";
 import type { Effect } from "./effects.ts";
-import { effectsOf, hasEffect, requireAnnounced } from "./effects.ts";
+import { effectsOf, hasEffect, nameOf, requireAnnounced } from "./effects.ts";
+import { waitInRoll, waitUntilWell } from "./group/health.ts";
+import { inRoll, type Turn } from "./group/roll.ts";
+import { isUnready, setMark } from "./group/unready.ts";
 import { type Guest, guestPath, label } from "./guest.ts";
 import type { Desired, Intent, Wait } from "./intent.ts";
 import type { Job } from "./job.ts";
@@ -33,11 +36,40 @@ export interface Past {
 /** An update that has been worked out from a fresh reading, and that the plan announced. */
 interface Update extends Candidate {
   readonly effects: readonly Effect[];
+  readonly turn?: Turn;
+  /** It has not been seen well since an earlier turn. */
+  readonly unchecked?: boolean;
 }
 
-/** Brings an existing guest to the intent, with at most one restart. */
+/** Brings an existing guest to the intent, with at most one restart. A member of a group waits for its turn first. */
 export async function updateGuest(job: Job, intent: Intent, address: Address, past: Past): Promise<Observation> {
-  return carryOut(job, await prepare(job, intent, address, past), past);
+  const { group, timeoutMilliseconds } = intent.policy;
+  if (!group) return updateAlone(job, await prepare(job, intent, address, past), past);
+  return inRoll(job, group, address.vmId, async (takeTurn) => {
+    const update = await prepare(job, intent, address, past);
+    if (!needsTurn(job, update)) return carryOut(job, update, past);
+    const turn = await takeTurn(update.input.guest, intent.policy);
+    const renewed = { ...job, api: job.api.within(timeoutMilliseconds) };
+    const now = await prepare(renewed, intent, address, past);
+    const policy = { ...now.input.policy, wait: await waitInRoll(renewed, now.input.guest, intent.policy.wait) };
+    const unchecked = isUnready(update.input.guest);
+    return carryOut(renewed, { ...now, input: { ...now.input, policy }, turn, unchecked }, past);
+  });
+}
+
+/** A restart that the plan announced may turn out to be needed only once the changes are written. */
+function needsTurn({ announced = [] }: Job, { effects, input: { guest } }: Update): boolean {
+  const mayRestart = announced.includes(nameOf({ type: "restart", reasons: [], certain: true }));
+  return hasEffect(effects, "start", "restart") || mayRestart || isUnready(guest);
+}
+
+/** A guest that has left its group may still have the mark of its last turn. */
+async function updateAlone(job: Job, update: Update, past: Past): Promise<Observation> {
+  const observation = await carryOut(job, update, past);
+  if (update.input.policy.group === undefined || !isUnready(observation.guest)) return observation;
+  const guest = await setMark(job.api, observation.guest, undefined);
+  noteGuest(job, guest);
+  return { ...observation, guest };
 }
 
 /** Makes no write. */
@@ -55,7 +87,7 @@ async function prepare(job: Job, { desired, policy }: Intent, address: Address, 
 }
 
 async function carryOut(job: Job, update: Update, { previous }: Past): Promise<Observation> {
-  const { input, difference, node, effects } = update;
+  const { input, difference, node, effects, turn } = update;
   const { desired, policy, guest: before, owned } = input;
   const touched = mergeOwnership(owned, ownershipOf(desired));
   const ours = mergeOwnership(touched, wholeKeys(difference.keys));
@@ -64,10 +96,14 @@ async function carryOut(job: Job, update: Update, { previous }: Past): Promise<O
   const work: Work = {
     change: async (down) => {
       let guest = before;
+      if (difference.offline.length > 0) turn?.down();
       if (hasEffect(effects, "stop")) guest = await down.shutDown(guest);
       else if (difference.offline.length > 0) guest = await down.pause(guest);
       guest = await converge(job, { ...input, guest }, node);
-      if (guest.running ? mustReboot(job, input, difference, guest, ours) : hasEffect(effects, "start")) down.boot();
+      if (guest.running ? mustReboot(job, input, difference, guest, ours) : hasEffect(effects, "start")) {
+        turn?.down();
+        down.boot();
+      }
       return guest;
     },
     finish: async (guest, booted) => {
@@ -78,12 +114,17 @@ async function carryOut(job: Job, update: Update, { previous }: Past): Promise<O
       settleDebts(job, "password", "restart", "start");
       noteGuest(job, await sweepSeeds(job, guest));
     },
-    rollBack: (fresh, guest) => rollBack(fresh, { input, difference, previous }, guest),
+    rollBack: (fresh, guest) => {
+      turn?.failed();
+      return rollBack(fresh, { input, difference, previous, recovered: turn?.recovered }, guest);
+    },
   };
   const { guest, booted, nics } = await withDowntime(job, before, policy, work).catch(async (error: unknown) => {
     await claimPending(job, before, difference.keys);
     throw error;
   });
+  if (update.unchecked && guest.running && !booted)
+    return { guest, nics: await waitUntilWell(job, guest, policy.wait, policy.group?.minReadyMilliseconds) };
   return { guest, nics: booted ? nics : await nicsWithoutBoot(job, guest, difference, policy.wait) };
 }
 

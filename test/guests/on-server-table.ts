@@ -294,7 +294,7 @@ export const NO_SETTING = [
   ...["cloud_init.storage", "cloud_init.iso_storage", "cloud_init.password_wo", "cloud_init.password_wo_version"],
   // How Drover acts.
   ...["power", "start_on_create", "restart", "on_disk_removal", "unlisted_devices", "replace_on_source_change"],
-  ...["timeout", "shutdown_timeout", "wait_for", "rollback_on_failure", "assume_bridges"],
+  ...["timeout", "shutdown_timeout", "wait_for", "rollback_on_failure", "assume_bridges", "group"],
   // Any key at all; a VM's row stands for both kinds.
   "extra_config",
 ];

@@ -6,6 +6,7 @@ import { refuse } from "../assess.ts";
 import { readStatus, reread, unlocked } from "../cluster/observe.ts";
 import { diff } from "../diff/differ.ts";
 import type { DiffInput, Step } from "../diff/steps.ts";
+import { tagsToHide } from "../diff/tags.ts";
 import { effectsOf, requireAnnounced } from "../effects.ts";
 import { driveAt, type Guest, label } from "../guest.ts";
 import { hasIdentity, identityOf, strangerProblem } from "../identity.ts";
@@ -40,6 +41,7 @@ export async function converge(job: Job, start: DiffInput, node: string): Promis
     requireAnnounced(guest, grave, job.announced);
     if (difference.seedAlias) job.remember({ seedAlias: difference.seedAlias });
     const [step] = difference.steps;
+    if (!step && desired.addedTags) job.remember({ addedTags: tagsToHide(desired) });
     if (!step) return guest;
     const signature = JSON.stringify([guest.node, step]);
     if (taken.has(signature)) throw mismatch(desired, guest, step);

@@ -1,7 +1,9 @@
 /** Which of the nodes that can take a guest it should go to. */
+
 import type { Api } from "../../pve/api.ts";
 import { parseSize, UNITS } from "../../pve/formats/size.ts";
 import type { Notice } from "../diff/steps.ts";
+import { spread } from "../group/spread.ts";
 import type { Guest } from "../guest.ts";
 import type { Desired, Policy } from "../intent.ts";
 import type { Run } from "../job.ts";
@@ -31,7 +33,7 @@ export interface Preference {
 /** The preferences of a guest. A later one only decides between nodes that the earlier ones find equal. */
 export async function preferencesOf(placing: Placing, age: Age): Promise<Preference[]> {
   const cluster = await inventory(placing.api, age);
-  return [roomForDisks(placing, cluster), mostFreeMemory(placing, cluster)];
+  return [roomForDisks(placing, cluster), ...(await spread(placing)), mostFreeMemory(placing, cluster)];
 }
 
 function promise({ promised }: Run, key: string, bytes: number): void {

@@ -13,6 +13,7 @@ import { isLive, isUnplugRefused } from "./hotplug.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting } from "./settings.ts";
 import { type Difference, type DiffInput, Draft, draftedGuest, eject, type Step } from "./steps.ts";
+import { diffTags } from "./tags.ts";
 import { diffUnlisted } from "./unlisted.ts";
 
 type PartStep = Extract<Step, { type: "part" }>;
@@ -26,9 +27,10 @@ export function diff(input: DiffInput): Difference {
   const draft = new Draft();
   const invalid = checkOptionTexts(input, draft);
   const open = diffOpenInputs(input, draft);
-  const skipped = [...PART_NAMES, "cipassword", ...(desired.released ?? []), ...invalid, ...open];
+  const skipped = [...PART_NAMES, "cipassword", "tags", ...(desired.released ?? []), ...invalid, ...open];
   const keys = Object.keys({ ...owned, ...desired.keys }).filter((key) => !skipped.includes(key));
   for (const key of keys.sort(bySlot)) (isDrive(key) ? diffDrive : diffSetting)(input, draft, key, desired.keys[key]);
+  if (!open.includes("tags")) diffTags(input, draft);
   diffUnlisted(input, draft);
   diffDiskStorage(input, draft);
   if (invalid.length === 0) diffFirewallCards(input, draft);

@@ -7,6 +7,7 @@ import { type BackupWish, backup } from "./backup.ts";
 import { firewall } from "./firewall.ts";
 import { type HaWish, ha } from "./ha.ts";
 import { type HaNodesWish, haNodes } from "./ha-nodes.ts";
+import { haSpread } from "./ha-spread.ts";
 import { type IdmapWish, idmap } from "./idmap.ts";
 import type { Listing, Part, PartChange, PartInput } from "./part.ts";
 import { pool } from "./pool.ts";
@@ -18,6 +19,7 @@ interface Wants {
   readonly backup: BackupWish;
   readonly ha: HaWish;
   readonly haNodes: HaNodesWish;
+  readonly haSpread: Setting;
 }
 
 export type PartName = keyof Wants;
@@ -32,6 +34,7 @@ const PARTS: { readonly [Name in PartName]: Part<Wants[Name], HeldParts[Name]> }
   backup,
   ha,
   haNodes,
+  haSpread,
 };
 
 export const PART_NAMES = Object.keys(PARTS) as readonly PartName[];

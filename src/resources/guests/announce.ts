@@ -9,6 +9,7 @@ import { surely } from "../../schema/planned.ts";
 import { formatPath } from "../../schema/values.ts";
 import { instanceNotices } from "./cloud-init-notices.ts";
 import type { Forecast } from "./dialect.ts";
+import { checkNotices, rollWords } from "./group-notices.ts";
 
 /** The plan's warnings: what the update will do to the guest, and what it will not do yet. */
 export function announcements(input: DiffInput, forecast: Forecast): Notice[] {
@@ -17,7 +18,7 @@ export function announcements(input: DiffInput, forecast: Forecast): Notice[] {
     const doubt = effect.certain ? "" : " That depends on a value that is known only at apply.";
     return notice ? [{ ...notice, detail: notice.detail + doubt }] : [];
   });
-  return [...worded, ...leftPending(input, forecast), ...cloudInitNotices(input, forecast)];
+  return [...worded, ...checkNotices(forecast), ...leftPending(input, forecast), ...cloudInitNotices(input, forecast)];
 }
 
 function wordEffect(input: DiffInput, { effects, difference }: Forecast, effect: Effect): Notice | undefined {
@@ -40,7 +41,7 @@ function wordEffect(input: DiffInput, { effects, difference }: Forecast, effect:
       );
       const carried =
         others.length > 0 ? ` It also carries out the changes that are pending for: ${others.join(", ")}.` : "";
-      const detail = `A restart is needed for: ${named(input, effect.reasons)}.${carried}`;
+      const detail = `A restart is needed for: ${named(input, effect.reasons)}.${carried}${rollWords(policy)}`;
       return { summary: willBe("restarted"), detail, path: policy.restartPath };
     }
     case "migrate": {

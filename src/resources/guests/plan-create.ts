@@ -18,6 +18,7 @@ import { laterOrNever, reportCandidates, warn, warnOfPins } from "./checks-on-se
 import { lossNotices } from "./cloud-init-notices.ts";
 import { addressOf, jobOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
+import { warnOfCrowdedGroup } from "./group-notices.ts";
 import { openInputs } from "./open-inputs.ts";
 import { checkProtection, claimParts } from "./protection.ts";
 import { withoutShared } from "./shared-attributes.ts";
@@ -43,6 +44,8 @@ export async function planCreate(dialect: GuestDialect, change: Change, op: Plan
   reportCandidates(job, candidates);
   if (vmId) claimParts(op.provider.client, intent, vmId, {});
   await checkProtection(job, intent, bestOf(candidates));
+  const nodes = candidates.flatMap(({ node, refusals }) => (refusals.length === 0 ? [node] : []));
+  await warnOfCrowdedGroup(job, intent, nodes);
   if (candidates[0]) warn(op, lossNotices(candidates[0].input, candidates[0].difference));
   await Promise.all([warnOfNamesake(job, intent), warnOfPins(job, intent)]);
   const missing = [...(source ? [source] : []), ...candidates.flatMap((candidate) => candidate.missing)];

@@ -23,6 +23,7 @@ import { refuseAtPlan, reportCandidates, warn, warnOfPins } from "./checks-on-se
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import { judgeCreationInputs } from "./creation-inputs.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
+import { needsCheck, warnOfReplacedMember, warnOfSharedNode } from "./group-notices.ts";
 import { openInputs } from "./open-inputs.ts";
 import { planCreate } from "./plan-create.ts";
 import { planProtection } from "./protection.ts";
@@ -47,6 +48,7 @@ export async function planGuest(dialect: GuestDialect, whole: Change, op: Planni
   else if (change.replace.length === 0) forecast = await planUpdate(dialect, change, change.prior, op);
   if (change.prior) await planProtection(dialect, change, change.prior, forecast, op);
   if (forecast) op.announce([...forecast.effects.map(nameOf), ...(isKnown(change.config) ? [] : [ANY_CHANGE])]);
+  warnOfReplacedMember(change, data.seen, op);
   whole.replace = change.replace;
   const shared = { ...onlyShared(whole.planned), [GUEST_IDENTITY]: plannedIdentity(dialect, whole, change, forecast) };
   whole.planned = { ...change.planned, ...(!dialect.partial && shared) };
@@ -150,6 +152,7 @@ async function planUpdate(
       (key) => !own.includes(driveText(intent.desired.keys[key], "volume") ?? ""),
     );
     await warnOfPins(job, intent, borrowing);
+    await warnOfSharedNode(job, forecast);
   } catch (error) {
     // Only the checks that need the server are lost: the plan itself is already made.
     if (!hasCode(error, "unreachable")) throw error;
@@ -169,10 +172,23 @@ function forecastOf(input: DiffInput, intent: Intent, previous: Intent, lacksAdd
   const effects = effectsOf(input, difference);
   const changes = changesOf({ input, previous: previous.desired, difference, effects, lacksAddresses });
   const running = isUnknown(changes.status) ? undefined : changes.status ? !guest.running : guest.running;
+  const unfinished = needsCheck(guest, intent.policy);
   const boots = hasEffect(effects, "start", "restart");
   const acts =
     difference.steps.length + difference.refusals.length + effects.length + spentSeeds(guest, data).length > 0;
-  return { intent, previous, owned, data, guest, difference, effects, changes, running, boots, acts };
+  return {
+    intent,
+    previous,
+    owned,
+    data,
+    guest,
+    difference,
+    effects,
+    changes,
+    running,
+    boots,
+    acts: acts || unfinished,
+  };
 }
 
 function keptNotices({ keptDevices, removalHint }: GuestDialect, change: Change, forecast: Forecast): Notice[] {

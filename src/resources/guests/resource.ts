@@ -9,6 +9,7 @@ import { clearParts, managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf } from "../../guest/private-data.ts";
 import { noteLostSeed, warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
+import { withoutAddedTags } from "../../guest/tags.ts";
 import { noteGuest, type Observation } from "../../guest/tracking.ts";
 import { updateGuest } from "../../guest/update.ts";
 import type { Connection, Resource } from "../../objects/connection.ts";
@@ -77,7 +78,7 @@ export function guestResource(dialect: GuestDialect): Resource {
         );
       noteGuest(job, guest);
       job.remember({ imported: true });
-      return withIdentity(dialect.describe(guest), job);
+      return withIdentity(dialect.describe(withoutAddedTags(guest)), job);
     },
   };
 }
@@ -92,6 +93,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     seeds: undefined,
     seedDisks: undefined,
     imported: undefined,
+    addedTags: undefined,
     owed: undefined,
     adopting: undefined,
     home: intent.creation.nodes?.[0],
@@ -139,7 +141,12 @@ async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<
     job.remember({ home: job.privateData().home ?? address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
-    return stateOf(dialect, job, { guest, nics }, unread ? unknownAsNull(dialect.describe(guest)) : prior);
+    return stateOf(
+      dialect,
+      job,
+      { guest, nics },
+      unread ? unknownAsNull(dialect.describe(withoutAddedTags(guest))) : prior,
+    );
   } catch (error) {
     // With no answer from the endpoint itself, nothing at all is known, and a plan would be guesswork.
     if (!hasCode(error, "unreachable") || !(await answers(job))) throw error;
@@ -163,7 +170,9 @@ async function doubtPassword(dialect: GuestDialect, job: Job, guest: Guest, prio
 }
 
 function stateOf(dialect: GuestDialect, job: Job, observation: Observation, prior: KnownValues): Values {
-  return withIdentity(dialect.read(observation, withoutShared(prior), job.privateData()), job);
+  const data = job.privateData();
+  const guest = withoutAddedTags(observation.guest, data.addedTags);
+  return withIdentity(dialect.read({ ...observation, guest }, withoutShared(prior), data), job);
 }
 
 function answers({ api }: Job): Promise<boolean> {

@@ -8,6 +8,7 @@ import { withTwin } from "../../../schema/write-only.ts";
 import { addressFault, cidrFault, nameserversFault, tagsFault, volumeFault } from "../checks.ts";
 import { addressCodec, descriptionCodec, tagsCodec, wordsCodec } from "../codecs.ts";
 import { word } from "./declare.ts";
+import { groupAttribute } from "./group.ts";
 import { partAttributes } from "./parts/index.ts";
 import { restoreAttribute } from "./restore.ts";
 
@@ -39,6 +40,7 @@ export const common = {
     },
   ),
   pool: text("The pool that it belongs to."),
+  group: groupAttribute,
   clone: object(
     "Makes it as a copy of a template or another guest, from which it inherits all that is not mentioned.",
     {
@@ -91,7 +93,7 @@ export const conduct = {
     { oneOf: ["if_needed", "never", "fail"] },
   ),
   rollback_on_failure: flag(
-    "Puts the old settings and disks back, and starts it again, if it fails `wait_for` after an update. For that its power is cut if it does not shut down in time. A guest that ran and no longer starts always gets them back.",
+    "Puts the old settings and disks back, and starts it again, if it fails `wait_for` after an update. That is the default in a `group`. For that its power is cut if it does not shut down in time. A guest that ran and no longer starts always gets them back.",
   ),
   on_disk_removal: text(
     "Whether a disk that leaves the configuration is kept as an unused disk (`detach`, the default) or destroyed (`delete`).",

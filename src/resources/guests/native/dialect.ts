@@ -1,6 +1,7 @@
 import { collectWishes, type WishDraft } from "../../../guest/fields.ts";
 import type { Guest } from "../../../guest/guest.ts";
 import type { Intent } from "../../../guest/intent.ts";
+import { withoutAddedTags } from "../../../guest/tags.ts";
 import type { GuestKind } from "../../../pve/formats/guest-config.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
@@ -25,6 +26,7 @@ import type { CreationInput, GuestDialect, IntentContext } from "../dialect.ts";
 import { whereabouts } from "../move.ts";
 import { conduct } from "./attributes.ts";
 import { forecastNative, keptDevices, NATIVE_OUTPUTS, removalHint } from "./forecast.ts";
+import { readGroup, validateGroup, withGroup } from "./group.ts";
 import { commonIntent } from "./intent.ts";
 import {
   DESCRIBED_PARTS,
@@ -54,13 +56,16 @@ export interface NativeGuest
 const FORESEEN = [
   ...Object.keys(partAttributes),
   ...Object.keys(conduct).filter((name) => name !== "unlisted_devices"),
-  ...["vm_id", "node", "allowed_nodes", "clone", "restore", "template", "wait_for"],
+  ...["vm_id", "node", "allowed_nodes", "clone", "restore", "template", "wait_for", "group"],
 ];
 
 export function nativeDialect(native: NativeGuest): GuestDialect {
   const { kind, attributes, description, version } = native;
   const describe = (guest: Guest): Values =>
-    native.describe(describeParts(guest, describeAll(attributes, guest)), guest);
+    native.describe(
+      describeParts(guest, { ...describeAll(attributes, withoutAddedTags(guest)), group: readGroup(guest, null) }),
+      guest,
+    );
   return {
     ...{ kind, attributes, description, version, describe },
     foreseen: [...FORESEEN, ...native.foreseen],
@@ -92,10 +97,14 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
       native.validate?.(config, report);
     },
     intent: (values, context) =>
-      withParts(native.refine(commonIntent(kind, attributes, values, context), values, context), values),
+      withGroup(
+        withParts(native.refine(commonIntent(kind, attributes, values, context), values, context), values),
+        values,
+      ),
     read: (observation, prior, data) => ({
       ...readTracked(attributes, observation.guest, prior, data),
       ...readPartAttributes(observation.guest, prior, data),
+      group: readGroup(observation.guest, valueAt(prior, "group")),
       ...readOutputs(observation, prior),
     }),
     prepare: async (change, data, report) => {
@@ -168,6 +177,7 @@ function validateCommon(kind: GuestKind, attributes: Attributes, config: Values,
   }
   validateParts(config, invalid);
   validateRestore(kind, config, invalid);
+  validateGroup(config, invalid);
   const declared: WishDraft = {};
   collectWishes(attributes, config, declared);
   for (const [key] of entriesIfKnown(config, "extra_config")) {
