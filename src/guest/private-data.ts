@@ -56,7 +56,9 @@ export type PrivateData = {
   /** The volume of its seed disk, if that no longer exists. */
   readonly lostSeed?: string;
   readonly seedAlias?: SeedAlias;
-  /** The last reading. Planning against it costs no request, and gives the same answer when the engine plans again. */
+  /** The keys whose values are write-only. */
+  readonly secretKeys?: readonly string[];
+  /** The last reading, less what `withheld.ts` takes out. Planning against it costs no request, and gives the same answer when the engine plans again. */
   readonly seen?: Guest;
 };
 
@@ -86,6 +88,7 @@ const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = 
   sweepFailed: isFlag,
   lostSeed: isText,
   seedAlias: (value) => isText(valueAt(value, "fingerprint")) && isText(valueAt(value, "instanceId")),
+  secretKeys: isTexts,
   seen: isReading,
 };
 

@@ -4,6 +4,7 @@ import type { Guest } from "./guest.ts";
 import { hasIdentity, identityOf, strangerProblem } from "./identity.ts";
 import { type Job, settleDebts } from "./job.ts";
 import { noteSeeds } from "./seed/volumes.ts";
+import { forKeeping } from "./withheld.ts";
 /** A guest and its interfaces, which are undefined if they could not be learnt and the last known ones stand. */
 export interface Observation {
   readonly guest: Guest;
@@ -18,7 +19,7 @@ export function noteGuest(job: Job, guest: Guest): void {
   if (guest.running) settleDebts(job, "start");
   else settleDebts(job, "restart", "addresses");
   job.identity.current = identityOf(guest, job.identity.current);
-  job.remember({ mark: undefined, seen: { ...guest, digest: "" } });
+  job.remember({ mark: undefined, seen: forKeeping(guest, job.privateData()) });
 }
 
 /** Finds our guest for a change. Undefined if it is gone; a stranger under its VMID is an error. */

@@ -18,6 +18,8 @@ export interface Setting {
   readonly tentative?: boolean;
   /** Narrows "any value" of a tentative setting. */
   readonly tolerates?: (actual: string) => boolean;
+  /** The value is kept in no state or private data. */
+  readonly writeOnly?: boolean;
   readonly since?: string;
   readonly until?: string;
 }

@@ -290,7 +290,7 @@ export const NO_SETTING = [
   ...["user_data", "vendor_data", "network_config"].flatMap((name) =>
     ["", "_wo", "_wo_version"].map((form) => `cloud_init.${name}${form}`),
   ),
-  "cloud_init.on_change",
+  ...["cloud_init.on_change", "environment_wo", "environment_wo_version"],
   ...["cloud_init.storage", "cloud_init.iso_storage", "cloud_init.password_wo", "cloud_init.password_wo_version"],
   // How Drover acts.
   ...["power", "start_on_create", "restart", "on_disk_removal", "unlisted_devices", "replace_on_source_change"],

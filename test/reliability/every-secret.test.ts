@@ -7,6 +7,7 @@ import { issue } from "../../src/simulator/api/certificates/x509.ts";
 import { iso } from "../files/support.ts";
 import { driver, Failure, type Report } from "../support/driver.ts";
 import { ARCHIVE } from "../support/guests.ts";
+import { seedOf } from "../support/seeds.ts";
 import { website } from "../support/servers.ts";
 
 type Json = ReturnType<typeof JSON.parse>;
@@ -148,7 +149,11 @@ describe.each(secrets.map((secret) => [titleOf(secret), secret] as const))("%s",
     const { site, cluster, sim } = await open();
     const { mark, config } = sampleOf(secret, 0, site.url);
     const resource = cluster.resource(type);
-    const seen: unknown[] = [(await resource.apply(config)).text, resource.private];
+    const created = await resource.apply(config);
+    const seen: unknown[] = [created.text, created.private, resource.private];
+    const next = sampleOf(secret, 1, site.url);
+    const edit: Json = await reportOf(resource.plan(next.config));
+    expect(holds(edit.private, next.mark)).toBe(false);
     const sent = sim.requests.find(({ method, params }) => method !== "GET" && holds(params, mark));
     seen.push((await resource.expectEmptyPlan()).text, attribute.writeOnly && resource.state);
     seen.push((await resource.destroy()).text);
@@ -171,10 +176,17 @@ describe.each(secrets.map((secret) => [titleOf(secret), secret] as const))("%s",
 
   it("takes over from the plain form, and is sent again only for a new version", async () => {
     const { site, cluster, sim } = await open();
-    const arrived = (mark: string) => holds([sim.requests.map(({ params }) => params), site.hits], mark);
+    const isInline = /_(data|config)_wo$/.test(String(path.at(-1)));
+    const arrived = async (mark: string) =>
+      holds(
+        isInline
+          ? (await seedOf(sim, 100)).text.replace(/(?<=[\w+/]{76})\n/g, "")
+          : [sim.requests.map(({ params }) => params), site.hits],
+        mark,
+      );
     const [first, second] = [sampleOf(secret, 0, site.url), sampleOf(secret, 1, site.url)];
     const resource = await cluster.create(type, sampleOf(secret, 0, site.url, attribute.twin?.of).config);
-    expect(arrived(first.mark)).toBe(true);
+    expect(await arrived(first.mark)).toBe(true);
 
     expect((await resource.apply(first.config)).action).toBe("update");
     await resource.expectEmptyPlan();
@@ -183,9 +195,10 @@ describe.each(secrets.map((secret) => [titleOf(secret), secret] as const))("%s",
       expect((await resource.planFailing(second.config)).text).toContain("would delete its encryption key");
       resource.tainted = true;
     }
+    resource.tainted ||= titleOf(secret) === "proxmox_container.password_wo";
     await resource.apply(second.config);
 
-    expect([arrived(second.mark), holds(resource.state, second.mark)]).toEqual([true, false]);
+    expect([await arrived(second.mark), holds(resource.state, second.mark)]).toEqual([true, false]);
     await resource.expectEmptyPlan();
     const version = `${path.at(-1)}_version`;
     if (attribute.twin?.versionOptional) return;

@@ -15,24 +15,39 @@ import {
   valueAt,
   withValue,
 } from "../../schema/values.ts";
-import { withWriteOnly } from "./state.ts";
 
 /* What a plan leaves in the private data for its apply, which takes it out before anything is stored. */
+
+/** A configuration without its secrets. They are null, and among the paths of what is unknown. */
+type Masked = { readonly config: Values; readonly unknown: readonly Path[] };
+
+function isMasked(stored: Value): stored is Masked {
+  return isValues(valueAt(stored, "config")) && isList(valueAt(stored, "unknown"));
+}
+
+function masked(attributes: Attributes, values: Values): Masked {
+  const config = secretsAsUnknown(attributes, values);
+  return { config: unknownAsNull(config), unknown: unknownPaths(config) };
+}
+
+function filled({ config, unknown }: Masked, valueFor: (path: Path) => Value): Values {
+  return unknown.reduce((values, path) => withValue(values, path, valueFor(path)), config);
+}
 
 /**
  * Terraform and OpenTofu lay `ignore_changes` over the configuration for a plan, and not for its apply. An update that
  * went by the configuration that it is given would undo what the user asked to have ignored, unannounced.
  */
-const plannedConfig = privateEntry<Values>("plannedConfig", { accepts: isValues });
+const plannedConfig = privateEntry<Masked>("plannedConfig", {
+  version: 1,
+  upgrade: { 0: (config) => ({ config, unknown: [] }) },
+  accepts: isMasked,
+});
 
 const announced = privateEntry<readonly string[]>("announced", { accepts: isTexts });
 
-type Successor = { readonly config: Values; readonly unknown: readonly Path[] };
-
 /** The engines hand the delete of a replacement the private data from the plan of its creation. */
-const successor = privateEntry<Successor>("successor", {
-  accepts: (stored): stored is Successor => isValues(valueAt(stored, "config")) && isList(valueAt(stored, "unknown")),
-});
+const successor = privateEntry<Masked>("successor", { accepts: isMasked });
 
 export interface PlanNotes {
   /** The configuration that an update was planned from. Its write-only values are null. */
@@ -44,7 +59,7 @@ export interface PlanNotes {
 
 /** The plan that is made during apply has no unknowns, so only that one needs to keep its configuration. */
 export function notePlannedConfig(op: Operation<unknown>, attributes: Attributes, { config }: Change): void {
-  if (isKnown(config)) plannedConfig.write(op, withWriteOnly(attributes, config, null));
+  if (isKnown(config)) plannedConfig.write(op, masked(attributes, config));
 }
 
 export function noteAnnounced(op: Operation<unknown>, effects: readonly string[] | undefined): void {
@@ -53,16 +68,16 @@ export function noteAnnounced(op: Operation<unknown>, effects: readonly string[]
 
 /** A plan cannot tell a creation that follows a taint from any other, so each leaves this note. */
 export function noteSuccessor(op: Operation<unknown>, attributes: Attributes, change: Change): void {
-  const config = secretsAsUnknown(attributes, change.config);
-  successor.write(op, { config: unknownAsNull(config), unknown: unknownPaths(config) });
+  successor.write(op, masked(attributes, change.config));
 }
 
-export function takePlanNotes(op: Operation<unknown>): PlanNotes {
-  const next = successor.take(op);
+/** `planned` is the plan of an update, which has the secrets that its configuration had. */
+export function takePlanNotes(op: Operation<unknown>, planned?: Values): PlanNotes {
+  const [next, config] = [successor.take(op), plannedConfig.take(op)];
   return {
-    config: plannedConfig.take(op),
+    config: config && filled(config, (path) => valueAt(planned, ...path)),
     announced: announced.take(op),
-    successor: next?.unknown.reduce((values, path) => withValue(values, path, UNKNOWN), next.config),
+    successor: next && filled(next, () => UNKNOWN),
   };
 }
 

@@ -38,6 +38,8 @@ export interface KeyFacts {
   readonly resetTo?: string;
   /** It reaches the guest through cloud-init's data. */
   readonly cloudInit?: boolean;
+  /** It holds whatever someone wrote, which may be a secret. */
+  readonly freeText?: boolean;
   /** Drover tells a guest from a later one by what it holds. */
   readonly identifies?: boolean;
   /** Whether it keeps a running guest from moving to another node. */
@@ -81,7 +83,7 @@ export const DRIVE = {
 export const COMMON_KEYS = {
   cpulimit: LIVE,
   cpuunits: LIVE,
-  description: LIVE,
+  description: { ...LIVE, freeText: true },
   hookscript: { live: true, rootOnly: true },
   onboot: LIVE,
   protection: LIVE,

@@ -73,7 +73,7 @@ export const VM_KEYS = {
   "allow-ksm": AT_START,
   "amd-sev": { ...ROOT_AT_START, device: true, main: "type", needs: { oneOf: ["type"], words: "a type" } },
   arch: ROOT_AT_START,
-  args: ROOT_AT_START,
+  args: { ...ROOT_AT_START, freeText: true },
   "audio#": { ...AT_START, slots: 1, device: true },
   autostart: AT_START,
   balloon: {
@@ -159,7 +159,7 @@ export const VM_KEYS = {
   smp: AT_START,
   sockets: AT_START,
   spice_enhancements: ROOT_AT_START,
-  sshkeys: CLOUD_INIT,
+  sshkeys: { ...CLOUD_INIT, freeText: true },
   startdate: AT_START,
   tablet: { live: withHotplug("usb"), rootOnly: false },
   tdf: AT_START,

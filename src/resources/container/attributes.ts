@@ -3,6 +3,7 @@ import { matching } from "../../objects/matching.ts";
 import { slotNames } from "../../pve/formats/keys.ts";
 import type { Attributes } from "../../schema/attributes.ts";
 import { listCodec } from "../../schema/codecs.ts";
+import { withTwin } from "../../schema/write-only.ts";
 import { macFault, nameFault, sshKeysFault, volumeFault } from "../guests/checks.ts";
 import { environmentCodec, macCodec, presenceCodec, zeroAbsentCodec } from "../guests/codecs.ts";
 import {
@@ -176,16 +177,19 @@ export const containerAttributes: Attributes = {
     serverDefault: "/sbin/init",
     since: "9.1",
   }),
-  environment: textMap("The init's environment variables.", {
-    api: "env",
-    codec: environmentCodec,
-    since: "9.1",
-    checkKey: matching(/^\w+$/, "a variable name"),
-    check: (variables) =>
-      Object.values(variables).some((value) => /\p{Cc}/u.test(value.replaceAll("\t", "")))
-        ? "A value holds a line break or another control character. Remove it."
-        : undefined,
-  }),
+  ...withTwin(
+    "environment",
+    textMap("The init's environment variables.", {
+      api: "env",
+      codec: environmentCodec,
+      since: "9.1",
+      checkKey: matching(/^\w+$/, "a variable name"),
+      check: (variables) =>
+        Object.values(variables).some((value) => /\p{Cc}/u.test(value.replaceAll("\t", "")))
+          ? "A value holds a line break or another control character. Remove it."
+          : undefined,
+    }),
+  ),
   debug: flag("Logs its start in detail.", { api: "debug", serverDefault: false }),
   ...conduct,
   wait_for: waitFor(),

@@ -1,6 +1,8 @@
 import type { Intent, SourceSpec } from "../../guest/intent.ts";
 import { amend } from "../../guest/intent.ts";
 import type { PrivateData } from "../../guest/private-data.ts";
+import { hasOptions, type Wishes } from "../../guest/wishes.ts";
+import { WITHHELD } from "../../guest/withheld.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
@@ -15,8 +17,9 @@ import {
   type Values,
   valueAt,
 } from "../../schema/values.ts";
+import { secretChanged } from "../../schema/write-only.ts";
 import { sshKeyLines } from "../guests/codecs.ts";
-import type { CreationInput } from "../guests/dialect.ts";
+import type { CreationInput, IntentContext } from "../guests/dialect.ts";
 import { nativeDialect } from "../guests/native/dialect.ts";
 import { containerAttributes } from "./attributes.ts";
 
@@ -34,8 +37,21 @@ function archiveOf(values: Values): SourceSpec | Unknown {
   };
 }
 
-function refine(intent: Intent, values: Values): Intent {
-  return values.image === null ? intent : amend(intent, { creation: { source: archiveOf(values) } });
+/** A write-only environment is sent when its version changes, or when the container has none. */
+function hiddenEnvironment({ desired }: Intent, values: Values, { prior, config }: IntentContext): Wishes {
+  const version = valueAt(values, "environment_wo_version");
+  if (version === null) return {};
+  const given = hasOptions(desired.keys.env) ? undefined : desired.keys.env;
+  const isEmpty = equal(valueAt(config ?? values, "environment_wo"), {});
+  const stands = !!prior && (config ? !secretChanged(prior, config, "environment") : true);
+  const value = isEmpty ? null : (given?.value ?? (stands ? WITHHELD : UNKNOWN));
+  const same = stands ? () => true : given?.same;
+  return { env: { value, same, writeOnly: true, since: "9.1", path: ["environment_wo"] } };
+}
+
+function refine(intent: Intent, values: Values, context: IntentContext): Intent {
+  const desired = { keys: { ...intent.desired.keys, ...hiddenEnvironment(intent, values, context) } };
+  return amend(intent, { desired, creation: values.image === null ? {} : { source: archiveOf(values) } });
 }
 
 function validate(config: Values, report: Reporter): void {

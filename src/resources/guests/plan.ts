@@ -11,6 +11,7 @@ import { mustSendPassword } from "../../guest/password.ts";
 import { policyRefusals } from "../../guest/restarts.ts";
 import { spentSeeds } from "../../guest/seed/volumes.ts";
 import { driveText } from "../../guest/wishes.ts";
+import { forKeeping, withMentionedTexts } from "../../guest/withheld.ts";
 import type { Connection } from "../../objects/connection.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { factsOf, isDrive } from "../../pve/formats/keys.ts";
@@ -85,7 +86,7 @@ async function ensureSeen(dialect: GuestDialect, prior: KnownValues, op: Plannin
   if (!op.provider || privateDataOf(op).seen) return;
   const job = jobOf(op, op.provider);
   const guest = await unless(observe(job.api, addressOf(dialect, prior), "refresh"), "unreachable");
-  if (guest) job.remember({ seen: { ...guest, digest: "" } });
+  if (guest) job.remember({ seen: forKeeping(guest, job.privateData()) });
 }
 
 /** A refresh reads only the parts that the state has, and a plan must show what becomes of one that is newly mentioned. */
@@ -109,7 +110,7 @@ async function planUpdate(
   if (!data.seen) return undefined;
   const version = await versionFor(dialect, op);
   const wished = dialect.intent(change.planned, { config: change.config, prior, data, version });
-  const guest = await withNewParts(job, data.seen, wished);
+  const guest = await withMentionedTexts(job, await withNewParts(job, data.seen, wished), wished.desired);
   const previous = dialect.intent(prior, { prior, data });
   const owned = ownedBy(dialect, prior, data, change.config);
   const intent = amend(wished, {

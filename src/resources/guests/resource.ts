@@ -12,6 +12,7 @@ import { noteLostSeed, warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { withoutAddedTags } from "../../guest/tags.ts";
 import { noteGuest, type Observation } from "../../guest/tracking.ts";
 import { updateGuest } from "../../guest/update.ts";
+import { forKeeping, secretKeysOf, withheldKeys } from "../../guest/withheld.ts";
 import type { Connection, Resource } from "../../objects/connection.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
@@ -98,6 +99,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     adopting: undefined,
     home: intent.creation.nodes?.[0],
   });
+  rememberSecrets(job, secretKeysOf(intent.desired.keys));
   const values = (guest: Guest): Values => stateOf(dialect, job, { guest, nics: [] }, wanted);
   let made: Guest | undefined;
   try {
@@ -138,6 +140,7 @@ async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<
     await doubtPassword(dialect, job, guest, prior);
     await noteLostSeed(job, guest);
     noteGuest(job, guest);
+    keepMentioned(dialect, job, guest, prior);
     job.remember({ home: job.privateData().home ?? address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
@@ -157,6 +160,17 @@ async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<
     );
     return prior;
   }
+}
+
+/** The state may name a text that is not owned, as after an import. Keeping it spares each plan a request. */
+function keepMentioned(dialect: GuestDialect, job: Job, guest: Guest, prior: KnownValues): void {
+  const data = job.privateData();
+  if (!data.seen || withheldKeys(data.seen).length === 0 || isUnread(dialect, prior, data)) return;
+  job.remember({ seen: forKeeping(guest, data, ownershipOf(dialect.intent(prior, { prior, data }).desired)) });
+}
+
+function rememberSecrets(job: Job, keys: readonly string[]): void {
+  job.remember({ secretKeys: keys.length > 0 ? [...new Set(keys)] : undefined });
 }
 
 /** A rollback to a snapshot gives a VM a new generation ID, and the password that it had then. */
@@ -196,8 +210,12 @@ async function update(
   const passwords = { previous: previous.desired.password, wanted: intent.desired.password };
   const newPassword = await mustSendPassword(job.api, passwords, data);
   const address = addressOf(dialect, prior);
+  const secrets = secretKeysOf(intent.desired.keys);
+  // Until the update has ended well, the server may still hold an earlier secret.
+  rememberSecrets(job, [...(data.secretKeys ?? []), ...secrets]);
   try {
     const observation = await updateGuest(job, intent, address, { owned, newPassword, previous });
+    rememberSecrets(job, secrets);
     if (!equal(config, written)) {
       // What the configuration holds only through `ignore_changes` was never declared, and does not become ours.
       const declared = ownershipOf(dialect.intent(wanted, { ...context, config: written }).desired);

@@ -58,7 +58,7 @@ export function readTracked(
   attributes: Attributes,
   guest: Guest,
   prior: KnownValues,
-  { owned = {} }: PrivateData,
+  { owned = {}, secretKeys = [] }: PrivateData,
 ): Values {
   const same = (name: string, actual: string | null): Value =>
     textAt(prior, name)?.trim() === (actual ?? "") ? valueAt(prior, name) : actual;
@@ -68,7 +68,7 @@ export function readTracked(
     return held === undefined ? [] : [[key, held]];
   });
   const raw = entriesAt(prior, "extra_config").map(([key]) => key);
-  const declared = Object.fromEntries(Object.entries(owned).filter(([key]) => !raw.includes(key)));
+  const declared = Object.fromEntries(Object.entries(owned).filter(([key]) => ![...raw, ...secretKeys].includes(key)));
   return {
     ...readFields(attributes, prior, { guest, owned: declared, scope: "tracked" }),
     node: prior.node === null ? null : same("node", guest.node),
