@@ -6,7 +6,7 @@ import { provider } from "../../provider/provider.ts";
 import { type Attribute, type Attributes, nestedAttributes } from "../../schema/attributes.ts";
 import { type Diagnostic, Problem, type Reporter } from "../../schema/diagnostics.ts";
 import { isZero, sameMeaning } from "../../schema/meaning.ts";
-import { isValues, type KnownValue, type KnownValues, mapValues } from "../../schema/values.ts";
+import { isList, isValues, type KnownValue, type KnownValues, mapValues } from "../../schema/values.ts";
 import { connect, HOST } from "../connect.ts";
 
 /** What a user would write of a state: what may be set, less what goes without saying. */
@@ -18,6 +18,7 @@ function inputsOf(attributes: Attributes, state: KnownValues, legacy: boolean): 
       return [];
     const nested = nestedAttributes(attribute.type);
     const within = (item: KnownValue): KnownValue => (nested && isValues(item) ? inputsOf(nested, item, legacy) : item);
+    if (isList(value)) return [[name, value.map(within)]];
     return [[name, attribute.type.kind === "map" && isValues(value) ? mapValues(value, within) : within(value)]];
   };
   return Object.fromEntries(Object.entries(attributes).flatMap(written));

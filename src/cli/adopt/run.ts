@@ -11,6 +11,7 @@ import { Destination, type Neighbours, NO_NEIGHBOURS } from "./destination.ts";
 import { hclFile, REQUIREMENT } from "./hcl.ts";
 import { addressOf, type Candidate, type Item, importId, named } from "./item.ts";
 import { withState } from "./managed.ts";
+import { besideSeparate } from "./separate.ts";
 import { type Instance, readState } from "./state.ts";
 import { PROJECT_FILES, typescriptFile } from "./typescript.ts";
 
@@ -140,7 +141,8 @@ export async function adopt(options: Options): Promise<void> {
   try {
     const survey = await cluster.survey();
     const choice = options.fromState ? toMove(survey, options, instances) : toImport(survey, options, folder);
-    const { items, unread, warnings } = await describeAll(cluster, named(choice.candidates, folder.declared));
+    const { items: whole, unread, warnings } = await describeAll(cluster, named(choice.candidates, folder.declared));
+    const items = whole.map((item) => besideSeparate(item, instances));
     const [skipped, failed] = [choice.skipped, [...choice.failed, ...unread]];
     if (items.length === 0) throw nothingToAdopt({ ...choice, failed }, options);
     const files = options.pulumi

@@ -1,11 +1,13 @@
 // Random lives of one guest. Each step has a configuration, changes from outside, and a fault or a cancellation at a
 // random request. To add to them, write a `feature` in a file of its own and list it here.
+
 import fc from "fast-check";
 import { startSimulator } from "../../../src/simulator/index.ts";
 import { disks } from "./disks.ts";
 import type { Feature } from "./feature.ts";
 import { outside } from "./outside.ts";
 import { peers } from "./peers.ts";
+import { protection } from "./protection.ts";
 import { settings } from "./settings.ts";
 import { FORMS, run, StaleLock, World } from "./world.ts";
 
@@ -15,6 +17,7 @@ const FEATURES: Record<string, Feature> = {
   settings,
   peers,
   disks,
+  protection,
 };
 
 const drawn = Object.fromEntries(Object.entries(FEATURES).map(([name, { step }]) => [name, step]));

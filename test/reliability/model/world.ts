@@ -33,6 +33,7 @@ const INPUTS = [
   ...["node", "pool", "power", "tags", "cpu", "cpu.cores", "on_disk_removal", "restart", "extra_config"],
   ...["disks", "disks.scsi1", "disks.sata2.size", "disks.scsi1.storage", "mounts", "mounts.mp0", "mounts.mp1.storage"],
   ...["networks", "networks.net1", "networks.net2.ipv4", "cloud_init", "cloud_init.user_data"],
+  ...["firewall", "firewall.rules", "ha", "ha.max_restart", "backup", "backup.schedule"],
 ];
 
 /** What goes wrong in the first run of a step. */

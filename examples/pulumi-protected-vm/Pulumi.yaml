@@ -1,0 +1,3 @@
+name: db
+runtime: nodejs
+description: A database VM with its firewall, HA entry and backups.
