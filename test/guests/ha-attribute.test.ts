@@ -27,6 +27,7 @@ describe.each([
     const guest = await cluster.create(type, { ...base, node: "pve", ha: { max_restart: 3 } });
     expect(await entries()).toMatchObject([{ sid, state: "started", max_restart: 3 }]);
     expect([await placements(), await server.status()]).toEqual([[["pve", 0]], "running"]);
+    expect((await guest.plan(guest.config, { refresh: false })).action).toBe("none");
     await guest.expectEmptyPlan();
 
     await guest.apply({ ...base, allowed_nodes: ["pve3"], ha: {} });

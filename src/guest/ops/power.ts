@@ -50,9 +50,12 @@ async function request(api: Api, guest: Guest, action: string, running: boolean,
   return queued ? reached(api, guest, running) : { ...guest, running };
 }
 
-export function start(api: Api, guest: Guest): Promise<Guest> {
+/** The start of an HA guest also sets the state of its entry. */
+export async function start(api: Api, guest: Guest): Promise<Guest> {
   api.caller.progress(`Starting ${label(guest)}`);
-  return request(api, guest, "start", true);
+  const now = await request(api, guest, "start", true);
+  const { ha } = now.parts;
+  return now.ha && ha ? { ...now, parts: { ...now.parts, ha: { ...ha, state: "started" } } } : now;
 }
 
 export function hardStop(api: Api, guest: Guest): Promise<Guest> {

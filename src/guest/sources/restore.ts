@@ -44,7 +44,6 @@ export function restoreSource(job: Job, source: RestoreSource, desired: Desired)
       const content = diskContent(at.kind);
       return {
         guest,
-        original: { ...guest, vmId: 0, node: restore.saved.node },
         made: { ...guest, node: restore.saved.node },
         desired: { diskStorage },
         needs: diskStorage ? [{ type: "storage", id: diskStorage, content, path: [...path, "disk_storage"] }] : [],
