@@ -135,7 +135,27 @@ function planVolumes(job: Job, guest: Guest, migration: Migration): Move[] {
   return [...planned.filter((move) => !move.mirrored), ...mirrored];
 }
 
-function moveVolume(job: Job, guest: Guest, { volume, to, mirrored }: Move, target: string): void {
+/** A volume may get the name that another had, so all their uses are found before any is renamed. */
+function moveVolumes(job: Job, guest: Guest, moves: readonly Move[], target: string): void {
+  const uses = sections(guest).flatMap((settings) => guest.kind.volumes(settings).map((use) => ({ ...use, settings })));
+  for (const move of moves) {
+    const { volume, mirrored } = move;
+    const own = uses.filter((use) => use.volid === volume.volid);
+    const { volid, format } = moveVolume(job, guest, move, target);
+    for (const { key, settings } of own) {
+      const isAttached = settings === guest.config.values && !/^(unused|vmstate)/.test(key);
+      const details = isAttached ? { size: volume.size, format: mirrored ? format : undefined } : {};
+      settings[key] = guest.kind.withVolume(key, settings[key] ?? "", volid, details);
+    }
+  }
+}
+
+function moveVolume(
+  job: Job,
+  guest: Guest,
+  { volume, to, mirrored }: Move,
+  target: string,
+): { volid: string; format: string } {
   const format = to.traits.formats.includes(volume.format) ? volume.format : "raw";
   const stem = volume.file.replace(/\.\w+$/, "");
   const same = imageName(to, guest.vmid, stem + extensionOf(to, format));
@@ -146,14 +166,8 @@ function moveVolume(job: Job, guest: Guest, { volume, to, mirrored }: Move, targ
       : same;
   locate(job, volume.volid).storage.remove(job.node.name, volume.name);
   const { volid } = to.put(target, name, { ...volume, size: roundedSize(to, volume.size) });
-  for (const settings of sections(guest)) {
-    for (const { key } of guest.kind.volumes(settings).filter((use) => use.volid === volume.volid)) {
-      const isAttached = settings === guest.config.values && !/^(unused|vmstate)/.test(key);
-      const details = isAttached ? { size: volume.size, format: mirrored ? format : undefined } : {};
-      settings[key] = guest.kind.withVolume(key, settings[key] ?? "", volid, details);
-    }
-  }
   job.log(`volume '${volume.volid}' is '${volid}' on the target`);
+  return { volid, format };
 }
 
 /** Resolves to whether the guest arrived. */
@@ -183,7 +197,7 @@ async function transfer(job: Job, guest: Guest, migration: Migration): Promise<b
     job.log(`ERROR: online migrate failure - ${errorText(error)}`);
     return false;
   }
-  for (const move of moves) moveVolume(job, guest, move, target.name);
+  moveVolumes(job, guest, moves, target.name);
   followMigration(job.cluster, guest.vmid, guest.node, target.name);
   guest.node = target.name;
   return true;
