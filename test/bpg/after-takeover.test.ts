@@ -1,5 +1,6 @@
 // The first edit under Drover. A state with no private data is what bpg leaves.
 import { describe, expect, it } from "vitest";
+import { UNKNOWN } from "../../src/schema/values.ts";
 import type { Instance } from "../support/driver.ts";
 import { KEY, keysLike, makeTemplate, parts, tokenWith } from "../support/guests.ts";
 import { AGENT, address, CLONE, lab, STOPPED } from "./support.ts";
@@ -29,6 +30,25 @@ describe("a cloud-init password", () => {
     const guest = await vm({ ...STOPPED, ...account({ password: "first-secret" }) });
     Object.assign(cluster.env, await tokenWith(cluster.sim, { "/": "PVEAuditor" }));
     expect((await guest.expectEmptyPlan()).text).toContain("cannot tell whether the password of VM 100 has changed");
+  });
+
+  it("stays out of the state when an apply fails, and is sent by the next", async () => {
+    const { sim, vm } = await lab();
+    const guest = await vm({ ...STOPPED, ...account({ password: "first-secret" }) });
+    const edited = { ...guest.config, ...account({ password: "second-secret" }) };
+    sim.faults.add({ kind: "error", method: "POST", path: "*/config", message: "refused" });
+    await guest.applyFailing(edited);
+    expect(JSON.stringify([guest.state, guest.private])).not.toContain("-secret");
+    expect((await guest.apply(edited)).action).toBe("update");
+    await guest.expectEmptyPlan();
+  });
+
+  it("that is not known at plan is compared at apply, and stays out of the state", async () => {
+    const { vm, writesOf } = await lab();
+    const guest = await vm(account({ password: "first-secret" }));
+    const atPlan = { ...guest.config, ...account({ password: UNKNOWN }) };
+    expect(await writesOf(() => guest.apply(guest.config, { atPlan }))).toEqual([]);
+    expect(JSON.stringify(guest.state)).not.toContain("-secret");
   });
 
   it("that is ignored stays as it is, and goes once it is deleted", async () => {
