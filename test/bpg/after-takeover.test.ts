@@ -36,7 +36,7 @@ describe("a cloud-init password", () => {
     const { sim, vm } = await lab();
     const guest = await vm({ ...STOPPED, ...account({ password: "first-secret" }) });
     const edited = { ...guest.config, ...account({ password: "second-secret" }) };
-    sim.faults.add({ kind: "error", method: "POST", path: "*/config", message: "refused" });
+    sim.faults.add({ kind: "error", method: "PUT", path: "*/config", message: "refused" });
     await guest.applyFailing(edited);
     expect(JSON.stringify([guest.state, guest.private])).not.toContain("-secret");
     expect((await guest.apply(edited)).action).toBe("update");

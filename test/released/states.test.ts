@@ -7,12 +7,16 @@ import { seedOf } from "../support/seeds.ts";
 import { fixture, fixturePath } from "./fixtures.ts";
 
 const { resources } = fixture("terraform.tfstate");
+/** From `openssl passwd -5 -salt iA6nQl7l "only a fixture"`. */
+const TRUE_HASH = "$5$iA6nQl7l$NhZ3jInnoM4.pvrQk5ZBO1eRkKiPC7iFuFo1wX9h8Q5";
 const SEEDED = "proxmox_vm.seeded";
 const addresses = resources.map(({ type, name }) => `${type}.${name}`).filter((address) => address !== SEEDED);
 
 async function open(address: string) {
   const [type, name] = address.split(".");
   const cluster = await driver({ cluster: fixturePath("terraform-cluster.json") });
+  // The release's simulator made up a password's hash. Proxmox holds the true one, which a plan in bpg's form compares.
+  cluster.sim.cluster.guests.get(107).config.values.cipassword = TRUE_HASH;
   const [stored] = resources.find((each) => each.type === type && each.name === name).instances;
   const { depends_on, ...config } = fixture("main.tf.json").resource[type][name];
   const resource = Object.assign(cluster.seed(type, stored.attributes, stored.schema_version), {

@@ -71,11 +71,12 @@ export function noteSuccessor(op: Operation<unknown>, attributes: Attributes, ch
   successor.write(op, masked(attributes, change.config));
 }
 
-/** `planned` is the plan of an update, which has the secrets that its configuration had. */
-export function takePlanNotes(op: Operation<unknown>, planned?: Values): PlanNotes {
+/** The plan of an update has the secrets that its configuration had. One that it shows as unknown is the written one. */
+export function takePlanNotes(op: Operation<unknown>, planned?: Values, written?: Values): PlanNotes {
+  const secret = (path: Path): Value => valueAt(isKnown(valueAt(planned, ...path)) ? planned : written, ...path);
   const [next, config] = [successor.take(op), plannedConfig.take(op)];
   return {
-    config: config && filled(config, (path) => valueAt(planned, ...path)),
+    config: config && filled(config, secret),
     announced: announced.take(op),
     successor: next && filled(next, () => UNKNOWN),
   };

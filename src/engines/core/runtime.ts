@@ -200,7 +200,7 @@ export class Runtime<P = unknown> {
     call: Call = {},
   ): Promise<Outcome> {
     const outcome = await this.#run(call, prior, async (work) => {
-      const notes = takePlanNotes(work.op, planned);
+      const notes = takePlanNotes(work.op, planned, written);
       const type = await this.resource(name);
       const { attributes } = type;
       const config = prior && notes.config ? withWriteOnly(attributes, notes.config, written) : written;

@@ -123,5 +123,5 @@ export function withMask(planned: Values, prior: Values | null): Values {
 export function withPlannedPassword(planned: Values, { intent, difference, acts }: Forecast): Values {
   const password = valueAt(planned, ...PASSWORD);
   if (!intent.desired.password || isUnset(password) || isUnknown(password) || !acts) return planned;
-  return password !== MASK || difference.keys.includes("cipassword") ? withValue(planned, PASSWORD, UNKNOWN) : planned;
+  return withValue(planned, PASSWORD, difference.keys.includes("cipassword") ? UNKNOWN : MASK);
 }
