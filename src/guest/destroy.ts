@@ -1,6 +1,8 @@
 import { hasCode, unless } from "../pve/errors.ts";
 import { Problem } from "../schema/diagnostics.ts";
+import { keepingForSuccessor } from "./carry-over/index.ts";
 import { type Address, isFree, observe, unlocked } from "./cluster/observe.ts";
+import { requireDestroyable } from "./freed.ts";
 import { type Guest, guestPath, label } from "./guest.ts";
 import { hasIdentity } from "./identity.ts";
 import type { Policy } from "./intent.ts";
@@ -19,8 +21,11 @@ export function protectedProblem(guest: Guest): Problem {
 
 /** Checks protection, shuts down within the grace period, and deletes. Already stopped or gone is success. */
 export async function destroyGuest(job: Job, policy: Policy, address: Address): Promise<void> {
+  // A tainted guest whose note stayed can be the very one that its replacement has just finished.
+  if (job.run.finished.has(address.vmId)) return;
   const found = await findOurs(job, address);
   if (found?.config.protection === "1") throw protectedProblem(found);
+  const freed = found && (await requireDestroyable(job, policy, found));
   const guest =
     found && (await makeLastBackup(job, { ...policy, shutdown: { ...policy.shutdown, force: true } }, found));
   if (guest) noteSeeds(job, guest);
@@ -29,8 +34,15 @@ export async function destroyGuest(job: Job, policy: Policy, address: Address): 
   let upid: string | undefined;
   try {
     if (guest)
-      await remove(job, policy, guest, address, (task) => {
-        upid = task;
+      await keepingForSuccessor(job, guest, (released, replaced) => {
+        const destroy = {
+          ...policy.destroy,
+          unreferencedDisks: freed?.unreferenced,
+          ...(replaced && { purge: false }),
+        };
+        return remove(job, { ...policy, destroy }, released, address, (task) => {
+          upid = task;
+        });
       });
   } catch (error) {
     if (!job.privateData().seeds?.length || !(await wentAnyway(deaf(), address, upid))) throw error;

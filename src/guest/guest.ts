@@ -10,6 +10,7 @@ import {
 import { factsOf, isDrive } from "../pve/formats/keys.ts";
 import type { Member } from "./firewall/members.ts";
 import type { Rule } from "./firewall/rule-steps.ts";
+import type { Note } from "./note.ts";
 
 export type Location = {
   readonly kind: GuestKind;
@@ -56,6 +57,7 @@ export type Guest = Location & {
   readonly digest: string;
   /** The tags that were taken out of `config` for a dialect to read it. */
   readonly hiddenTags?: readonly string[];
+  readonly note?: Note;
   readonly running: boolean;
   /** Whether the HA manager looks after it. */
   readonly ha: boolean;

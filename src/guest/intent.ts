@@ -113,6 +113,8 @@ export interface CloneSource {
   readonly type: "clone";
   readonly vmId?: number;
   readonly name?: string;
+  /** The name may also be that of a guest which is no template, if no template has it. */
+  readonly orGuest?: boolean;
   readonly linked: boolean;
   readonly storage?: string;
   readonly format?: string;

@@ -17,6 +17,8 @@ export interface Run {
   readonly managed: Set<number>;
   /** Guests that this run plans to update in place, without knowing yet on which node they will be. */
   readonly roaming: Set<number>;
+  /** Guests that an interrupted run left, and that this one took over to finish. */
+  readonly finished: Set<number>;
   /** The tasks that made them. */
   readonly tasks: Set<string>;
   /** Bytes promised to new guests: memory by node, and space by `node/storage`. */
@@ -36,6 +38,7 @@ export function runOf(client: Client): Run {
     planned: new Set(),
     managed: new Set(),
     roaming: new Set(),
+    finished: new Set(),
     tasks: new Set(),
     promised: new Map(),
     agentLoss: new Map(),
@@ -65,6 +68,8 @@ export interface Job {
   readonly identity: { current?: Identity };
   /** The effects that the plan announced, for an update. */
   readonly announced?: readonly string[];
+  /** Each device that it adds is noted on the guest, for the run after a killed one. */
+  readonly notesDevices?: boolean;
   privateData(): PrivateData;
   /** Changes the private data, which is saved even if the operation then fails. */
   remember(change: PrivateData): void;

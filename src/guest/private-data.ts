@@ -1,6 +1,7 @@
 import { isDevice } from "../pve/formats/keys.ts";
 import { isFlag, isNumber, isText, isTexts, privateEntry } from "../schema/private-data.ts";
 import { isList, isValues, type Value, valueAt } from "../schema/values.ts";
+import type { DiskHistory } from "./disk-history.ts";
 import type { Guest } from "./guest.ts";
 import type { Identity } from "./identity.ts";
 import type { Desired } from "./intent.ts";
@@ -47,6 +48,9 @@ export type PrivateData = {
   readonly cloudInitSlot?: string;
   /** Counts password changes, so that the seed's instance ID follows them without depending on the password. */
   readonly passwordEpoch?: number;
+  readonly disks?: DiskHistory;
+  /** The login may not remove the note of the guest's creation, so no plan proposes that. */
+  readonly noteStays?: boolean;
   /** The files with inline data that we uploaded and have not deleted. */
   readonly seeds?: readonly SeedFile[];
   /** The volumes of its seed disks, of which those that become unused are ours to delete. */
@@ -89,6 +93,8 @@ const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = 
   lostSeed: isText,
   seedAlias: (value) => isText(valueAt(value, "fingerprint")) && isText(valueAt(value, "instanceId")),
   secretKeys: isTexts,
+  disks: isValues,
+  noteStays: isFlag,
   seen: isReading,
 };
 

@@ -6,6 +6,7 @@ import { glanceAtNics, type Nic } from "./addresses.ts";
 import { converge } from "./apply/converge.ts";
 import { waitFor } from "./apply/waits.ts";
 import { assessUpdate, type Candidate, choose, refuse } from "./assess.ts";
+import { exclusiveVolumes, requireSoleUser, requireUnborrowed } from "./cluster/borrowers.ts";
 import { type Address, reread } from "./cluster/observe.ts";
 import type { Difference, DiffInput } from "./diff/steps.ts";
 import { type Work, withDowntime } from "./downtime.ts";
@@ -14,7 +15,7 @@ import { effectsOf, hasEffect, nameOf, requireAnnounced } from "./effects.ts";
 import { waitInRoll, waitUntilWell } from "./group/health.ts";
 import { inRoll, type Turn } from "./group/roll.ts";
 import { isUnready, setMark } from "./group/unready.ts";
-import { type Guest, guestPath, label } from "./guest.ts";
+import { driveAt, type Guest, guestPath, label } from "./guest.ts";
 import type { Desired, Intent, Wait } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { owe, settleDebts } from "./job.ts";
@@ -24,6 +25,7 @@ import { CLOUD_INIT_DATA, pendingOfOurs, policyRefusals, restartReasons } from "
 import { rollBack } from "./rollback.ts";
 import { sweepSeeds } from "./seed/volumes.ts";
 import { findOurs, noteGuest, type Observation } from "./tracking.ts";
+import { driveText } from "./wishes.ts";
 
 /** What an update must know of the guest's past. */
 export interface Past {
@@ -73,7 +75,8 @@ async function updateAlone(job: Job, update: Update, past: Past): Promise<Observ
 }
 
 /** Makes no write. */
-async function prepare(job: Job, { desired, policy }: Intent, address: Address, past: Past): Promise<Update> {
+async function prepare(job: Job, intent: Intent, address: Address, past: Past): Promise<Update> {
+  const { desired, policy } = intent;
   const { owned, newPassword } = past;
   const guest = await findOurs(job, { ...address, withParts: managedParts(desired.parts, owned) });
   if (!guest)
@@ -83,7 +86,23 @@ async function prepare(job: Job, { desired, policy }: Intent, address: Address, 
   refuse(job, policyRefusals(candidate.input, candidate.difference));
   const effects = effectsOf(candidate.input, candidate.difference);
   requireAnnounced(guest, effects, job.announced);
+  await checkVolumes(job, intent, candidate, effects);
   return { ...candidate, effects };
+}
+
+/** No disk is deleted under another guest, and none is written to by two. */
+async function checkVolumes(job: Job, intent: Intent, candidate: Candidate, effects: readonly Effect[]): Promise<void> {
+  const { guest } = candidate.input;
+  await requireUnborrowed(
+    job,
+    guest,
+    effects.flatMap((effect) => (effect.type === "delete" ? [effect.drive.volume] : [])),
+  );
+  const attached = candidate.difference.keys.filter(
+    (key) => driveText(intent.desired.keys[key], "volume") !== driveAt(guest, key)?.volume,
+  );
+  const slots = hasEffect(effects, "start") ? undefined : guest.running && !hasEffect(effects, "stop") ? attached : [];
+  await requireSoleUser(job, intent, { ...guest, node: candidate.node }, exclusiveVolumes(intent, slots));
 }
 
 async function carryOut(job: Job, update: Update, { previous }: Past): Promise<Observation> {

@@ -26,7 +26,11 @@ describe("placement", () => {
     const cluster = await driver();
     await makeTemplate(cluster.sim, 9001, { name: "debian", scsi0: "local-lvm:1" }, "pve2");
     const vm = await cluster.create("proxmox_vm", { node: "pve2", clone: { name: "debian", linked: true } });
-    expect(writes(cluster.sim)).toEqual(["POST /nodes/pve2/qemu/9001/clone", "POST /nodes/pve2/qemu/100/status/start"]);
+    expect(writes(cluster.sim)).toEqual([
+      "POST /nodes/pve2/qemu/9001/clone",
+      "POST /nodes/pve2/qemu/100/status/start",
+      "PUT /nodes/pve2/qemu/100/config",
+    ]);
     await vm.expectEmptyPlan();
   });
 

@@ -111,10 +111,10 @@ describe("a VM's disks", () => {
     await vm.expectEmptyPlan();
   });
 
-  it("warns that a disk which someone detached comes back empty", async () => {
+  it("plans to attach a disk again that someone detached", async () => {
     const { vm, server } = await vmWith({ disks: ROOT, power: "stopped" });
     await server.set({ delete: "scsi0" });
-    expect((await vm.plan()).text).toMatch(/scsi0 of VM 200 will be a new disk\n.*local-lvm:vm-200-disk-0/);
+    expect((await vm.plan()).text).toMatch(/scsi0 of VM 200 will be attached again\n.*local-lvm:vm-200-disk-0/);
     await server.set({ scsi0: "local-lvm:vm-200-disk-0" });
     await vm.expectEmptyPlan();
   });

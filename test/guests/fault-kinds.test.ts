@@ -289,8 +289,8 @@ describeEngines("kinds of fault", (engine) => {
           /./,
         );
       expect([sent("/lxc"), sent("/qemu")]).toEqual([
-        ["net0", "ostemplate", "rootfs", "unprivileged", "vmid"],
-        ["name", "vmid"],
+        ["description", "net0", "ostemplate", "rootfs", "unprivileged", "vmid"],
+        ["description", "name", "vmid"],
       ]);
       await work.expectEmptyPlan();
       const { errors } = await work.planFailing(
@@ -345,7 +345,7 @@ describeEngines("kinds of fault", (engine) => {
       work.sim.faults.add({ kind: "reply", path: "*/100/pending", body: JSON.stringify({ data }), times: 2 });
       work.sim.faults.add({ kind: "reply", method: "PUT", path: "*/100/config", body: '{"data":null}' });
       await work.apply(config(20));
-      const [first] = work.sim.requests.filter(({ method }) => method === "PUT");
+      const [first] = work.sim.requests.filter(({ method, params }) => method === "PUT" && params.net0);
       expect(Object.keys(first.params).sort()).toEqual(["digest", "net0"]);
       expect(parts(first.params.net0)).toMatchObject({ tag: "20", future: "7" });
       await work.expectEmptyPlan();

@@ -274,7 +274,7 @@ describe("a replacement", () => {
     await cluster.resource(VM).plan({ vm_id: 9001, template: true });
     const edited = config({ clone: { vm_id: 9001 } });
     const plan = await guest.plan(edited);
-    expect(plan.warnings).toEqual([]);
+    expect(plan.warnings).toMatchObject([{ summary: expect.stringMatching(/disks of VM 200.* will be deleted/) }]);
     const { diagnostics } = await (await cluster.start()).delete(VM, guest.state, { private: plan.private });
     expect([diagnostics, writes(sim)]).toEqual([[], ["DELETE /nodes/pve/qemu/200"]]);
   });

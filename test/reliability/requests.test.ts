@@ -108,15 +108,18 @@ describe.each(VMS)("the addresses of $type", (dialect) => {
   });
 });
 
-it.each(VMS)("clones, grows, configures and starts a $type with four writes", async ({ type, clone }) => {
-  const { sim, env } = await clusterFor({});
-  await oneRun(env).create(type, clone);
-  expect(writes(sim).map((call) => call.split("/").at(-1))).toEqual(["clone", "resize", "config", "start"]);
-  // How often a task is polled depends on the machine.
-  const counted = sim.requests.filter(({ path }) => !/\/tasks\//.test(path)).map(({ path }) => path);
-  expect(counted.length, counted.join("\n")).toBeLessThanOrEqual(16);
-  expect(matching(sim, /\/content/)).toEqual([]);
-});
+it.each(VMS)(
+  "clones, grows, configures and starts a $type with four writes, and a fifth that removes its note",
+  async ({ type, clone }) => {
+    const { sim, env } = await clusterFor({});
+    await oneRun(env).create(type, clone);
+    expect(writes(sim).map((call) => call.split("/").at(-1))).toEqual(["clone", "resize", "config", "start", "config"]);
+    // How often a task is polled depends on the machine.
+    const counted = sim.requests.filter(({ path }) => !/\/tasks\//.test(path)).map(({ path }) => path);
+    expect(counted.length, counted.join("\n")).toBeLessThanOrEqual(19);
+    expect(matching(sim, /\/content/)).toEqual([]);
+  },
+);
 
 it.each(VMS)("lists the cluster's guests once, however many of $type a run makes on one node", async (dialect) => {
   const { sim, env } = await clusterFor({});

@@ -161,7 +161,7 @@ describe("a VM", () => {
     expect(writes(cluster.sim)).toEqual([]);
     await vm.apply(stopped);
     const config = await cluster.server.config();
-    expect([keysLike(config, /^(scsi|sata)\d/), cloudInitSlots(config)]).toEqual([["sata0", "scsi1"], []]);
+    expect([keysLike(config, /^(scsi|sata)\d/), cloudInitSlots(config)]).toEqual([["sata0", "scsi0", "scsi1"], []]);
   });
 
   it("puts back a disk's storage and a device that were changed by hand, and ignores a stranger's", async () => {

@@ -7,6 +7,7 @@ import { readStatus, reread, unlocked } from "../cluster/observe.ts";
 import { diff } from "../diff/differ.ts";
 import type { DiffInput, Step } from "../diff/steps.ts";
 import { tagsToHide } from "../diff/tags.ts";
+import { followDisks } from "../disk-history.ts";
 import { effectsOf, requireAnnounced } from "../effects.ts";
 import { driveAt, type Guest, label } from "../guest.ts";
 import { hasIdentity, identityOf, strangerProblem } from "../identity.ts";
@@ -59,6 +60,7 @@ export async function converge(job: Job, start: DiffInput, node: string): Promis
         throw blame(desired.keys, error);
       now = await recover(job, guest, step);
     }
+    followDisks(job, guest, now);
     job.identity.current = identityOf(now, job.identity.current);
     noteSeeds(job, now);
     const renames = step.type === "move" || step.type === "migrate" || step.type === "template";

@@ -1,15 +1,26 @@
 import { type Api, apiPath } from "../../pve/api.ts";
-import { hasCode, PveError, unless } from "../../pve/errors.ts";
+import { hasCode, isAmbiguous, PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isFree, readConfig } from "../cluster/observe.ts";
 import { nextVmId } from "../cluster/vm-ids.ts";
 import { guestPath, type Location, label } from "../guest.ts";
 import { type Creation, type Intent, nameKey } from "../intent.ts";
 import type { Job } from "../job.ts";
+import { describedWith, splitNote } from "../note.ts";
 import type { CreateCall } from "../sources/source.ts";
+import type { CreationNote } from "../unfinished.ts";
 import { wishedText } from "../wishes.ts";
 import { blame } from "./converge.ts";
+import { mayNotNote } from "./notes.ts";
 import { isLeftoverCloudInit } from "./write.ts";
+
+/** The call that makes a guest, and the note that it is to bear until it is finished. */
+export interface NotedCall {
+  readonly call: CreateCall;
+  readonly note: CreationNote;
+  /** What the guest would get without the note. */
+  readonly description: string | undefined;
+}
 
 /**
  * Creates or clones the guest, under another VMID if an automatic one is lost to someone else. `exists` is called once
@@ -18,20 +29,31 @@ import { isLeftoverCloudInit } from "./write.ts";
 export async function obtain(
   job: Job,
   intent: Intent,
-  call: CreateCall,
+  { call, note, description }: NotedCall,
   exists: (at: Location) => void,
 ): Promise<Location> {
   const { kind, desired, creation } = intent;
   const name = wishedText(desired.keys[nameKey(kind)]);
+  let noting = true;
   const attempt = async (): Promise<Location> => {
     for (;;) {
       const at = { kind, vmId: creation.vmId ?? (await nextVmId(job, intent)), node: call.node };
       job.run.vmIds.add(at.vmId);
       job.api.caller.progress(call.progress(label(at)));
+      const noted = noting ? describedWith(description, note, at.vmId) : undefined;
+      const params = { ...call.params, ...(noted && { description: noted }) };
       try {
-        await claim(job, name, call, at, exists);
+        await claim(job, name, { ...call, params }, at, () => {
+          if (noted)
+            job.identity.current = { unique: [], since: Math.floor(Date.now() / 1000), creating: note.creating };
+          exists(at);
+        });
         return at;
       } catch (error) {
+        if (noted && mayNotNote(error)) {
+          noting = false;
+          continue;
+        }
         if (creation.vmId === undefined && isLeftoverCloudInit(error)) continue;
         if (!isCollision(error)) throw blame(desired.keys, error);
         if (creation.vmId !== undefined) throw taken(creation, error);
@@ -67,12 +89,18 @@ async function claim(
   try {
     await job.api.task("POST", call.path, { ...call.params, [call.idParameter]: at.vmId }, { started, happened });
   } catch (error) {
-    const interrupted = job.api.caller.signal.aborted || hasCode(error, "timeout", "unreachable");
+    const interrupted =
+      job.api.caller.signal.aborted || hasCode(error, "timeout", "unreachable") || isUnfollowed(error);
     if (interrupted && (await outlivesUs(job, name, call, at, upid))) exists(at);
     else if (call.leavesRemains && upid !== undefined && !(await clearRemains(job, at))) exists(at);
     throw error;
   }
   exists(at);
+}
+
+/** The task was started, and its status could not be read. */
+function isUnfollowed(error: unknown): boolean {
+  return isAmbiguous(error) && error.facts.upid !== undefined;
 }
 
 /** Whether a call that we stopped waiting for has made the guest, or is still making it. */
@@ -89,7 +117,7 @@ async function outlivesUs(
     await api.waitForTask(upid);
     return true;
   } catch (error) {
-    if (!hasCode(error, "timeout", "unreachable")) return false;
+    if (!hasCode(error, "timeout", "unreachable") && !isUnfollowed(error)) return false;
     if (upid !== undefined) return true;
     const detail = `The server did not say whether it did. If ${label(at)} exists, import ${at.vmId} or delete it before you apply again.`;
     job.report.warn(`${label(at)} may have been created`, detail);
@@ -107,8 +135,8 @@ interface TaskRow {
 }
 
 /**
- * After a lost reply: whether the guest under the VMID is the one that we asked for. It is if it has the name that we
- * gave, and our own login has a finished task of the right kind that no other guest of this run accounts for.
+ * After a lost reply: whether the guest under the VMID is the one that we asked for. Our own login must have a finished
+ * task of the right kind that no other guest of this run accounts for, and the guest our note, or for lack of one our name.
  */
 async function madeByUs(
   job: Job,
@@ -124,14 +152,16 @@ async function madeByUs(
     const ours = rows.filter(({ upid }) => upid.endsWith(`:${api.user}:`) && !job.run.tasks.has(upid));
     return ours.some(({ endtime }) => !endtime) ? undefined : ours;
   });
-  const config = (await unless(readConfig(api, at), "absent", "forbidden"))?.config;
+  const { config, note } = (await unless(readConfig(api, at), "absent", "forbidden")) ?? {};
   if (config?.lock === "create" && Object.keys(config).length === 1) return clearHusk(job, api, at);
   const succeeded = tasks.find(({ status }) => /^(?:OK|WARNINGS)/.test(status ?? ""));
   if (call.leavesRemains && config && tasks.length > 0 && Object.keys(config).length === 0) {
     await clearRemains(job, at);
     return false;
   }
-  return !!config && !config.lock && !!succeeded && (name === undefined || config[nameKey(at.kind)] === name);
+  if (!config || config.lock || !succeeded) return false;
+  const sent = splitNote({ description: String(call.params.description ?? "") }, at.vmId).note;
+  return sent ? note?.creating === sent.creating : name === undefined || config[nameKey(at.kind)] === name;
 }
 
 /** `got no worker upid` leaves an empty config that holds the VMID under a lock, which only root may break. */

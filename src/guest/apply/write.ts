@@ -5,6 +5,7 @@ import { isDevice, isDrive } from "../../pve/formats/keys.ts";
 import { readConfig, reread } from "../cluster/observe.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
 import type { Job } from "../job.ts";
+import { keepingNote, mayNotNote } from "./notes.ts";
 
 export interface Write {
   readonly set?: Readonly<Record<string, string>>;
@@ -37,10 +38,18 @@ export async function writeConfig(
     await api.write("PUT", guestPath(guest, "/config"), { revert: staged.join(","), digest: guest.digest });
     return writeConfig(job, await reread(api, guest), { set, unset, force, keepBoot });
   }
-  const params = { ...set, delete: unset.join(",") || undefined, force: force || undefined, digest: guest.digest };
+  const noted = keepingNote(job, guest, { set, unset });
+  const params = {
+    ...noted.set,
+    delete: noted.unset.join(",") || undefined,
+    force: force || undefined,
+    digest: guest.digest,
+  };
   try {
     await send(api, guest, [...Object.keys(set), ...unset], params);
   } catch (error) {
+    if (job.notesDevices && noted.set !== set && mayNotNote(error))
+      return writeConfig({ ...job, notesDevices: false }, guest, { set, unset, force, keepBoot });
     if (!isAmbiguous(error) && unset.length > 0) await withdrawDeletes(job, guest, unset);
     const reused = isLeftoverCloudInit(error) && (await leftoverCloudInit(api, guest, set));
     if (reused) return writeConfig(job, await reread(api, guest), { set: { ...set, ...reused }, unset, keepBoot });

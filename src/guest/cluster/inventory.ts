@@ -14,6 +14,7 @@ export interface Row {
   readonly tags?: string;
   readonly pool?: string;
   readonly hastate?: string;
+  readonly lock?: string;
   readonly storage?: string;
   readonly maxcpu?: number;
   readonly mem?: number;

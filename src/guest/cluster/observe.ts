@@ -2,8 +2,9 @@ import type { Api } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { type Guest, guestPath, type Location, label } from "../guest.ts";
+import { splitNote } from "../note.ts";
 import { isPartName, type PartName, readParts } from "../parts/index.ts";
-import { inventory, isOffline, liveGuests, type Row } from "./inventory.ts";
+import { type Age, inventory, isOffline, liveGuests, type Row } from "./inventory.ts";
 
 /** What a state knows of where its guest is. */
 export interface Address {
@@ -24,9 +25,9 @@ interface PendingRow {
   readonly delete?: number;
 }
 
-type Reading = Pick<Guest, "config" | "pending" | "digest">;
+type Reading = Pick<Guest, "config" | "pending" | "digest" | "note">;
 
-function parseRows(rows: readonly PendingRow[]): Reading {
+function parseRows(rows: readonly PendingRow[], vmId: number): Reading {
   const config: Record<string, string> = {};
   const pending: Record<string, string | null> = {};
   for (const row of rows) {
@@ -36,13 +37,13 @@ function parseRows(rows: readonly PendingRow[]): Reading {
     if (row.delete || row.pending !== undefined) pending[row.key] = row.value === undefined ? null : String(row.value);
   }
   const { digest = "", ...rest } = config;
-  return { config: rest, pending, digest };
+  return { ...splitNote(rest, vmId), pending, digest };
 }
 
 /** One request gives both what is in force and what is pending. */
-export async function readConfig(api: Api, location: Location, age: "shared" | "fresh" = "fresh"): Promise<Reading> {
+export async function readConfig(api: Api, location: Location, age: Age | "fresh" = "fresh"): Promise<Reading> {
   const path = guestPath(location, "/pending");
-  return parseRows(await (age === "shared" ? api.shared<PendingRow[]>(path) : api.get<PendingRow[]>(path)));
+  return parseRows(await (age === "fresh" ? api.get<PendingRow[]>(path) : api[age]<PendingRow[]>(path)), location.vmId);
 }
 
 export async function readStatus(api: Api, location: Location): Promise<Pick<Guest, "running" | "ha">> {

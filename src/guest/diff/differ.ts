@@ -10,6 +10,7 @@ import { hasOptions, satisfied, settingsIn } from "../wishes.ts";
 import { diffCloudInit } from "./cloud-init.ts";
 import { diffDiskStorage, diffDrive, mayChange } from "./drives.ts";
 import { isLive, isUnplugRefused } from "./hotplug.ts";
+import { refuseAttachedInTemplate } from "./kept-disks.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting } from "./settings.ts";
 import { type Difference, type DiffInput, Draft, draftedGuest, eject, type Step } from "./steps.ts";
@@ -185,7 +186,10 @@ function parts(input: DiffInput, draft: Draft): PartStep[] {
   });
 }
 
-function conversion({ desired, guest }: DiffInput, draft: Draft): Step[] {
+function conversion(input: DiffInput, draft: Draft): Step[] {
+  const { desired, guest } = input;
+  if (!isTemplate(guest) && surely(desired.template, true))
+    refuseAttachedInTemplate(input, draft, draftedGuest(guest, draft));
   if (!isTemplate(guest)) return mayBe(desired.template, true) ? [{ type: "template" }] : [];
   if (!surely(desired.template, false)) return [];
   const detail = "Proxmox cannot turn a template back into a guest. Clone it instead, or replace this resource.";

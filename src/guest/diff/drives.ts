@@ -6,6 +6,7 @@ import { isKnown, isUnknown, type Path, UNKNOWN, type Unknown } from "../../sche
 import { driveAt, drivesOf, isForeign, label, optionsOf } from "../guest.ts";
 import { type DriveWish, driveText, driveWish, hasOptions, type OptionsWish, satisfied, type Wish } from "../wishes.ts";
 import { carriesCloudInit } from "./cloud-init.ts";
+import { announceReturn, keptVolume, outlastsLine, warnOfStay } from "./kept-disks.ts";
 import { checkLimits } from "./limits.ts";
 import { isComplete, mergeOptions, removableOptions } from "./settings.ts";
 import type { DiffInput, Draft } from "./steps.ts";
@@ -23,13 +24,18 @@ export const DEFAULT_ROOT_GIB = 4;
 export function diffDrive(input: DiffInput, draft: Draft, key: string, wish: Wish | undefined): void {
   const drive = driveAt(input.guest, key);
   if (hasOptions(wish)) {
-    if (!drive) {
+    const kept = drive ? undefined : keptVolume(input, key, wish);
+    if (kept) attachAgain(input, draft, key, wish, kept);
+    else if (!drive) {
       warnOfLoss(input, draft, key, wish);
       add(input, draft, key, wish);
     } else if (mustMakeWay(input, key, wish, drive)) replace(input, draft, key, wish, drive);
     else adjust(input, draft, key, wish, drive);
   } else if (isUnknown(wish?.value)) mayChange(input, draft, key, wish.path);
-  else if (drive && key !== "rootfs" && (wish || !carriesCloudInit(input, key, drive))) {
+  else if (drive && !wish && key !== "rootfs" && outlastsLine(input, key, drive)) {
+    warnOfStay(input, draft, key, drive);
+    adjust(input, draft, key, { options: {} }, drive);
+  } else if (drive && key !== "rootfs" && (wish || !carriesCloudInit(input, key, drive))) {
     removeDrive(input, draft, key, drive, deletesOnRemoval(input, key, drive), wish?.path);
   }
 }
@@ -49,9 +55,21 @@ function deletesOnRemoval(input: DiffInput, key: string, drive: Drive): boolean 
   return mayBe(input.policy.onDiskRemoval, "delete") && mayDestroy(input, key, drive);
 }
 
-/** A disk that we made, and that someone else took out, comes back without its data. */
-function warnOfLoss({ guest, owned, fresh }: DiffInput, draft: Draft, key: string, wish: OptionsWish): void {
-  if (fresh || !owned[key] || wish.media === "cdrom" || wish.drive?.volume?.value) return;
+/** It is attached before anything else, so that it can then be moved and grown like any other. */
+function attachAgain(input: DiffInput, draft: Draft, key: string, wish: OptionsWish, kept: Drive): void {
+  if (!announceReturn(input, draft, key, wish, kept)) return;
+  const size: OptionsWish["whenNew"] = kept.bytes ? { size: formatSize(kept.bytes) } : {};
+  add(input, draft, key, { ...wish, whenNew: { ...wish.whenNew, ...size }, drive: { volume: { value: kept.volume } } });
+  const text = draft.set[key];
+  if (text !== undefined) draft.early.push({ type: "write", set: { [key]: text } });
+  relocate(input, draft, key, wish, kept);
+  resize(input, draft, key, wish, kept);
+}
+
+/** A disk that someone took out comes back without its data, if it is not known which volume it was. */
+function warnOfLoss({ guest, owned, fresh, data }: DiffInput, draft: Draft, key: string, wish: OptionsWish): void {
+  if (fresh || !(owned[key] || data.disks?.detached?.[key]) || wish.media === "cdrom" || wish.drive?.volume?.value)
+    return;
   const unused = Object.keys(guest.config).filter((each) => keyPrefix(each) === "unused");
   const kept = unused.map((each) => guest.config[each]).join(", ");
   const remedy = kept && ` If its data is on an unused disk (${kept}), attach that to ${key} again before you apply.`;

@@ -1,10 +1,11 @@
-import { bootOrder, bySlot } from "../../pve/formats/guest-config.ts";
+import { bySlot } from "../../pve/formats/guest-config.ts";
 import { factsOf, isDevice } from "../../pve/formats/keys.ts";
-import { driveAt, drivesOf, type Guest, isForeign, label } from "../guest.ts";
+import { driveAt, type Guest, isForeign, label } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Ownership } from "../private-data.ts";
 import { isSeed } from "../seed/seed.ts";
 import { removeDrive } from "./drives.ts";
+import { bootDisk } from "./kept-disks.ts";
 import type { DiffInput, Draft } from "./steps.ts";
 
 /** The devices that the configuration neither names nor named, less those that are never swept away. */
@@ -38,12 +39,4 @@ export function diffUnlisted(input: DiffInput, draft: Draft): void {
   draft.unlisted.push(...going);
   const detail = `The configuration does not list ${going.join(", ")}. Declare those that should stay.`;
   draft.warn(`${going.join(", ")} will be removed from ${label(guest)}`, detail, paths.unlisted);
-}
-
-function bootDisk(guest: Guest): string | undefined {
-  if (guest.kind === "lxc") return undefined;
-  const disks = drivesOf(guest).filter(([key, drive]) => drive.media === "disk" && !factsOf("qemu", key).system);
-  const keys = disks.map(([key]) => key);
-  const order = bootOrder(guest.config);
-  return order.length > 0 ? order.find((key) => keys.includes(key)) : keys[0];
 }

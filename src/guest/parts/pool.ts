@@ -1,5 +1,6 @@
 import type { Api } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
+import { privilegesOn } from "../../pve/privileges.ts";
 import { atApply } from "../../schema/planned.ts";
 import { isUnknown } from "../../schema/values.ts";
 import { type Setting, satisfied, textOfSetting } from "../wishes.ts";
@@ -10,8 +11,14 @@ export const pool: Part<Setting, string | null> = {
   async read(api, { row }, last) {
     if (row?.pool || !last) return row?.pool ?? null;
     // The list leaves out a pool that the login may not audit, and then the last one stands.
-    const visible = row && (await unless(api.shared("/pools", { poolid: last }).catch(absentAsEmpty), "forbidden"));
-    return visible ? null : last;
+    if (!row) return last;
+    if ((await privilegesOn(api, `/pool/${last}`)).has("Pool.Audit")) return null;
+    return (await unless(
+      api.shared("/pools", { poolid: last }).then(() => false, isAbsent),
+      "forbidden",
+    ))
+      ? null
+      : last;
   },
   settings: (want) => [want],
   claims: (want) => (want.value ? [] : undefined),
@@ -27,8 +34,8 @@ export const pool: Part<Setting, string | null> = {
   },
 };
 
-function absentAsEmpty(error: unknown): unknown[] {
-  if (hasCode(error, "absent")) return [];
+function isAbsent(error: unknown): boolean {
+  if (hasCode(error, "absent")) return true;
   throw error;
 }
 

@@ -17,7 +17,8 @@ export async function findSources(api: Api, kind: GuestKind, source: CloneSource
   const named = listed.filter(({ vmId, name }) =>
     source.vmId === undefined ? name?.toLowerCase() === source.name?.trim().toLowerCase() : vmId === source.vmId,
   );
-  const copies = named.some(({ template }) => template) ? named.filter(({ template }) => template) : named;
+  const anyGuest = (source.vmId !== undefined || source.orGuest) && !named.some(({ template }) => template);
+  const copies = anyGuest ? named : named.filter(({ template }) => template);
   const reachable = copies.filter(({ status }) => status !== "unknown");
   const read = async ({ vmId, node, status }: Listed): Promise<Guest> => {
     const reading = await readConfig(api, { kind, vmId, node }, "shared");
@@ -48,13 +49,18 @@ async function notFound(
 ): Promise<MissingSource> {
   const wanted = source.vmId === undefined ? `named ${JSON.stringify(source.name)}` : `with VMID ${source.vmId}`;
   const templates = listed.filter(({ template }) => template).map(({ name, vmId }) => `${name ?? "unnamed"} (${vmId})`);
+  const plain = listed.find(
+    ({ name }) => source.vmId === undefined && name?.toLowerCase() === source.name?.toLowerCase(),
+  );
   const hidden = source.vmId !== undefined && !(await isFree(api, source.vmId));
   const detail = hidden
     ? `The VMID is in use, but not by a ${noun(kind)} that ${api.user} can see. Cloning needs VM.Audit and VM.Clone on /vms/${source.vmId}.`
     : `The ${noun(kind)} templates that ${api.user} can see are: ${templates.join(", ") || "none"}.${source.vmId === undefined ? await ifHidden(api, "/vms", "VM.Audit") : ""}`;
   return new MissingSource(String(source.vmId ?? source.name), {
-    summary: `There is no ${noun(kind)} or template ${wanted} to clone`,
-    detail,
+    summary: `There is no ${source.vmId !== undefined || source.orGuest ? `${noun(kind)} or ` : ""}template ${wanted} to clone`,
+    detail: plain
+      ? `${detail}\n${label({ kind, vmId: plain.vmId })} has that name, and is no template. To copy it, give its vm_id.`
+      : detail,
     path: source.path,
   });
 }

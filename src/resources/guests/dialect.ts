@@ -100,6 +100,8 @@ export interface GuestDialect
   readonly foreseen: readonly string[];
   /** It manages a part of a guest that another resource stands for, and so keeps no identity. */
   readonly partial?: boolean;
+  /** A volume that its configuration names is never the guest's to delete, even if it was there already. */
+  readonly onlyAttachesVolumes?: boolean;
   /** It has defaults that only some versions of Proxmox take. */
   readonly needsVersion?: boolean;
   /** What each output shows. It turns unknown in a plan only if the update can change one of those. */

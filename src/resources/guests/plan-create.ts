@@ -1,4 +1,5 @@
 import { assessCreation, bestOf, type NewCandidate, refuse } from "../../guest/assess.ts";
+import { expectSuccessor } from "../../guest/carry-over/index.ts";
 import { type Age, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
 import { isFree } from "../../guest/cluster/observe.ts";
 import { isReserved } from "../../guest/cluster/vm-ids.ts";
@@ -7,9 +8,11 @@ import { label, noun } from "../../guest/guest.ts";
 import { amend, type Intent, nameKey } from "../../guest/intent.ts";
 import { isPlanned, type Job, notePlanned, runOf } from "../../guest/job.ts";
 import { noteSuccessorsBackup } from "../../guest/last-backup.ts";
+import { ownershipOf } from "../../guest/private-data.ts";
 import { blankSource } from "../../guest/sources/blank.ts";
 import { sourceFor } from "../../guest/sources/index.ts";
 import { MissingSource } from "../../guest/sources/source.ts";
+import { isAlike, isUnfinished } from "../../guest/unfinished.ts";
 import { wishedText } from "../../guest/wishes.ts";
 import type { Connection } from "../../objects/connection.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
@@ -92,6 +95,10 @@ export async function checkReplacement(
     job,
     obstacles.map(({ summary, detail, path }) => ({ summary, detail: `${detail}\n${kept}`, path })),
   );
+  if (vmId !== old.vmId) return;
+  const data = job.privateData();
+  const owned = data.owned ?? ownershipOf(dialect.intent(prior, { prior, data }).desired);
+  expectSuccessor(job, vmId, owned, intent.desired);
 }
 
 /** How the creation would fare on each node. Without its source, only what needs none is checked. */
@@ -115,24 +122,20 @@ async function assessWithoutSource(job: Job, intent: Intent): Promise<NewCandida
   });
 }
 
-/** Whether a guest has the name that Proxmox would give to one that is made in this way without any. */
-function isNameless({ name, vmId, template }: Listed, { creation: { source } }: Intent): boolean {
-  if (template) return false;
-  return !isUnknown(source) && source.type === "clone"
-    ? !!name?.startsWith("Copy-of-VM-")
-    : name === undefined || name === `CT${vmId}`;
-}
-
-/** A run that was killed leaves its guest outside the state, where only the name can still give it away. */
+/** Names a guest outside the state that has the name or VMID of the new one, and says what the apply does about it. */
 async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
-  const name = wishedText(intent.desired.keys[nameKey(intent.kind)]);
-  const alike = (each: Listed): boolean =>
-    each.vmId === intent.creation.vmId ||
-    (name === undefined ? !intent.creation.vmId && isNameless(each, intent) : each.name === name);
   const find = async (age: Age): Promise<Listed | undefined> =>
-    (await listGuests(job.api, intent.kind, age)).find((each) => alike(each) && !job.run.managed.has(each.vmId));
+    (await listGuests(job.api, intent.kind, age)).find(
+      (each) => isAlike(each, intent) && !job.run.managed.has(each.vmId),
+    );
   const twin = (await find("earlier")) && (await find("shared"));
   if (!twin) return;
+  const named = label({ kind: intent.kind, vmId: twin.vmId, config: twin.name ? { name: twin.name } : {} });
+  if (await isUnfinished(job, { ...twin, kind: intent.kind })) {
+    const detail =
+      "The apply finishes it, and makes no second one. It refuses if the configuration has changed since, or that run may still live.";
+    return job.report.warn(`An interrupted run left ${named} unfinished`, detail);
+  }
   const collision = intent.creation.recycle
     ? "Otherwise the apply takes it over and reconfigures it"
     : "Unless it is destroyed first, the apply will fail";
@@ -140,9 +143,6 @@ async function warnOfNamesake(job: Job, intent: Intent): Promise<void> {
     twin.vmId === intent.creation.vmId
       ? collision
       : `Otherwise the apply makes a second ${noun(intent.kind)} beside it`;
-  const detail = `It is on ${twin.node}, and is not in this resource's state. If an interrupted run left it, import it with the ID ${twin.vmId}, or delete it. ${outcome}.`;
-  job.report.warn(
-    `${label({ kind: intent.kind, vmId: twin.vmId, config: twin.name ? { name: twin.name } : {} })} already exists`,
-    detail,
-  );
+  const detail = `It is on ${twin.node}, and is not in this resource's state. If it is meant, import it with the ID ${twin.vmId}, or delete it. ${outcome}.`;
+  job.report.warn(`${named} already exists`, detail);
 }

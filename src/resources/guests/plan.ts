@@ -27,6 +27,7 @@ import type { Forecast, GuestDialect } from "./dialect.ts";
 import { needsCheck, warnOfReplacedMember, warnOfSharedNode } from "./group-notices.ts";
 import { openInputs } from "./open-inputs.ts";
 import { planCreate } from "./plan-create.ts";
+import { announceLoss } from "./plan-destroy.ts";
 import { planProtection } from "./protection.ts";
 import { GUEST_IDENTITY, onlyShared, REPLACE_ON_SOURCE_CHANGE, withoutShared } from "./shared-attributes.ts";
 
@@ -48,6 +49,7 @@ export async function planGuest(dialect: GuestDialect, whole: Change, op: Planni
   if (!change.prior) op.announce(await planCreate(dialect, change, op));
   else if (change.replace.length === 0) forecast = await planUpdate(dialect, change, change.prior, op);
   if (change.prior) await planProtection(dialect, change, change.prior, forecast, op);
+  if (change.prior && change.replace.length > 0 && !dialect.partial) await announceLoss(dialect, change.prior, op);
   if (forecast) op.announce([...forecast.effects.map(nameOf), ...(isKnown(change.config) ? [] : [ANY_CHANGE])]);
   warnOfReplacedMember(change, data.seen, op);
   whole.replace = change.replace;
@@ -173,7 +175,7 @@ function forecastOf(input: DiffInput, intent: Intent, previous: Intent, lacksAdd
   const effects = effectsOf(input, difference);
   const changes = changesOf({ input, previous: previous.desired, difference, effects, lacksAddresses });
   const running = isUnknown(changes.status) ? undefined : changes.status ? !guest.running : guest.running;
-  const unfinished = needsCheck(guest, intent.policy);
+  const unfinished = needsCheck(guest, intent.policy) || (!!guest.note?.creating && !data.noteStays);
   const boots = hasEffect(effects, "start", "restart");
   const acts =
     difference.steps.length + difference.refusals.length + effects.length + spentSeeds(guest, data).length > 0;

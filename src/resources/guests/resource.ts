@@ -1,8 +1,9 @@
 import { glanceAtNics } from "../../guest/addresses.ts";
+import { claimNoted, clearNote } from "../../guest/apply/notes.ts";
 import { observe } from "../../guest/cluster/observe.ts";
-import { destroyGuest, protectedProblem } from "../../guest/destroy.ts";
+import { destroyGuest } from "../../guest/destroy.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
-import { hasIdentity, strangerProblem } from "../../guest/identity.ts";
+import { anchored, hasIdentity } from "../../guest/identity.ts";
 import { type Job, owe, settleDebts, warnOnce } from "../../guest/job.ts";
 import { createGuest, recycleGuest } from "../../guest/lifecycle.ts";
 import { clearParts, managedParts } from "../../guest/parts/index.ts";
@@ -18,14 +19,15 @@ import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { equal, type KnownValues, unknownAsNull, type Values, valueAt } from "../../schema/values.ts";
-import { warn } from "./checks-on-server.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { parseGuestId } from "./id.ts";
 import { isUnread, takeOver } from "./move.ts";
 import { planGuest } from "./plan.ts";
 import { checkReplacement } from "./plan-create.ts";
-import { claimParts, lastBackupNotices } from "./protection.ts";
+import { planDestroy } from "./plan-destroy.ts";
+import { claimParts } from "./protection.ts";
+import { guessIdentity, recognize, trackBorrowed } from "./recognize.ts";
 import { GUEST_IDENTITY, onlyShared, sharedAttributes, withIdentity, withoutShared } from "./shared-attributes.ts";
 
 type Op = Operation<Connection>;
@@ -48,19 +50,14 @@ export function guestResource(dialect: GuestDialect): Resource {
     checkReplacement: dialect.partial
       ? undefined
       : (successor, prior, op) => checkReplacement(dialect, successor, prior, op),
-    planDelete: (prior, op) => {
-      const data = privateDataOf(op);
-      warn(op, lastBackupNotices(dialect.intent(prior, { prior, data }).policy.lastBackup, data.seen));
-      if (data.seen?.config.protection !== "1") return;
-      const { summary, detail, path } = protectedProblem(data.seen);
-      op.warn(summary, detail, path);
-    },
+    planDelete: (prior, op) => planDestroy(dialect, prior, op),
     create: (change, op) => create(dialect, change, op),
     read: (prior, op) => read(dialect, prior, op),
     update: (change, op) => update(dialect, change, op),
     delete: async (prior, op) => {
       const { desired, policy } = dialect.intent(prior, { prior, data: privateDataOf(op) });
       const job = jobOf(op, op.provider, prior, policy.timeoutMilliseconds);
+      guessIdentity(dialect, job, prior);
       await destroyGuest(job, policy, addressOf(dialect, prior));
       await clearParts(job.api, desired.parts, addressOf(dialect, prior));
     },
@@ -97,6 +94,8 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     addedTags: undefined,
     owed: undefined,
     adopting: undefined,
+    disks: undefined,
+    noteStays: undefined,
     home: intent.creation.nodes?.[0],
   });
   rememberSecrets(job, secretKeysOf(intent.desired.keys));
@@ -110,9 +109,11 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
         op.record(values(made));
       }));
     claimParts(op.provider.client, intent, observation.guest.vmId, job.privateData());
+    trackBorrowed(dialect, job, intent.desired, undefined);
     return stateOf(dialect, job, observation, wanted);
   } catch (error) {
     if (!made) throw error;
+    trackBorrowed(dialect, job, intent.desired, undefined);
     op.record(values(job.privateData().seen ?? made));
     const { summary, detail, path } = diagnose(error);
     const kept = `${label(made)} exists and is in the state.`;
@@ -123,6 +124,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
 async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<Values | null> {
   const job = jobOf(op, op.provider, prior);
   const address = addressOf(dialect, prior);
+  guessIdentity(dialect, job, prior);
   job.run.managed.add(address.vmId);
   try {
     const data = job.privateData();
@@ -136,11 +138,17 @@ async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<
       warnOfOrphanedSeeds(job, address);
       return null;
     }
-    if (!(await hasIdentity(job.api, guest, job.identity.current))) throw strangerProblem(guest);
+    const verdict = await recognize(job, op.provider, guest);
+    if (verdict === "gone") job.run.managed.delete(guest.vmId);
+    if (verdict !== "ours") return verdict === "gone" ? null : prior;
     await doubtPassword(dialect, job, guest, prior);
     await noteLostSeed(job, guest);
     noteGuest(job, guest);
     keepMentioned(dialect, job, guest, prior);
+    if (!dialect.partial) claimNoted(job, guest);
+    job.identity.current = await anchored(job.api, guest, job.identity.current);
+    if (Object.values(data.owned ?? {}).some((names) => names.includes("volume")))
+      trackBorrowed(dialect, job, dialect.intent(prior, { prior, data }).desired, guest);
     job.remember({ home: job.privateData().home ?? address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
@@ -205,7 +213,8 @@ async function update(
   const context = { prior, data, version: await versionFor(dialect, op) };
   const intent = dialect.intent(wanted, { ...context, config });
   const owned = ownedBy(dialect, prior, data, config);
-  const job = jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds);
+  const job = { ...jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds), notesDevices: !dialect.partial };
+  guessIdentity(dialect, job, prior);
   const previous = dialect.intent(prior, { prior, data });
   const passwords = { previous: previous.desired.password, wanted: intent.desired.password };
   const newPassword = await mustSendPassword(job.api, passwords, data);
@@ -216,6 +225,8 @@ async function update(
   try {
     const observation = await updateGuest(job, intent, address, { owned, newPassword, previous });
     rememberSecrets(job, secrets);
+    if (observation.guest.note && !dialect.partial) noteGuest(job, await clearNote(job, observation.guest));
+    trackBorrowed(dialect, job, intent.desired, data.seen);
     if (!equal(config, written)) {
       // What the configuration holds only through `ignore_changes` was never declared, and does not become ours.
       const declared = ownershipOf(dialect.intent(wanted, { ...context, config: written }).desired);

@@ -25,6 +25,7 @@ export function onlyShared(values: Values): Values {
   return mapValues(sharedAttributes, (_, name) => values[name] ?? null);
 }
 
-export function withIdentity(values: Values, { identity: { current } }: Job): Values {
-  return { ...values, [GUEST_IDENTITY]: current ? formatIdentity(current) : null };
+export function withIdentity(values: Values, { identity: { current }, privateData }: Job): Values {
+  const identity = current && !current.guess ? { ...current, borrowed: privateData().disks?.borrowed } : undefined;
+  return { ...values, [GUEST_IDENTITY]: identity ? formatIdentity(identity) : null };
 }

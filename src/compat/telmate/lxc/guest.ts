@@ -123,7 +123,15 @@ function sourceOf(values: Values): SourceSpec | Unknown {
   if (clone) {
     const [name, storage] = ["name", "storage"].map((each) => textIfKnown(clone, each)?.trim() || undefined);
     const linked = valueAt(clone, "linked") === true;
-    return { type: "clone", vmId: numberIfKnown(clone, "id") || undefined, name, linked, storage, path: ["clone"] };
+    return {
+      type: "clone",
+      orGuest: true,
+      vmId: numberIfKnown(clone, "id") || undefined,
+      name,
+      linked,
+      storage,
+      path: ["clone"],
+    };
   }
   const [storage, file = ""] = ["storage", "file"].map((name) => textIfKnown(values, "template", 0, name)?.trim());
   const volume = file.includes(":") ? file : `${storage}:vztmpl/${file.replace(/^\/?(?:vztmpl\/)?/, "")}`;

@@ -211,7 +211,14 @@ function sourceOf(values: Values): SourceSpec | Unknown {
   if (clone) {
     const linked = values.full !== true;
     const named = /^\d+$/.test(clone) ? { vmId: Number(clone) } : { name: clone };
-    return { type: "clone", ...named, linked, storage: (!linked && storage) || undefined, path: ["clone"] };
+    return {
+      type: "clone",
+      orGuest: true,
+      ...named,
+      linked,
+      storage: (!linked && storage) || undefined,
+      path: ["clone"],
+    };
   }
   const given = ["restore", "force", "unique", "ignore_unpack_errors", "bwlimit"].filter((name) => values[name]);
   const params = Object.fromEntries(given.map((name) => [name.replaceAll("_", "-"), String(Number(values[name]))]));

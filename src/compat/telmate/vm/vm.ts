@@ -145,7 +145,15 @@ function sourceOf(values: Values): SourceSpec | Unknown {
   ];
   if (!name && !vmId) return { type: "blank" };
   const linked = values.full_clone === false;
-  return { type: "clone", name, vmId, linked, format: cloneFormat(values), path: [name ? "clone" : "clone_id"] };
+  return {
+    type: "clone",
+    orGuest: true,
+    name,
+    vmId,
+    linked,
+    format: cloneFormat(values),
+    path: [name ? "clone" : "clone_id"],
+  };
 }
 
 const isSet = (values: Values, name: string): boolean => isUnknown(values[name]) || !isZero(values[name]);

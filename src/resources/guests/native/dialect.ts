@@ -71,6 +71,7 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
     foreseen: [...FORESEEN, ...native.foreseen],
     identity: ["vm_id"],
     importExample: "100",
+    onlyAttachesVolumes: true,
     id: (state) => String(state.vm_id),
     coexists: (config) => config.vm_id === null && config.name === null && !borrowsVolume(config),
     address: (state) => ({
