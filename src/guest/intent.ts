@@ -27,6 +27,8 @@ export interface Desired {
   readonly unlisted?: readonly string[] | "all";
   /** The storage for the guest's own disks that name none. Only a clone that is being made has it. */
   readonly diskStorage?: string;
+  /** The guest is being restored, so a disk that makes way for another holds data, and is only detached. */
+  readonly restored?: boolean;
   /** Null: it must have no cloud-init drive. */
   readonly cloudInit?: CloudInit | null;
   readonly password?: Password;

@@ -1,27 +1,14 @@
 /** The backup that is made before a guest's disks are destroyed. */
 import type { Api } from "../pve/api.ts";
-import { keyPrefix } from "../pve/formats/keys.ts";
 import { diagnose, Problem } from "../schema/diagnostics.ts";
 import { atApply } from "../schema/planned.ts";
 import { findMissing, type MissingObject } from "./cluster/preflight.ts";
 import { resume } from "./downtime.ts";
-import { drivesOf, type Guest, label, optionsOf } from "./guest.ts";
+import { type Guest, label } from "./guest.ts";
 import type { LastBackup, Policy } from "./intent.ts";
 import type { Job, Run } from "./job.ts";
 import { makeBackup } from "./ops/backup.ts";
 import { shutDown } from "./ops/power.ts";
-
-/** The slots whose data no backup holds. */
-export function leftOutOfBackups(guest: Guest): string[] {
-  const isLeftOut = (slot: string, volume: string): boolean => {
-    const { backup } = optionsOf(guest, slot);
-    if (guest.kind === "qemu") return /^(?:0|no|off|false)$/i.test(backup ?? "");
-    return slot !== "rootfs" && (volume.startsWith("/") || !/^(?:1|yes|on|true)$/i.test(backup ?? ""));
-  };
-  const disks = drivesOf(guest).filter(([slot, { media, volume }]) => media === "disk" && isLeftOut(slot, volume));
-  const unused = Object.keys(guest.config).filter((key) => keyPrefix(key) === "unused");
-  return [...new Set([...disks.map(([slot]) => slot), ...unused])];
-}
 
 /** What keeps the storage from taking a backup from the guest's node. */
 export async function missingForBackup(

@@ -220,6 +220,62 @@ describe("restore", () => {
     expect(macs.filter((each) => each === mac)).toHaveLength(1);
   });
 
+  it("loses no restored disk to an image or a volume, and names the disks that the backup lacks", async () => {
+    const { cluster, sim } = await backedUpCluster();
+    await sim.call("POST", "/nodes/pve/storage/shared1/content", {
+      vmid: 999,
+      filename: "vm-999-disk-0.raw",
+      size: "1G",
+    });
+    const volume = "shared1:999/vm-999-disk-0.raw";
+    const disks = {
+      scsi0: { image: "local:import/tiny.qcow2" },
+      scsi1: { volume },
+      scsi2: { size: "2G", backup: false },
+    };
+    const base = { node: "pve", power: "stopped", disks };
+    await (await cluster.create("proxmox_vm", { ...base, backup: LAST })).destroy();
+    sim.requests.length = 0;
+    const guest = cluster.resource("proxmox_vm");
+    const { text } = await guest.apply({ ...base, restore: { vm_id: 100, storage: "pbs" } });
+    expect(text).toMatch(/scsi1 will not hold the backup's data[\s\S]*scsi2 is not in the backup/);
+    expect(JSON.stringify(sim.requests)).not.toContain("import-from");
+    const held = await onServer(sim, guest.state.vm_id).config();
+    expect([parts(held.scsi1)[""], held.unused0]).toEqual([volume, expect.stringContaining("vm-100-disk")]);
+    await guest.expectEmptyPlan();
+  });
+
+  it("takes a living guest back to a backup, under its VMID and with its address", async () => {
+    const { cluster, sim, archives, dump, jobs } = await backedUpCluster();
+    const base = {
+      vm_id: 100,
+      node: "pve",
+      wait_for: {},
+      ha: {},
+      firewall: { rules: [] },
+      backup: { ...LAST, schedule: "daily" },
+    };
+    const guest = await cluster.create("proxmox_vm", { ...base, clone: { vm_id: 9000 } });
+    const server = onServer(sim, 100);
+    await dump();
+    const [[archive], before] = [await archives(), await server.config()];
+    await server.set({ description: "broken" });
+    expect((await guest.planFailing({ ...base, restore: { archive } })).text).toContain("restore cannot be changed");
+    const replacing = { ...base, replace_on_source_change: true };
+    expect((await guest.plan({ ...replacing, restore: { vm_id: 100, storage: "pbs" } })).text).toContain(
+      "restored as it is now",
+    );
+    await guest.apply({ ...replacing, restore: { archive } });
+    const after = await server.config();
+    expect([after.description, after.net0, await server.status()]).toEqual([undefined, before.net0, "running"]);
+    expect([(await archives()).length, (await jobs()).length]).toEqual([2, 1]);
+    expect(await sim.call("GET", "/cluster/ha/rules")).toMatchObject([{ resources: "vm:100", nodes: "pve" }]);
+    await guest.expectEmptyPlan();
+    sim.requests.length = 0;
+    await guest.apply(base);
+    expect(writes(sim)).toEqual([]);
+  });
+
   it.each(["keeps", "drops"])("boots a VM that had inline cloud-init data, and now %s it", async (what) => {
     const { cluster, sim } = await backedUpCluster();
     const cloud_init = { user_data: "#cloud-config\npackages: [vim]\n" };

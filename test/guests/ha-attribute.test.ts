@@ -84,6 +84,14 @@ describe("ha", () => {
     await guest.expectEmptyPlan();
   });
 
+  it("says that a guest on local storage cannot be recovered", async () => {
+    const { cluster } = await haCluster();
+    const plan = (storage: string) =>
+      cluster.resource("proxmox_vm").plan({ ...VM, disks: { scsi0: { storage } }, ha: {} });
+    expect((await plan("local-lvm")).text).toMatch(/could not recover .*\n.*storage: scsi0/);
+    expect((await plan("shared1")).text).toBe("");
+  });
+
   it("refuses a placement that someone else's rule contradicts", async () => {
     const { cluster, sim } = await haCluster();
     const guest = await cluster.create("proxmox_vm", { ...VM, ha: {} });

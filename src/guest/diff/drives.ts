@@ -128,7 +128,7 @@ function replace(input: DiffInput, draft: Draft, key: string, wish: OptionsWish,
     draft.refuse(`${key} is taken`, detail, wish.path);
     return;
   }
-  removeDrive(input, draft, key, drive, fresh && mayDestroy(input, key, drive), wish.path);
+  removeDrive(input, draft, key, drive, fresh && !input.desired.restored && mayDestroy(input, key, drive), wish.path);
   // A slot whose removal is pending cannot be given another kind of medium, nor another TPM.
   const sameKind = drive.media === (wish.media ?? "disk") && keyPrefix(key) !== "tpmstate";
   if (!sameKind) draft.needsStop(`replacing ${key}`);

@@ -104,10 +104,10 @@ async function isListed(api: Api, path: string, name: string): Promise<boolean> 
 }
 
 async function writeAlias(api: Api, at: Location, held: Firewall, name: string, cidr: string): Promise<void> {
-  if (sameAlias(cidr, held.aliases[name])) return;
+  const exists = Object.hasOwn(held.aliases, name);
+  if (exists && sameAlias(cidr, held.aliases[name])) return;
   const path = pathOf(at, "/aliases");
-  if (Object.hasOwn(held.aliases, name))
-    await api.write("PUT", path + apiPath`/${name}`, { cidr }, { idempotent: true });
+  if (exists) await api.write("PUT", path + apiPath`/${name}`, { cidr }, { idempotent: true });
   else await api.write("POST", path, { name, cidr }, { happened: () => isListed(api, path, name) });
 }
 

@@ -1,8 +1,9 @@
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { hasCode } from "../../pve/errors.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
+import { keyPrefix } from "../../pve/formats/keys.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { type Location, label } from "../guest.ts";
+import { drivesOf, type Guest, type Location, label, optionsOf } from "../guest.ts";
 
 export interface Backup {
   /** Its volume ID, such as `pbs:backup/vm/100/2026-01-31T01:00:00Z`. */
@@ -35,6 +36,18 @@ const LOG_LINES = 1000;
 export function kindOfBackup(id: string): GuestKind | undefined {
   if (/:backup\/(?:vzdump-qemu-|vm\/)/.test(id)) return "qemu";
   return /:backup\/(?:vzdump-(?:lxc|openvz)-|ct\/)/.test(id) ? "lxc" : undefined;
+}
+
+/** The slots whose data no backup holds. */
+export function leftOutOfBackups(guest: Guest): string[] {
+  const isLeftOut = (slot: string, volume: string): boolean => {
+    const { backup } = optionsOf(guest, slot);
+    if (guest.kind === "qemu") return /^(?:0|no|off|false)$/i.test(backup ?? "");
+    return slot !== "rootfs" && (volume.startsWith("/") || !/^(?:1|yes|on|true)$/i.test(backup ?? ""));
+  };
+  const disks = drivesOf(guest).filter(([slot, { media, volume }]) => media === "disk" && isLeftOut(slot, volume));
+  const unused = Object.keys(guest.config).filter((key) => keyPrefix(key) === "unused");
+  return [...new Set([...disks.map(([slot]) => slot), ...unused])];
 }
 
 /**

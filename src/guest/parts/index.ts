@@ -1,4 +1,5 @@
 import type { Api } from "../../pve/api.ts";
+import { unless } from "../../pve/errors.ts";
 import type { Unknown } from "../../schema/values.ts";
 import type { FirewallWish } from "../firewall/wish.ts";
 import type { HeldParts, Location } from "../guest.ts";
@@ -69,7 +70,8 @@ export function diffPart<Name extends PartName>(name: Name, input: PartInput): P
 
 /** Removes what the wanted parts of a guest that was destroyed have left behind. */
 export async function clearParts(api: Api, wanted: WantedParts, gone: Pick<Location, "kind" | "vmId">): Promise<void> {
-  for (const name of managedParts(wanted, {})) await PARTS[name].afterDestroy?.(api, gone);
+  for (const name of managedParts(wanted, {}))
+    await unless(Promise.resolve(PARTS[name].afterDestroy?.(api, gone)), "forbidden");
 }
 
 export function partClaims<Name extends PartName>(name: Name, wanted: WantedParts): readonly string[] | undefined {

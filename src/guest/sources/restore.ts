@@ -2,13 +2,16 @@ import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { type Config, printOptions } from "../../pve/formats/guest-config.ts";
 import { keyPrefix } from "../../pve/formats/keys.ts";
+import type { Path } from "../../schema/values.ts";
 import type { FoundBackup } from "../cluster/find-backups.ts";
 import { diskContent, inventory, isOffline, storagesOn } from "../cluster/inventory.ts";
 import { isFree, readConfig } from "../cluster/observe.ts";
 import { defaultStorage } from "../cluster/placement.ts";
+import type { Notice } from "../diff/steps.ts";
 import { cardsOf, drivesOf, emptyGuest, type Guest, type Location, optionsOf } from "../guest.ts";
 import { type Desired, nameKey, type RestoreSource } from "../intent.ts";
 import type { Job, Run } from "../job.ts";
+import { leftOutOfBackups } from "../ops/backup.ts";
 import { driveText, wishedText } from "../wishes.ts";
 import { configOfBackup, findBackup } from "./find-backup.ts";
 import type { Source } from "./source.ts";
@@ -45,7 +48,8 @@ export function restoreSource(job: Job, source: RestoreSource, desired: Desired)
       return {
         guest,
         made: { ...guest, node: restore.saved.node },
-        desired: { diskStorage },
+        desired: { diskStorage, restored: true },
+        doubts: dataNotices(restore, desired, path),
         needs: diskStorage ? [{ type: "storage", id: diskStorage, content, path: [...path, "disk_storage"] }] : [],
       };
     },
@@ -71,6 +75,21 @@ export function restoreSource(job: Job, source: RestoreSource, desired: Desired)
       };
     },
   };
+}
+
+/** The disks that will not hold what the backup's guest had on them. */
+function dataNotices({ backup, saved }: Restore, { keys }: Desired, path: Path): Notice[] {
+  const missing = leftOutOfBackups(saved);
+  return drivesOf(saved).flatMap(([slot, { media, storage }]) => {
+    const volume = driveText(keys[slot], "volume");
+    if (media !== "disk" || storage === undefined || keyPrefix(slot) === "unused") return [];
+    if (!missing.includes(slot)) {
+      const detail = `The configuration attaches ${volume} there. The restored copy is kept as an unused disk.`;
+      return volume ? [{ summary: `${slot} will not hold the backup's data`, detail, path: keys[slot]?.path }] : [];
+    }
+    const detail = saved.kind === "lxc" || keys[slot] ? "It comes back empty." : "It does not come back.";
+    return volume ? [] : [{ summary: `${slot} is not in the backup ${backup.id}`, detail, path }];
+  });
 }
 
 /** The drives for which a restore makes a volume. A container's mount point that was not backed up comes back empty. */

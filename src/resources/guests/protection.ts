@@ -1,12 +1,16 @@
 /** What every plan checks of a guest's firewall, HA entry and backups, whether or not they change. */
 
+import { isShared, storagesOn } from "../../guest/cluster/inventory.ts";
+import { replicationTargets } from "../../guest/cluster/replication.ts";
+import { guestAfter } from "../../guest/diff/outcome.ts";
 import type { Difference, Notice } from "../../guest/diff/steps.ts";
 import { filterSet, filtersAddresses } from "../../guest/firewall/cards.ts";
 import { CLUSTER_FIREWALL_ON, FIREWALL } from "../../guest/firewall/wish.ts";
-import { cardsOf, driveAt, emptyGuest, type Guest, label } from "../../guest/guest.ts";
+import { cardsOf, driveAt, drivesOf, emptyGuest, type Guest, label } from "../../guest/guest.ts";
 import type { Intent, LastBackup } from "../../guest/intent.ts";
 import { isPlanned, type Job } from "../../guest/job.ts";
-import { leftOutOfBackups, missingForBackup } from "../../guest/last-backup.ts";
+import { missingForBackup } from "../../guest/last-backup.ts";
+import { leftOutOfBackups } from "../../guest/ops/backup.ts";
 import { ownJob } from "../../guest/parts/backup.ts";
 import { nameFor } from "../../guest/parts/part.ts";
 import type { PrivateData } from "../../guest/private-data.ts";
@@ -57,14 +61,23 @@ export async function planProtection(
   if (!("backup" in dialect.attributes) || dialect.partial) return;
   const data = privateDataOf(op);
   if (!forecast) {
-    const [next, last] = [planned, prior].map((values) => dialect.intent(values, { config, prior, data }).policy);
-    return warn(op, lastBackupNotices(next?.lastBackup ?? last?.lastBackup, data.seen));
+    const next = dialect.intent(planned, { config, prior, data });
+    const last = next.policy.lastBackup ?? dialect.intent(prior, { prior, data }).policy.lastBackup;
+    return warn(op, [...lastBackupNotices(last, data.seen), ...restoresLastBackup(next, last, data.seen)]);
   }
   const { intent, guest, difference } = forecast;
   warn(op, keptParts(forecast));
   if (!op.provider) return;
   claimParts(op.provider.client, intent, guest.vmId, data);
   await checkProtection(jobOf(op, op.provider), intent, { input: { guest }, difference });
+}
+
+/** Someone who replaces a broken guest by its newest backup may not mean the one that this very apply makes. */
+function restoresLastBackup({ creation: { source } }: Intent, last?: LastBackup, guest?: Guest): Notice[] {
+  if (isUnknown(source) || source.type !== "restore" || !guest) return [];
+  if (source.vmId !== guest.vmId || source.storage !== last?.storage) return [];
+  const detail = "The last backup will then be the newest. To go back to an earlier one, name it in restore.archive.";
+  return [{ summary: `${label(guest)} will be restored as it is now`, detail, path: source.path }];
 }
 
 /** After an import the state shows parts that the configuration does not, and the plan shows them going. They stay. */
@@ -83,17 +96,12 @@ interface Outlook {
   readonly difference: Difference;
 }
 
-function afterSteps({ input: { guest }, difference: { steps } }: Outlook): Guest {
-  const removed = steps.flatMap((step) => (step.type === "remove" ? step.keys : []));
-  const kept = Object.entries(guest.config).filter(([key]) => !removed.includes(key));
-  const written = steps.flatMap((step) => (step.type === "write" ? Object.entries(step.set) : []));
-  return { ...guest, config: Object.fromEntries([...kept, ...written]) };
-}
-
 export async function checkProtection(job: Job, { desired, policy }: Intent, outlook?: Outlook): Promise<void> {
-  const guest = outlook && afterSteps(outlook);
-  const { firewall, backup } = desired.parts;
+  const guest = outlook && guestAfter(outlook.input.guest, outlook.difference.steps);
+  const { firewall, ha, backup } = desired.parts;
   if (firewall) await unless(warnIfFirewallOff(job), "forbidden", "unreachable");
+  if (guest && ha && !ha.state && outlook.difference.steps.some((step) => step.type === "part" && step.name === "ha"))
+    await unless(warnOfLocalDisks(job, guest), "unreachable");
   if (guest && (backup || policy.lastBackup?.storage)) warn(job.report, leftOut(guest, "its backups", desired));
   if (!guest || !policy.lastBackup) return;
   for (const missing of (await unless(missingForBackup(job.api, policy.lastBackup, guest), "unreachable")) ?? []) {
@@ -101,6 +109,20 @@ export async function checkProtection(job: Job, { desired, policy }: Intent, out
     if (missing.unfit) job.report.error(summary, detail, path);
     else if (!isPlanned(job.run, missing.id)) warn(job.report, [laterOrNever(missing)]);
   }
+}
+
+async function warnOfLocalDisks({ api, report }: Job, guest: Guest): Promise<void> {
+  const storages = await storagesOn(api, guest.node);
+  const local = drivesOf(guest).filter(
+    ([slot, { media, storage }]) =>
+      media === "disk" && storage && !slot.startsWith("unused") && !isShared(storages, storage),
+  );
+  if (local.length === 0 || (await replicationTargets(api, guest)).length > 0) return;
+  report.warn(
+    `The HA manager could not recover ${label(guest)} on another node`,
+    `These disks are on its node's own storage: ${local.map(([slot]) => slot).join(", ")}. Move them to shared storage, or replicate them with a proxmox_replication.`,
+    ["ha"],
+  );
 }
 
 async function warnIfFirewallOff({ api, run, report }: Job): Promise<void> {
@@ -127,7 +149,7 @@ function leftOut(guest: Guest, where: string, desired?: Intent["desired"]): Noti
   return [
     {
       summary: `${slots.join(", ")} of ${label(guest)} will not be in ${where}`,
-      detail: `Proxmox leaves out ${named}. Set backup = true on a disk to include it, and apply. It never includes ${never}.`,
+      detail: `Proxmox leaves out ${named}. Set backup = true on a disk to include it, or false to accept this. It never includes ${never}.`,
       path: ["backup"],
     },
   ];

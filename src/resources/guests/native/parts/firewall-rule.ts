@@ -150,7 +150,7 @@ export function ruleFault(item: Value): [name: string, fault: string] | undefine
   const icmp = ICMP_FAMILIES[protocol ?? ""];
   if (port && lacksProtocol) return [port, 'It needs a protocol. Add protocol = "tcp" or "udp".'];
   // Older releases of Proxmox wrote the type of an ICMP message as its port.
-  const isIcmpType = icmp && !has("source_ports") && /^[a-z]/.test(textIfKnown(item, "ports") ?? "");
+  const isIcmpType = icmp && !has("source_ports");
   if (port && protocol && !WITH_PORTS.test(protocol) && !isIcmpType)
     return ["protocol", `${quote(protocol)} has no ports. Use "tcp" or "udp", or remove ${port}.`];
   if (has("icmp_type") && (lacksProtocol || (protocol && !icmp)))
