@@ -1,6 +1,15 @@
 import { describe, expect, it } from "vitest";
 import { driver } from "../support/driver.ts";
-import { ARCHIVE, allGuests, onServer, parts, powerCalls, volumes, writes } from "../support/guests.ts";
+import {
+  ARCHIVE,
+  allGuests,
+  onServer,
+  parts,
+  powerCalls,
+  volumes,
+  writes,
+  writesAfterBoot,
+} from "../support/guests.ts";
 
 const PBS = { id: "pbs", type: "pbs", content: "backup", options: { server: "192.0.2.50", datastore: "main" } };
 const VM = { name: "db", clone: { vm_id: 9000 }, node: "pve", wait_for: {} };
@@ -57,7 +66,7 @@ describe.each([
     expect(after).toMatchObject({ cores: 2, memory: before.memory, description: before.description });
     expect([macOf(after), after.smbios1, (await server.row()).node]).toEqual([macOf(before), before.smbios1, "pve3"]);
     expect(await server.call("GET", "/firewall/rules")).toMatchObject([{ macro: "SSH" }]);
-    expect([writes(sim).at(-1), powerCalls(sim)]).toEqual([expect.stringMatching(/start$/), ["start"]]);
+    expect([writesAfterBoot(sim), powerCalls(sim)]).toEqual([[], ["start"]]);
     await back.expectEmptyPlan();
   });
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { UNKNOWN } from "../../src/schema/values.ts";
 import { driver } from "../support/driver.ts";
-import { ARCHIVE, onServer, parts, writes } from "../support/guests.ts";
+import { ARCHIVE, onServer, parts, writes, writesAfterBoot } from "../support/guests.ts";
 
 const VM = { clone: { vm_id: 9000 }, node: "pve", wait_for: {} };
 const CONTAINER = { image: ARCHIVE, node: "pve", networks: { net0: {} }, wait_for: {} };
@@ -41,7 +41,7 @@ describe.each([
   it("stands before the first boot, is imported, and goes with the attribute", async () => {
     const { cluster, sim, server, get, members } = await guardedCluster();
     const guest = await cluster.create(type, { ...base, firewall });
-    expect(writes(sim).at(-1)).toMatch(/status\/start$/);
+    expect(writesAfterBoot(sim)).toEqual([]);
     expect(await get("options")).toMatchObject({ enable: 1, policy_in: "REJECT", log_level_in: "info" });
     expect(await get("rules")).toMatchObject([
       { type: "in", action: "ACCEPT", proto: "tcp", dport: "5432", source: "192.0.2.0/24", enable: 1 },
@@ -145,6 +145,20 @@ describe("firewall", () => {
     sim.requests.length = 0;
     const { text } = await guest.applyFailing({ ...VM, firewall: { rules: [] } }, { between: () => add("DNS") });
     expect([text, writes(sim)]).toEqual([expect.stringMatching(/did not show: IN ACCEPT -macro DNS/), []]);
+  });
+
+  it("gives a replacement what stands beside the attribute, and none of what it dropped", async () => {
+    const { cluster, server, get } = await guardedCluster();
+    const base = { ...VM, vm_id: 100, replace_on_source_change: true };
+    const networks = { net0: { ipv4: "192.0.2.5/24" } };
+    const firewall = { ip_filter: true, aliases: { old: "192.0.2.1" } };
+    const guest = await cluster.create("proxmox_vm", { ...base, networks, firewall });
+    await server.call("POST", "/firewall/rules", { type: "in", action: "ACCEPT", macro: "SSH", enable: 1 });
+    await server.call("PUT", "/firewall/options", { policy_out: "DROP" });
+    expect((await guest.apply({ ...base, clone: { name: "debian" }, firewall: {} })).action).toBe("replace");
+    expect([await get("rules"), await get("aliases"), await get("ipset")]).toMatchObject([[{ macro: "SSH" }], [], []]);
+    expect(await get("options")).toEqual({ enable: 1, policy_out: "DROP", digest: expect.any(String) });
+    await guest.expectEmptyPlan();
   });
 
   it("says at every plan that the datacenter's firewall is off", async () => {

@@ -60,6 +60,14 @@ export function writes(sim: Simulator) {
     .map(({ method, path }) => `${method} ${path}`);
 }
 
+/** The writes that followed the first start, but for the one that takes Drover's note out of the description. */
+export function writesAfterBoot(sim: Simulator) {
+  const sent = sim.requests.filter(({ method, path }) => method !== "GET" && path !== "/access/ticket");
+  const isNote = ({ params: { digest: _, ...rest } }) =>
+    Object.keys(rest).join() === "description" || rest.delete === "description";
+  return sent.slice(sent.findIndex(({ path }) => path.endsWith("/status/start")) + 1).filter((each) => !isNote(each));
+}
+
 export function powerCalls(sim: Simulator) {
   return writes(sim)
     .filter((call) => call.includes("/status/"))

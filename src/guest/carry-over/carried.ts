@@ -27,7 +27,12 @@ export interface Carried {
 /** Reads one kind from the old guest. `manages` says whether either configuration has that part as an attribute. */
 export type Carrier = (job: Job, old: Guest, manages: (part: string) => Managed) => Promise<Carried[]>;
 
-export type Managed = { readonly before: boolean; readonly after: boolean };
+export interface Managed {
+  readonly before: boolean;
+  readonly after: boolean;
+  /** What of the part either configuration lays claim to. */
+  readonly claims: readonly string[];
+}
 
 export type Row = Readonly<Record<string, string | number>>;
 

@@ -5,6 +5,7 @@ import { Problem } from "../../schema/diagnostics.ts";
 import { writeConfig } from "../apply/write.ts";
 import { cardsOf, type Guest, guestPath, label, optionsOf } from "../guest.ts";
 import type { Job } from "../job.ts";
+import { claimsName } from "../parts/firewall.ts";
 import { hasOptions } from "../wishes.ts";
 import { type Carried, type Carrier, type Row, without } from "./carried.ts";
 
@@ -17,12 +18,17 @@ interface IpSet {
 export const firewall: Carrier = async (job, old, manages) => {
   const { api } = job;
   const base = guestPath(old, "/firewall");
-  const { before, after } = manages("firewall");
+  const { before, after, claims } = manages("firewall");
+  const unclaimed = (kind: "alias" | "ipset") => (rows: Row[]) =>
+    rows.filter(({ name }) => !claimsName(claims, kind, String(name)));
+  const claimedOptions = claims.flatMap((claim) => /^option (.*)/.exec(claim)?.[1] ?? []);
   const [aliases, listed, rules, options] = await Promise.all([
-    api.get<Row[]>(`${base}/aliases`),
-    api.get<Row[]>(`${base}/ipset`),
-    before || after ? [] : api.get<Row[]>(`${base}/rules`),
-    before || after ? {} : api.get<Row>(`${base}/options`).then((row) => without(row)),
+    api.get<Row[]>(`${base}/aliases`).then(unclaimed("alias")),
+    api.get<Row[]>(`${base}/ipset`).then(unclaimed("ipset")),
+    claims.includes("rules") ? [] : api.get<Row[]>(`${base}/rules`),
+    api
+      .get<Row>(`${base}/options`)
+      .then((row) => without(row, ...claimedOptions, ...(before || after ? ["enable"] : []))),
   ]);
   const membersOf = (set: Row): Promise<Row[]> => api.get(base + apiPath`/ipset/${set.name ?? ""}`);
   const sets = await Promise.all(listed.map(async (set) => ({ set, members: await membersOf(set) })));

@@ -49,7 +49,11 @@ export async function keepingForSuccessor(
   if (!succession) return destroy(old, false);
   const { owned, desired } = succession;
   const wanted = ownershipOf(desired);
-  const manages = (part: string): Managed => ({ before: part in owned, after: part in wanted });
+  const manages = (part: string): Managed => ({
+    before: part in owned,
+    after: part in wanted,
+    claims: [...(owned[part] ?? []), ...(wanted[part] ?? [])],
+  });
   const carried: Carried[] = [];
   try {
     for (const carrier of CARRIERS) carried.push(...(await carrier(job, old, manages)));

@@ -15,6 +15,12 @@ const EMPTY: Firewall = { options: {}, rules: [], aliases: {}, ipSets: {} };
 /** The claim to the IP sets that Drover fills with the cards' addresses. */
 const FILTER_SETS = "filter sets";
 
+/** Whether an alias or an IP set is among the part's claims. */
+export function claimsName(claimed: readonly string[], kind: "alias" | "ipset", name: string): boolean {
+  const isFilter = kind === "ipset" && isFilterSet(name) && claimed.includes(FILTER_SETS);
+  return isFilter || claimed.includes(`${kind} ${name.toLowerCase()}`);
+}
+
 /** A guest's own firewall: its options, rules, aliases and IP sets. */
 export const firewall: Part<FirewallWish | Unknown, Firewall> = {
   read: readFirewall,

@@ -3,6 +3,7 @@ import { unless } from "../../pve/errors.ts";
 import type { Unknown } from "../../schema/values.ts";
 import type { FirewallWish } from "../firewall/wish.ts";
 import type { HeldParts, Location } from "../guest.ts";
+import type { Job } from "../job.ts";
 import type { Setting } from "../wishes.ts";
 import { type BackupWish, backup } from "./backup.ts";
 import { firewall } from "./firewall.ts";
@@ -69,7 +70,13 @@ export function diffPart<Name extends PartName>(name: Name, input: PartInput): P
 }
 
 /** Removes what the wanted parts of a guest that was destroyed have left behind. */
-export async function clearParts(api: Api, wanted: WantedParts, gone: Pick<Location, "kind" | "vmId">): Promise<void> {
+export async function clearParts(
+  { api, run }: Job,
+  wanted: WantedParts,
+  gone: Pick<Location, "kind" | "vmId">,
+): Promise<void> {
+  // A tainted guest that its replacement has finished is still there.
+  if (run.finished.has(gone.vmId)) return;
   for (const name of managedParts(wanted, {}))
     await unless(Promise.resolve(PARTS[name].afterDestroy?.(api, gone)), "forbidden");
 }

@@ -59,7 +59,7 @@ export function guestResource(dialect: GuestDialect): Resource {
       const job = jobOf(op, op.provider, prior, policy.timeoutMilliseconds);
       guessIdentity(dialect, job, prior);
       await destroyGuest(job, policy, addressOf(dialect, prior));
-      await clearParts(job.api, desired.parts, addressOf(dialect, prior));
+      await clearParts(job, desired.parts, addressOf(dialect, prior));
     },
     import: async (importId, op) => {
       const address = {
