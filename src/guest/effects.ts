@@ -4,7 +4,7 @@ import { mayBe, surely } from "../schema/planned.ts";
 import { isUnknown, type Path } from "../schema/values.ts";
 import type { Difference, DiffInput } from "./diff/steps.ts";
 import { wasInterrupted } from "./group/unready.ts";
-import { type Guest, isTemplate, label } from "./guest.ts";
+import { driveAt, type Guest, isTemplate, label } from "./guest.ts";
 import { keepsRunning, restartReasons } from "./restarts.ts";
 
 /** Something that an update does to a guest. The plan words its warnings from these, and the apply is held to them. */
@@ -14,6 +14,8 @@ export type Effect = {
 } & (
   | { readonly type: "start" | "stop" | "migrate" | "convert" }
   | { readonly type: "restart"; readonly reasons: readonly string[] }
+  /** These disks give way to others, and are deleted. */
+  | { readonly type: "rebuild"; readonly disks: readonly string[] }
   /** A key or a part is changed, or a change that is pending for a key is carried out by our restart. */
   | { readonly type: "change" | "activate"; readonly key: string }
   | { readonly type: "detach" | "delete"; readonly slot: string; readonly drive: Drive; readonly path?: Path }
@@ -26,6 +28,11 @@ export function effectsOf(input: DiffInput, difference: Difference): Effect[] {
   const effects: Effect[] = powerEffects(input, difference);
   for (const { slot, drive, destroy, certain, path } of difference.removals) {
     effects.push({ type: destroy ? "delete" : "detach", slot, drive, certain, path });
+  }
+  if (desired.rebuild) {
+    const { slots, edit } = desired.rebuild;
+    const disks = slots.map((slot) => `${slot} (${driveAt(input.guest, slot)?.volume})`);
+    effects.push({ type: "rebuild", disks, certain: edit?.certain ?? true });
   }
   if (takes("migrate")) effects.push({ type: "migrate", certain: !isUnknown(desired.nodes) });
   if (takes("template")) effects.push({ type: "convert", certain: desired.template.known });
@@ -71,6 +78,8 @@ export function nameOf(effect: Effect): string {
       return `change ${effect.key}`;
     case "activate":
       return `carry out the pending change of ${effect.key}`;
+    case "rebuild":
+      return `rebuild ${effect.disks.join(", ")}`;
     case "detach":
     case "delete":
       return `${effect.type} ${effect.slot} (${effect.drive.volume})`;

@@ -6,6 +6,7 @@ import type { Membership } from "./group/membership.ts";
 import type { Guest } from "./guest.ts";
 import type { Grace } from "./ops/power.ts";
 import type { WantedParts } from "./parts/index.ts";
+import type { Rebuild } from "./rebuild/rebuild.ts";
 import type { Wishes } from "./wishes.ts";
 
 /** What a configuration asks of a guest, in Proxmox's terms. */
@@ -38,6 +39,8 @@ export interface Desired {
   readonly power: Planned<Power>;
   /** Undefined leaves it as it is. */
   readonly template: Planned<boolean | undefined>;
+  /** The disks that are exchanged. The differ only allows for that, and takes no step for it. */
+  readonly rebuild?: Rebuild;
   /** Only while planning. */
   readonly open?: readonly OpenInput[];
   /** The dialect's attributes for what is not a key, so that diagnostics can name them. */

@@ -17,6 +17,8 @@ import { type Desired, type Intent, NOTHING } from "./intent.ts";
 import { type Job, settleDebts } from "./job.ts";
 import { leaveErrorState } from "./ops/ha.ts";
 import { shutDown, start } from "./ops/power.ts";
+import { putBack } from "./rebuild/disks.ts";
+import { ARCHIVE_KEYS } from "./rebuild/scratch.ts";
 import { sweepSeeds } from "./seed/volumes.ts";
 import { isMark, tagsOf } from "./tags.ts";
 
@@ -30,7 +32,7 @@ export interface FailedUpdate {
 }
 
 /**
- * Gives a guest the settings that it last ran with, and starts it. No volume is deleted, shrunk or rewound.
+ * Gives a guest the settings that it last ran with, and starts it. No volume is deleted, shrunk or rewound here.
  * The result is a sentence for the error of the update.
  */
 export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Promise<string> {
@@ -42,6 +44,7 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
     ? await reread(api, await shutDown(api, found, { ...input.policy.shutdown, force: true }))
     : found;
   guest = await restoreSettings(job, failed, guest);
+  if (input.desired.rebuild?.edit) guest = await putBack(job, guest);
   guest = await restoreDerived(job, failed, guest);
   job.identity.current = identityOf(guest, job.identity.current);
   await leaveErrorState(api, guest);
@@ -54,7 +57,7 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
   restoreOwnership(job, failed, guest);
   settleDebts(job, "start", "restart", "addresses");
   guest = await sweepSeeds(job, guest);
-  const done = `${label(guest)} was rolled back: it has its old settings, and runs again.`;
+  const done = `${label(guest)} was rolled back: it has its old settings${input.desired.rebuild?.edit ? " and disks" : ""}, and runs again.`;
   try {
     if (previous?.policy.wait) await waitFor(job, guest, previous.policy.wait);
     failed.recovered?.();
@@ -65,8 +68,9 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
 }
 
 /** The keys that the update changed, and those that were pending and that its boot carried out. */
-function changedKeys({ input: { guest }, difference }: FailedUpdate): string[] {
-  const keys = new Set([...difference.keys, ...Object.keys(guest.pending)]);
+function changedKeys({ input: { guest, desired }, difference }: FailedUpdate): string[] {
+  const unpacked = guest.kind === "lxc" && desired.rebuild?.edit ? ARCHIVE_KEYS : [];
+  const keys = new Set([...difference.keys, ...unpacked, ...Object.keys(guest.pending)]);
   const isDerived = (key: string): boolean => key === difference.cloudInitSlot && driveAt(guest, key)?.media !== "seed";
   return [...keys].filter((key) => !isDerived(key) && keyPrefix(key) !== "unused");
 }

@@ -19,8 +19,13 @@ import { driveAt, type Guest, guestPath, label } from "./guest.ts";
 import type { Desired, Intent, Wait } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { owe, settleDebts } from "./job.ts";
+import { makeLastBackup } from "./last-backup.ts";
 import { managedParts } from "./parts/index.ts";
 import { type Debt, isAdopting, mergeOwnership, NO_CLOUD_INIT, type Ownership, ownershipOf } from "./private-data.ts";
+import { clearLeftovers, closeRebuild, makeCopies, putBack, swapIn } from "./rebuild/disks.ts";
+import { isUnfinished } from "./rebuild/marks.ts";
+import { rebuildOf, type SourceEdit } from "./rebuild/rebuild.ts";
+import { type Create, planScratch, type Scratch } from "./rebuild/scratch.ts";
 import { CLOUD_INIT_DATA, pendingOfOurs, policyRefusals, restartReasons } from "./restarts.ts";
 import { rollBack } from "./rollback.ts";
 import { sweepSeeds } from "./seed/volumes.ts";
@@ -33,11 +38,15 @@ export interface Past {
   readonly newPassword: boolean;
   /** The intent of the prior state, to which a failed update returns. */
   readonly previous?: Intent;
+  /** What has become of its source. Without this, a rebuild is neither begun nor cleared away. */
+  readonly source?: { readonly edit?: SourceEdit | "kept"; readonly create: Create };
 }
 
 /** An update that has been worked out from a fresh reading, and that the plan announced. */
 interface Update extends Candidate {
   readonly effects: readonly Effect[];
+  /** Where the disks of a rebuild are made. */
+  readonly scratch?: Scratch;
   readonly turn?: Turn;
   /** It has not been seen well since an earlier turn. */
   readonly unchecked?: boolean;
@@ -49,13 +58,13 @@ export async function updateGuest(job: Job, intent: Intent, address: Address, pa
   if (!group) return updateAlone(job, await prepare(job, intent, address, past), past);
   return inRoll(job, group, address.vmId, async (takeTurn) => {
     const update = await prepare(job, intent, address, past);
-    if (!needsTurn(job, update)) return carryOut(job, update, past);
+    if (!needsTurn(job, update)) return carryThrough(job, update, past);
     const turn = await takeTurn(update.input.guest, intent.policy);
     const renewed = { ...job, api: job.api.within(timeoutMilliseconds) };
     const now = await prepare(renewed, intent, address, past);
     const policy = { ...now.input.policy, wait: await waitInRoll(renewed, now.input.guest, intent.policy.wait) };
     const unchecked = isUnready(update.input.guest);
-    return carryOut(renewed, { ...now, input: { ...now.input, policy }, turn, unchecked }, past);
+    return carryThrough(renewed, { ...now, input: { ...now.input, policy }, turn, unchecked }, past);
   });
 }
 
@@ -67,7 +76,7 @@ function needsTurn({ announced = [] }: Job, { effects, input: { guest } }: Updat
 
 /** A guest that has left its group may still have the mark of its last turn. */
 async function updateAlone(job: Job, update: Update, past: Past): Promise<Observation> {
-  const observation = await carryOut(job, update, past);
+  const observation = await carryThrough(job, update, past);
   if (update.input.policy.group === undefined || !isUnready(observation.guest)) return observation;
   const guest = await setMark(job.api, observation.guest, undefined);
   noteGuest(job, guest);
@@ -76,28 +85,30 @@ async function updateAlone(job: Job, update: Update, past: Past): Promise<Observ
 
 /** Makes no write. */
 async function prepare(job: Job, intent: Intent, address: Address, past: Past): Promise<Update> {
-  const { desired, policy } = intent;
-  const { owned, newPassword } = past;
-  const guest = await findOurs(job, { ...address, withParts: managedParts(desired.parts, owned) });
+  const { policy } = intent;
+  const { owned, newPassword, source } = past;
+  const guest = await findOurs(job, { ...address, withParts: managedParts(intent.desired.parts, owned) });
   if (!guest)
     throw new Problem(`${label(address)} no longer exists`, "Refresh the state and plan again, which creates it anew.");
-  const base = { desired, policy, guest, owned, data: job.privateData(), fresh: false, spellOut: false, newPassword };
+  const data = job.privateData();
+  const desired = { ...intent.desired, rebuild: source && rebuildOf(intent.desired, guest, data, source.edit) };
+  const base = { desired, policy, guest, owned, data, fresh: false, spellOut: false, newPassword };
   const candidate = await choose(job, desired, await assessUpdate(job, base), guest);
   refuse(job, policyRefusals(candidate.input, candidate.difference));
   const effects = effectsOf(candidate.input, candidate.difference);
   requireAnnounced(guest, effects, job.announced);
   await checkVolumes(job, intent, candidate, effects);
-  return { ...candidate, effects };
+  const scratch = await planScratch(job, { ...intent, desired }, guest);
+  refuse(job, scratch?.candidates.flatMap(({ refusals, missing }) => [...refusals, ...missing]) ?? []);
+  return { ...candidate, effects, scratch };
 }
 
 /** No disk is deleted under another guest, and none is written to by two. */
 async function checkVolumes(job: Job, intent: Intent, candidate: Candidate, effects: readonly Effect[]): Promise<void> {
   const { guest } = candidate.input;
-  await requireUnborrowed(
-    job,
-    guest,
-    effects.flatMap((effect) => (effect.type === "delete" ? [effect.drive.volume] : [])),
-  );
+  const deleted = effects.flatMap((effect) => (effect.type === "delete" ? [effect.drive.volume] : []));
+  const renewed = candidate.input.desired.rebuild?.slots.flatMap((slot) => driveAt(guest, slot)?.volume ?? []) ?? [];
+  await requireUnborrowed(job, guest, [...deleted, ...renewed]);
   const attached = candidate.difference.keys.filter(
     (key) => driveText(intent.desired.keys[key], "volume") !== driveAt(guest, key)?.volume,
   );
@@ -105,8 +116,27 @@ async function checkVolumes(job: Job, intent: Intent, candidate: Candidate, effe
   await requireSoleUser(job, intent, { ...guest, node: candidate.node }, exclusiveVolumes(intent, slots));
 }
 
-async function carryOut(job: Job, update: Update, { previous }: Past): Promise<Observation> {
-  const { input, difference, node, effects, turn } = update;
+/** The old disks of a rebuild go only once the guest is well. Its leftovers go however it ends. */
+async function carryThrough(job: Job, update: Update, past: Past): Promise<Observation> {
+  const { desired, policy, guest: before } = update.input;
+  if (!past.source || !(desired.rebuild || isUnfinished(before))) return carryOut(job, update, past);
+  try {
+    const observation = await carryOut(job, update, past);
+    const renewed = { ...job, api: job.api.within(policy.timeoutMilliseconds) };
+    const now = await reread(renewed.api, observation.guest);
+    const closed = await closeRebuild(renewed, now, update.scratch ? "delete" : "keep");
+    const guest = await clearLeftovers(job, policy, closed);
+    noteGuest(job, guest);
+    return { ...observation, guest };
+  } catch (error) {
+    update.turn?.failed();
+    await clearLeftovers(job, policy, before);
+    throw error;
+  }
+}
+
+async function carryOut(job: Job, update: Update, { previous, source }: Past): Promise<Observation> {
+  const { input, difference, node, effects, scratch, turn } = update;
   const { desired, policy, guest: before, owned } = input;
   const touched = mergeOwnership(owned, ownershipOf(desired));
   const ours = mergeOwnership(touched, wholeKeys(difference.keys));
@@ -114,11 +144,16 @@ async function carryOut(job: Job, update: Update, { previous }: Past): Promise<O
   owe(job, ...debtsOf(input, difference));
   const work: Work = {
     change: async (down) => {
-      let guest = before;
+      const staged = scratch && source && (await makeCopies(job, source.create, scratch, desired, before));
+      let guest = staged?.guest ?? before;
       if (difference.offline.length > 0) turn?.down();
       if (hasEffect(effects, "stop")) guest = await down.shutDown(guest);
       else if (difference.offline.length > 0) guest = await down.pause(guest);
-      guest = await converge(job, { ...input, guest }, node);
+      if (desired.rebuild) {
+        guest = await reread(job.api, await makeLastBackup(job, policy, guest));
+        guest = await (staged ? swapIn(job, guest, staged.copies) : putBack(job, guest));
+      }
+      guest = await converge(job, { ...input, desired: { ...desired, rebuild: undefined }, guest }, node);
       if (guest.running ? mustReboot(job, input, difference, guest, ours) : hasEffect(effects, "start")) {
         turn?.down();
         down.boot();

@@ -295,6 +295,7 @@ export const NO_SETTING = [
   // How Drover acts.
   ...["power", "start_on_create", "restart", "on_disk_removal", "unlisted_devices", "replace_on_source_change"],
   ...["timeout", "shutdown_timeout", "wait_for", "rollback_on_failure", "assume_bridges", "group"],
+  "rebuild_on_source_change",
   // Any key at all; a VM's row stands for both kinds.
   "extra_config",
 ];

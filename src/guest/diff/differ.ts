@@ -6,6 +6,7 @@ import { formatPath, isUnknown } from "../../schema/values.ts";
 import { diffFirewallCards } from "../firewall/cards.ts";
 import { driveAt, drivesOf, isHostBound, isTemplate, label } from "../guest.ts";
 import { diffPart, managedParts, PART_NAMES } from "../parts/index.ts";
+import { diffRebuild } from "../rebuild/rebuild.ts";
 import { hasOptions, satisfied, settingsIn } from "../wishes.ts";
 import { diffCloudInit } from "./cloud-init.ts";
 import { diffDiskStorage, diffDrive, mayChange } from "./drives.ts";
@@ -32,6 +33,7 @@ export function diff(input: DiffInput): Difference {
   const keys = Object.keys({ ...owned, ...desired.keys }).filter((key) => !skipped.includes(key));
   for (const key of keys.sort(bySlot)) (isDrive(key) ? diffDrive : diffSetting)(input, draft, key, desired.keys[key]);
   if (!open.includes("tags")) diffTags(input, draft);
+  diffRebuild(input, draft);
   diffUnlisted(input, draft);
   diffDiskStorage(input, draft);
   if (invalid.length === 0) diffFirewallCards(input, draft);

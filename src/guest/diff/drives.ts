@@ -169,7 +169,9 @@ function gibibytes(bytes: string | Unknown | undefined): string {
 
 function adjust(input: DiffInput, draft: Draft, key: string, wish: OptionsWish, drive: Drive): void {
   const { guest, spellOut } = input;
-  if (drive.media === "disk" && drive.storage !== undefined) {
+  // A rebuild makes the new disk on the wanted storage, and of the wanted size.
+  const isRenewed = input.desired.rebuild?.edit?.certain && input.desired.rebuild.slots.includes(key);
+  if (drive.media === "disk" && drive.storage !== undefined && !isRenewed) {
     relocate(input, draft, key, wish, drive);
     resize(input, draft, key, wish, drive);
   }

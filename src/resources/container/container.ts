@@ -89,6 +89,8 @@ function creationInputs({ prior, config, planned }: Change, { seen }: PrivateDat
     after: meaning(valueAt(planned, name)),
     onChange: "refuse",
     credential: CREDENTIALS.includes(name),
+    // The mount points' owners follow the privilege, and credentials reach only what is unpacked from an archive.
+    renews: name === "unprivileged" || planned.image === null ? undefined : "source",
   });
   const keys = (value: Value): Value =>
     (isKnown(value) && sshKeyLines(textsIfKnown(value) ?? []).join("\n")) || (isKnown(value) ? null : value);

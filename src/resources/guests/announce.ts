@@ -10,6 +10,7 @@ import { formatPath } from "../../schema/values.ts";
 import { instanceNotices } from "./cloud-init-notices.ts";
 import type { Forecast } from "./dialect.ts";
 import { checkNotices, rollWords } from "./group-notices.ts";
+import { leftoverNotices, wordRebuild } from "./rebuild-notices.ts";
 
 /** The plan's warnings: what the update will do to the guest, and what it will not do yet. */
 export function announcements(input: DiffInput, forecast: Forecast): Notice[] {
@@ -18,7 +19,13 @@ export function announcements(input: DiffInput, forecast: Forecast): Notice[] {
     const doubt = effect.certain ? "" : " That depends on a value that is known only at apply.";
     return notice ? [{ ...notice, detail: notice.detail + doubt }] : [];
   });
-  return [...worded, ...checkNotices(forecast), ...leftPending(input, forecast), ...cloudInitNotices(input, forecast)];
+  return [
+    ...worded,
+    ...checkNotices(forecast),
+    ...leftoverNotices(input),
+    ...leftPending(input, forecast),
+    ...cloudInitNotices(input, forecast),
+  ];
 }
 
 function wordEffect(input: DiffInput, { effects, difference }: Forecast, effect: Effect): Notice | undefined {
@@ -53,6 +60,8 @@ function wordEffect(input: DiffInput, { effects, difference }: Forecast, effect:
         path: desired.paths.nodes,
       };
     }
+    case "rebuild":
+      return wordRebuild(input, effect);
     case "detach":
     case "delete":
       return wordRemoval(input, effect);

@@ -106,7 +106,8 @@ function addressesChanging(update: Update): Slots {
   const { guest, desired, data } = input;
   if (!guest.running) return [];
   const boots = hasEffect(effects, "restart");
-  if (isChanging(update, "agent", "enabled")) return "all";
+  // A new system has a new machine ID, by which a DHCP server may not know it.
+  if (desired.rebuild || isChanging(update, "agent", "enabled")) return "all";
   const [seed, oldSeed] = [desired.cloudInit?.seed, previous.cloudInit?.seed];
   const newNetwork =
     difference.addsCloudInit ||
@@ -133,5 +134,10 @@ function volumesChanging({ input: { guest, desired }, difference }: Update): Slo
     step.type === "remove" ? step.keys : step.type === "move" ? [step.key] : [],
   );
   const mayCome = difference.uncertain.some((key) => isDrive(key) && !hasOptions(desired.keys[key]));
-  return mayCome ? "all" : [...disks.filter((key) => gone.includes(key)), ...difference.keys.filter(isAdded)];
+  return mayCome
+    ? "all"
+    : [
+        ...disks.filter((key) => gone.includes(key) || desired.rebuild?.slots.includes(key)),
+        ...difference.keys.filter(isAdded),
+      ];
 }

@@ -69,6 +69,8 @@ export interface CreationInput {
   readonly after: Value;
   /** What another value does where `replace_on_source_change` is not set. A first value is always refused. */
   readonly onChange: "replace" | "refuse";
+  /** What a rebuild must renew for another value: the disks from the source, or one slot's image. Omitted if none will do. */
+  readonly renews?: "source" | { readonly image: string };
   /** It gives access to the guest, so that deleting it is an edit too. */
   readonly credential?: boolean;
 }

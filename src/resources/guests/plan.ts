@@ -8,6 +8,7 @@ import { amend, type Intent } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { PART_NAMES, partClaims, readParts } from "../../guest/parts/index.ts";
 import { mustSendPassword } from "../../guest/password.ts";
+import { rebuildOf } from "../../guest/rebuild/rebuild.ts";
 import { policyRefusals } from "../../guest/restarts.ts";
 import { spentSeeds } from "../../guest/seed/volumes.ts";
 import { driveText } from "../../guest/wishes.ts";
@@ -22,13 +23,14 @@ import { announcements, passwordInDoubt } from "./announce.ts";
 import { changedOutputs, changesOf, touches } from "./changes.ts";
 import { refuseAtPlan, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
-import { judgeCreationInputs } from "./creation-inputs.ts";
+import { judgeCreationInputs, sourceEditOf } from "./creation-inputs.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
 import { needsCheck, warnOfReplacedMember, warnOfSharedNode } from "./group-notices.ts";
 import { openInputs } from "./open-inputs.ts";
 import { planCreate } from "./plan-create.ts";
 import { announceLoss } from "./plan-destroy.ts";
 import { planProtection } from "./protection.ts";
+import { checkRebuild, needsClearing } from "./rebuild-notices.ts";
 import { GUEST_IDENTITY, onlyShared, REPLACE_ON_SOURCE_CHANGE, withoutShared } from "./shared-attributes.ts";
 
 type Planning = Operation<Connection | undefined>;
@@ -116,7 +118,12 @@ async function planUpdate(
   const previous = dialect.intent(prior, { prior, data });
   const owned = ownedBy(dialect, prior, data, change.config);
   const intent = amend(wished, {
-    desired: { open: openInputs(dialect, change.config, wished.desired, { previous: previous.desired, guest, owned }) },
+    desired: {
+      open: openInputs(dialect, change.config, wished.desired, { previous: previous.desired, guest, owned }),
+      rebuild: dialect.partial
+        ? undefined
+        : rebuildOf(wished.desired, guest, data, sourceEditOf(dialect, change, data)),
+    },
   });
   const base = {
     desired: intent.desired,
@@ -156,6 +163,7 @@ async function planUpdate(
     );
     await warnOfPins(job, intent, borrowing);
     await warnOfSharedNode(job, forecast);
+    if (refusals.length === 0) await checkRebuild(job, forecast);
   } catch (error) {
     // Only the checks that need the server are lost: the plan itself is already made.
     if (!hasCode(error, "unreachable")) throw error;
@@ -175,7 +183,8 @@ function forecastOf(input: DiffInput, intent: Intent, previous: Intent, lacksAdd
   const effects = effectsOf(input, difference);
   const changes = changesOf({ input, previous: previous.desired, difference, effects, lacksAddresses });
   const running = isUnknown(changes.status) ? undefined : changes.status ? !guest.running : guest.running;
-  const unfinished = needsCheck(guest, intent.policy) || (!!guest.note?.creating && !data.noteStays);
+  const unfinished =
+    needsCheck(guest, intent.policy) || needsClearing(input) || (!!guest.note?.creating && !data.noteStays);
   const boots = hasEffect(effects, "start", "restart");
   const acts =
     difference.steps.length + difference.refusals.length + effects.length + spentSeeds(guest, data).length > 0;

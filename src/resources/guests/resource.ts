@@ -20,6 +20,7 @@ import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { equal, type KnownValues, unknownAsNull, type Values, valueAt } from "../../schema/values.ts";
 import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
+import { sourceEditOf } from "./creation-inputs.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { parseGuestId } from "./id.ts";
 import { isUnread, takeOver } from "./move.ts";
@@ -222,8 +223,10 @@ async function update(
   const secrets = secretKeysOf(intent.desired.keys);
   // Until the update has ended well, the server may still hold an earlier secret.
   rememberSecrets(job, [...(data.secretKeys ?? []), ...secrets]);
+  const edit = sourceEditOf(dialect, { prior, planned: wanted, config, replace: [] }, data);
+  const source = dialect.partial ? undefined : { edit, create: createGuest };
   try {
-    const observation = await updateGuest(job, intent, address, { owned, newPassword, previous });
+    const observation = await updateGuest(job, intent, address, { owned, newPassword, previous, source });
     rememberSecrets(job, secrets);
     if (observation.guest.note && !dialect.partial) noteGuest(job, await clearNote(job, observation.guest));
     trackBorrowed(dialect, job, intent.desired, data.seen);

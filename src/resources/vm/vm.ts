@@ -122,7 +122,8 @@ function creationInputs({ prior, planned }: Change, { seen }: PrivateData): Crea
     const path = ["disks", slot, "image"];
     // A disk that gives way to a new one, or that may not stay at all, makes no claim about what is there.
     if (!isValues(disk) || disk.absent || valueAt(prior, "disks", slot, "volume") !== null) return [];
-    return [{ path, before: valueAt(prior, ...path), after: valueAt(planned, ...path), onChange: "refuse" as const }];
+    const [before, after] = [valueAt(prior, ...path), valueAt(planned, ...path)];
+    return [{ path, before, after, onChange: "refuse" as const, renews: { image: slot } }];
   });
 }
 

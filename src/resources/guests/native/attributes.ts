@@ -92,6 +92,9 @@ export const conduct = {
     "What to do when a change needs a restart: `if_needed` restarts, as the plan announces; `never` leaves the change pending; `fail` refuses the plan. The default is `if_needed`, or `never` when `power` is `unmanaged`.",
     { oneOf: ["if_needed", "never", "fail"] },
   ),
+  rebuild_on_source_change: flag(
+    "Has an edit of `clone` or `image` give it fresh copies of the disks that came from there, as an update in place. Their contents are lost. Its VMID, MAC addresses, settings and other disks stay.",
+  ),
   rollback_on_failure: flag(
     "Puts the old settings and disks back, and starts it again, if it fails `wait_for` after an update. That is the default in a `group`. For that its power is cut if it does not shut down in time. A guest that ran and no longer starts always gets them back.",
   ),

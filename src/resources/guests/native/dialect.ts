@@ -139,6 +139,7 @@ function cloneInput({ prior, planned }: Change): CreationInput {
     before: meaning(valueAt(prior, "clone")),
     after: meaning(valueAt(planned, "clone")),
     onChange: "refuse",
+    renews: "source",
   };
 }
 
@@ -179,6 +180,8 @@ function validateCommon(kind: GuestKind, attributes: Attributes, config: Values,
   validateParts(config, invalid);
   validateRestore(kind, config, invalid);
   validateGroup(config, invalid);
+  if (at("rebuild_on_source_change") === true && at("replace_on_source_change") === true)
+    invalid(["rebuild_on_source_change"], "replace_on_source_change is true too. Remove one of the two.");
   const declared: WishDraft = {};
   collectWishes(attributes, config, declared);
   for (const [key] of entriesIfKnown(config, "extra_config")) {
