@@ -199,6 +199,16 @@ describe("a change that Proxmox would refuse leaves the guest as it is", () => {
     expect(writes(sim)).toEqual([]);
   });
 
+  it("if the storage that a disk is to leave is away", async () => {
+    const cluster = await lab(description);
+    const vm = await cluster.create("proxmox_vm", { node: "pve", ...disk("tank") });
+    cluster.sim.faults.setStorageAway("tank", true, ["pve"]);
+    cluster.sim.requests.length = 0;
+    for (const change of [away, { node: "pve", ...disk("shared1") }])
+      expect((await vm.applyFailing({ ...disk("tank"), ...change })).errors[0]?.summary).toMatch(/not active on pve$/);
+    expect(writes(cluster.sim)).toEqual([]);
+  });
+
   it("unless a volume that replication skips says replicate = false", async () => {
     const cluster = await lab(description);
     const vm = await cluster.create("proxmox_vm", { node: "pve", ...disk("tank") });

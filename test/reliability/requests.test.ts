@@ -168,3 +168,22 @@ describe("a plan of running VMs, a third with dead agents (fault kind 24)", () =
     expectBudgetKept();
   });
 });
+
+it("asks whether a guest fits only when it changes, and then once for all guests", async () => {
+  const config = { scsi0: "shared1:1", net0: "virtio,bridge=vmbr0", memory: 128 };
+  const guests = [{ vmid: 100, count: 6, ha: true, running: true, config }];
+  const { sim, env } = await clusterFor({ cluster: { extends: "lab", guests }, timeScale: 0.002 });
+  await sim.settle();
+  const planAll = async (wanted: Record<string, string>) => {
+    sim.requests.length = 0;
+    const run = oneRun(env);
+    const states = [100, 101, 102, 103, 104, 105].map((id) => ({ id: String(id), vm_id: id, status: "running" }));
+    await tenAtOnce(states, (state) => run.seed("proxmox_vm", state, 1).plan(wanted));
+    expect(repeated(sim)).toEqual([]);
+    return sim.requests.length;
+  };
+  const unchanged = await planAll({});
+  expect(unchanged).toBe(6 + 1 + A_RUN);
+  // Each guest's snapshots; and the storages, bridges, replication jobs, HA entries, HA rules and version.
+  expect(await planAll({ node: "pve2" })).toBeLessThanOrEqual(unchanged + 6 + 7);
+});

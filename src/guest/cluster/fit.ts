@@ -77,6 +77,7 @@ export async function fitOn(api: Api, question: Question): Promise<Fit> {
     travel?.fit ?? {},
     ...(await Promise.all([
       lacks(api, question, node, [...(await needsOn(api, question, future)), ...(travel?.needs ?? [])]),
+      lacks(api, question, guest.node, storagesRead(question)),
       admission(api, question),
       managerSays(api, question),
     ])),
@@ -128,6 +129,14 @@ async function needsOn(api: Api, question: Question, future: Guest): Promise<Nee
   const staying = drivesOf(guest).filter(([, { storage }]) => !arrives || isShared(storages, storage));
   const present = { ...guest, config: Object.fromEntries(staying.map(([key]) => [key, guest.config[key] ?? ""])) };
   return [...needs, ...running, ...roomNeeds(future, fresh ? undefined : present, desired)];
+}
+
+/** The storages that disks are moved off, or grow on, must be there too. */
+function storagesRead({ guest, node, steps = [] }: Question): Need[] {
+  return steps.flatMap((step): Need[] => {
+    const id = step.type === "move" || step.type === "resize" ? driveAt(guest, step.key)?.storage : undefined;
+    return id && guest.node === node ? [{ type: "storage", id, held: true }] : [];
+  });
 }
 
 /** What a start would fail on although this change does not touch it. The differ refuses the rest. */
@@ -230,10 +239,11 @@ async function travelOf(api: Api, question: Question): Promise<Travel> {
       summary: `${key} of ${label(guest)} will pass through ${via}`,
       detail: `The migration cannot take it straight to ${to}, so it is copied to a storage that both nodes have, and on from there.`,
     }));
-  const made = fresh
-    ? [...needsToRun(guest).filter(({ type }) => type === "storage"), ...roomNeeds(guest, undefined)]
-    : [];
-  const atSource = await lacks(api, question, guest.node, made);
+  const local = (await allStorages(api)).filter(({ id, shared }) => !shared && route.storages.has(id));
+  const atSource = await lacks(api, question, guest.node, [
+    ...local.map(({ id }): Need => ({ type: "storage", id, held: true })),
+    ...(fresh ? [...needsToRun(guest).filter(({ type }) => type === "storage"), ...roomNeeds(guest, undefined)] : []),
+  ]);
   const fit = mergeFits({ refusals: await travelRefusals(api, journey, route), doubts }, atSource);
   return { fit, needs, arrived: { ...question.guest, config } };
 }
