@@ -38,4 +38,11 @@ export function register(program: Command): void {
     .argument("<guest>", GUEST)
     .argument("<command...>", "the program and its arguments, which no shell reads")
     .action(async (guest: string, command: string[], options) => (await commands()).exec(guest, command, options));
+
+  operationCommand(program, "drain", TIMEOUTS.drain)
+    .description("move every guest off a node, and keep applies from putting one back")
+    .argument("<node>", "the node")
+    .option("-y, --yes", "go on without asking")
+    .option("--undo", "bring the guests back, and open the node again")
+    .action(async (node: string, options) => (await import("./operations/drain.ts")).drainNode(node, options));
 }

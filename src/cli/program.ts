@@ -24,6 +24,7 @@ Examples:
   drover adopt                      Write configuration for the guests that you have
   drover backup db --storage pbs    Back a guest up before a risky change
   drover exec web-1 -- uptime       Run a program in a VM
+  drover drain pve2                 Empty a node before its upgrade
   drover sim                        Serve a simulated cluster to try plans on
   drover doctor                     Check the connection to a cluster, and the token's privileges
   drover help install               Show one command's options

@@ -9,6 +9,7 @@ import { needsOfSteps } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
 import { diff } from "./diff/differ.ts";
 import { type Difference, type DiffInput, NEW_GUEST, type Notice } from "./diff/steps.ts";
+import { isDisplaced } from "./drain/record.ts";
 import { effectsOf } from "./effects.ts";
 import { drivesOf, type Guest, isForeign, label } from "./guest.ts";
 import type { Desired, Intent } from "./intent.ts";
@@ -176,7 +177,8 @@ export async function choose<C extends Candidate>(
 /** The candidates of an existing guest: where it is, or on each node that it may move to. */
 export async function assessUpdate(job: Job, base: Omit<DiffInput, "defaultStorage">): Promise<Candidate[]> {
   const { desired, guest } = base;
-  const stays = !Array.isArray(desired.nodes) || desired.nodes.includes(guest.node);
+  const stays =
+    !Array.isArray(desired.nodes) || desired.nodes.includes(guest.node) || isDisplaced(desired.nodes, guest);
   const nodes = stays ? [guest.node] : await allowedNodes(job, desired);
   return Promise.all(nodes.map((node) => assess(job, base, node)));
 }

@@ -1,7 +1,7 @@
 import type { Api, Client } from "../pve/api.ts";
 import type { Shell } from "../pve/ssh/shell.ts";
-import type { Reporter } from "../schema/diagnostics.ts";
-import type { Value } from "../schema/values.ts";
+import { Problem, type Reporter } from "../schema/diagnostics.ts";
+import type { Path, Value } from "../schema/values.ts";
 import type { Identity } from "./identity.ts";
 import type { Debt, PrivateData } from "./private-data.ts";
 
@@ -31,8 +31,8 @@ export interface Run {
 
 const runs = new WeakMap<Client, Run>();
 
-export function runOf(client: Client): Run {
-  const run = runs.get(client) ?? {
+export function newRun(): Run {
+  return {
     vmIds: new Set(),
     owners: new Set(),
     planned: new Set(),
@@ -44,6 +44,10 @@ export function runOf(client: Client): Run {
     agentLoss: new Map(),
     warned: new Set(),
   };
+}
+
+export function runOf(client: Client): Run {
+  const run = runs.get(client) ?? newRun();
   runs.set(client, run);
   return run;
 }
@@ -73,6 +77,15 @@ export interface Job {
   privateData(): PrivateData;
   /** Changes the private data, which is saved even if the operation then fails. */
   remember(change: PrivateData): void;
+}
+
+/** The job of a command or an action, for which no resource keeps private data. */
+export function jobWithoutState(api: Api, { client, shell }: { readonly client: Client; readonly shell: Shell }): Job {
+  const error = (summary: string, detail?: string, path?: Path): never => {
+    throw new Problem(summary, detail, path);
+  };
+  const report = { warn: (summary: string, detail?: string) => api.caller.warn(summary, detail), error };
+  return { api, shell, run: runOf(client), report, identity: {}, privateData: () => ({}), remember: () => {} };
 }
 
 export function warnOnce(job: Job, summary: string, detail: string): void {

@@ -6,7 +6,7 @@ import type { Guest } from "./guest.ts";
 const RECORD = /^drover\.group\./i;
 
 /** A mark says what Drover is doing to a guest, so that the run after a killed one can go on. Only that work removes it. */
-const MARK = /^drover\.(?:unready|rebuild)(?:\+|$)/i;
+const MARK = /^drover\.(?:unready|rebuild|drained)(?:\+|$)/i;
 
 export const isMark = (tag: string): boolean => MARK.test(tag);
 

@@ -276,7 +276,7 @@ describeEngines("kinds of fault", (engine) => {
   });
 
   describe("access and versions", () => {
-    it("sends only what was asked, and flags at plan what needs root", async () => {
+    it("sends only what was asked and the wizard's settings, and flags at plan what needs root", async () => {
       const work = await workspace();
       Object.assign(
         work.env,
@@ -290,7 +290,7 @@ describeEngines("kinds of fault", (engine) => {
         );
       expect([sent("/lxc"), sent("/qemu")]).toEqual([
         ["description", "net0", "ostemplate", "rootfs", "unprivileged", "vmid"],
-        ["description", "name", "vmid"],
+        ["cpu", "description", "memory", "name", "scsihw", "vmid"],
       ]);
       await work.expectEmptyPlan();
       const { errors } = await work.planFailing(

@@ -112,3 +112,15 @@ describe("waits", () => {
     expect((await applied).text).toBe("");
   });
 });
+
+it("does not blame the guest for a restart that the server refuses, nor cut its power", async () => {
+  const cluster = await driver();
+  const config = (cores: number) => ({ shutdown_timeout: "10s", cpu: { cores } });
+  const vm = await cluster.create("proxmox_vm", config(1));
+  const message = "hookscript error for 100 on pre-stop: exit code 1";
+  cluster.sim.faults.add({ kind: "task-error", method: "POST", path: "*/status/reboot", message });
+  cluster.sim.requests.length = 0;
+  const { text } = await vm.applyFailing(config(2));
+  expect([text.includes(message), /ignored|did not shut down/.test(text)]).toEqual([true, false]);
+  expect(powerCalls(cluster.sim)).toEqual(["reboot"]);
+});

@@ -74,6 +74,13 @@ describe.each([
   });
 });
 
+it("names the missing worker as the cause when that holds a fixed VMID", async () => {
+  const cluster = await driver();
+  cluster.sim.faults.add({ kind: "no-worker", method: "POST", path: "*/qemu" });
+  const { errors } = await cluster.resource("proxmox_vm").applyFailing({ vm_id: 200 });
+  expect(errors[0]?.detail).toMatch(/got no worker upid.*qm unlock 200/);
+});
+
 it("clears that empty VM away when it is root", async () => {
   const cluster = await driver();
   Object.assign(cluster.env, asRoot(cluster.sim));

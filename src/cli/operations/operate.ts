@@ -1,3 +1,4 @@
+import type { Connection } from "../../objects/connection.ts";
 import type { Api } from "../../pve/api.ts";
 import { withTimeout } from "../../resources/operations/shared.ts";
 import { Problem } from "../../schema/diagnostics.ts";
@@ -13,11 +14,17 @@ export interface Result {
   readonly json: object;
   /** In place of `json`, for people and for shell scripts. */
   readonly text?: string;
+  /** The command fails with it, once the rest is printed. */
+  readonly problem?: Problem;
 }
 
 /** Runs an operation against the cluster, until it ends or Ctrl-C is pressed. Progress goes to a terminal only. */
-export async function operate(options: OperationOptions, work: (api: Api) => Promise<Result>): Promise<void> {
-  const { client } = connect(argumentsOf(options), warn);
+export async function operate(
+  options: OperationOptions,
+  work: (api: Api, connection: Connection) => Promise<Result>,
+): Promise<void> {
+  const connection = connect(argumentsOf(options), warn);
+  const { client } = connection;
   const interruption = new AbortController();
   const interrupt = (): void => {
     process.exitCode = INTERRUPTED;
@@ -28,11 +35,13 @@ export async function operate(options: OperationOptions, work: (api: Api) => Pro
   };
   process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
   try {
-    const { json, text } = await work(
+    const { json, text, problem } = await work(
       withTimeout(client.api({ signal: interruption.signal, warn, progress }), options),
+      connection,
     );
     const output = options.json ? JSON.stringify(json) : text;
     if (output) console.log(output);
+    if (problem) throw problem;
   } finally {
     process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
     client.close();

@@ -1,5 +1,6 @@
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, isAmbiguous, PveError, unless } from "../../pve/errors.ts";
+import type { Config } from "../../pve/formats/guest-config.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { isFree, readConfig } from "../cluster/observe.ts";
 import { nextVmId } from "../cluster/vm-ids.ts";
@@ -56,7 +57,7 @@ export async function obtain(
         }
         if (creation.vmId === undefined && isLeftoverCloudInit(error)) continue;
         if (!isCollision(error)) throw blame(desired.keys, error);
-        if (creation.vmId !== undefined) throw taken(creation, error);
+        if (creation.vmId !== undefined) throw await taken(job.api, at, creation, error);
       }
     }
   };
@@ -68,7 +69,12 @@ function isCollision(error: unknown): error is PveError {
   return /\d+ already exists|config file already exists|atomic file .*File exists/.test(text);
 }
 
-function taken({ vmId, vmIdPath }: Creation, error: PveError): Problem {
+async function taken(api: Api, at: Location, { vmId, vmIdPath }: Creation, error: PveError): Promise<Problem> {
+  if (isHusk((await unless(readConfig(api, at), "absent", "forbidden"))?.config)) {
+    const cause = `The server was too busy to start the task that creates it ("got no worker upid"), and left an empty config that only root may unlock.`;
+    const detail = `${cause} ${huskRemedy(at)} Then apply again, with a lower -parallelism.`;
+    return new Problem(`VMID ${vmId} is held by a creation that never began`, detail, vmIdPath);
+  }
   const detail = `${error.facts.reason ?? error.message}\nChoose another, leave it out to get a free one, or import ${vmId} to manage that guest.`;
   return new Problem(`VMID ${vmId} is in use`, detail, vmIdPath);
 }
@@ -153,7 +159,7 @@ async function madeByUs(
     return ours.some(({ endtime }) => !endtime) ? undefined : ours;
   });
   const { config, note } = (await unless(readConfig(api, at), "absent", "forbidden")) ?? {};
-  if (config?.lock === "create" && Object.keys(config).length === 1) return clearHusk(job, api, at);
+  if (isHusk(config)) return clearHusk(job, api, at);
   const succeeded = tasks.find(({ status }) => /^(?:OK|WARNINGS)/.test(status ?? ""));
   if (call.leavesRemains && config && tasks.length > 0 && Object.keys(config).length === 0) {
     await clearRemains(job, at);
@@ -164,12 +170,20 @@ async function madeByUs(
   return sent ? note?.creating === sent.creating : name === undefined || config[nameKey(at.kind)] === name;
 }
 
+function isHusk(config: Config | undefined): boolean {
+  return config?.lock === "create" && Object.keys(config).length === 1;
+}
+
+function huskRemedy({ kind, vmId, node }: Location): string {
+  const tool = kind === "qemu" ? "qm" : "pct";
+  return `Remove it on ${node} with \`${tool} unlock ${vmId} && ${tool} destroy ${vmId}\`.`;
+}
+
 /** `got no worker upid` leaves an empty config that holds the VMID under a lock, which only root may break. */
 async function clearHusk(job: Job, api: Api, at: Location): Promise<false> {
   if (api.user === "root@pam" && at.kind === "qemu") await api.task("DELETE", guestPath(at), { skiplock: true });
   else {
-    const tool = at.kind === "qemu" ? "qm" : "pct";
-    const detail = `The server failed to start the task that creates it. It has no disks. Remove it on ${at.node} with \`${tool} unlock ${at.vmId} && ${tool} destroy ${at.vmId}\`.`;
+    const detail = `The server failed to start the task that creates it. It has no disks. ${huskRemedy(at)}`;
     job.report.warn(`An empty, locked ${label(at)} was left behind`, detail);
   }
   return false;

@@ -4,6 +4,7 @@ import { isDrive } from "../../pve/formats/keys.ts";
 import { mayBe } from "../../schema/planned.ts";
 import { guestAfter, onStorage, startFaults, unknownKeys } from "../diff/outcome.ts";
 import type { Notice, Step } from "../diff/steps.ts";
+import { isDrained } from "../drain/record.ts";
 import { driveAt, drivesOf, type Guest, isTemplate, label } from "../guest.ts";
 import type { Desired, Policy } from "../intent.ts";
 import { errorStateNotice, readHaStatus } from "../ops/ha.ts";
@@ -37,6 +38,8 @@ export interface Question {
   readonly live: boolean;
   /** It is stopped, started or moved in a way that the HA manager has a say in. */
   readonly asksManager: boolean;
+  /** It comes back to a drained node, as the drain is undone. */
+  readonly returns?: boolean;
   /** What its source and its steps use. */
   readonly needs?: readonly Need[];
   /** By VMID, the nodes that other guests are about to move to. */
@@ -97,7 +100,9 @@ async function lacks(
   needs: readonly Need[],
 ): Promise<Partial<Fit>> {
   const assumed = policy?.assumedBridges;
-  const asked = needs.map((need) => (need.type === "bridge" ? { ...need, assumed } : need));
+  const asked = needs.map((need) =>
+    need.type === "bridge" ? { ...need, assumed, strict: !policy || assumed !== undefined } : need,
+  );
   const found = (await findMissing(api, node, asked)).map((each) => ({
     ...each,
     detail: `${each.detail}\nThis concerns ${label(guest)}.${each.unsure ? ` ${each.unsure}` : ""}`,
@@ -147,8 +152,12 @@ function untouchedFaults({ guest, steps = [], boots }: Question, future: Guest):
 }
 
 /** Whether the node takes further guests. */
-async function admission(api: Api, { guest, node, fresh, desired }: Question): Promise<Partial<Fit>> {
-  if (!fresh && guest.node === node) return {};
+async function admission(api: Api, { guest, node, fresh, returns, desired }: Question): Promise<Partial<Fit>> {
+  if (returns || (!fresh && guest.node === node)) return {};
+  if (await isDrained(api, node)) {
+    const detail = `It takes no guest until \`drover drain ${node} --undo\`. Run that, or use another node for ${label(guest)}.`;
+    return { refusals: [{ summary: `Node ${node} is drained`, detail, path: desired?.paths.nodes }] };
+  }
   if (guest.ha || (await inventory(api, "earlier")).nodes.get(node)?.hastate !== "maintenance") return {};
   const detail = `${label(guest)} goes there all the same, since no other node is allowed and fit.`;
   return { doubts: [{ summary: `Node ${node} is in maintenance mode`, detail, path: desired?.paths.nodes }] };

@@ -14,7 +14,7 @@ export async function checkCpus(api: Api, node: string, { count }: NeedOf<"cpus"
 
 /** The list leaves out what `interfaces.d` defines, so it never proves that a bridge is absent. */
 export async function checkBridge(api: Api, node: string, need: NeedOf<"bridge">): Promise<Finding | undefined> {
-  const { id, from, assumed } = need;
+  const { id, from, strict, assumed } = need;
   const bridges = await bridgesOn(api, node);
   if (bridges.length === 0 || bridges.includes(id) || assumed?.includes(id)) return undefined;
   const hidden = await ifHidden(api, `/sdn/zones/localnetwork/${id}`, "SDN.Use", "SDN.Audit");
@@ -26,7 +26,7 @@ export async function checkBridge(api: Api, node: string, need: NeedOf<"bridge">
     detail:
       `The bridges and VNets there that ${api.user} may use (SDN.Use) are: ${list(bridges)}. ` +
       `Proxmox does not list a bridge that /etc/network/interfaces.d defines.${way}${hidden}`,
-    unsure: !assumed || neverListed ? "Drover goes on, but a guest does not start without its bridge." : undefined,
+    unsure: !strict || neverListed ? "Drover goes on, but a guest does not start without its bridge." : undefined,
   };
 }
 

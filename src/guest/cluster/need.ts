@@ -16,8 +16,8 @@ export type Need = {
   | { readonly type: "storage"; readonly content?: string }
   | { readonly type: "format"; readonly format: string }
   | { readonly type: "room"; readonly bytes: number }
-  /** `from` is the node where the guest got it. Without `assumed`, any bridge that is not listed is given a try. */
-  | { readonly type: "bridge"; readonly from?: string; readonly assumed?: readonly string[] }
+  /** `from` is the node where the guest got it. Unless `strict`, a bridge that is not listed is given a try. */
+  | { readonly type: "bridge"; readonly from?: string; readonly strict?: boolean; readonly assumed?: readonly string[] }
   | { readonly type: "mtu"; readonly mtu: number }
   | { readonly type: "mapping"; readonly kind: MappingKind }
   | { readonly type: "cpus"; readonly count: number }

@@ -3,6 +3,7 @@ import { isCloudInitKey, isDrive } from "../../pve/formats/keys.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
 import { formatPath, isUnknown } from "../../schema/values.ts";
+import { isDisplaced } from "../drain/record.ts";
 import { diffFirewallCards } from "../firewall/cards.ts";
 import { driveAt, drivesOf, isHostBound, isTemplate, label } from "../guest.ts";
 import { diffPart, managedParts, PART_NAMES } from "../parts/index.ts";
@@ -162,7 +163,7 @@ function unprotect({ desired, guest, fresh }: DiffInput, draft: Draft): Step[] {
 }
 
 function migration({ desired: { nodes }, guest }: DiffInput, draft: Draft): Step[] {
-  if (nodes === undefined || (!isUnknown(nodes) && nodes.includes(guest.node))) return [];
+  if (nodes === undefined || (!isUnknown(nodes) && nodes.includes(guest.node)) || isDisplaced(nodes, guest)) return [];
   const bound = Object.keys(guest.config).filter((key) => isHostBound(guest, key));
   if (guest.kind === "lxc") draft.needsStop("moving a container to another node", !isUnknown(nodes));
   else if (bound.length > 0) draft.needsStop(`moving ${bound.join(", ")} to another node`, !isUnknown(nodes));

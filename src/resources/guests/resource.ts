@@ -2,15 +2,16 @@ import { glanceAtNics } from "../../guest/addresses.ts";
 import { claimNoted, clearNote } from "../../guest/apply/notes.ts";
 import { observe } from "../../guest/cluster/observe.ts";
 import { destroyGuest } from "../../guest/destroy.ts";
+import { drainMarks, isDisplaced } from "../../guest/drain/record.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { anchored, hasIdentity } from "../../guest/identity.ts";
 import { type Job, owe, settleDebts, warnOnce } from "../../guest/job.ts";
 import { createGuest, recycleGuest } from "../../guest/lifecycle.ts";
 import { clearParts, managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
-import { commonOwnership, mergeOwnership, ownershipOf } from "../../guest/private-data.ts";
+import { commonOwnership, mergeOwnership, ownershipOf, type PrivateData } from "../../guest/private-data.ts";
 import { noteLostSeed, warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
-import { withoutAddedTags } from "../../guest/tags.ts";
+import { tagsOf, withoutAddedTags } from "../../guest/tags.ts";
 import { noteGuest, type Observation } from "../../guest/tracking.ts";
 import { updateGuest } from "../../guest/update.ts";
 import { forKeeping, secretKeysOf, withheldKeys } from "../../guest/withheld.ts";
@@ -195,7 +196,16 @@ async function doubtPassword(dialect: GuestDialect, job: Job, guest: Guest, prio
 function stateOf(dialect: GuestDialect, job: Job, observation: Observation, prior: KnownValues): Values {
   const data = job.privateData();
   const guest = withoutAddedTags(observation.guest, data.addedTags);
-  return withIdentity(dialect.read({ ...observation, guest }, withoutShared(prior), data), job);
+  const values = dialect.read({ ...observation, guest }, withoutShared(prior), data);
+  return withIdentity({ ...values, ...placementInDrain(dialect, guest, prior, data) }, job);
+}
+
+/** A guest that a drain has moved is no drift, so the attribute that places it stays as it was. */
+function placementInDrain(dialect: GuestDialect, guest: Guest, prior: KnownValues, data: PrivateData): Values {
+  if (drainMarks(tagsOf(guest), guest.vmId).length === 0) return {};
+  const { nodes, paths } = dialect.intent(prior, { prior, data }).desired;
+  const [name] = paths.nodes ?? [];
+  return name !== undefined && isDisplaced(nodes, guest) ? { [name]: valueAt(prior, name) } : {};
 }
 
 function answers({ api }: Job): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { withoutDrainNote } from "../../guest/drain/record.ts";
 import { matching } from "../../objects/matching.ts";
 import { type Codec, type Field, text } from "../../schema/attributes.ts";
 
@@ -26,8 +27,8 @@ export function ofNode(suffix: string) {
 /** Notes that the server keeps as comment lines, and gives back with one line break at the end. */
 export const notesCodec: Codec<string> = {
   encode: (notes) => notes,
-  decode: (stored) => stored.replace(/\n$/, ""),
-  normalize: (stored) => stored.replaceAll("\r\n", "\n").trimEnd(),
+  decode: (stored) => withoutDrainNote(stored).replace(/\n$/, ""),
+  normalize: (stored) => withoutDrainNote(stored).replaceAll("\r\n", "\n").trimEnd(),
 };
 
 /** Seconds since 1970 in RFC 3339, for a zone that is `offset` seconds ahead of UTC. */

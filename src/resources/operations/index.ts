@@ -8,6 +8,7 @@ export const operations: Family = {
     nativeName("guest_snapshot", async () => (await import("./snapshot.ts")).snapshotAction),
     nativeName("guest_backup", async () => (await import("./backup.ts")).backupAction),
     nativeName("guest_exec", async () => (await import("./exec.ts")).execAction),
+    nativeName("node_drain", async () => (await import("./drain.ts")).drainAction),
   ],
   dataSources: [guestFile],
   ephemeralResources: [guestFile],
