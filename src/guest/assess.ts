@@ -5,7 +5,7 @@ import { shellRefusals } from "./apply/over-ssh.ts";
 import { type Fit, fitOn, isViable, mergeFits, type Question } from "./cluster/fit.ts";
 import { allowedNodes, defaultStorage, noNodeOnline } from "./cluster/placement.ts";
 import { objections, type Preference, pickNode, preferencesOf } from "./cluster/preferences.ts";
-import { needsOfSteps } from "./cluster/preflight.ts";
+import { checkUpload, needsOfSteps } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
 import { diff } from "./diff/differ.ts";
 import { type Difference, type DiffInput, NEW_GUEST, type Notice } from "./diff/steps.ts";
@@ -103,7 +103,9 @@ export async function assessCreation(job: Job, intent: Intent, source: Source): 
       nodes: undefined,
       power: known(creation.start ? "running" : "stopped"),
     };
-    return { ...(await assess(job, { ...NEW_GUEST, desired, policy, guest }, node, preview)), preview };
+    const candidate = await assess(job, { ...NEW_GUEST, desired, policy, guest }, node, preview);
+    const forBake = creation.bake && !desired.cloudInit?.seed ? await checkUpload(job.api, node, desired) : [];
+    return { ...candidate, missing: [...candidate.missing, ...forBake], preview };
   };
   return Promise.all((await allowedNodes(job, intent.desired, creation.nodes)).map(onNode));
 }

@@ -1,6 +1,7 @@
 import { hasCode, unless } from "../pve/errors.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { keepingForSuccessor } from "./carry-over/index.ts";
+import { linkedClonesNotice } from "./cluster/linked-clones.ts";
 import { type Address, isFree, observe, unlocked } from "./cluster/observe.ts";
 import { requireDestroyable } from "./freed.ts";
 import { type Guest, guestPath, label } from "./guest.ts";
@@ -25,6 +26,8 @@ export async function destroyGuest(job: Job, policy: Policy, address: Address): 
   if (job.run.finished.has(address.vmId)) return;
   const found = await findOurs(job, address);
   if (found?.config.protection === "1") throw protectedProblem(found);
+  const inUse = found && (await linkedClonesNotice(job.api, found));
+  if (inUse) throw new Problem(inUse.summary, inUse.detail);
   const freed = found && (await requireDestroyable(job, policy, found));
   const guest =
     found && (await makeLastBackup(job, { ...policy, shutdown: { ...policy.shutdown, force: true } }, found));

@@ -67,9 +67,17 @@ export interface Creation {
   readonly recycle?: boolean;
   /** The keys of a new clone, for a dialect whose slots depend on what the clone inherits. */
   keysBeside?(inherited: Guest): Wishes;
+  readonly bake?: Bake;
   readonly start: boolean;
   /** It is restarted once after its first start. */
   readonly restart?: boolean;
+}
+
+/** One boot of a new VM, before it becomes a template. */
+export interface Bake {
+  readonly userData?: string;
+  readonly milliseconds: number;
+  readonly path?: Path;
 }
 
 /** How Drover goes about a change. None of it is sent to the server. */
@@ -120,6 +128,8 @@ export interface CloneSource {
   readonly name?: string;
   /** The name may also be that of a guest which is no template, if no template has it. */
   readonly orGuest?: boolean;
+  /** In lower case. The newest template that has them all is meant. */
+  readonly tags?: readonly string[];
   readonly linked: boolean;
   readonly storage?: string;
   readonly format?: string;
@@ -164,8 +174,8 @@ export interface Seed {
   readonly revisions?: { readonly userData?: string; readonly vendorData?: string; readonly networkConfig?: string };
   /** The same data as it was, if some of it only becomes write-only. */
   readonly formerly?: Seed;
-  /** The storage that it is uploaded to, on its way to the disk. */
-  readonly storage?: string;
+  /** It has none of the guest's user, password and keys. */
+  readonly withoutLogin?: boolean;
   /** Some of it is not known yet. */
   readonly unknown?: boolean;
   readonly unknownNetwork?: boolean;
@@ -177,6 +187,8 @@ export interface CloudInit {
   readonly storage?: string;
   readonly format?: string;
   readonly seed?: Seed;
+  /** The storage that a seed is uploaded to, on its way to its disk. */
+  readonly uploadStorage?: string;
   /** A change of its data restarts the guest, as far as the restart policy allows. True while that is not known. */
   readonly restart?: boolean;
   readonly path?: Path;

@@ -4,13 +4,14 @@ import { clearNote } from "./apply/notes.ts";
 import { obtain } from "./apply/obtain.ts";
 import { waitFor } from "./apply/waits.ts";
 import { assessCreation, type Candidate, choose, type NewCandidate } from "./assess.ts";
+import { bake } from "./bake/bake.ts";
 import { restoreCarried, salvage } from "./carry-over/index.ts";
 import { exclusiveVolumes, requireSoleUser } from "./cluster/borrowers.ts";
 import { observe, readConfig, reread } from "./cluster/observe.ts";
 import { heldDisks, rememberDisks } from "./disk-history.ts";
 import { emptyGuest, type Guest, isTemplate, type Location } from "./guest.ts";
 import { anchored } from "./identity.ts";
-import type { Intent } from "./intent.ts";
+import type { Bake, Intent } from "./intent.ts";
 import { type Job, owe } from "./job.ts";
 import { reboot, start } from "./ops/power.ts";
 import { convertToTemplate } from "./ops/template.ts";
@@ -71,7 +72,8 @@ async function make(
   guest = await restoreCarried(job, { guest, desired }, "early");
   // One that the killed run had started was finished, though perhaps with another password.
   if (guest.running && desired.password) owe(job, "password");
-  if (!guest.running && !isTemplate(guest)) guest = await finishNew(job, candidate, guest);
+  if ((!guest.running || creation.bake) && !isTemplate(guest))
+    guest = await finishNew(job, candidate, guest, creation.bake);
   guest = await restoreCarried(job, { guest, desired }, "all");
   exists(guest);
   if (surely(desired.template, true) && !isTemplate(guest)) {
@@ -144,7 +146,7 @@ async function endCreation(job: Job, noted: Guest): Promise<Guest> {
 }
 
 /** Brings a guest that has never run to what is desired, short of converting it. */
-async function finishNew(job: Job, { input, node }: Candidate, obtained: Guest): Promise<Guest> {
+async function finishNew(job: Job, { input, node }: Candidate, obtained: Guest, recipe?: Bake): Promise<Guest> {
   // An inherited protection may have to be lifted on the way, and must then come back.
   const protection: Wishes = obtained.config.protection === "1" ? { protection: { value: "1" } } : {};
   const desired = {
@@ -153,7 +155,8 @@ async function finishNew(job: Job, { input, node }: Candidate, obtained: Guest):
     nodes: [node],
     template: known(undefined),
   };
-  const guest = await sweepSeeds(job, await converge(job, { ...input, desired, guest: obtained }, node));
+  const baked = recipe ? await bake(job, recipe, { ...input, desired, guest: obtained }, node) : obtained;
+  const guest = await sweepSeeds(job, await converge(job, { ...input, desired, guest: baked }, node));
   if (!desired.cloudInit) job.remember(NO_CLOUD_INIT);
   noteGuest(job, guest);
   return guest;

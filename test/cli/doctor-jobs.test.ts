@@ -88,11 +88,10 @@ describe.each([8, 9] as const)("on version %i, the token", (pve) => {
     }
   });
 
-  it("for the common jobs, printed with no connection, runs the first guide and administers nothing", async () => {
+  it("for the common jobs, printed with no connection, runs inline cloud-init and administers nothing", async () => {
     const work = await tofu.workspace({ pve });
     const common = JOBS.filter((job) => job.common);
     const api_token = await tokenFor(work.sim, common, pve);
-    expect(readText("docs/guides/first-vm.md")).toContain(`PROXMOX_VE_API_TOKEN='${api_token.split("=")[0]}=`);
     work.env.PROXMOX_VE_API_TOKEN = api_token;
 
     await work.init(readText("examples/cloud-image/main.tf"));

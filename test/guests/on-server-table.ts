@@ -285,7 +285,7 @@ export const NO_SETTING = [
   // What it has outside its config.
   ...["firewall", "ha", "backup"],
   // What it is made from.
-  ...["clone", "restore", "image", "disks.image", "password", "password_wo", "password_wo_version", "ssh_keys"],
+  ...["bake", "clone", "restore", "image", "disks.image", "password", "password_wo", "password_wo_version", "ssh_keys"],
   // Cloud-init's data and drive.
   ...["user_data", "vendor_data", "network_config"].flatMap((name) =>
     ["", "_wo", "_wo_version"].map((form) => `cloud_init.${name}${form}`),

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { onPath } from "../../src/cli/files.ts";
 import { GO_FLAGS } from "../../src/cli/pulumi/tools.ts";
+import { expectRollOut, golden } from "../support/golden.ts";
 import { allGuests } from "../support/guests.ts";
 import { drover, ROOT, succeed, writeFiles } from "../support/programs.ts";
 import { needPulumi, PATIENT, pulumiStack, vmConfig } from "../support/pulumi.ts";
@@ -39,6 +40,20 @@ describe("under Pulumi's language hosts", PATIENT, () => {
     await stack.destroy();
     await sim.settle();
     expect(await allGuests(sim)).toEqual([]);
+  });
+
+  test("the golden example bakes, and rolls a changed bake out in one update", async (context) => {
+    const { stack, sim } = await pulumiStack(context, { timeScale: 0.002 });
+    stack.use(await needPulumi(context, "pulumi-language-nodejs"));
+    writeFiles(stack.dir, { "index.ts": golden("index.ts"), "package.json": golden("package.json") });
+    // The other example shows that the SDK's types hold.
+    stack.env.PULUMI_NODEJS_TRANSPILE_ONLY = "true";
+    installFromClone(stack.dir);
+    await expectRollOut(sim, async (yaml) => {
+      writeFiles(stack.dir, { "golden.yaml": yaml });
+      await stack.up();
+    });
+    await stack.expectEmptyPreview();
   });
 
   test("a linked clone uses the program's copy of Pulumi, as an inline program needs", async (context) => {

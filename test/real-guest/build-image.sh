@@ -16,13 +16,14 @@ mmdebstrap --variant=essential \
   --customize-hook='printf "virtio_pci\nvirtio_scsi\nsd_mod\next4\n" >> "$1/etc/initramfs-tools/modules" && chroot "$1" update-initramfs -u' \
   --customize-hook='chroot "$1" systemctl enable systemd-networkd' \
   --customize-hook='chroot "$1" systemctl mask systemd-networkd-wait-online e2scrub_reap getty@tty1 serial-getty@ttyS0' \
-  trixie "$root" http://deb.debian.org/debian
+  trixie "$root"
 
-echo '/dev/sda / ext4 defaults 0 0' > "$root/etc/fstab"
+echo 'datasource_list: [NoCloud]' > "$root/etc/cloud/cloud.cfg.d/90-no-cloud.cfg"
+echo 'LABEL=root / ext4 defaults 0 0' > "$root/etc/fstab"
 ln -sf ../run/systemd/resolve/stub-resolv.conf "$root/etc/resolv.conf"
 : > "$root/etc/machine-id"
 mv "$root"/boot/vmlinuz-* "$out/vmlinuz"
 mv "$root"/boot/initrd.img-* "$out/initrd.img"
-mke2fs -q -F -t ext4 -d "$root" "$out/root.part" 1G
+mke2fs -q -F -t ext4 -L root -d "$root" "$out/root.part" 1G
 rm -rf "$root"
 mv "$out/root.part" "$out/root.img"

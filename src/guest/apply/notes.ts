@@ -16,7 +16,8 @@ interface Change {
 /** The same write, which keeps the guest's note and adds to it the devices that it adds. */
 export function keepingNote(job: Job, guest: Guest, change: Change): Change {
   const { set, unset } = change;
-  const isNew = (key: string): boolean => isDevice(key) && !(key in guest.config) && !/cloudinit/.test(set[key] ?? "");
+  const isNew = (key: string): boolean =>
+    isDevice(key) && !(key in guest.config) && !/cloudinit|serial=(?:cidata|config2)-/.test(set[key] ?? "");
   const added = job.notesDevices ? Object.keys(set).filter(isNew) : [];
   const rewrites = "description" in set || unset.includes("description");
   if (added.length === 0 && !(guest.note && rewrites)) return change;

@@ -19,7 +19,9 @@ const EXTENT = 4 * UNITS.M;
 export async function seedImage(job: Job, desired: Desired, guest: Guest, id: string): Promise<Uint8Array> {
   const seed = desired.cloudInit?.seed ?? {};
   requireTexts(guest, seed);
-  const [settings, password] = await Promise.all([withResolver(job.api, guest), passwordOf(job, desired, guest)]);
+  const { ciuser, cipassword, sshkeys, ciupgrade, ...anonymous } = guest.config;
+  const told = seed.withoutLogin ? { ...guest, config: anonymous } : guest;
+  const [settings, password] = await Promise.all([withResolver(job.api, told), passwordOf(job, desired, told)]);
   const secret = password === undefined || isWindows(guest) ? password : hashed(password, id);
   const contents = { settings, seed, password: secret, instanceId: `drover-${id}` };
   const iso =

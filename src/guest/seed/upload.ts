@@ -27,8 +27,8 @@ const TAKE_IMPORTS = [...FILE_STORAGES, "cephfs", "btrfs"];
 
 /** The storage that a seed passes through, or why there is none. One of the node's own has the fewest other users. */
 export async function uploadStorage(api: Api, node: string, { cloudInit }: Desired): Promise<string | Notice> {
-  const named = cloudInit?.seed?.storage;
-  const path = cloudInit?.path && [...cloudInit.path, ...(named ? ["iso_storage"] : [])];
+  const named = cloudInit?.uploadStorage;
+  const path = named ? ["cloud_init", "iso_storage"] : cloudInit?.path;
   const storages = (await storagesOn(api, node))
     .filter(({ id, type }) => (named ? id === named : TAKE_IMPORTS.includes(type)))
     .sort((a, b) => Number(b.id === "local") - Number(a.id === "local") || Number(a.shared) - Number(b.shared));

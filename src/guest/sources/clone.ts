@@ -9,6 +9,7 @@ import { driveText, type Wishes, wishedText } from "../wishes.ts";
 import { nameOf } from "./blank.ts";
 import { cloneLimits } from "./clone-limits.ts";
 import { findSources, isAllShared, nearest } from "./find-template.ts";
+import { newestTemplate } from "./newest-template.ts";
 import type { CreateCall, Source } from "./source.ts";
 
 /** A copy of a template or of another guest. */
@@ -16,7 +17,7 @@ export function cloneSource(api: Api, clone: CloneSource, desired: Desired): Sou
   const storage = clone.linked ? undefined : clone.storage;
   let copies: Promise<Guest[]> | undefined;
   const originalFor = async ({ kind, node }: Location): Promise<Guest> => {
-    copies ??= findSources(api, kind, clone);
+    copies ??= clone.tags ? Promise.all([newestTemplate(api, kind, clone)]) : findSources(api, kind, clone);
     return nearest(api, await copies, node, clone);
   };
   return {

@@ -12,14 +12,18 @@ function base64Part(head: string, body: string): string {
   return `${head}\nContent-Transfer-Encoding: base64\n\n${lines}`;
 }
 
+function boundaryIn(head: string): string | undefined {
+  const [, quoted, bare] = /^Content-Type:\s*multipart\/.*?boundary=(?:"([^"]+)"|([^\s;]+))/ims.exec(head) ?? [];
+  return quoted ?? bare;
+}
+
 /** A user's own MIME text, in which each part that needs it is encoded. */
 function encodeParts(text: string): string {
   if (isAscii(text)) return text;
   const gap = /^\n|\n\n/.exec(text);
   if (!gap) return text;
   const [head, body] = [text.slice(0, gap.index), text.slice(gap.index + gap[0].length)];
-  const [, quoted, bare] = /^Content-Type:\s*multipart\/.*?boundary=(?:"([^"]+)"|([^\s;]+))/ims.exec(head) ?? [];
-  const boundary = quoted ?? bare;
+  const boundary = boundaryIn(head);
   if (boundary) {
     const mark = `\n--${boundary}`;
     const [preamble, ...parts] = `\n${body}`.split(mark);
@@ -43,4 +47,19 @@ export function multipart(parts: readonly string[], boundary: string): string {
 export function singlePart(text: string, boundary: string): string {
   if (!/mime-version:/i.test(text.slice(0, 4096))) return text;
   return isMime(text) ? encodeParts(text) : multipart([text], boundary);
+}
+
+/** The texts in a file, decoded, each with its declared type. That of a file which is no MIME is `text/plain`. */
+export function textParts(file: string, isPart: boolean = false): { type: string; text: string }[] {
+  if (!isPart && !isMime(file)) return [{ type: "text/plain", text: file }];
+  const gap = /^\n|\n\n/.exec(file);
+  const [head, body] = gap ? [file.slice(0, gap.index), file.slice(gap.index + gap[0].length)] : [file, ""];
+  const boundary = boundaryIn(head);
+  if (boundary) {
+    const parts = `\n${body}`.split(`\n--${boundary}`).filter((part, index) => index > 0 && !part.startsWith("--"));
+    return parts.flatMap((part) => textParts(part.replace(/^[ \t]*\n/, ""), true));
+  }
+  const type = /^Content-Type:\s*([^\s;]+)/im.exec(head)?.[1]?.toLowerCase() ?? "text/plain";
+  const isEncoded = /^Content-Transfer-Encoding:\s*base64/im.test(head);
+  return [{ type, text: isEncoded ? Buffer.from(body, "base64").toString() : body }];
 }

@@ -11,10 +11,13 @@ import { noteSuccessorsBackup } from "../../guest/last-backup.ts";
 import { ownershipOf } from "../../guest/private-data.ts";
 import { blankSource } from "../../guest/sources/blank.ts";
 import { sourceFor } from "../../guest/sources/index.ts";
+import { taggedId } from "../../guest/sources/newest-template.ts";
 import { MissingSource } from "../../guest/sources/source.ts";
 import { isAlike, isUnfinished } from "../../guest/unfinished.ts";
 import { wishedText } from "../../guest/wishes.ts";
 import type { Connection } from "../../objects/connection.ts";
+import { splitList } from "../../schema/codecs.ts";
+import { surely } from "../../schema/planned.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { isUnknown, type KnownValues } from "../../schema/values.ts";
 import { laterOrNever, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
@@ -54,7 +57,8 @@ export async function planCreate(dialect: GuestDialect, change: Change, op: Plan
   const missing = [...(source ? [source] : []), ...candidates.flatMap((candidate) => candidate.missing)];
   const expected = missing.map(({ id }) => id).filter((id) => isPlanned(job.run, id));
   const name = wishedText(intent.desired.keys[nameKey(intent.kind)]);
-  notePlanned(job.run, vmId, name);
+  const tags = surely(intent.desired.template, true) ? splitList(wishedText(intent.desired.keys.tags) ?? "") : [];
+  notePlanned(job.run, vmId, name, ...tags.map(taggedId));
   return vmId && job.run.managed.has(vmId) ? [...expected, vmIdFreed(vmId)] : expected;
 }
 

@@ -1,3 +1,4 @@
+import { linkedClonesNotice } from "../../guest/cluster/linked-clones.ts";
 import { protectedProblem } from "../../guest/destroy.ts";
 import { rememberDisks } from "../../guest/disk-history.ts";
 import { borrowedRefusal, lossNotice, unreferencedVolumes } from "../../guest/freed.ts";
@@ -30,6 +31,8 @@ export async function announceLoss(dialect: GuestDialect, prior: KnownValues, op
   const { policy } = dialect.intent(prior, { prior, data });
   const unreferenced = job && (await unless(unreferencedVolumes(job, policy, data.seen), "unreachable"));
   if (job) rememberDisks(job, { unreferenced });
+  const inUse = job && (await linkedClonesNotice(job.api, data.seen));
+  if (inUse) warn(op, [inUse]);
   const notice = lossNotice(data.seen, unreferenced ?? []);
   if (notice) warn(op, [notice]);
 }

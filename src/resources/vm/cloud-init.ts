@@ -2,7 +2,7 @@ import { flag, object, text, textList } from "../../guest/declare.ts";
 import type { CloudInit, Desired, Password, Seed } from "../../guest/intent.ts";
 import { MAX_SEED_BYTES, mendText } from "../../guest/seed/seed.ts";
 import { matching } from "../../objects/matching.ts";
-import type { Attributes } from "../../schema/attributes.ts";
+import type { Attribute, Attributes } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import { mayBe, type Planned, plannedFrom, surely } from "../../schema/planned.ts";
 import type { Change } from "../../schema/resource.ts";
@@ -30,14 +30,18 @@ const INLINE = { userData: "user_data", vendorData: "vendor_data", networkConfig
 const SECRETS: readonly string[] = [...Object.values(INLINE), "password"];
 
 /** A text for cloud-init, with its write-only twin. */
-export function inline(name: string, description: string, conflicts: string[] = []): Attributes {
+export function inline(
+  name: string,
+  description: string,
+  options: Pick<Attribute, "conflicts" | "required">,
+): Attributes {
   const check = (data: string): string | undefined =>
     Buffer.byteLength(data) > MAX_SEED_BYTES
       ? "It is larger than 1 MiB. Have the guest download what is big."
       : undefined;
   return withTwin(
     name,
-    text(description, { api: false, conflicts, same: (a, b) => mendText(a) === mendText(b), check }),
+    text(description, { ...options, api: false, same: (a, b) => mendText(a) === mendText(b), check }),
   );
 }
 
@@ -65,12 +69,12 @@ export const cloudInitAttribute = object(
     ...inline(
       "user_data",
       "Inline user data. With any inline data, the VM gets a small seed disk that replaces Proxmox's drive and carries the other settings too.",
-      ["snippets"],
+      { conflicts: ["snippets"] },
     ),
-    ...inline("vendor_data", "Inline vendor data.", ["snippets"]),
-    ...inline("network_config", "An inline network configuration, in place of the one made from `networks`.", [
-      "snippets",
-    ]),
+    ...inline("vendor_data", "Inline vendor data.", { conflicts: ["snippets"] }),
+    ...inline("network_config", "An inline network configuration, in place of the one made from `networks`.", {
+      conflicts: ["snippets"],
+    }),
     snippets: object(
       "Existing snippets that replace the parts that Proxmox makes.",
       {
@@ -114,7 +118,6 @@ function seedOf(settings: Value, { prior, config }: IntentContext): Seed | undef
   const seed: Seed = {
     ...mapValues(INLINE, (name) => inlineText(settings, name)),
     revisions: mapValues(INLINE, revision),
-    storage: textIfKnown(settings, "iso_storage"),
     unknown: !isKnown(Object.values(INLINE).map(stated)),
     unknownNetwork: !isKnown(stated("network_config")),
   };
@@ -157,6 +160,7 @@ export function cloudInitIntent(values: Values, context: IntentContext): Pick<De
     slot: textIfKnown(settings, "slot"),
     storage: textIfKnown(settings, "storage"),
     seed: seedOf(settings, context),
+    uploadStorage: textIfKnown(settings, "iso_storage"),
     restart: mayBe(onChange(values), "restart"),
     path: [settings === null ? "networks" : "cloud_init"],
   };
@@ -172,24 +176,31 @@ export function validateCloudInit(config: Values, report: Reporter): void {
   report.error("Invalid cloud_init.type", detail, ["cloud_init", "type"]);
 }
 
-/** Refuses a text that cloud-init cannot load, if the text is new. */
-export async function checkInline({ prior, config }: Change, at: readonly string[], report: Reporter): Promise<void> {
+/** Refuses a text that cloud-init cannot load, if the text is new. Gives false if it did. */
+export async function checkInline(
+  { prior, config }: Change,
+  at: readonly string[],
+  report: Reporter,
+): Promise<boolean> {
   const given = secretAt(config, ...at);
-  if (typeof given !== "string" || (prior && !secretChanged(prior, config, ...at))) return;
+  if (typeof given !== "string" || (prior && !secretChanged(prior, config, ...at))) return true;
   const path = valueAt(config, ...at) === null ? [...at.slice(0, -1), `${at.at(-1)}_wo`] : at;
   const data = mendText(given);
   const isNetwork = at.at(-1) === "network_config";
   // Cloudbase-Init takes a network configuration in Debian's format, and scripts with first lines of its own.
-  if (isNetwork ? /^\s*iface \S+ inet/m.test(data) : /^\s*(?:rem cmd|<script>|<powershell>)/i.test(data)) return;
+  if (isNetwork ? /^\s*iface \S+ inet/m.test(data) : /^\s*(?:rem cmd|<script>|<powershell>)/i.test(data)) return true;
   // cloud-init tells the kind from the first text, whatever its indentation and letter case.
   if (isNetwork || /^\s*#cloud-config[ \t]*(?:\n|$)/i.test(data)) {
     const dropped = "\n".repeat(Math.max(given.split("\n").length - data.split("\n").length, 0));
     const fault = (await import("../../pve/cidata/yaml/check.ts")).yamlFault(dropped + data);
     if (fault) report.error(`Invalid ${formatPath(path)}`, fault, path);
-  } else if (!/^\s*(?:#|Content-Type:|MIME-Version:|$)/i.test(data)) {
+    return !fault;
+  }
+  if (!/^\s*(?:#|Content-Type:|MIME-Version:|$)/i.test(data)) {
     const detail = "Its first line must say what it is, such as #cloud-config or #!/bin/sh.";
     report.warn(`cloud-init will ignore ${formatPath(path)}`, detail, path);
   }
+  return true;
 }
 
 /** Refuses broken YAML, and replaces the VM if it is told to. */

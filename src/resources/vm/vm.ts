@@ -24,6 +24,7 @@ import type { CreationInput, IntentContext } from "../guests/dialect.ts";
 import { common, conduct, outputs, waitFor } from "../guests/native/attributes.ts";
 import { word } from "../guests/native/declare.ts";
 import { nativeDialect } from "../guests/native/dialect.ts";
+import { bakeAttribute, prepareBake, validateBake, withBake } from "./bake.ts";
 import { cloudInitAttribute, cloudInitIntent, prepareCloudInit, validateCloudInit } from "./cloud-init.ts";
 import { deviceAttributes } from "./devices.ts";
 import { storageAttributes } from "./disks.ts";
@@ -37,6 +38,7 @@ const attributes: Attributes = {
   ...deviceAttributes,
   ...systemAttributes,
   cloud_init: cloudInitAttribute,
+  bake: bakeAttribute,
   ...conduct,
   wait_for: waitFor({
     cloud_init: flag("The end of cloud-init, whose errors are shown. It needs the guest agent."),
@@ -66,15 +68,15 @@ function withinBus(wish: Wish, slot: string): Wish {
 }
 
 function refine(intent: Intent, values: Values, context: IntentContext): Intent {
-  return amend(intent, {
-    desired: { keys: mapValues(intent.desired.keys, withinBus), ...cloudInitIntent(values, context) },
-  });
+  const desired = { keys: mapValues(intent.desired.keys, withinBus), ...cloudInitIntent(values, context) };
+  return withBake(amend(intent, { desired }), values);
 }
 
 const isWanted = (item: Value): boolean => isValues(item) && item.absent !== true;
 
 function validate(config: Values, report: Reporter): void {
   validateCloudInit(config, report);
+  validateBake(config, report);
   for (const [slot, disk] of entriesIfKnown(config, "disks")) {
     for (const [name, { option = "" }] of Object.entries(nestedAttributes(storageAttributes.disks.type) ?? {})) {
       const value = valueAt(disk, name);
@@ -137,6 +139,9 @@ export const vmDialect = nativeDialect({
   refine,
   describe,
   validate,
-  prepare: (change, data, report) => prepareCloudInit(change, isAdopting(data), report),
+  prepare: async (change, data, report) => {
+    await prepareCloudInit(change, isAdopting(data), report);
+    await prepareBake(change, data, report);
+  },
   creationInputs,
 });

@@ -2,7 +2,7 @@ import { RESERVED_VM_ID } from "../../../guest/cluster/vm-ids.ts";
 import { decimal, flag, integer, object, text, textList, textMap, textSet } from "../../../guest/declare.ts";
 import { matching } from "../../../objects/matching.ts";
 import { type Attributes, field, types } from "../../../schema/attributes.ts";
-import { invertedFlagCodec, listCodec } from "../../../schema/codecs.ts";
+import { invertedFlagCodec, listCodec, splitList } from "../../../schema/codecs.ts";
 import { durationFault } from "../../../schema/duration.ts";
 import { withTwin } from "../../../schema/write-only.ts";
 import { addressFault, cidrFault, nameserversFault, tagsFault, volumeFault } from "../checks.ts";
@@ -45,6 +45,10 @@ export const common = {
     "Makes it as a copy of a template or another guest, from which it inherits all that is not mentioned.",
     {
       name: text("The source's name. Of several copies, the nearest is taken.", { conflicts: ["vm_id"] }),
+      tags: textSet("Takes the newest template that has all these tags. A newer one is no change of source.", {
+        conflicts: ["name", "vm_id"],
+        check: (tags) => (tags.flatMap(splitList).length === 0 ? "Give at least one tag." : tagsFault(tags)),
+      }),
       vm_id: integer("The source's VMID.", { min: 100, max: RESERVED_VM_ID }),
       linked: flag("Shares the template's disks instead of copying them."),
       storage: text("Where the copied disks go, for those that name no storage of their own."),

@@ -27,7 +27,7 @@ import { whereabouts } from "../move.ts";
 import { conduct } from "./attributes.ts";
 import { forecastNative, keptDevices, NATIVE_OUTPUTS, removalHint } from "./forecast.ts";
 import { readGroup, validateGroup, withGroup } from "./group.ts";
-import { commonIntent } from "./intent.ts";
+import { cloneTags, commonIntent } from "./intent.ts";
 import {
   DESCRIBED_PARTS,
   describeParts,
@@ -73,7 +73,9 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
     importExample: "100",
     onlyAttachesVolumes: true,
     id: (state) => String(state.vm_id),
-    coexists: (config) => config.vm_id === null && config.name === null && !borrowsVolume(config),
+    // A baked template must outlast the bake of its successor, and as it never runs, its name clashes with nothing.
+    coexists: (config) =>
+      config.vm_id === null && (config.name === null || valueAt(config, "bake") !== null) && !borrowsVolume(config),
     address: (state) => ({
       vmId: numberAt(state, "vm_id") ?? 0,
       node: textAt(state, "current_node"),
@@ -132,7 +134,13 @@ function cloneInput({ prior, planned }: Change): CreationInput {
     const [name = null, storage = null, snapshot = null] = ["name", "storage", "snapshot"].map((each) =>
       textIfKnown(clone, each)?.trim(),
     );
-    return [name?.toLowerCase() ?? null, valueAt(clone, "vm_id"), clone.linked ?? false, storage, snapshot];
+    return [
+      name?.toLowerCase() ?? cloneTags(clone) ?? null,
+      valueAt(clone, "vm_id"),
+      clone.linked ?? false,
+      storage,
+      snapshot,
+    ];
   };
   return {
     path: ["clone"],
@@ -146,8 +154,8 @@ function cloneInput({ prior, planned }: Change): CreationInput {
 function validateCommon(kind: GuestKind, attributes: Attributes, config: Values, report: Reporter): void {
   const invalid = (path: Path, detail: string): void => report.error(`Invalid ${formatPath(path)}`, detail, path);
   const at = (...path: Path) => valueAt(config, ...path);
-  if (at("clone") !== null && at("clone", "name") === null && at("clone", "vm_id") === null) {
-    invalid(["clone"], "Name the source, with name or vm_id.");
+  if (at("clone") !== null && ["name", "vm_id", "tags"].every((name) => at("clone", name) === null)) {
+    invalid(["clone"], "Name the source, with name, vm_id or tags.");
   }
   if (at("clone", "linked") === true && at("clone", "storage") !== null) {
     invalid(

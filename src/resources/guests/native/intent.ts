@@ -5,6 +5,7 @@ import { DEFAULT_GRACE, type Grace } from "../../../guest/ops/power.ts";
 import type { Setting, Wishes } from "../../../guest/wishes.ts";
 import { type GuestKind, parseOptions } from "../../../pve/formats/guest-config.ts";
 import type { Attributes } from "../../../schema/attributes.ts";
+import { splitList } from "../../../schema/codecs.ts";
 import { parseDuration } from "../../../schema/duration.ts";
 import { known, plannedFrom, surely } from "../../../schema/planned.ts";
 import {
@@ -42,6 +43,11 @@ function wishesOf(kind: GuestKind, attributes: Attributes, values: Values): Wish
   return keys;
 }
 
+export function cloneTags(clone: Value): string[] | undefined {
+  const tags = textsIfKnown(clone, "tags")?.flatMap((tag) => splitList(tag.toLowerCase()));
+  return tags && [...new Set(tags)].sort();
+}
+
 function cloneOf(values: Values): SourceSpec | Unknown | undefined {
   const clone = valueAt(values, "clone");
   if (clone === null) return undefined;
@@ -51,6 +57,7 @@ function cloneOf(values: Values): SourceSpec | Unknown | undefined {
     type: "clone",
     vmId: numberIfKnown(clone, "vm_id"),
     name,
+    tags: cloneTags(clone),
     linked: flagIfKnown(clone, "linked") ?? false,
     storage,
     snapshot,

@@ -1,0 +1,3 @@
+name: golden
+runtime: nodejs
+description: A baked template and a group of its clones.

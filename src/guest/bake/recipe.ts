@@ -1,0 +1,43 @@
+/** What a VM is told for its bake: it cleans itself and powers off, on success only. That needs no agent and no SSH. */
+import { randomUUID } from "node:crypto";
+import { multipart } from "../../pve/cidata/mime.ts";
+
+/** It stands in for the image's default user, so that a password or key in the user data goes with it. */
+const USER = "drover-bake";
+
+/** What would give every clone the same identity, or tell it of the bake. */
+const TRACES = [
+  "/etc/ssh/ssh_host_*",
+  "/var/lib/dbus/machine-id /var/lib/systemd/random-seed /var/lib/systemd/credential.secret",
+  "/etc/netplan/50-cloud-init.yaml /etc/network/interfaces.d/50-cloud-init",
+  "/etc/systemd/network/10-cloud-init-* /etc/NetworkManager/system-connections/cloud-init-*",
+  "/var/lib/dhcp/*.leases /var/lib/dhcpcd/* /var/lib/NetworkManager/*.lease /var/lib/NetworkManager/secret_key",
+  "/var/log/journal/* /var/log/syslog /var/log/messages",
+];
+
+/** Exit code 2 fails too, since user data that does not load ends with that. */
+const CLEAN_UP = `cloud-init status --wait || exit
+set -e
+cloud-init clean --logs --seed
+if id ${USER}; then userdel --force --remove ${USER}; fi
+sed -i /${USER}/d /etc/sudoers.d/90-cloud-init-users /root/.ssh/authorized_keys || true
+sed -i /^${USER}:/d /etc/shadow- || true
+${TRACES.map((paths) => `rm -rf ${paths}`).join("\n")}
+: > /etc/machine-id
+fstrim --all || true
+systemctl poweroff`;
+
+/** A `runcmd` or `bootcmd` would be replaced by the user's own. A boothook also runs again after a reboot for upgrades. */
+const BOOTHOOK = `#cloud-boothook
+#!/bin/sh
+cat > /run/drover-bake.sh <<'END'
+${CLEAN_UP}
+END
+systemd-run --no-block --unit=drover-bake -p After=cloud-final.service sh /run/drover-bake.sh
+`;
+
+/** It differs each time, for a new instance ID: a second boot with the old one would skip what had failed, and succeed. */
+export function bakeVendorData(): string {
+  const id = randomUUID();
+  return multipart([`#cloud-config\n# ${id}\nuser: { name: ${USER} }\n`, BOOTHOOK], `bake-${id}`);
+}
