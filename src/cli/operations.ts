@@ -12,6 +12,7 @@ export function register(program: Command): void {
     .description("restart guests, a few at a time within a group")
     .argument("[guests...]", "VMIDs or names")
     .option("--group <name>", "every running member of this group")
+    .option("--wait-command <line>", "a shell command that must succeed in each guest before it counts as up again")
     .action(async (guests: string[], options, command: Command) => {
       if (guests.length > 0 === (options.group !== undefined)) command.error("error: give either guests or --group");
       await (await commands()).restart(guests, options);

@@ -1,7 +1,6 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { diagnose } from "../schema/diagnostics.ts";
-import { paint } from "./terminal.ts";
+import { reportError } from "./terminal.ts";
 
 /** Each command is a file that exports `register(program)`. */
 // biome-ignore format: one command a line
@@ -48,12 +47,6 @@ export async function runCommandLine(argv: readonly string[]): Promise<void> {
     await program.parseAsync(argv);
   } catch (error) {
     if (error instanceof CommanderError) process.exitCode = error.exitCode && WRONG_USAGE;
-    else report(error);
+    else reportError(error);
   }
-}
-
-function report(error: unknown): void {
-  const { summary, detail } = diagnose(error);
-  console.error(`${paint("red", "Error:", process.stderr)} ${summary}${detail && `\n${detail}`}`);
-  process.exitCode ||= 1;
 }

@@ -1,4 +1,5 @@
 import { styleText } from "node:util";
+import { diagnose } from "../schema/diagnostics.ts";
 
 type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 
@@ -11,6 +12,13 @@ export function hasColour(stream: NodeJS.WriteStream = process.stdout): boolean 
 
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
   return hasColour(stream) ? styleText(style, text, { validateStream: false }) : text;
+}
+
+/** Prints an error, and makes the exit code say so. */
+export function reportError(error: unknown): void {
+  const { summary, detail } = diagnose(error);
+  console.error(`${paint("red", "Error:", process.stderr)} ${summary}${detail && `\n${detail}`}`);
+  process.exitCode ||= 1;
 }
 
 export function warn(summary: string, detail: string = ""): void {

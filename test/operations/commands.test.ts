@@ -1,5 +1,7 @@
 import { expect, it, vi } from "vitest";
+import { readText } from "../../scripts/docs/catalog.ts";
 import { clusterFor } from "../support/cluster.ts";
+import { fleet, MEMBER, watchDowntime } from "../support/groups.ts";
 import { onServer, powerCalls, writes } from "../support/guests.ts";
 import { cleanEnv, drover, executable, start } from "../support/programs.ts";
 import { cluster } from "./cluster.ts";
@@ -9,6 +11,13 @@ async function setUp() {
   sim.requests.length = 0;
   return { sim, env, run: (...args: string[]) => drover(args, { env }) };
 }
+
+it("runs the guide's commands", async () => {
+  const { sim, run } = await setUp();
+  const lines = readText("docs/guides/operations.md").match(/(?<=^drover ).*/gm) ?? [];
+  for (const line of lines) expect(await run(...line.split(" ")), line).toMatchObject({ code: 0 });
+  expect(writes(sim).map((call) => call.split("/").at(-1))).toEqual(["vzdump", "snapshot", "exec", "reboot"]);
+});
 
 it("restarts guests by name or VMID, once each, and leaves a stopped one off", async () => {
   const { sim, run } = await setUp();
@@ -25,9 +34,27 @@ it("restarts guests by name or VMID, once each, and leaves a stopped one off", a
   expect(states).toEqual(["running", "stopped", "running"]);
 });
 
+it("restarts a group as a roll, and halts it at the first member that does not come back", async () => {
+  const behaviours = { "web-*": { commands: { "sh -c ready": {}, "sh -c never": { exitCode: 1 } } } };
+  const config = { ...MEMBER, group: { name: "web", max_unavailable: 2 } };
+  const { sim, expectSettled } = await fleet(5, config, { cluster: { extends: "lab", behaviours } });
+  const { env } = await clusterFor({ sim });
+  const seen = watchDowntime(sim);
+  const rolled = await drover(["restart", "--group", "Web", "--wait-command", "ready"], { env });
+  expect([rolled.code, rolled.stderr, seen.starts.length, seen.most <= 2]).toEqual([0, "", 5, true]);
+  await expectSettled();
+
+  const halted = await drover(["restart", "--group", "web", "--wait-command", "never", "--timeout", "3s"], { env });
+  expect([halted.code, seen.starts.length, halted.stderr.match(/was left as it is/g)?.length]).toEqual([1, 7, 3]);
+  const mended = await drover(["restart", "--group", "web"], { env });
+  expect([mended.code, mended.stderr]).toEqual([0, expect.stringContaining("wait_for of group web is not applied")]);
+  await expectSettled();
+});
+
 it.each([
   [["restart", "web-1", "twin"], 1, /2 guests are named twin\nThey are 101 on pve2, 102 on pve/],
   [["restart", "web-1", "debian"], 1, /VM 9000 \(debian\) is a template/],
+  [["restart", "--group", "none"], 1, /There is no group none/],
   [["restart"], 2, /either guests or --group/],
   [["snapshot", "nobody", "first"], 1, /no guest named nobody/],
   [["snapshot", "555", "first"], 1, /There is no guest 555/],

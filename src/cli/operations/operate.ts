@@ -35,10 +35,8 @@ export async function operate(
   };
   process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
   try {
-    const { json, text, problem } = await work(
-      withTimeout(client.api({ signal: interruption.signal, warn, progress }), options),
-      connection,
-    );
+    const api = withTimeout(client.api({ signal: interruption.signal, warn, progress }), options);
+    const { json, text, problem } = await work(api, connection);
     const output = options.json ? JSON.stringify(json) : text;
     if (output) console.log(output);
     if (problem) throw problem;

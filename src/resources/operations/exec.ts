@@ -4,7 +4,7 @@ import { defineAction } from "../../objects/connection.ts";
 import type { Api } from "../../pve/api.ts";
 import { textList } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import { foresee, guestId, requireAgent, requireRunning, targetOf, timeout } from "./shared.ts";
+import { commandFault, foresee, guestId, requireAgent, requireRunning, targetOf, timeout } from "./shared.ts";
 import { TIMEOUTS } from "./timeouts.ts";
 
 /** How much of a failed program's output its error repeats. */
@@ -23,7 +23,7 @@ export const execAction = defineAction({
     vm_id: guestId("The VM."),
     command: textList('The program and its arguments. No shell reads them, so write `["sh", "-c", "…"]` for one.', {
       required: true,
-      check: ([program]) => (program?.trim() ? undefined : 'It names no program. Write one such as ["uptime"].'),
+      check: commandFault,
     }),
     timeout: timeout(TIMEOUTS.exec),
   },

@@ -18,6 +18,10 @@ export function timeout(usual: string): Field<string> {
   return text("How long to wait for it, such as `90s` or `2h`.", { default: usual, check: durationFault });
 }
 
+export function commandFault([program]: readonly string[]): string | undefined {
+  return program?.trim() ? undefined : 'It names no program. Write one such as ["uptime"].';
+}
+
 export function withTimeout(api: Api, { timeout: allowed }: { readonly timeout: string }): Api {
   return api.within(parseDuration(allowed) ?? 0);
 }
