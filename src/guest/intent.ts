@@ -22,6 +22,8 @@ export interface Desired {
   readonly keys: Wishes;
   /** Tags that it has beside those of `keys`, and that no state shows. If omitted, those that it has stay. */
   readonly addedTags?: readonly string[] | Unknown;
+  /** The provider's, which no state shows either. If omitted, those that it was given stay. */
+  readonly defaultTags?: readonly string[];
   /** Keys that are left as they are and stop being ours. */
   readonly released?: readonly string[];
   /** Devices to remove although nobody named them. Their disks are only detached. */

@@ -15,6 +15,8 @@ export interface Connection {
   /** The provider's arguments, for the few that a dialect reads itself. */
   readonly arguments: KnownValues;
   readonly env: Readonly<Record<string, string | undefined>>;
+  /** The tags that every guest has beside its own. */
+  readonly defaultTags: readonly string[];
   /** Automatic VMIDs are drawn at random from this range, where it is set. */
   readonly randomVmIds?: { readonly start: number; readonly end: number };
 }

@@ -64,7 +64,7 @@ describe("ownership after an import", () => {
     const cluster = await driver();
     await furnish(cluster.sim);
     const failing = async (id: string) => (await cluster.resource("proxmox_vm").importFailing(id)).text;
-    expect(await failing("web")).toMatch(/"web" is not a VMID/);
+    expect(await failing("web")).toMatch(/"web" is not the ID of a VM/);
     expect(await failing("201")).toMatch(/no VM 201/);
   });
 
@@ -92,5 +92,5 @@ it("finds guests through the data sources", async () => {
   expect(await cluster.data("proxmox_container", { vm_id: 201 })).toMatchObject({ name: "db", status: "running" });
   expect((await cluster.data("proxmox_containers", { tags: ["blue"] })).containers).toMatchObject([{ vm_id: 201 }]);
   expect((await cluster.dataFailing("proxmox_vm", { name: "nope" })).text).toMatch(/No VM matches/);
-  expect((await cluster.dataFailing("proxmox_vm", { node_name: "pve", vm_id: 200 })).text).toMatch(/Rename node_name/);
+  expect((await cluster.dataFailing("proxmox_vm", { node_name: "pve", vm_id: 200 })).text).toMatch(/Invalid node_name\n.*Rename it to node/);
 });

@@ -42,7 +42,7 @@ export async function converge(job: Job, start: DiffInput, node: string): Promis
     requireAnnounced(guest, grave, job.announced);
     if (difference.seedAlias) job.remember({ seedAlias: difference.seedAlias });
     const [step] = difference.steps;
-    if (!step && desired.addedTags) job.remember({ addedTags: tagsToHide(desired) });
+    if (!step && desired.defaultTags) job.remember({ addedTags: tagsToHide(desired) });
     if (!step) return guest;
     const signature = JSON.stringify([guest.node, step]);
     if (taken.has(signature)) throw mismatch(desired, guest, step);

@@ -1,3 +1,4 @@
+import { tagsFault } from "../../resources/guests/checks.ts";
 import { blocks, flag, integer, type StateOf, text, textList, textMap } from "../../schema/attributes.ts";
 
 const secret = { sensitive: true } as const;
@@ -64,6 +65,10 @@ const bpg = {
   insecure: flag("Whether to accept any certificate. Prefer `fingerprint`. Variable: `PROXMOX_VE_INSECURE`."),
   min_tls: text("The oldest TLS version to accept, `1.0` to `1.3`; `1.2` if omitted. Variable: `PROXMOX_VE_MIN_TLS`."),
   tmp_dir: text("Where images are kept while they are unpacked and uploaded. Variable: `PROXMOX_VE_TMPDIR`."),
+  default_tags: textList(
+    "Tags that every VM and container of this provider gets beside its own. Its `tags` do not show them.",
+    { check: tagsFault },
+  ),
   random_vm_ids: flag("Whether automatic VMIDs are drawn at random rather than in order."),
   random_vm_id_start: integer("The lowest random VMID; 10000 if omitted.", vmId),
   random_vm_id_end: integer("The highest random VMID; 99999 if omitted.", vmId),

@@ -5,9 +5,10 @@ import { proxyFromEnvironment } from "../../net/proxy.ts";
 import type { Connection } from "../../objects/connection.ts";
 import { createClient } from "../../pve/client/index.ts";
 import type { ClientSettings } from "../../pve/client/settings.ts";
+import { splitList } from "../../schema/codecs.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Host } from "../../schema/resource.ts";
-import { flagAt, type KnownValues, numberAt } from "../../schema/values.ts";
+import { flagAt, type KnownValues, numberAt, textsAt } from "../../schema/values.ts";
 import { type Family, type Target, targetsOf } from "./endpoint.ts";
 import { loginOf, secretOf } from "./login.ts";
 import { headersOf, insecureName, proxyOf, trustOf } from "./network.ts";
@@ -24,6 +25,7 @@ export function configure(config: KnownValues, host: Host, report: Reporter): Co
     password: settings.login.kind === "password" ? settings.login.password : undefined,
     arguments: config,
     env: host.env,
+    defaultTags: [...new Set(textsAt(config, "default_tags")?.flatMap(splitList))],
     randomVmIds: randomRange(config),
     tmpDir: directory ? sources.file(directory) : tmpdir(),
   };

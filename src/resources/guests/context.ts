@@ -1,5 +1,6 @@
 import type { Address } from "../../guest/cluster/observe.ts";
 import { parseIdentity } from "../../guest/identity.ts";
+import { amend, type Intent } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { guestData, type Ownership, type PrivateData } from "../../guest/private-data.ts";
 import type { Connection } from "../../objects/connection.ts";
@@ -35,6 +36,11 @@ export async function versionFor(
   op: Operation<Connection | undefined>,
 ): Promise<Version | undefined> {
   return dialect.needsVersion ? op.provider?.client.api(op).version() : undefined;
+}
+
+/** While the provider's arguments are unknown, the tags stay as they are. */
+export function withDefaultTags(dialect: GuestDialect, intent: Intent, connection: Connection | undefined): Intent {
+  return dialect.partial ? intent : amend(intent, { desired: { defaultTags: connection?.defaultTags } });
 }
 
 export function addressOf(dialect: GuestDialect, state: KnownValues): Address {

@@ -22,7 +22,7 @@ import { equal, isKnown, isUnknown, type KnownValues, UNKNOWN, type Value, value
 import { announcements, passwordInDoubt } from "./announce.ts";
 import { changedOutputs, changesOf, touches } from "./changes.ts";
 import { refuseAtPlan, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
-import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
+import { addressOf, jobOf, ownedBy, privateDataOf, versionFor, withDefaultTags } from "./context.ts";
 import { judgeCreationInputs, sourceEditOf } from "./creation-inputs.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
 import { needsCheck, warnOfReplacedMember, warnOfSharedNode } from "./group-notices.ts";
@@ -113,7 +113,11 @@ async function planUpdate(
   const job = op.provider && jobOf(op, op.provider);
   if (!data.seen) return undefined;
   const version = await versionFor(dialect, op);
-  const wished = dialect.intent(change.planned, { config: change.config, prior, data, version });
+  const wished = withDefaultTags(
+    dialect,
+    dialect.intent(change.planned, { config: change.config, prior, data, version }),
+    op.provider,
+  );
   const guest = await withMentionedTexts(job, await withNewParts(job, data.seen, wished), wished.desired);
   const previous = dialect.intent(prior, { prior, data });
   const owned = ownedBy(dialect, prior, data, change.config);

@@ -11,7 +11,7 @@ import { clearParts, managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf, type PrivateData } from "../../guest/private-data.ts";
 import { noteLostSeed, warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
-import { tagsOf, withoutAddedTags } from "../../guest/tags.ts";
+import { hasTag, tagsOf, withoutAddedTags } from "../../guest/tags.ts";
 import { noteGuest, type Observation } from "../../guest/tracking.ts";
 import { updateGuest } from "../../guest/update.ts";
 import { forKeeping, secretKeysOf, withheldKeys } from "../../guest/withheld.ts";
@@ -20,7 +20,7 @@ import { hasCode } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import type { Application, Operation } from "../../schema/resource.ts";
 import { equal, type KnownValues, unknownAsNull, type Values, valueAt } from "../../schema/values.ts";
-import { addressOf, jobOf, ownedBy, privateDataOf, versionFor } from "./context.ts";
+import { addressOf, jobOf, ownedBy, privateDataOf, versionFor, withDefaultTags } from "./context.ts";
 import { sourceEditOf } from "./creation-inputs.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { parseGuestId } from "./id.ts";
@@ -77,14 +77,16 @@ export function guestResource(dialect: GuestDialect): Resource {
           `No ${noun(dialect.kind)} in the cluster has that VMID.`,
         );
       noteGuest(job, guest);
-      job.remember({ imported: true });
-      return withIdentity(dialect.describe(withoutAddedTags(guest)), job);
+      const addedTags = op.provider.defaultTags.filter((tag) => hasTag(tagsOf(guest), tag));
+      job.remember({ imported: true, addedTags: addedTags.length > 0 ? addedTags : undefined });
+      return withIdentity(dialect.describe(withoutAddedTags(guest, addedTags)), job);
     },
   };
 }
 
 async function create(dialect: GuestDialect, { wanted, config }: Application, op: Op): Promise<Values> {
-  const intent = dialect.intent(wanted, { config, prior: null, data: {}, version: await versionFor(dialect, op) });
+  const written = dialect.intent(wanted, { config, prior: null, data: {}, version: await versionFor(dialect, op) });
+  const intent = withDefaultTags(dialect, written, op.provider);
   const job = jobOf(op, op.provider, undefined, intent.policy.timeoutMilliseconds);
   job.remember({
     owned: undefined,
@@ -222,7 +224,7 @@ async function update(
 ): Promise<Values> {
   const data = privateDataOf(op);
   const context = { prior, data, version: await versionFor(dialect, op) };
-  const intent = dialect.intent(wanted, { ...context, config });
+  const intent = withDefaultTags(dialect, dialect.intent(wanted, { ...context, config }), op.provider);
   const owned = ownedBy(dialect, prior, data, config);
   const job = { ...jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds), notesDevices: !dialect.partial };
   guessIdentity(dialect, job, prior);

@@ -8,6 +8,7 @@ import {
   survey,
 } from "../../../guest/cluster/select.ts";
 import { label, noun } from "../../../guest/guest.ts";
+import { withoutAddedTags } from "../../../guest/tags.ts";
 import { apiOf, defineList, type List } from "../../../objects/connection.ts";
 import type { Api } from "../../../pve/api.ts";
 import { type StateOf, textList } from "../../../schema/attributes.ts";
@@ -39,10 +40,17 @@ function identify({ vmId, name, node }: ListedGuest): Listed {
 }
 
 /** Undefined for a guest that has gone since, or cannot be read, which must not hide the others. */
-async function describe(api: Api, dialect: GuestDialect, listed: ListedGuest): Promise<Listed | undefined> {
+async function describe(
+  api: Api,
+  dialect: GuestDialect,
+  listed: ListedGuest,
+  defaultTags: readonly string[],
+): Promise<Listed | undefined> {
   try {
     const guest = await observe(api, { ...listed, withParts: dialect.describedParts }, "refresh");
-    return guest && { ...identify(listed), state: unknownAsNull(dialect.describe(guest)) };
+    return (
+      guest && { ...identify(listed), state: unknownAsNull(dialect.describe(withoutAddedTags(guest, defaultTags))) }
+    );
   } catch (error) {
     api.caller.signal.throwIfAborted();
     const { summary, detail } = diagnose(error);
@@ -65,7 +73,9 @@ export function guestList(dialect: GuestDialect): List {
       }
       if (!whole) return yield* guests.map(identify);
       for (let first = 0; first < guests.length; first += AT_ONCE) {
-        const batch = guests.slice(first, first + AT_ONCE).map((guest) => describe(api, dialect, guest));
+        const batch = guests
+          .slice(first, first + AT_ONCE)
+          .map((guest) => describe(api, dialect, guest, op.provider.defaultTags));
         yield* (await Promise.all(batch)).filter((each) => each !== undefined);
       }
     },
