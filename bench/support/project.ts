@@ -50,7 +50,7 @@ function install(executable: string): string {
 }
 
 /** The sum of the children's user and system time in the output of the shell's `times`, in which every second line is theirs. */
-function cpuSeconds(times: string): number {
+export function cpuSeconds(times: string): number {
   const children = times.split("\n").filter((_, index) => index % 2 === 1);
   const parts = [...children.join(" ").matchAll(/(\d+)m([\d.]+)s/g)];
   return parts.reduce((sum, [, minutes, seconds]) => sum + Number(minutes) * 60 + Number(seconds), 0);

@@ -5,6 +5,7 @@ import { withConnectionOptions } from "./connection.ts";
 const EXAMPLES = `
 Examples:
   drover adopt                                   Every VM, container and pool, into ./adopted.tf
+  drover adopt --all                             The whole cluster, into ./adopted-*.tf
   drover adopt --tag web --node pve2 -o web.tf   Guests that pass both filters
   drover adopt --vmid 100,200-299 --out -        Print it instead
   tofu state pull | drover adopt --state -       Beside a configuration with a remote state
@@ -31,11 +32,17 @@ function addRanges(text: string, earlier: readonly Range[] = []): Range[] {
 
 export function register(program: Command): void {
   withConnectionOptions(program.command("adopt"))
-    .description("write configuration that imports the VMs, containers and pools of a cluster")
+    .description("write configuration that imports the guests and pools of a cluster, or all of it")
     .option("--node <names>", "only guests on one of these nodes", addWords)
     .option("--pool <names>", "only these pools and their guests", addWords)
     .option("--tag <tags>", "only guests with one of these tags", addWords)
     .option("--vmid <ids>", "only guests with these VMIDs, or in these ranges", addRanges)
+    .addOption(
+      new Option(
+        "--all",
+        "also storages, access, firewalls, networks, HA, jobs and the rest, in a file for each family",
+      ).conflicts(["node", "pool", "tag", "vmid", "fromState"]),
+    )
     .option("--from-state <file>", "move the guests of a bpg or Telmate state instead; - is standard input")
     .addOption(
       new Option("--state <file>", "pass over what this state manages; - is standard input").conflicts([
@@ -53,6 +60,8 @@ export function register(program: Command): void {
       if (options.json && options.out === "-") command.error("error: --json and --out - both need standard output");
       const foreign = options.pulumi ? ".tf" : ".ts";
       if (options.out.endsWith(foreign)) command.error("error: --out takes a .ts file with --pulumi, else a .tf file");
+      if (options.all && /\.(tf|tofu)$/.test(options.out))
+        command.error("error: --all writes several files, so --out takes a folder");
       await (await import("./adopt/run.ts")).adopt(options);
     });
 }

@@ -1,3 +1,4 @@
+import type { Location } from "../guest/guest.ts";
 import type { Api, Params } from "../pve/api.ts";
 import type { Attributes } from "../schema/attributes.ts";
 import type { Operation } from "../schema/resource.ts";
@@ -24,6 +25,29 @@ export interface Write<S = KnownValues> {
   readonly successor?: S;
   readonly api: Api;
   readonly op: Operation<Connection>;
+}
+
+/** What `drover adopt --all` knows when it looks for objects. */
+export interface Surroundings {
+  readonly api: Api;
+  /** Those that are online. */
+  readonly nodes: readonly string[];
+  /** The guests that the configuration has or gets, by VMID, each with what its own resource says. */
+  readonly guests: ReadonlyMap<number, Location & { readonly inputs: KnownValues }>;
+}
+
+/** How objects are found, where listing the collection, on each node if its path has `{node_name}`, does not do. */
+export interface Adoption<S = KnownValues> {
+  /** The list to read in place of the collection. */
+  readonly list?: Template<S>;
+  /** The values for the list's or the singleton's path, once for each time that it is to be read. */
+  places?(around: Surroundings): KnownValues[];
+  /** Replaces all of that. It gives the attributes of each object's ID. */
+  find?(around: Surroundings): Promise<KnownValues[]>;
+  /** Whether Proxmox itself made it, or an attribute of a guest stands for it. */
+  leaveOut?(row: Row, around: Surroundings): boolean;
+  /** Attributes that are not written. */
+  readonly omit?: readonly string[];
 }
 
 /** How attributes are spelled for the server, where their own declarations cannot say. */
@@ -104,6 +128,8 @@ export interface Declaration<S = KnownValues>
   timeout?(state: S, kind: Write["kind"] | "read"): number | undefined;
   /** What destroying a singleton does to the settings that it held. It leaves them by default. */
   readonly onDestroy?: "keep" | "unset";
+  /** `drover adopt --all` writes whatever has a collection, unless this is false, and a singleton only if this is set. */
+  readonly adopt?: Adoption<S> | false;
 
   /** Replaces the read. Undefined must be proof of absence; so is an `absent` error. */
   fetch?(state: S, api: Api): Promise<Row | undefined>;

@@ -1,5 +1,5 @@
 export { asOutputs, column, listDataSource, objectDataSource } from "./data-source.ts";
-export type { Declaration, Row, Write } from "./declaration.ts";
+export type { Declaration, Row, Surroundings, Write } from "./declaration.ts";
 export { decodeRow } from "./decode.ts";
 export { encodeAll } from "./encode.ts";
 export { idOutput, legacyId, needs } from "./fields.ts";

@@ -16,6 +16,30 @@ export interface Codec<T = Value> {
   accepts?(written: string, held: string): boolean;
 }
 
+/** The kinds of object that an attribute can name, for `drover adopt` to write a reference in place of the name. */
+export type Referent =
+  | "guest"
+  | "storage"
+  | "pool"
+  | "user"
+  | "group"
+  | "role"
+  | "token"
+  | "interface"
+  | "zone"
+  | "vnet"
+  | "controller"
+  | "fabric"
+  | "securityGroup"
+  | "alias"
+  | "ipSet"
+  | "haGroup"
+  | "haResource"
+  | "pciMapping"
+  | "usbMapping"
+  | "dirMapping"
+  | "target";
+
 export interface Options<T = Value> {
   readonly required?: boolean;
   /** The provider supplies it when the configuration does not. It keeps its prior value unless `volatile`. */
@@ -60,6 +84,11 @@ export interface Options<T = Value> {
   checkKey?(key: string): string | undefined;
   /** Whether two known values mean the same, where the codec cannot tell. */
   same?(a: T, b: T): boolean;
+
+  /** Other objects know this one by this attribute, as an object of that kind. */
+  readonly names?: Referent;
+  /** What the value, or each of its elements, may name. The name may have a prefix, as in `/pool/{pool}`. */
+  readonly refersTo?: readonly `${string}{${Referent}}`[];
 
   /** The server's parameter or config key; `false` for a setting that only steers the provider. */
   readonly api?: string | false;

@@ -5,8 +5,8 @@ import { entries, folderOf, readText } from "../../scripts/docs/catalog.ts";
 import { selfSigned } from "../../src/engines/terraform/certificate.ts";
 import { KINDS } from "../../src/schema/resource.ts";
 import { tofu } from "../support/engine.ts";
-import { allGuests } from "../support/guests.ts";
-import { ROOT, succeed, tool, writeFiles } from "../support/programs.ts";
+import { allGuests, asRoot } from "../support/guests.ts";
+import { drover, ROOT, succeed, tool, writeFiles } from "../support/programs.ts";
 import { auditorToken } from "../support/pveum.ts";
 import { website } from "../support/servers.ts";
 
@@ -56,6 +56,31 @@ async function expectAuditorToPlan(work: Awaited<ReturnType<typeof tofu.workspac
   expect(unseen.filter((summary) => !HIDDEN_FROM_AUDITORS.test(summary))).toEqual([]);
 }
 
+/** Files, volumes and snapshots hold data, the nodes' own settings are the installer's, and the rest are steps to take. */
+const NOT_ADOPTED =
+  /_(image|volume|file|iso|cloud_init_disk|snapshot|dns|time|hosts|node_config|repository|certificate|disk_zfs|applier|sync)$/;
+
+/** Adopts the cluster into an empty folder. */
+async function expectAdoptionToOnlyImport(applied: Awaited<ReturnType<typeof tofu.workspace>>) {
+  const { sim } = applied;
+  const work = await tofu.workspace({ sim, env: asRoot(sim) });
+  const { code, stdout, stderr } = await drover(["adopt", "--all", "--json"], { cwd: work.dir, env: work.env });
+  const { resources, variables, warnings } = JSON.parse(stdout);
+  expect([code, warnings], stderr).toEqual([0, []]);
+  await work.command("fmt", "-check");
+  for (const { name, required } of variables) if (required) work.env[`TF_VAR_${name}`] = "any-secret";
+  const { actions } = await work.planActions();
+  const others = Object.entries(actions).filter(([, action]) => action !== "import");
+  expect(others, others.length > 0 ? await work.command("plan", "-no-color") : "").toEqual([]);
+  expect(Object.keys(actions)).toHaveLength(resources.length);
+  const types = Object.keys(applied.instances()).map((address) => address.split(".")[0]);
+  const missing = all.filter(({ kind, name, shape, type }) => {
+    const isExpected = kind === "resources" && types.includes(name) && shape !== "telmate" && "declaration" in type;
+    return isExpected && !NOT_ADOPTED.test(name) && !resources.some((each) => each.type === name);
+  });
+  expect(missing.map(({ name }) => name)).toEqual([]);
+}
+
 it("has an example of every type, and of nothing else", () => {
   const lacking = everyKind.filter(({ kind, name, example }) => !example?.includes(`${keyword[kind]} "${name}" `));
   expect(lacking.map(({ examplePath }) => examplePath)).toEqual([]);
@@ -103,6 +128,7 @@ it("applies the examples, plans nothing more, and destroys them", async () => {
   expect(unapplied(examples, Object.keys(work.instances()))).toEqual([]);
   await work.expectEmptyPlan();
   await expectAuditorToPlan(work);
+  await expectAdoptionToOnlyImport(work);
   await work.destroy();
   expect((await allGuests(work.sim)).map(({ vmid }) => vmid)).toEqual([]);
   for (const path of ["/pools", "/cluster/sdn/zones", "/cluster/backup", "/cluster/ha/resources"]) {
@@ -118,6 +144,7 @@ it("does the same with those for Proxmox VE 8", async () => {
   expect(await work.sim.call("GET", "/cluster/ha/groups/databases")).toMatchObject({ nodes: "pve:2,pve2:1" });
   await work.expectEmptyPlan();
   await expectAuditorToPlan(work);
+  await expectAdoptionToOnlyImport(work);
   await work.destroy();
   expect(await work.sim.call("GET", "/cluster/ha/groups")).toEqual([]);
 });

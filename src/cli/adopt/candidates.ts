@@ -1,6 +1,7 @@
 /** Decides what is to be written: from the cluster alone, or from a peer's state. */
 
 import { type Filters, isFiltered, type ListedGuest, type Survey, select } from "../../guest/cluster/select.ts";
+import { diagnose } from "../../schema/diagnostics.ts";
 import type { Neighbours } from "./destination.ts";
 import { type Candidate, GUEST_TYPE, POOL_TYPE } from "./item.ts";
 import type { Instance } from "./state.ts";
@@ -8,6 +9,11 @@ import type { Instance } from "./state.ts";
 export interface Omission {
   readonly what: string;
   readonly reason: string;
+}
+
+export function omission(what: string, error: unknown): Omission {
+  const { summary, detail } = diagnose(error);
+  return { what, reason: [summary, detail].filter(Boolean).join(". ") };
 }
 
 export interface Choice {
@@ -38,10 +44,13 @@ function standsFor({ object }: Instance, { type, id }: Candidate): boolean {
  */
 export function toImport(cluster: Survey<ListedGuest>, filters: Filters, folder: Neighbours): Choice {
   const [candidates, skipped]: [Candidate[], Omission[]] = [[], []];
+  // A peer's ID for a guest or a pool may have a path before it.
+  const imports = folder.imports.filter(({ to }) => /\bproxmox_\w*(vm|qemu|container|lxc|guest|pool)2?\./.test(to));
+  const importers = new Map(imports.map(({ id, to }) => [id.replace(/^.*\/(?=\d+$)/, ""), to]));
   for (const candidate of chosen(cluster, filters)) {
     const held = folder.instances.find((instance) => standsFor(instance, candidate));
     const stays = held && (held.block.startsWith("module.") || folder.declared.has(held.block));
-    const owner = stays ? held.address : folder.imports.get(candidate.id);
+    const owner = stays ? held.address : importers.get(candidate.id);
     if (owner) skipped.push({ what: `${candidate.noun} ${candidate.id}`, reason: `${owner} manages it already` });
     else candidates.push(held ? moving(candidate, held) : candidate);
   }

@@ -1,3 +1,4 @@
+import type { Resource } from "../../objects/connection.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import type { KnownValues } from "../../schema/values.ts";
 
@@ -7,8 +8,9 @@ export const POOL_TYPE = "proxmox_virtual_environment_pool";
 /** Something in the cluster that is to become a resource. */
 export interface Candidate {
   readonly type: string;
-  readonly noun: "VM" | "container" | "pool";
-  /** The VMID, or the pool's name. */
+  /** What messages call it, such as `VM` or `pool`. */
+  readonly noun: string;
+  /** The VMID, the pool's name, or any other object's import ID. */
   readonly id: string;
   /** What its name in the configuration is made from. */
   readonly title: string | undefined;
@@ -21,6 +23,13 @@ export interface Candidate {
 export interface Item extends Candidate {
   readonly name: string;
   readonly inputs: KnownValues;
+  /** All of its values, outputs included. */
+  readonly state: KnownValues;
+  readonly declared: Resource;
+}
+
+export function isGuest({ type }: Pick<Candidate, "type">): boolean {
+  return Object.values(GUEST_TYPE).includes(type);
 }
 
 export function addressOf({ type, name }: Pick<Item, "type" | "name">): string {
@@ -37,11 +46,11 @@ function identifier({ title = "", noun, id }: Candidate): string {
     .replace(/\p{M}/gu, "")
     .toLowerCase()
     .match(/[a-z\d]+/g) ?? [id.replace(/\W/g, "")];
-  return words.join("_").replace(/^(?![a-z])/, `${noun.toLowerCase()}_`);
+  return words.join("_").replace(/^(?![a-z])/, `${noun.toLowerCase().replace(/\W+/g, "_")}_`);
 }
 
 /**
- * Gives each a name that no other of its type has. Namesakes all get their ID added, so that none depends on the order.
+ * Gives each a name that no other of its type has. Guests of one name all get their VMID added, so that none depends on the order.
  * What is in the state under a plain address of the same type keeps it.
  */
 export function named(
@@ -56,7 +65,7 @@ export function named(
   for (const each of candidates) uses.set(plain(each), (uses.get(plain(each)) ?? 0) + 1);
   return candidates.map((each) => {
     const shared = (uses.get(plain(each)) ?? 0) > 1 || taken.has(plain(each));
-    const stem = identifier(each) + (shared && each.noun !== "pool" ? `_${each.id}` : "");
+    const stem = identifier(each) + (shared && isGuest(each) ? `_${each.id}` : "");
     let name = stem;
     for (let count = 2; taken.has(addressOf({ ...each, name })); count++) name = `${stem}_${count}`;
     name = kept(each) ?? name;

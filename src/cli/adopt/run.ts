@@ -1,24 +1,27 @@
-import { type Filters, isFiltered } from "../../guest/cluster/select.ts";
-import { diagnose, Problem } from "../../schema/diagnostics.ts";
+import { type Filters, isFiltered, survey } from "../../guest/cluster/select.ts";
+import { Problem } from "../../schema/diagnostics.ts";
 import { camelCase } from "../../schema/pulumi.ts";
 import { textAt } from "../../schema/values.ts";
 import { argumentsOf, type ConnectionOptions } from "../connection.ts";
 import { SOURCE } from "../install/peers.ts";
 import { paint, warn } from "../terminal.ts";
-import { type Choice, type Omission, toImport, toMove } from "./candidates.ts";
+import { type Choice, type Omission, omission, toImport, toMove } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
-import { Destination, type Neighbours, NO_NEIGHBOURS } from "./destination.ts";
-import { hclFile, REQUIREMENT } from "./hcl.ts";
-import { addressOf, type Candidate, type Item, importId, named } from "./item.ts";
+import { Destination, type Files, type Neighbours, NO_NEIGHBOURS } from "./destination.ts";
+import type { Variable } from "./expressions.ts";
+import { FAMILY_FILES, hclFile, hclFiles, ONE_FILE, REQUIREMENT, SECRETS_FILE } from "./hcl.ts";
+import { addressOf, type Item, named } from "./item.ts";
 import { withState } from "./managed.ts";
+import { objectsToImport } from "./objects.ts";
 import { besideSeparate } from "./separate.ts";
 import { type Instance, readState } from "./state.ts";
-import { PROJECT_FILES, typescriptFile } from "./typescript.ts";
+import { PROGRAM_FILE, PROJECT_FILES, typescriptFile } from "./typescript.ts";
 
 interface Options extends Filters, ConnectionOptions {
   readonly out: string;
   readonly fromState?: string;
   readonly state?: string | false;
+  readonly all?: boolean;
   readonly pulumi?: boolean;
   readonly force?: boolean;
   readonly json?: boolean;
@@ -34,7 +37,13 @@ function showProgress(done: number, total: number): void {
   else if (done === total || done % Math.max(25, Math.ceil(total / 5)) === 0) console.error(line);
 }
 
-async function describeAll(cluster: Cluster, candidates: readonly (Candidate & { name: string })[]) {
+interface Found extends Omit<Choice, "candidates"> {
+  readonly items: readonly Item[];
+  readonly warnings: readonly string[];
+}
+
+async function describeAll(cluster: Cluster, choice: Choice, folder: Neighbours): Promise<Found> {
+  const candidates = named(choice.candidates, folder.declared);
   const results: (Item | Omission)[] = [];
   const warnings: string[] = [];
   const queue = candidates.entries();
@@ -42,15 +51,11 @@ async function describeAll(cluster: Cluster, candidates: readonly (Candidate & {
   const work = async (): Promise<void> => {
     for (const [index, candidate] of queue) {
       try {
-        const { inputs, objections } = await cluster.describe(candidate.type, importId(candidate));
-        results[index] = { ...candidate, inputs };
+        const { item, objections } = await cluster.describe(candidate);
+        results[index] = item;
         warnings.push(...objections.map(({ summary, detail }) => `${addressOf(candidate)}: ${summary}. ${detail}`));
       } catch (error) {
-        const { summary, detail } = diagnose(error);
-        results[index] = {
-          what: `${candidate.noun} ${candidate.id}`,
-          reason: [summary, detail].filter(Boolean).join(". "),
-        };
+        results[index] = omission(`${candidate.noun} ${candidate.id}`, error);
       }
       showProgress(++done, candidates.length);
     }
@@ -58,7 +63,8 @@ async function describeAll(cluster: Cluster, candidates: readonly (Candidate & {
   await Promise.all(Array.from({ length: AT_ONCE }, work));
   return {
     items: results.filter((each) => "inputs" in each),
-    unread: results.filter((each) => "reason" in each),
+    skipped: choice.skipped,
+    failed: [...choice.failed, ...results.filter((each) => "reason" in each)],
     warnings,
   };
 }
@@ -78,7 +84,7 @@ function hazards(items: readonly Item[], instances: readonly Instance[], { decla
 function strangers(items: readonly Item[], instances: readonly Instance[]): string[] {
   const states = new Map(instances.map(({ address, attributes }) => [address, attributes]));
   return items.flatMap(({ from = "", noun, id, inputs }) => {
-    const state = states.get(from);
+    const state = noun === "VM" || noun === "container" ? states.get(from) : undefined;
     const known = textAt(state, "name") ?? textAt(state, "hostname") ?? textAt(state, "initialization", 0, "hostname");
     if (!known || known === inputs.name) return [];
     return `${from} is named ${known} in the state, but ${noun} ${id} is not. Check that it is the same guest.`;
@@ -116,7 +122,7 @@ function nextSteps(
   ];
 }
 
-function nothingToAdopt({ skipped, failed }: Choice, options: Options): Problem {
+function nothingToAdopt({ skipped, failed }: Found, options: Options): Problem {
   const reasons = [...failed, ...skipped].map(({ what, reason }) => `${what}: ${reason}`).join("\n");
   const unseen = "This login sees no guest and no pool. If there are some, grant it VM.Audit and Pool.Audit.";
   const why = options.fromState
@@ -127,41 +133,83 @@ function nothingToAdopt({ skipped, failed }: Choice, options: Options): Problem 
   return new Problem("There is nothing to adopt", reasons || why);
 }
 
-function tally(items: readonly Item[]): string {
-  const count = (noun: string): number => items.filter((item) => item.noun === noun).length;
-  return ["VM", "container", "pool"].map((noun) => `${count(noun)} ${noun}${count(noun) === 1 ? "" : "s"}`).join(", ");
+function tally(items: readonly Item[], { all }: Options): string {
+  const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+  const nouns = ["VM", "container", "pool"];
+  const parts = nouns.map((noun) => counted(items.filter((item) => item.noun === noun).length, noun));
+  if (all) parts.push(counted(items.filter(({ noun }) => !nouns.includes(noun)).length, "other object"));
+  return parts.join(", ");
+}
+
+function secretSteps(variables: readonly Variable[], files: Files, { pulumi }: Options): string[] {
+  const areWritten = SECRETS_FILE in files;
+  const lacking = variables.filter(({ required, value }) => required && !(areWritten && value !== null));
+  const how = ({ name }: Variable): string =>
+    pulumi ? `pulumi config set --secret ${camelCase(name)}` : `TF_VAR_${name}`;
+  return [
+    ...(areWritten ? [`Keep ${SECRETS_FILE} out of version control.`] : []),
+    ...(lacking.length > 0
+      ? [`Give the secrets their values:${lacking.map((each) => `\n       ${how(each)}`).join("")}`]
+      : []),
+  ];
+}
+
+async function find(
+  cluster: Cluster,
+  options: Options,
+  folder: Neighbours,
+  instances: readonly Instance[],
+): Promise<Found> {
+  const surveyed = await survey(cluster.api());
+  const choice = options.fromState ? toMove(surveyed, options, instances) : toImport(surveyed, options, folder);
+  const whole = await describeAll(cluster, choice, folder);
+  const guests = { ...whole, items: whole.items.map((item) => besideSeparate(item, instances)) };
+  if (!options.all) return guests;
+  const others = await describeAll(
+    cluster,
+    await objectsToImport(cluster, surveyed.guests, whole.items, folder),
+    folder,
+  );
+  return {
+    items: [...guests.items, ...others.items],
+    skipped: [...guests.skipped, ...others.skipped],
+    failed: [...guests.failed, ...others.failed],
+    warnings: [...guests.warnings, ...others.warnings],
+  };
+}
+
+function render(items: readonly Item[], folder: Neighbours, options: Options): { files: Files; variables: Variable[] } {
+  if (options.pulumi) return typescriptFile(items, options.all ?? false);
+  if (options.all) return hclFiles(items, folder, argumentsOf(options));
+  return { files: hclFile(items, folder, argumentsOf(options)), variables: [] };
 }
 
 export async function adopt(options: Options): Promise<void> {
-  const destination = new Destination(options.out, options.pulumi ? "index.ts" : "adopted.tf", options.force ?? false);
+  const names = options.pulumi ? [PROGRAM_FILE] : options.all ? FAMILY_FILES : [ONE_FILE];
+  const destination = new Destination(options.out, names, options.force ?? false);
   const beside = options.pulumi ? NO_NEIGHBOURS : destination.neighbours();
   const folder = options.fromState === undefined ? withState(beside, options.state) : beside;
   const instances = options.fromState === undefined ? folder.instances : readState(options.fromState);
   const cluster = new Cluster(argumentsOf(options), warn);
-  try {
-    const survey = await cluster.survey();
-    const choice = options.fromState ? toMove(survey, options, instances) : toImport(survey, options, folder);
-    const { items: whole, unread, warnings } = await describeAll(cluster, named(choice.candidates, folder.declared));
-    const items = whole.map((item) => besideSeparate(item, instances));
-    const [skipped, failed] = [choice.skipped, [...choice.failed, ...unread]];
-    if (items.length === 0) throw nothingToAdopt({ ...choice, failed }, options);
-    const files = options.pulumi
-      ? await destination.write(await typescriptFile(items), PROJECT_FILES)
-      : await destination.write(hclFile(items, folder, argumentsOf(options)));
-    warnings.push(...strangers(items, instances), ...hazards(items, instances, folder));
+  const found = await find(cluster, options, folder, instances).finally(() => cluster.close());
+  const { items, skipped, failed } = found;
+  if (items.length === 0) throw nothingToAdopt(found, options);
+  const rendered = render(items, folder, options);
+  const files = await destination.write(rendered.files, options.pulumi ? PROJECT_FILES : {});
+  const warnings = [...found.warnings, ...strangers(items, instances), ...hazards(items, instances, folder)];
 
-    for (const { what, reason } of skipped) console.error(`Skipped ${what}: ${reason}`);
-    for (const { what, reason } of failed) warn(`Left out ${what}: ${reason}`);
-    for (const warning of warnings) warn(warning);
-    if (failed.length > 0) process.exitCode = 1;
-    const resources = items.map(({ type, name, id, from }) => ({ type, name, id, from }));
-    if (options.json) return console.log(JSON.stringify({ files, resources, skipped, failed, warnings }));
-    const steps = nextSteps(items, instances, folder, options).map((step, index) => `\n  ${index + 1}. ${step}`);
-    const summary = `${paint("green", "Wrote", destination.file ? process.stdout : process.stderr)} ${tally(items)}`;
-    (destination.file ? console.log : console.error)(
-      `${summary} to ${files.join(", ") || "standard output"}\n\nNext:${steps.join("")}`,
-    );
-  } finally {
-    cluster.close();
-  }
+  for (const { what, reason } of skipped) console.error(`Skipped ${what}: ${reason}`);
+  for (const { what, reason } of failed) warn(`Left out ${what}: ${reason}`);
+  for (const warning of warnings) warn(warning);
+  if (failed.length > 0) process.exitCode = 1;
+  const resources = items.map(({ type, name, id, from }) => ({ type, name, id, from }));
+  const variables = rendered.variables.map(({ name, required }) => ({ name, required }));
+  if (options.json) return console.log(JSON.stringify({ files, resources, variables, skipped, failed, warnings }));
+  const steps = [
+    ...secretSteps(rendered.variables, rendered.files, options),
+    ...nextSteps(items, instances, folder, options),
+  ];
+  const stream = destination.folder ? process.stdout : process.stderr;
+  const summary = `${paint("green", "Wrote", stream)} ${tally(items, options)} to ${files.join(", ") || "standard output"}`;
+  stream.write(`${summary}\n\nNext:\n${steps.map((step, index) => `  ${index + 1}. ${step}\n`).join("")}`);
 }

@@ -11,6 +11,8 @@ import { lacking, type Part } from "./part.ts";
 const RULES = "/cluster/ha/rules";
 const PREFIX = "drover-group-";
 
+export const isSpreadRule = (name: string): boolean => name.startsWith(PREFIX);
+
 interface RuleRow {
   readonly rule: string;
   readonly resources?: string;

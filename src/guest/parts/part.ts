@@ -57,6 +57,11 @@ export function nameFor({ kind, vmId }: Pick<Location, "kind" | "vmId">): string
   return `drover-${kind === "qemu" ? "vm" : "ct"}-${vmId}`;
 }
 
+/** The VMID for which Drover keeps the object of this name. The upgrade to version 9 puts `ha-group-` before a group's. */
+export function keptFor(name: string): number | undefined {
+  return Number(/^(?:ha-group-)?drover-(?:vm|ct)-(\d+)$/.exec(name)?.[1]) || undefined;
+}
+
 /** Those of the privileges that an attribute needs and the login lacks. A plan only warns, since a read-only login may make it. */
 export async function lacking(api: Api, path: Path, on: string, ...privileges: string[]): Promise<MissingObject[]> {
   const held = await unless(privilegesOn(api, on), "forbidden", "invalid", "failed");

@@ -10,14 +10,35 @@ const attributes = {
     required: true,
     replace: true,
     codec: pathCodec,
+    refersTo: [
+      "/vms/{guest}",
+      "/storage/{storage}",
+      "/pool/{pool}",
+      "/access/groups/{group}",
+      "/sdn/zones/{zone}",
+      "/mapping/pci/{pciMapping}",
+      "/mapping/usb/{usbMapping}",
+      "/mapping/dir/{dirMapping}",
+    ],
   }),
-  role_id: text("The role to grant.", { required: true, replace: true }),
+  role_id: text("The role to grant.", { required: true, replace: true, refersTo: ["{role}"] }),
   propagate: flag("Whether the role also applies below the path.", { default: true }),
-  user_id: text("The user who holds it.", { replace: true, conflicts: ["group_id", "token_id"], check: checkUserId }),
-  group_id: text("The group that holds it.", { replace: true, conflicts: ["token_id"], check: checkName }),
+  user_id: text("The user who holds it.", {
+    replace: true,
+    conflicts: ["group_id", "token_id"],
+    check: checkUserId,
+    refersTo: ["{user}"],
+  }),
+  group_id: text("The group that holds it.", {
+    replace: true,
+    conflicts: ["token_id"],
+    check: checkName,
+    refersTo: ["{group}"],
+  }),
   token_id: text("The API token that holds it.", {
     replace: true,
     check: matching(/^[^\s=]+@[\w.-]+![\w.-]+$/, 'a token\'s ID without its secret, such as "ci@pve!deploy"'),
+    refersTo: ["{token}"],
   }),
 };
 
@@ -41,6 +62,12 @@ export const acl = defineObject({
   adopts: true,
   id: (state) => `${state.path}?${holderOf(state).id}?${state.role_id}`,
   importExample: "/vms?alice@pve?PVEVMUser",
+  adopt: {
+    async find({ api }) {
+      const rows = await api.shared<{ path: string; roleid: string; type: string; ugid: string }[]>("/access/acl");
+      return rows.map(({ path, roleid, type, ugid }) => ({ path, role_id: roleid, [`${type}_id`]: ugid }));
+    },
+  },
   parseId(id) {
     const [, path, holder = "", role_id] = /^([^?]+)\?(.+)\?([^?]+)$/.exec(id) ?? [];
     const kind = /@.*!/.test(holder) ? "token_id" : holder.includes("@") ? "user_id" : "group_id";

@@ -20,6 +20,7 @@ export const group = defineObject({
       required: true,
       replace: true,
       check: checkName,
+      names: "group",
     }),
     comment: text("A note shown beside the group.", { default: "", codec: trimmedCodec }),
     members: textSet("The users in the group. Membership is set on each user.", { output: true, serverDefault: [] }),

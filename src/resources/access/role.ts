@@ -24,6 +24,7 @@ export const role = defineObject({
   path: "/access/roles/{role_id}",
   id: "{role_id}",
   importExample: "Deployer",
+  adopt: { leaveOut: ({ special }) => Number(special) === 1 },
   unset: "empty",
   attributes: {
     id: legacyId,
@@ -32,6 +33,7 @@ export const role = defineObject({
       required: true,
       replace: true,
       check: checkName,
+      names: "role",
     }),
     privileges: textSet("Its privileges, such as `VM.Audit`.", { api: "privs", required: true, serverDefault: [] }),
   },

@@ -1,11 +1,15 @@
 import { readOrList } from "../../objects/audited.ts";
 import { defineObject, idOutput, type Row } from "../../objects/index.ts";
 import { matching } from "../../objects/matching.ts";
-import { apiPath, atLeast } from "../../pve/api.ts";
+import { type Api, apiPath, atLeast } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { flag, text } from "../../schema/attributes.ts";
 import { trimmedCodec } from "../../schema/codecs.ts";
 import { checkExpiry, checkUserId, expiryCodec, NEVER } from "./fields.ts";
+
+function usersWithTokens(api: Api): Promise<{ userid: string; tokens?: Row[] }[]> {
+  return api.shared("/access/users", { full: true });
+}
 
 export const token = defineObject({
   noun: "API token",
@@ -14,10 +18,23 @@ export const token = defineObject({
   path: "/access/users/{user_id}/token/{token_name}",
   id: "{user_id}!{token_name}",
   importExample: "ci@pve!deploy",
+  adopt: {
+    async find({ api }) {
+      const users = await usersWithTokens(api);
+      return users.flatMap(({ userid, tokens }) =>
+        (tokens ?? []).map(({ tokenid = null }) => ({ user_id: userid, token_name: tokenid })),
+      );
+    },
+  },
   unset: "empty",
   attributes: {
-    id: idOutput,
-    user_id: text("The user that it belongs to.", { required: true, replace: true, check: checkUserId }),
+    id: { ...idOutput, names: "token" },
+    user_id: text("The user that it belongs to.", {
+      required: true,
+      replace: true,
+      check: checkUserId,
+      refersTo: ["{user}"],
+    }),
     token_name: text("Its name among that user's tokens.", {
       required: true,
       replace: true,
@@ -46,7 +63,7 @@ export const token = defineObject({
   fetch: ({ user_id, token_name }, api) =>
     readOrList(api, api.get(apiPath`/access/users/${user_id}/token/${token_name}`), {
       async find() {
-        const users = await api.shared<{ userid: string; tokens?: Row[] }[]>("/access/users", { full: true });
+        const users = await usersWithTokens(api);
         return users.find(({ userid }) => userid === user_id)?.tokens?.find(({ tokenid }) => tokenid === token_name);
       },
       needs: ["Sys.Audit", "/access/groups"],

@@ -46,6 +46,7 @@ export const user = defineObject({
   path: "/access/users/{user_id}",
   id: "{user_id}",
   importExample: "alice@pve",
+  adopt: { leaveOut: ({ userid }) => userid === "root@pam", omit: ["password"] },
   unset: "empty",
   attributes: {
     id: legacyId,
@@ -54,6 +55,7 @@ export const user = defineObject({
       required: true,
       replace: true,
       check: checkUserId,
+      names: "user",
     }),
     ...withTwin(
       "password",
@@ -76,7 +78,7 @@ export const user = defineObject({
     email: text("The address for notifications.", { default: "", codec: trimmedCodec }),
     comment: text("A note shown beside the user.", { default: "", codec: trimmedCodec }),
     keys: text("Key IDs for a realm that demands Yubico OTP.", { default: "", codec: keysCodec }),
-    groups: textSet("Every group that the user is in."),
+    groups: textSet("Every group that the user is in.", { refersTo: ["{group}"] }),
     acl: inlineGrants,
   },
   plan: planPassword,

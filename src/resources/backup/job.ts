@@ -1,3 +1,4 @@
+import { keptFor } from "../../guest/parts/part.ts";
 import { asOutputs, defineObject, idOutput, listDataSource } from "../../objects/index.ts";
 import { matching } from "../../objects/matching.ts";
 import type { Params } from "../../pve/api.ts";
@@ -34,14 +35,14 @@ const attributes = {
     required: true,
     codec: trimmedCodec,
   }),
-  storage: text("The storage that takes the backups.", { required: true }),
+  storage: text("The storage that takes the backups.", { required: true, refersTo: ["{storage}"] }),
   enabled: flag("Whether it runs.", { computed: true, serverDefault: true }),
   comment: text("A note shown beside the job.", { codec: trimmedCodec }),
   node: text("Limits it to the guests on this node."),
-  vmid: textList("The guests to back up.", guestList),
-  pool: text("Backs up the guests of this pool."),
+  vmid: textList("The guests to back up.", { ...guestList, refersTo: ["{guest}"] }),
+  pool: text("Backs up the guests of this pool.", { refersTo: ["{pool}"] }),
   all: flag("Backs up every guest.", { computed: true }),
-  exclude: textList("With `all`: the guests to leave out.", guestList),
+  exclude: textList("With `all`: the guests to leave out.", { ...guestList, refersTo: ["{guest}"] }),
   mode: text("What happens to a running guest meanwhile.", { computed: true, oneOf: ["snapshot", "suspend", "stop"] }),
   compress: text("The compression: `0` is none, and `1` is `lzo`.", {
     computed: true,
@@ -107,7 +108,7 @@ const attributes = {
   tmpdir: text("A directory for temporary files. Only root@pam itself may set it."),
   fleecing: object("Caches a VM's old data nearby, so that a slow backup storage does not slow the VM.", {
     enabled: flag("Whether it is used.", { computed: true }),
-    storage: text("The storage for the cache."),
+    storage: text("The storage for the cache.", { refersTo: ["{storage}"] }),
   }),
   performance: object("Tuning.", {
     max_workers: integer("Parallel I/O workers for a VM.", { option: "max-workers", min: 1, max: 256 }),
@@ -162,6 +163,7 @@ const jobObject = defineObject({
   defaultOptions: { fleecing: "enabled" },
   id: "{id}",
   importExample: "nightly",
+  adopt: { leaveOut: ({ id }, { guests }) => Boolean(guests.get(keptFor(String(id)) ?? 0)?.inputs.backup) },
   collection: "/cluster/backup",
   path: "/cluster/backup/{id}",
   // `notes-template` and `protected` are refused without it.

@@ -113,6 +113,7 @@ const snapshotObject = defineObject({
   unreadable: ["include_memory"],
   id: "{vm_id}/{name}",
   importExample: "100/before-upgrade",
+  adopt: false,
   // The real paths depend on where the guest is, which the hooks find out.
   collection: "/snapshot",
   path: "/snapshot/{name}",

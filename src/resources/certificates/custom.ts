@@ -107,6 +107,8 @@ export const customCertificate = defineObject({
   legacy: true,
   collection: "/nodes/{node_name}/certificates/custom",
   path: "/nodes/{node_name}/certificates/custom",
+  // The server does not give the key back.
+  adopt: false,
   adopts: true,
   unreadable: ["certificate_chain"],
   attributes,

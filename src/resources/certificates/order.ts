@@ -133,6 +133,7 @@ export const acmeCertificate = defineObject({
   path: "/nodes/{node_name}/certificates/acme/certificate",
   id: "{node_name}",
   importExample: "pve",
+  adopt: false,
   adopts: true,
   attributes,
   timeout: (_, kind) => (kind === "create" || kind === "update" ? ORDER_TIMEOUT_MS : undefined),

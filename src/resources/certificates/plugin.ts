@@ -1,5 +1,6 @@
 import { asOutputs, defineObject, listDataSource, objectDataSource, textOf } from "../../objects/index.ts";
 import { matching } from "../../objects/matching.ts";
+import { unless } from "../../pve/errors.ts";
 import { type Codec, field, flag, integer, text, textMap, types } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { textIfKnown } from "../../schema/values.ts";
@@ -39,6 +40,20 @@ export const dnsPlugin = defineObject({
   path: "/cluster/acme/plugins/{plugin}",
   id: "{plugin}",
   importExample: "cloudflare",
+  adopt: {
+    async find({ api }) {
+      const plugins = await unless(
+        api.get<{ plugin: string }[]>("/cluster/acme/plugins", { type: "dns" }),
+        "forbidden",
+      );
+      if (!plugins)
+        api.caller.warn(
+          "ACME DNS plugins were not looked for",
+          "Proxmox lists them only to a login with Sys.Modify on /.",
+        );
+      return (plugins ?? []).map(({ plugin }) => ({ plugin }));
+    },
+  },
   fixed: { type: "dns" },
   attributes: {
     plugin: text("Its name in Proxmox.", { api: "id", required: true, replace: true, check: checkConfigId }),

@@ -23,6 +23,7 @@ const absolute = matching(/^\/./, "an absolute path");
 const volumeOptions = {
   storage: word("The storage that it is on. Changing it moves it, for which the container must stop.", {
     option: "storage",
+    refersTo: ["{storage}"],
   }),
   size: diskSize("Its size."),
   acl: flag("Turns POSIX ACLs on or off. By default the file system decides.", { option: "acl" }),

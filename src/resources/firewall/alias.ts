@@ -29,7 +29,12 @@ const aliasObject = defineObject({
   attributes: {
     id: legacyId,
     ...scopeAttributes,
-    name: text("The name that rules use.", { required: true, codec: caselessCodec, check: nameCheck(64) }),
+    name: text("The name that rules use.", {
+      required: true,
+      codec: caselessCodec,
+      check: nameCheck(64),
+      names: "alias",
+    }),
     cidr: text("The address or network.", {
       required: true,
       codec: networkCodec("kept"),

@@ -25,6 +25,7 @@ const memberAttributes = {
     required: true,
     codec: networkCodec("cleared"),
     check: memberFault,
+    refersTo: ["{alias}", "dc/{alias}"],
   }),
   nomatch: flag("Makes it an exception from the other members.", { default: false }),
   comment: commentField("A note shown beside the member."),
@@ -40,7 +41,12 @@ const memberOf = (row: Row): Member => decodeRow({ attributes: memberAttributes 
 const attributes = {
   id: legacyId,
   ...scopeAttributes,
-  name: text("Its name, which rules write after a `+`.", { required: true, codec: foldedCodec, check: nameCheck(64) }),
+  name: text("Its name, which rules write after a `+`.", {
+    required: true,
+    codec: foldedCodec,
+    check: nameCheck(64),
+    names: "ipSet",
+  }),
   comment: commentField("A note shown beside the set."),
   cidr: blocks("The members, in any order.", memberAttributes, {
     api: false,

@@ -10,7 +10,7 @@ import type { KnownValues } from "../../schema/values.ts";
 import { tiedToGuest } from "../guest-tie.ts";
 import { rivalOfAttribute, things } from "../rivals.ts";
 import { LOG_LEVELS, POLICIES } from "./fields.ts";
-import { guestInScope, ofGuest, onePerScope, parseScope, requireGuest, scopeAttributes } from "./scope.ts";
+import { guestInScope, guestScopes, ofGuest, onePerScope, parseScope, requireGuest, scopeAttributes } from "./scope.ts";
 
 const logLevel = (what: string): Field<string> =>
   text(`The level at which ${what} is logged.`, { default: "nolog", oneOf: LOG_LEVELS });
@@ -72,6 +72,7 @@ export const clusterFirewall = defineObject({
   id: "cluster-firewall",
   parseId: () => ({}),
   importExample: "cluster-firewall",
+  adopt: {},
   path: "/cluster/firewall/options",
   params: stating(clusterAttributes),
   plan({ planned }, { provider }) {
@@ -106,6 +107,7 @@ export const nodeFirewall = defineObject({
   attributes: nodeAttributes,
   id: "{node_name}",
   importExample: "pve",
+  adopt: {},
   path: "/nodes/{node_name}/firewall/options",
   onDestroy: "unset",
   params: stating(nodeAttributes),
@@ -141,6 +143,7 @@ const guestOptionsObject = defineObject({
       : undefined;
   },
   importExample: "vm/pve/100",
+  adopt: { places: guestScopes },
   validate({ vm_id, container_id }, report) {
     if (!vm_id && !container_id)
       report.error(

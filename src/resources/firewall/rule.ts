@@ -21,6 +21,7 @@ const ruleAttributes = {
     default: "",
     codec: foldedCodec,
     check: (name) => (name === "" ? undefined : nameCheck(18)(name)),
+    refersTo: ["{securityGroup}"],
   }),
   type: text("The direction: `in`, `out` or, but for guests, `forward`.", {
     codec: foldedCodec,
@@ -29,8 +30,14 @@ const ruleAttributes = {
   }),
   action: text("What becomes of a packet that matches.", { oneOf: [...POLICIES, ""] }),
   comment: commentField("A note shown beside the rule."),
-  source: text(`Where a packet comes from: ${ADDRESSES}.`, address),
-  dest: text(`Where it goes: ${ADDRESSES}.`, address),
+  source: text(`Where a packet comes from: ${ADDRESSES}.`, {
+    ...address,
+    refersTo: ["{alias}", "dc/{alias}", "+{ipSet}", "+dc/{ipSet}"],
+  }),
+  dest: text(`Where it goes: ${ADDRESSES}.`, {
+    ...address,
+    refersTo: ["{alias}", "dc/{alias}", "+{ipSet}", "+dc/{ipSet}"],
+  }),
   proto: text("The IP protocol, by name or number.", word),
   sport: text(`Source ports: ${PORTS}.`, word),
   dport: text(`Destination ports: ${PORTS}.`, word),

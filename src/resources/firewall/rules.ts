@@ -11,6 +11,7 @@ import { rivalOfAttribute, things } from "../rivals.ts";
 import { commentField, foldedCodec, nameCheck } from "./fields.ts";
 import { blockOf, blocksOf, type RuleBlock, ruleBlocks, ruleOf, validateRules } from "./rule.ts";
 import {
+  allScopes,
   firewallPath,
   guestInScope,
   guestNeedsNode,
@@ -57,6 +58,7 @@ const rulesObject = defineObject({
   attributes: { id: legacyId, ...scopeAttributes, rule: ruleBlocks },
   parseId: parseScope,
   importExample: "vm/pve/100",
+  adopt: { places: allScopes },
   validate(config, report) {
     guestNeedsNode(config, report);
     validateRules(config, config.vm_id || config.container_id ? "guest" : "host", report);
@@ -108,6 +110,7 @@ export const securityGroup = defineObject({
       required: true,
       codec: foldedCodec,
       check: nameCheck(18),
+      names: "securityGroup",
     }),
     comment: commentField("A note shown beside the group."),
     rule: ruleBlocks,

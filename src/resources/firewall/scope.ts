@@ -2,20 +2,24 @@
 
 import { crc32 } from "node:zlib";
 import { isFree } from "../../guest/cluster/observe.ts";
-import { type Declaration, needs, type Write } from "../../objects/index.ts";
+import { type Declaration, needs, type Surroundings, type Write } from "../../objects/index.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { integer, type StateOf, text } from "../../schema/attributes.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
-import { isUnknown, numberIfKnown, textIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
+import { isUnknown, type KnownValues, numberIfKnown, textIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
 import type { Thing } from "../rivals.ts";
 
 const VMID = { api: false, min: 100, max: 999_999_999 } as const;
 
 export const scopeAttributes = {
   node_name: text("The node, or the guest's node. Without it, this is part of the cluster's firewall.", { api: false }),
-  vm_id: integer("The VM whose firewall this is part of.", { ...VMID, conflicts: ["container_id"] }),
-  container_id: integer("The container whose firewall this is part of.", VMID),
+  vm_id: integer("The VM whose firewall this is part of.", {
+    ...VMID,
+    conflicts: ["container_id"],
+    refersTo: ["{guest}"],
+  }),
+  container_id: integer("The container whose firewall this is part of.", { ...VMID, refersTo: ["{guest}"] }),
 };
 
 export interface Scope extends StateOf<typeof scopeAttributes> {}
@@ -45,6 +49,23 @@ export function scopeId(scope: Scope): string {
   const guest = guestOf(scope);
   if (!scope.node_name) return "cluster";
   return guest ? `${scope.vm_id ? "vm" : "container"}/${scope.node_name}/${guest}` : `node/${scope.node_name}`;
+}
+
+const CLUSTER: Scope = { node_name: null, vm_id: null, container_id: null };
+
+/** The guests whose firewall no attribute stands for. */
+export function guestScopes({ guests }: Surroundings): KnownValues[] {
+  return [...guests.values()]
+    .filter(({ inputs }) => !inputs.firewall)
+    .map(({ kind, vmId, node }) => ({
+      ...CLUSTER,
+      node_name: node,
+      [kind === "qemu" ? "vm_id" : "container_id"]: vmId,
+    }));
+}
+
+export function allScopes(around: Surroundings): KnownValues[] {
+  return [{ ...CLUSTER }, ...around.nodes.map((node_name) => ({ ...CLUSTER, node_name })), ...guestScopes(around)];
 }
 
 export function parseScope(id: string): Scope | undefined {
@@ -94,7 +115,7 @@ type Named = Scope & { readonly name: string };
 /** What aliases and IP sets share. A node has neither. */
 export function namedInScope(
   leaf: string,
-): Pick<Declaration<Named>, "id" | "importId" | "parseId" | "collection" | "path" | "home" | "validate"> {
+): Pick<Declaration<Named>, "id" | "importId" | "parseId" | "collection" | "path" | "home" | "validate" | "adopt"> {
   const collection = (scope: Scope): string => `${firewallPath(scope)}/${leaf}`;
   return {
     collection,
@@ -107,6 +128,7 @@ export function namedInScope(
       return scope && name ? { ...scope, name } : undefined;
     },
     home: homeOf,
+    adopt: { places: (around) => [{ ...CLUSTER }, ...guestScopes(around)] },
     validate(config: Values, report: Reporter) {
       guestNeedsNode(config, report);
       if (!config.node_name || config.vm_id || config.container_id) return;

@@ -1,3 +1,4 @@
+import { keptFor } from "../../guest/parts/part.ts";
 import { column, defineObject, idOutput, listDataSource, objectDataSource, type Row } from "../../objects/index.ts";
 import { apiPath } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
@@ -16,7 +17,7 @@ export const group = defineObject({
   description: "The nodes on which HA resources prefer to run, on Proxmox VE 8.",
   attributes: {
     id: idOutput,
-    group: text("The group's name.", { required: true, replace: true, check: configName }),
+    group: text("The group's name.", { required: true, replace: true, check: configName, names: "haGroup" }),
     nodes: field(types.map(types.integer), "Each node's priority, or null. Guests run on the highest that is online.", {
       ...nodePriorities,
       required: true,
@@ -30,6 +31,7 @@ export const group = defineObject({
   },
   id: "{group}",
   importExample: "databases",
+  adopt: { leaveOut: ({ group }) => keptFor(String(group)) !== undefined },
   collection: "/cluster/ha/groups",
   path: "/cluster/ha/groups/{group}",
   async fetch(state, api) {

@@ -33,6 +33,8 @@ const resourceObject = defineObject({
       required: true,
       replace: true,
       check: serviceIdFault,
+      refersTo: ["vm:{guest}", "ct:{guest}"],
+      names: "haResource",
     }),
     type: text("`vm` or `ct`, as in `resource_id`.", { api: false, computed: true, oneOf: KINDS }),
     state: text(
@@ -47,6 +49,7 @@ const resourceObject = defineObject({
     group: text("The HA group that says where it runs. From Proxmox VE 9, a `proxmox_harule` says that.", {
       until: "9.0",
       check: configName,
+      refersTo: ["{haGroup}"],
     }),
     failback: flag("Moves it back when a node of higher priority returns.", { since: "9.0", serverDefault: null }),
     max_restart: integer("How often a failed start is tried again on the same node.", { min: 0, serverDefault: null }),
@@ -55,6 +58,12 @@ const resourceObject = defineObject({
   },
   id: "{resource_id}",
   importExample: "vm:100",
+  adopt: {
+    leaveOut({ sid }, { guests }) {
+      const guest = guests.get(Number(String(sid).split(":")[1]));
+      return !guest || Boolean(guest.inputs.ha ?? guest.inputs.hastate);
+    },
+  },
   collection: "/cluster/ha/resources",
   path: "/cluster/ha/resources/{resource_id}",
   // A guest that is replaced earlier in the same run takes its entry with it.

@@ -1,3 +1,5 @@
+import { isSpreadRule } from "../../guest/parts/ha-spread.ts";
+import { keptFor } from "../../guest/parts/part.ts";
 import { defineObject, idOutput } from "../../objects/index.ts";
 import { field, flag, text, textSet, types } from "../../schema/attributes.ts";
 import { flagCodec } from "../../schema/codecs.ts";
@@ -22,6 +24,7 @@ const ruleObject = defineObject({
       required: true,
       minItems: 1,
       check: (ids) => ids.map(serviceIdFault).find(Boolean),
+      refersTo: ["{haResource}", "vm:{guest}", "ct:{guest}"],
     }),
     nodes: field(
       types.map(types.integer),
@@ -40,6 +43,7 @@ const ruleObject = defineObject({
   },
   id: "{rule}",
   importExample: "databases-apart",
+  adopt: { leaveOut: ({ rule }) => keptFor(String(rule)) !== undefined || isSpreadRule(String(rule)) },
   collection: "/cluster/ha/rules",
   path: "/cluster/ha/rules/{rule}",
   resend: ["type"],

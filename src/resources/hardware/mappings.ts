@@ -41,7 +41,7 @@ const device = {
   comment: text("A note on this device.", { option: "description", codec: escapedCodec(/([^ -~]|[%,=])+/g) }),
 };
 
-function mappingOf<A extends Attributes>(kind: string, what: string, entry: A) {
+function mappingOf<A extends Attributes>(kind: "dir" | "pci" | "usb", what: string, entry: A) {
   return {
     endpoint: {
       collection: `/cluster/mapping/${kind}`,
@@ -57,6 +57,7 @@ function mappingOf<A extends Attributes>(kind: string, what: string, entry: A) {
         required: true,
         replace: true,
         check: checkConfigId,
+        names: `${kind}Mapping`,
       }),
       comment: text("A note on the mapping.", { api: "description", codec: escapedCodec(/([^ -~]|%)+/g) }),
       map: field(types.set(types.object(entry)), what, {

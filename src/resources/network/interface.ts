@@ -44,6 +44,7 @@ const common = {
       /^(?=.{2,15}$)[a-z]\w+(\.\d+)?$/i,
       "2 to 15 letters, digits and underscores that start with a letter, and may end in a dot and a VLAN tag",
     ),
+    names: "interface",
   }),
   address: text("Its IPv4 address, with the prefix length.", { api: "cidr", ...cidr(4) }),
   gateway: text("The node's default IPv4 gateway. Only one interface can have it.", ipAddress(4)),
@@ -130,6 +131,8 @@ export function defineInterface({ type, attributes, validate, plan, ...kind }: K
     id: "{node_name}:{name}",
     path: "/nodes/{node_name}/network/{name}",
     collection: "/nodes/{node_name}/network",
+    // The installer makes vmbr0, over which the node is reached.
+    adopt: { leaveOut: ({ iface }) => iface === "vmbr0" },
     fixed: { type },
     // An update without its addresses turns the interface's method to manual.
     resend: ["type", "cidr", "cidr6"],

@@ -18,6 +18,7 @@ export const bridge = defineInterface({
     ports: textList("The interfaces that are plugged into it, in any order.", {
       api: "bridge_ports",
       codec: namesCodec,
+      refersTo: ["{interface}"],
     }),
     vlan_aware: flag("Whether it carries tagged VLANs.", {
       computed: true,
@@ -51,7 +52,7 @@ export const vlan = defineInterface({
   type: "vlan",
   importExample: "pve:vmbr0.20",
   attributes: {
-    interface: text("The parent interface.", { computed: true, api: "vlan-raw-device" }),
+    interface: text("The parent interface.", { computed: true, api: "vlan-raw-device", refersTo: ["{interface}"] }),
     vlan: integer("The tag.", { computed: true, api: "vlan-id", min: 1, max: 4094 }),
   },
   kept: ["interface", "vlan"],
@@ -91,7 +92,11 @@ export const bond = defineInterface({
   type: "bond",
   importExample: "pve:bond0",
   attributes: {
-    slaves: textList("The cards that it joins, in any order.", { required: true, codec: namesCodec }),
+    slaves: textList("The cards that it joins, in any order.", {
+      required: true,
+      codec: namesCodec,
+      refersTo: ["{interface}"],
+    }),
     bond_mode: text("How it spreads traffic. A new bond's default is `balance-rr`; if dropped, it stays.", {
       computed: true,
       oneOf: [DEFAULT_MODE, "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"],

@@ -94,6 +94,7 @@ export const standardRepository = defineObject({
   id: ({ node, handle }) => `apt_standard_repository_${node.toLowerCase()}_${slug(handle)}`,
   importId: "{node},{handle}",
   importExample: "pve,no-subscription",
+  adopt: false,
   adopts: true,
   attributes: {
     id: idOutput,

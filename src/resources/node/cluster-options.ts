@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { holdsSettings } from "../../objects/adoption.ts";
 import { defineObject, idOutput, needs, optionsOf, requireVersion } from "../../objects/index.ts";
 import { matching } from "../../objects/matching.ts";
 import { flag, integer, object, text } from "../../schema/attributes.ts";
@@ -46,6 +47,8 @@ export const clusterOptions = defineObject({
   id: "cluster",
   parseId: () => ({}),
   importExample: "cluster",
+  // The installer sets the first, and the server adds the others to its answer.
+  adopt: { leaveOut: (row) => !holdsSettings(row, "keyboard", "mac_prefix", "allowed-tags") },
   sharedWithOthers: true,
   onDestroy: "unset",
   attributes: {

@@ -68,6 +68,10 @@ export const metricsServer = defineObject({
   path: "/cluster/metrics/server/{name}",
   id: "{name}",
   importExample: "influx",
+  adopt: {
+    find: async ({ api }) =>
+      (await api.get<{ id: string }[]>("/cluster/metrics/server")).map(({ id }) => ({ name: id })),
+  },
   resend: ["server", "port"],
   attributes: {
     id: idOutput,

@@ -24,6 +24,7 @@ export const commonAttributes = {
     required: true,
     replace: true,
     check: matching(/^[a-z][\w-]{1,31}$/i, "a letter and then 1 to 31 letters, digits, hyphens or underscores"),
+    names: "target",
   }),
   comment: text("A note shown beside it.", oneLine),
   enabled: flag("Whether it is in use.", { api: "disable", default: true, codec: invertedFlagCodec }),
@@ -45,6 +46,7 @@ export function entityAt(collection: string) {
     id: "{name}",
     since: NOTIFICATIONS_SINCE,
     unset: "delete-each",
+    adopt: { leaveOut: ({ origin }: Row) => origin === "builtin" },
   } as const;
 }
 

@@ -31,7 +31,7 @@ export const matcher = defineObject({
   repeated: ["target", "match-field", "match-calendar"],
   attributes: {
     ...commonAttributes,
-    targets: textSet("The targets that get what it matches.", { api: "target" }),
+    targets: textSet("The targets that get what it matches.", { api: "target", refersTo: ["{target}"] }),
     mode: text("Whether all rules must match, or any one.", { default: "all", oneOf: ["all", "any"] }),
     invert: flag("Whether it routes what does not match instead.", { api: "invert-match", default: false }),
     match_severity: textSet("One rule: the severity is any of these.", { api: "match-severity", oneOf: SEVERITIES }),

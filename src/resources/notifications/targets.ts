@@ -9,7 +9,10 @@ import { checkUrl, commonAttributes, NOTIFICATIONS_SINCE, oneLine, targetAttribu
 const mail = {
   ...targetAttributes,
   mailto: textSet("The recipients' mail addresses."),
-  mailto_users: textSet("Proxmox users, as `root@pam`, to whose addresses it sends.", { api: "mailto-user" }),
+  mailto_users: textSet("Proxmox users, as `root@pam`, to whose addresses it sends.", {
+    api: "mailto-user",
+    refersTo: ["{user}"],
+  }),
   author: text("The sender's name. By default it is `Proxmox VE`.", oneLine),
 };
 

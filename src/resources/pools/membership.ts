@@ -7,7 +7,7 @@ import { fetchPool, membersOf, poolName } from "./pool.ts";
 
 const attributes = {
   id: idOutput,
-  pool_id: poolName,
+  pool_id: { ...poolName, refersTo: ["{pool}"] as const },
   vm_id: integer("The VM or container. It leaves any other pool.", {
     api: false,
     replace: true,
@@ -15,7 +15,7 @@ const attributes = {
     max: 999_999_999,
     conflicts: ["storage_id"],
   }),
-  storage_id: text("The storage.", { api: false, replace: true }),
+  storage_id: text("The storage.", { api: false, replace: true, refersTo: ["{storage}"] }),
   type: text("`vm` or `storage`.", { api: false, output: true }),
 };
 
@@ -48,6 +48,16 @@ const membershipObject = defineObject({
   adopts: true,
   id: (state) => `${state.pool_id}/${typeOf(state)}/${state.vm_id ?? state.storage_id}`,
   importExample: "team-blue/vm/100",
+  adopt: {
+    // A guest's own resource names its pool.
+    async find({ api }) {
+      const storagesIn = async ({ poolid }: { poolid: string }) =>
+        membersOf((await fetchPool(api, poolid)) ?? {})
+          .flatMap(({ datastore_id }) => (datastore_id ? [datastore_id] : []))
+          .map((storage_id) => ({ pool_id: poolid, storage_id }));
+      return (await Promise.all((await api.shared<{ poolid: string }[]>("/pools")).map(storagesIn))).flat();
+    },
+  },
   parseId(id) {
     const [, pool_id, vmid, storage_id] = /^(.+)\/(?:vm\/(\d+)|storage\/([^/]+))$/.exec(id) ?? [];
     return pool_id ? { pool_id, vm_id: vmid ? Number(vmid) : null, storage_id: storage_id ?? null } : undefined;

@@ -68,9 +68,11 @@ export const pool = defineObject({
   legacy: true,
   id: "{pool_id}",
   importExample: "team-blue",
+  // Pools are adopted with the guests.
+  adopt: false,
   attributes: {
     id: legacyId,
-    pool_id: poolName,
+    pool_id: { ...poolName, names: "pool" },
     comment: text("A note shown beside the pool.", { default: "", codec: trimmedCodec }),
     members: field(types.list(types.object(memberAttributes)), "What is in it. Members join by their own resources.", {
       syntax: "plain",

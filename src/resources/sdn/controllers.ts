@@ -14,13 +14,20 @@ export const evpnController = defineSdnObject(
     description: "The BGP controller of the EVPN zones. A cluster can have one.",
     noun: "EVPN controller",
     attributes: {
-      id: sdnId(
-        "controller",
-        matching(/^[a-z][\w-]{0,62}[a-z0-9]$/i, "letters, digits, hyphens and underscores that start with a letter"),
-      ),
+      id: {
+        ...sdnId(
+          "controller",
+          matching(/^[a-z][\w-]{0,62}[a-z0-9]$/i, "letters, digits, hyphens and underscores that start with a letter"),
+        ),
+        names: "controller" as const,
+      },
       asn: integer("The number of its autonomous system.", { required: true, min: 0, max: 2 ** 32 - 1 }),
       peers: textSet("The addresses of its peers. Give these or `fabric`.", ipAddresses),
-      fabric: text("The fabric whose nodes are its peers.", { since: "9.0", check: checkFabricId }),
+      fabric: text("The fabric whose nodes are its peers.", {
+        since: "9.0",
+        check: checkFabricId,
+        refersTo: ["{fabric}"],
+      }),
       digest: text("A checksum of all controllers' settings.", { output: true, volatile: true }),
     },
     id: "{id}",

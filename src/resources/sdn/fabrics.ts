@@ -87,7 +87,7 @@ export const fabric = (protocol: Protocol): ObjectResource =>
       ...shared(protocol),
       description: `An SDN fabric, which routes between nodes with ${TITLES[protocol]}.`,
       noun: `${TITLES[protocol]} fabric`,
-      attributes: { id: sdnId("id", checkFabricId), ...SETTINGS[protocol].fabric },
+      attributes: { id: { ...sdnId("id", checkFabricId), names: "fabric" as const }, ...SETTINGS[protocol].fabric },
       id: "{id}",
       importExample: "core",
       path: "/cluster/sdn/fabrics/fabric/{id}",
@@ -119,7 +119,7 @@ export const fabricNode = (protocol: Protocol): ObjectResource =>
       noun: `${TITLES[protocol]} fabric node`,
       attributes: {
         id: idOutput,
-        fabric_id: text("The fabric.", { required: true, replace: true, check: checkFabricId }),
+        fabric_id: text("The fabric.", { required: true, replace: true, check: checkFabricId, refersTo: ["{fabric}"] }),
         node_id: text("The node's name.", { required: true, replace: true }),
         interface_names: textSet("The node's interfaces that lead to its neighbours.", {
           required: true,
@@ -133,6 +133,7 @@ export const fabricNode = (protocol: Protocol): ObjectResource =>
       importExample: "core/pve",
       path: "/cluster/sdn/fabrics/node/{fabric_id}/{node_id}",
       collection: "/cluster/sdn/fabrics/node/{fabric_id}",
+      adopt: { list: "/cluster/sdn/fabrics/node" },
       validate: needsEither("ip", "ip6"),
       reshape: (row) => ({ ...row, interfaces: linksIn(row).map(nameOf) }),
       params: async (params, write) =>

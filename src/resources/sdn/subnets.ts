@@ -10,7 +10,7 @@ import { subnetName } from "./pending.ts";
 
 const attributes = {
   id: idOutput,
-  vnet: text("Its VNet.", { required: true, replace: true, check: checkId }),
+  vnet: text("Its VNet.", { required: true, replace: true, check: checkId, refersTo: ["{vnet}"] }),
   cidr: text("The network, as `10.0.0.0/24`.", { required: true, replace: true, api: "subnet", ...cidr() }),
   gateway: text("The address that routes for it.", ipAddress()),
   snat: flag("Whether traffic that leaves it takes the node's address.", { serverDefault: false }),
@@ -68,6 +68,16 @@ export const subnet = defineSdnObject(
     id: "{id}",
     importId: "{vnet}/{cidr}",
     importExample: "labnet/10.0.0.0/24",
+    adopt: {
+      async find({ api }) {
+        const subnetsOf = async ({ vnet }: { vnet: string }) =>
+          (await api.get<{ cidr: string }[]>(apiPath`/cluster/sdn/vnets/${vnet}/subnets`)).map(({ cidr }) => ({
+            vnet,
+            cidr,
+          }));
+        return (await Promise.all((await api.shared<{ vnet: string }[]>("/cluster/sdn/vnets")).map(subnetsOf))).flat();
+      },
+    },
     parseId(id) {
       const [, vnet, network, bits] = /^(\w+)\/(?:\w+-)?([\da-f.:]+)[/-](\d+)$/i.exec(id) ?? [];
       return vnet ? { vnet, cidr: `${network}/${bits}` } : undefined;

@@ -6,8 +6,12 @@ import { trimmedCodec } from "../../schema/codecs.ts";
 import { checkId, defineSdnObject, sdnId, withZeros } from "./object.ts";
 
 const attributes = {
-  id: { ...sdnId("vnet"), description: "Its name, which guests give as their bridge." },
-  zone: text("Its zone, which cannot change while it has subnets.", { required: true, check: checkId }),
+  id: { ...sdnId("vnet"), names: "vnet" as const, description: "Its name, which guests give as their bridge." },
+  zone: text("Its zone, which cannot change while it has subnets.", {
+    required: true,
+    check: checkId,
+    refersTo: ["{zone}"],
+  }),
   alias: text("A longer name.", {
     codec: trimmedCodec,
     check: matching(

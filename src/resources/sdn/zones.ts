@@ -16,7 +16,7 @@ import { defineSdnObject, sdnId, withZeros } from "./object.ts";
 import { overlaid, PENDING } from "./pending.ts";
 
 const common = {
-  id: sdnId("zone"),
+  id: { ...sdnId("zone"), names: "zone" as const },
   nodes: textSet("The nodes that have the zone. All of them, if it is empty.", { computed: true, serverDefault: [] }),
   mtu: integer("The largest packet on its VNets, in bytes.", { computed: true }),
   ipam: text("The plugin that keeps track of its addresses. The built-in one is `pve`."),
@@ -27,7 +27,10 @@ const common = {
   state: text("What is staged for it: `new` or `changed`.", { output: true, volatile: true }),
 };
 
-const bridge = text("The bridge that carries the zone. Each of its nodes must have it.", { required: true });
+const bridge = text("The bridge that carries the zone. Each of its nodes must have it.", {
+  required: true,
+  refersTo: ["{interface}"],
+});
 
 const KINDS = {
   simple: {
@@ -54,7 +57,7 @@ const KINDS = {
   evpn: {
     summary: "a routed tunnel under a BGP controller",
     attributes: {
-      controller: text("The EVPN controller.", { required: true }),
+      controller: text("The EVPN controller.", { required: true, refersTo: ["{controller}"] }),
       vrf_vxlan: integer("The VXLAN ID for routing between its VNets.", {
         required: true,
         api: "vrf-vxlan",

@@ -2,6 +2,7 @@ import { apiOf, defineDataSource } from "../../objects/connection.ts";
 import { defineObject, idOutput, type Row } from "../../objects/index.ts";
 import { matching } from "../../objects/matching.ts";
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
+import { unless } from "../../pve/errors.ts";
 import { formatSize, parseSize } from "../../pve/formats/size.ts";
 import { type Codec, decimal, flag, integer, type StateOf, text, textList } from "../../schema/attributes.ts";
 import { numberIfKnown, textsAt, UNKNOWN } from "../../schema/values.ts";
@@ -81,6 +82,22 @@ export const cephPool = defineObject({
   path: "/nodes/{node_name}/ceph/pool/{name}",
   id: "{node_name}/{name}",
   importExample: "pve/vms",
+  adopt: {
+    async find({ api, nodes: [node = ""] }) {
+      // Every node lists the same pools, and none does where Ceph is not set up.
+      const pools = await unless(
+        api.get<{ pool_name: string }[]>(apiPath`/nodes/${node}/ceph/pool`),
+        "failed",
+        "absent",
+      );
+      const names = pools?.map(({ pool_name }) => pool_name) ?? [];
+      const isErasureCoded = (name: string): boolean =>
+        names.includes(`${name}-data`) && names.includes(`${name}-metadata`);
+      const whole = names.map((name) => [name.replace(/-(data|metadata)$/, "")].find(isErasureCoded) ?? name);
+      // Ceph makes `.mgr` itself, and a CephFS its two pools.
+      return whole.filter((name) => !/^\.|_(meta)?data$/.test(name)).map((name) => ({ node_name: node, name }));
+    },
+  },
   tasks: true,
   planDelete: ({ name }, op) => announcePoolLoss("Ceph pool", name, op),
   unset: "empty",

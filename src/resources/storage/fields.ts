@@ -29,9 +29,12 @@ export const directoryCodec: Codec<string> = {
 export const FILE_CONTENT = ["images", "rootdir", "iso", "vztmpl", "backup", "snippets", "import"];
 export const VOLUME_CONTENT = ["images", "rootdir"];
 
+/** The storages that Proxmox's installer makes. */
+const INSTALLED = ["local", "local-lvm", "local-zfs", "local-btrfs"];
+
 type Endpoint = Pick<
   Declaration<{ readonly id: string }>,
-  "usedAs" | "fetch" | "collection" | "path" | "id" | "digest" | "fixed" | "sharedWithOthers"
+  "adopt" | "usedAs" | "fetch" | "collection" | "path" | "id" | "digest" | "fixed" | "sharedWithOthers"
 >;
 
 export function storageEndpoint(type: string): Endpoint {
@@ -47,6 +50,7 @@ export function storageEndpoint(type: string): Endpoint {
       }),
     fixed: { type },
     sharedWithOthers: ["backups"],
+    adopt: { leaveOut: ({ storage }) => INSTALLED.includes(String(storage)) },
     usedAs: ({ id }) => storageUse(id),
   };
 }
@@ -56,7 +60,13 @@ export function commonAttributes(
   content: readonly string[],
 ): { id: Field<string> } & Record<"content" | "nodes" | "disable" | "shared", Attribute> {
   return {
-    id: text("The storage's name.", { api: "storage", required: true, replace: true, check: checkStorageName }),
+    id: text("The storage's name.", {
+      api: "storage",
+      required: true,
+      replace: true,
+      check: checkStorageName,
+      names: "storage",
+    }),
     content: textSet("What it may hold. The type's own default applies if it is omitted.", {
       computed: true,
       oneOf: content,

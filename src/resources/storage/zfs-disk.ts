@@ -61,6 +61,8 @@ export const zfsDisk = defineObject({
   path: "/nodes/{node_name}/disks/zfs/{name}",
   id: "{node_name}/{name}",
   importExample: "pve/tank",
+  // The server does not tell how a pool was made.
+  adopt: false,
   tasks: true,
   planDelete: ({ name }, op) => announcePoolLoss("ZFS pool", name, op),
   unreadable: ["devices", "raidlevel", "ashift", "compression", "draid_config", "add_storage"],

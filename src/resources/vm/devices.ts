@@ -39,7 +39,11 @@ export const deviceAttributes = {
     "The host's PCI devices, passed through.",
     { slots: slotNames("qemu", "hostpci") },
     {
-      mapping: word("A cluster-wide PCI mapping.", { option: "mapping", conflicts: ["host"] }),
+      mapping: word("A cluster-wide PCI mapping.", {
+        option: "mapping",
+        conflicts: ["host"],
+        refersTo: ["{pciMapping}"],
+      }),
       host: word("A raw address such as `0000:01:00.0`, or several with `;`. Only `root@pam` can set it.", {
         option: "host",
       }),
@@ -65,7 +69,11 @@ export const deviceAttributes = {
     "The host's USB devices, passed through.",
     { slots: slotNames("qemu", "usb") },
     {
-      mapping: word("A cluster-wide USB mapping.", { option: "mapping", conflicts: ["host"] }),
+      mapping: word("A cluster-wide USB mapping.", {
+        option: "mapping",
+        conflicts: ["host"],
+        refersTo: ["{usbMapping}"],
+      }),
       host: word("`spice`, or a raw `vendor:product` or `bus-port`, which only `root@pam` can set.", {
         option: "host",
       }),
@@ -90,6 +98,7 @@ export const deviceAttributes = {
       mapping: word("A cluster-wide directory mapping, whose name is also the mount tag.", {
         option: "dirid",
         since: "8.4",
+        refersTo: ["{dirMapping}"],
       }),
       cache: text("What the guest may cache.", {
         option: "cache",

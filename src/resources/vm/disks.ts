@@ -11,6 +11,7 @@ const storage = word(
   "The storage that it is on. Changing it moves it, while the VM runs. A new one goes beside the VM's first disk by default.",
   {
     option: "storage",
+    refersTo: ["{storage}"],
   },
 );
 const format = text("Its format, on a storage of files. Changing it converts it.", {

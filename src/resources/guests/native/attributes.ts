@@ -23,6 +23,7 @@ export const common = {
     replace: true,
     min: 100,
     max: RESERVED_VM_ID,
+    names: "guest",
   }),
   description: text("Notes, shown as Markdown in the web interface.", { api: "description", codec: descriptionCodec }),
   tags: textSet("Tags. Their order and letter case do not matter.", {
@@ -39,7 +40,7 @@ export const common = {
       minItems: 1,
     },
   ),
-  pool: text("The pool that it belongs to."),
+  pool: text("The pool that it belongs to.", { refersTo: ["{pool}"] }),
   group: groupAttribute,
   clone: object(
     "Makes it as a copy of a template or another guest, from which it inherits all that is not mentioned.",
@@ -170,6 +171,7 @@ export const outputs = {
 export const cardOptions = {
   bridge: word("The bridge or VNet that it is plugged into. A new card's default is `vmbr0`; if dropped, it stays.", {
     option: "bridge",
+    refersTo: ["{vnet}", "{interface}"],
   }),
   vlan: integer("The VLAN tag for its traffic.", { option: "tag", min: 1, max: 4094 }),
   trunks: textList("The VLANs that pass through it, as IDs or ranges.", {

@@ -43,7 +43,12 @@ const keepCodec: Codec = {
 };
 
 const fields = {
-  storage: text("The storage that takes the backups.", { required: true, codec: trimmedCodec, check: storageFault }),
+  storage: text("The storage that takes the backups.", {
+    required: true,
+    codec: trimmedCodec,
+    check: storageFault,
+    refersTo: ["{storage}"],
+  }),
   schedule: text("Makes a job for this guest, which runs at this calendar event, such as `mon..fri 02:30`.", {
     codec: { encode: spellSchedule, decode: (held) => held, normalize: spellSchedule },
     check: scheduleFault,

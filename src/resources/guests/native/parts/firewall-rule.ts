@@ -93,9 +93,12 @@ export const ruleAttributes = {
   source_ports: text("Source ports, written in the same way.", ports),
   source: text(
     "Where a packet comes from: addresses and networks with commas between them, a range, an alias, or `+` and an IP set.",
-    addresses,
+    { ...addresses, refersTo: ["{alias}", "dc/{alias}", "+{ipSet}", "+dc/{ipSet}"] },
   ),
-  destination: text("Where it goes, written in the same way.", addresses),
+  destination: text("Where it goes, written in the same way.", {
+    ...addresses,
+    refersTo: ["{alias}", "dc/{alias}", "+{ipSet}", "+dc/{ipSet}"],
+  }),
   macro: text("A predefined service, such as `SSH`, in place of a protocol and ports.", {
     ...word('a macro, such as "SSH"'),
     codec: trimmedCodec,
@@ -104,6 +107,7 @@ export const ruleAttributes = {
   security_group: text("Applies this group's rules here. Only `network`, `comment` and `enabled` go with it.", {
     codec: foldedCodec,
     check: (name) => nameCheck(18)(name.trim()),
+    refersTo: ["{securityGroup}"],
   }),
   network: text("Limits it to one card, such as `net0`.", { check: matching(/^net\d+$/, 'a slot, such as "net0"') }),
   log: text("The level at which matches are logged.", { oneOf: LOG_LEVELS }),
