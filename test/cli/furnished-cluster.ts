@@ -31,7 +31,13 @@ export const FURNISHED = {
     {
       vmid: 101,
       type: "lxc",
-      config: { hostname: "app", ostemplate: ARCHIVE, rootfs: "local-lvm:1", env: "TOKEN=env-secret", net0: "name=eth0,bridge=vmbr7" },
+      config: {
+        hostname: "app",
+        ostemplate: ARCHIVE,
+        rootfs: "local-lvm:1",
+        env: "TOKEN=env-secret",
+        net0: "name=eth0,bridge=vmbr7",
+      },
     },
   ],
   finish: [

@@ -92,5 +92,7 @@ it("finds guests through the data sources", async () => {
   expect(await cluster.data("proxmox_container", { vm_id: 201 })).toMatchObject({ name: "db", status: "running" });
   expect((await cluster.data("proxmox_containers", { tags: ["blue"] })).containers).toMatchObject([{ vm_id: 201 }]);
   expect((await cluster.dataFailing("proxmox_vm", { name: "nope" })).text).toMatch(/No VM matches/);
-  expect((await cluster.dataFailing("proxmox_vm", { node_name: "pve", vm_id: 200 })).text).toMatch(/Invalid node_name\n.*Rename it to node/);
+  expect((await cluster.dataFailing("proxmox_vm", { node_name: "pve", vm_id: 200 })).text).toMatch(
+    /Invalid node_name\n.*Rename it to node/,
+  );
 });
