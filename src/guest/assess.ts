@@ -3,7 +3,7 @@ import { known } from "../schema/planned.ts";
 import { isUnknown } from "../schema/values.ts";
 import { shellRefusals } from "./apply/over-ssh.ts";
 import { type Fit, fitOn, isViable, mergeFits, type Question } from "./cluster/fit.ts";
-import { allowedNodes, defaultStorage, noNodeOnline } from "./cluster/placement.ts";
+import { allowedNodes, defaultStorage } from "./cluster/placement.ts";
 import { objections, type Preference, pickNode, preferencesOf } from "./cluster/preferences.ts";
 import { checkUpload, needsOfSteps } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
@@ -158,7 +158,7 @@ export async function choose<C extends Candidate>(
     refuse(job, withOtherNodes([...nearest.refusals, ...nearest.missing], candidates, nearest));
   if (viable.length === 1 && viable[0] && viable[0].node === base?.node) return viable[0];
   const best = viable[0];
-  if (!best) throw noNodeOnline(desired);
+  if (!best) throw noNode(desired);
   const nodes = viable.map(({ node }) => node);
   const placing = { ...job, guest: base ?? best.input.guest, desired, policy: best.input.policy };
   const preferences = [
@@ -172,8 +172,12 @@ export async function choose<C extends Candidate>(
       job,
       nodes.flatMap((each) => objections(preferences, each)),
     );
-  if (!chosen) throw noNodeOnline(desired);
+  if (!chosen) throw noNode(desired);
   return chosen;
+}
+
+function noNode({ paths }: Desired): Problem {
+  return new Problem("No node is allowed", "Name at least one.", paths.nodes);
 }
 
 /** The candidates of an existing guest: where it is, or on each node that it may move to. */

@@ -3,6 +3,7 @@ import { type Api, apiPath, atLeast } from "../pve/api.ts";
 import { unless } from "../pve/errors.ts";
 import { storageOf } from "../pve/formats/guest-config.ts";
 import { UNITS } from "../pve/formats/size.ts";
+import { inventory, isOffline } from "./cluster/inventory.ts";
 import type { Notice } from "./diff/steps.ts";
 import { type Guest, label } from "./guest.ts";
 import type { Desired } from "./intent.ts";
@@ -16,6 +17,7 @@ const KEEPATTRS_SINCE = "9.2";
 
 /** One that holds data has been made writable already, and must keep the owner that it was given. */
 async function isEmpty(api: Api, node: string, volume: string): Promise<boolean> {
+  if (isOffline(await inventory(api, "earlier"), node)) return false;
   const path = apiPath`/nodes/${node}/storage/${storageOf(volume) ?? ""}/content/${volume}`;
   const found = await unless(api.shared<{ used?: number }>(path), "absent", "forbidden", "unavailable", "failed");
   return (found?.used ?? 0) <= EMPTY;

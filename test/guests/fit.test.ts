@@ -223,6 +223,18 @@ describe("a change that Proxmox would refuse leaves the guest as it is", () => {
   });
 });
 
+it("warns of a node that is offline, and destroys no guest whose replacement is to go there", async () => {
+  const cluster = await lab();
+  const vm = await cluster.create("proxmox_vm", { node: "pve", vm_id: 100 });
+  cluster.sim.faults.setOnline("pve2", false);
+  cluster.sim.requests.length = 0;
+  for (const vm_id of [100, 101]) {
+    const { warnings, errors } = await vm.applyFailing({ node: "pve2", vm_id });
+    for (const said of [warnings, errors]) expect(said.map(({ summary }) => summary)).toContain("Node pve2 is offline");
+  }
+  expect(writes(cluster.sim)).toEqual([]);
+});
+
 it("moves a stopped VM from ZFS to another node's LVM-thin", async () => {
   const cluster = await lab({ storages: [{ ...TANK, nodes: ["pve"] }] });
   const vm = await cluster.create("proxmox_vm", { node: "pve", power: "stopped", ...disk("tank") });

@@ -47,7 +47,7 @@ describe("a new VM that is no clone", () => {
 
 it("gives a clone only what its source has, and does not miss a template that the same run makes", async () => {
   const cluster = await lab();
-  await cluster.create("proxmox_vm", { clone: { name: "debian" } });
+  await cluster.create("proxmox_vm", { name: "copy", clone: { name: "debian" } });
   expect((await onServer(cluster.sim, 100).config()).cpu).toBeUndefined();
   cluster.warm = true;
   await cluster.resource("proxmox_vm").plan({ vm_id: 3952, template: true });

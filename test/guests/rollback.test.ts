@@ -44,8 +44,8 @@ describe("a restart after which the guest does not start", () => {
     const vm = await cluster.create("proxmox_vm", CLONE);
     const server = onServer(cluster.sim, 100);
     const before = await settings(server);
-    await server.set({ sockets: 64 });
-    expect((await vm.applyFailing({ ...CLONE, memory: "3G" })).text).toMatch(/vcpus.*was rolled back/s);
+    await server.set({ machine: "pc-q35-99.0" });
+    expect((await vm.applyFailing({ ...CLONE, memory: "3G" })).text).toMatch(/was rolled back/);
     expect([await server.status(), await settings(server)]).toEqual(["running", before]);
     // The inherited memory has not become Drover's to remove.
     await vm.expectEmptyPlan(CLONE);

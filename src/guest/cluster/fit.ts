@@ -11,7 +11,7 @@ import { errorStateNotice, readHaStatus } from "../ops/ha.ts";
 import { isSeedIso } from "../seed/seed.ts";
 import { mappingAt, needsToRun, roomNeeds } from "./guest-needs.ts";
 import { haObjections, haRulesOf, labelIn } from "./ha-rules.ts";
-import { allStorages, diskContent, inventory, isShared } from "./inventory.ts";
+import { allStorages, diskContent, inventory, isOffline, isShared } from "./inventory.ts";
 import { travelRefusals } from "./mobility.ts";
 import type { MissingObject, Need } from "./need.ts";
 import { findMissing, missingForSteps } from "./preflight.ts";
@@ -73,6 +73,10 @@ export function mergeFits(...fits: readonly Partial<Fit>[]): Fit {
 /** Asks only about what changes, moves or starts, so that a guest which is left alone costs no request. */
 export async function fitOn(api: Api, question: Question): Promise<Fit> {
   const { guest, node, fresh, steps = [], desired } = question;
+  if ((fresh || guest.node !== node) && isOffline(await inventory(api, "earlier"), node)) {
+    const detail = `Try again when it is back, or allow ${label(guest)} another node.`;
+    return mergeFits({ missing: [{ id: "", summary: `Node ${node} is offline`, detail, path: desired?.paths.nodes }] });
+  }
   const travel = guest.node === node ? undefined : await travelOf(api, question);
   const future = { ...guestAfter(travel?.arrived ?? guest, steps), node };
   const changesDisks = !fresh && drivesOf(future).some(([key]) => future.config[key] !== guest.config[key]);

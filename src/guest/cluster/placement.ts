@@ -4,9 +4,9 @@ import { isUnknown } from "../../schema/values.ts";
 import type { Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { driveText, type Wishes } from "../wishes.ts";
-import { diskContent, inventory, isOffline, storagesOn } from "./inventory.ts";
+import { diskContent, inventory, storagesOn } from "./inventory.ts";
 
-/** The online nodes among those allowed. A name that is no node is an error. */
+/** The nodes that are allowed, online or not. A name that is no node is an error. */
 export async function allowedNodes(
   { api }: Job,
   desired: Desired,
@@ -27,11 +27,7 @@ export async function allowedNodes(
       desired.paths.nodes,
     );
   }
-  return wanted.filter((node) => !isOffline(cluster, node));
-}
-
-export function noNodeOnline(desired: Desired): Problem {
-  return new Problem("No allowed node is online", "Try again when one is back, or allow another.", desired.paths.nodes);
+  return [...wanted];
 }
 
 /** Where a volume goes when nobody says: beside the guest's first disk, else on the node's usual storage for disks. */

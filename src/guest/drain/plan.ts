@@ -152,12 +152,11 @@ async function gentlest(
 }
 
 async function place(planning: Planning, batch: readonly Guest[]): Promise<Move[] | { reasons: string[] }> {
-  const { api, cluster, targets, run, bound } = planning;
+  const { api, targets, run, bound } = planning;
   if (batch.some(({ config }) => config.lock === "suspended"))
     return { reasons: ["Proxmox does not migrate a hibernated VM. Resume it first."] };
-  const online = targets.filter((target) => !isOffline(cluster, target));
   const options = await Promise.all(
-    online.map(async (node) => {
+    targets.map(async (node) => {
       const fits = await Promise.all(batch.map((guest) => gentlest(planning, guest, node)));
       return { node, fits, ...mergeFits(...fits) };
     }),
@@ -175,8 +174,7 @@ async function place(planning: Planning, batch: readonly Guest[]): Promise<Move[
       ...missing,
       ...objections(preferences, node),
     ]);
-    const offline = targets.filter((each) => !online.includes(each)).map((each) => `Node ${each} is offline.`);
-    const reasons = [...new Set(against.map(firstLine)), ...offline];
+    const reasons = [...new Set(against.map(firstLine))];
     return { reasons: reasons.length > 0 ? reasons : ["The cluster has no other node."] };
   }
   return chosen.fits.map(({ guest, manner, doubts }) => {
