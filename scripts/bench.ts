@@ -8,7 +8,7 @@ import { ROOT } from "./bundle.ts";
 
 const all = readdirSync(join(ROOT, "bench")).flatMap((file) => (file.endsWith(".ts") ? file.slice(0, -3) : []));
 /** These take minutes each, and run only when asked for. */
-const LONG = ["pulumi-preview", "telmate-schema", "transfer"];
+const LONG = ["pulumi-preview", "roll", "telmate-schema", "transfer"];
 const pathOf = (given: string): string => resolve(process.env.INIT_CWD ?? ".", given);
 const isPeer = (given: string): boolean =>
   !all.includes(given) && statSync(pathOf(given), { throwIfNoEntry: false })?.isFile() === true;

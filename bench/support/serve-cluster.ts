@@ -14,6 +14,8 @@ export interface Meters {
 export interface Order {
   /** Names of guests whose agents die, or come back. */
   readonly agents?: { readonly names: readonly string[]; readonly are: "dead" | "ready" };
+  /** How guests act from now on, by name. */
+  readonly behave?: ClusterDescription["behaviours"];
   readonly fault?: Fault;
 }
 
@@ -53,8 +55,9 @@ locks.acquire = async (name, options) => {
   };
 };
 
-process.on("message", async ({ agents, fault }: Order) => {
+process.on("message", async ({ agents, behave = {}, fault }: Order) => {
   for (const name of agents?.names ?? []) sim.faults.behave(name, { agent: agents?.are });
+  for (const [name, behaviour] of Object.entries(behave)) sim.faults.behave(name, behaviour);
   if (fault) sim.faults.add(fault);
   await sim.settle();
   process.send?.({ ...meters, lockSeconds: Math.max(0, ...held.values()) });

@@ -22,15 +22,21 @@ variable "disk_size" {
   default     = "20G"
 }
 
+variable "memory" {
+  description = "Each VM's memory. A change restarts them, one at a time."
+  default     = "2G"
+}
+
 resource "proxmox_vm" "web" {
   count = 2
 
   name   = "web-${count.index + 1}"
   clone  = { name = var.template }
   cpu    = { cores = 2 }
-  memory = "2G"
+  memory = var.memory
   agent  = { enabled = true }
   tags   = ["demo"]
+  group  = { name = "web", min_ready = "1s" }
 
   disks      = { scsi0 = { size = var.disk_size } }
   networks   = { net0 = { bridge = var.bridge, ipv4 = "dhcp" } }

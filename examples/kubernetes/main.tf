@@ -1,9 +1,21 @@
-# A control plane and two workers from one module. Drover spreads them over the cluster's nodes.
+# A control plane and two workers from one module. They form a group, so Drover spreads them over the
+# cluster's nodes, and a change that takes a restart, or another template, rolls through them one at a time.
 
 terraform {
   required_providers {
     proxmox = { source = "drover.local/drover/proxmox" }
   }
+}
+
+variable "template" {
+  description = "A VM template with cloud-init and the QEMU guest agent. Another one renews the system disks."
+  default     = "debian"
+}
+
+variable "health_check" {
+  description = "Once Kubernetes is installed, a command such as [\"systemctl\", \"is-active\", \"kubelet\"]."
+  type        = list(string)
+  default     = null
 }
 
 locals {
@@ -18,11 +30,13 @@ module "node" {
   source   = "./node"
   for_each = local.machines
 
-  name       = "k8s-${each.key}"
-  address    = each.value.address
-  gateway    = "192.0.2.1"
-  memory     = each.value.memory
-  data_disks = each.value.data_disks
+  name         = "k8s-${each.key}"
+  template     = var.template
+  address      = each.value.address
+  gateway      = "192.0.2.1"
+  memory       = each.value.memory
+  data_disks   = each.value.data_disks
+  health_check = var.health_check
 }
 
 output "addresses" {

@@ -12,11 +12,12 @@ async function settings() {
 }
 
 describe("the demo", () => {
-  it("creates, grows and destroys two VMs from `npm run demo`, with no colour in a pipe", async () => {
+  it("creates, grows, rolls and destroys two VMs from `npm run demo`, with no colour in a pipe", async () => {
     const { options, leftovers } = await settings();
     const { code, stdout, stderr } = await run("npm", ["run", "--silent", "demo"], options);
     expect([code, stderr]).toEqual([0, ""]);
     expect(stdout).toMatch(/2 added.*web-2 .* running +\d+\.\d+.*"20G" -> "32G".*2 changed.*No changes.*2 destroyed/s);
+    expect(stdout).toMatch(/"2G" -> "4G".*(web-\d) has its turn.*\n.*\1 is well again\n.*has its turn.*is well again/s);
     expect(stdout).not.toContain("Warning");
     expect(stdout).not.toContain("\u001b");
     expect(leftovers()).toEqual([]);

@@ -31,6 +31,7 @@ it("spreads a fleet from a module over three nodes", async () => {
   expect((await allGuests(work.sim)).map(({ node }) => node).sort()).toEqual(["pve", "pve2", "pve3"]);
   const { vm_id } = work.resource('module.node["worker-2"].proxmox_vm.this');
   expect(keysLike(await onServer(work.sim, vm_id).config(), /^scsi\d/)).toEqual(["scsi0", "scsi1", "scsi2"]);
+  expect((await onServer(work.sim, vm_id).config()).tags).toMatch(/^drover\.group\.k8s\+.*;k8s$/);
 });
 
 it("leaves a VM off for its network installer", async () => {

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { copyFileSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { unreadyMark } from "../../guest/group/unready.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { type Simulator, startSimulator } from "../../simulator/index.ts";
 import { builtExample } from "../built.ts";
@@ -114,4 +115,26 @@ export function showVms(stage: Stage, json: string): void {
   const vms: Record<string, Vm> = JSON.parse(json);
   const rows = Object.entries(vms).map(([name, vm]) => [name, `${vm.vm_id}`, vm.node, vm.status, vm.address ?? "none"]);
   stage.say("", ...table([["NAME", "VMID", "NODE", "STATUS", "ADDRESS"], ...rows]));
+}
+
+const WATCH_MS = 20;
+
+/** Tells of each member's turn in a roll, as the server sees it, while the work runs. */
+export async function showingTurns(stage: Stage, work: () => Promise<unknown>): Promise<void> {
+  const began = performance.now();
+  const down = new Set<number>();
+  const tell = (name: string | undefined, news: string): void =>
+    stage.say(`${((performance.now() - began) / 1000).toFixed(1).padStart(5)} s  ${name} ${news}`);
+  const look = (): void => {
+    const guests = [...stage.sim.cluster.guests.values()].map(({ vmid, config: { values } }) => {
+      return { vmid, name: values.name, unready: unreadyMark(values.tags?.split(";") ?? []) !== undefined };
+    });
+    for (const { vmid, name, unready } of guests) if (!unready && down.delete(vmid)) tell(name, "is well again");
+    for (const { vmid, name, unready } of guests) {
+      if (unready && !down.has(vmid)) tell(name, "has its turn, and restarts");
+      if (unready) down.add(vmid);
+    }
+  };
+  const watch = setInterval(look, WATCH_MS);
+  await work().finally(() => clearInterval(watch));
 }

@@ -5,13 +5,17 @@ import { EXE } from "../files.ts";
 import { SOURCE } from "../install/peers.ts";
 import { paint } from "../terminal.ts";
 import { findTool, obtainTool, PLATFORM, TOOLS, type ToolName } from "../tools.ts";
-import { onStage, type Stage, showVms } from "./stage.ts";
+import { onStage, type Stage, showingTurns, showVms } from "./stage.ts";
 
 /** The lines of an engine's output that tell the story. */
 const NEWS =
-  /^(Plan:|No changes|Warning: (?!Incomplete lock)|(Apply|Destroy) complete|\S+: \w+ complete)|^ +~ \w+ += .* -> [^(]/;
+  /^(Plan:|No changes|Warning: (?!Incomplete lock|The disks of)|(Apply|Destroy) complete|\S+: \w+ complete)|^ +~ \w+ += .* -> [^(]/;
+
+/** In a roll the server's own view tells the story. */
+const ROLL_NEWS = /^(Plan:|Apply complete)|^ +~ memory += /;
 
 const BIGGER_DISK = "-var=disk_size=32G";
+const BOTH_EDITS = [BIGGER_DISK, "-var=memory=4G"];
 
 async function chooseEngine(wanted: ToolName | undefined): Promise<[ToolName, string]> {
   const name = wanted ?? "tofu";
@@ -27,10 +31,11 @@ async function chooseEngine(wanted: ToolName | undefined): Promise<[ToolName, st
 export async function terraformDemo(wanted: ToolName | undefined): Promise<void> {
   const [name, program] = await chooseEngine(wanted);
   await onStage("demo", async (stage) => {
-    const engine = (...args: string[]): Promise<string> => {
+    const showing = (news: RegExp, args: readonly string[]): Promise<string> => {
       stage.say(paint("cyan", `$ ${name} ${args.join(" ")}`));
-      return stage.run(program, [...args, "-no-color"], NEWS);
+      return stage.run(program, [...args, "-no-color"], news);
     };
+    const engine = (...args: string[]): Promise<string> => showing(NEWS, args);
     offerProvider(stage);
     stage.heading(`A simulated Proxmox VE cluster listens at ${stage.sim.endpoint}`);
     stage.heading(`${TOOLS[name].title} creates two VMs from examples/demo/main.tf`);
@@ -40,10 +45,12 @@ export async function terraformDemo(wanted: ToolName | undefined): Promise<void>
     showVms(stage, await stage.run(program, ["output", "-json", "vms"]));
     stage.heading("Their disks grow while they run");
     await engine("apply", "-auto-approve", BIGGER_DISK);
+    stage.heading("More memory takes a restart, which rolls through their group one VM at a time");
+    await showingTurns(stage, () => showing(ROLL_NEWS, ["apply", "-auto-approve", ...BOTH_EDITS]));
     stage.heading("The next plan is empty");
-    await engine("plan", "-detailed-exitcode", BIGGER_DISK);
+    await engine("plan", "-detailed-exitcode", ...BOTH_EDITS);
     stage.heading("They are destroyed");
-    await engine("destroy", "-auto-approve", BIGGER_DISK);
+    await engine("destroy", "-auto-approve", ...BOTH_EDITS);
   });
   console.log(`
 ${paint("bold", "To apply the same file to a real cluster")} that has a cloud-init template with the guest agent,
