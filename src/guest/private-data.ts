@@ -48,6 +48,8 @@ export type PrivateData = {
   readonly cloudInitSlot?: string;
   /** Counts password changes, so that the seed's instance ID follows them without depending on the password. */
   readonly passwordEpoch?: number;
+  /** The server's version at the last apply, for a dialect that needs it, so that a plan with no edit need not ask. */
+  readonly version?: { readonly major: number; readonly minor: number; readonly text: string };
   readonly disks?: DiskHistory;
   /** The login may not remove the note of the guest's creation, so no plan proposes that. */
   readonly noteStays?: boolean;
@@ -93,6 +95,7 @@ const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = 
   lostSeed: isText,
   seedAlias: (value) => isText(valueAt(value, "fingerprint")) && isText(valueAt(value, "instanceId")),
   secretKeys: isTexts,
+  version: (value) => isNumber(valueAt(value, "major")) && isNumber(valueAt(value, "minor")),
   disks: isValues,
   noteStays: isFlag,
   seen: isReading,

@@ -71,7 +71,7 @@ async function isSuccessor(api: Api, guest: Guest, { client }: Connection): Prom
 }
 
 /** Who has the VMID now. With no identity on record, that is taken to be the guest that is meant. */
-async function holderOf(vmId: number, meant: string | null, age: "shared" | "fresh", op: Op): Promise<Holder> {
+export async function holderOf(vmId: number, meant: string | null, age: "shared" | "fresh", op: Op): Promise<Holder> {
   const api = apiOf(op);
   const lookup = guestAt(api, vmId, age);
   const guest = await (meant === null ? unless(lookup, "forbidden", "unreachable") : lookup);

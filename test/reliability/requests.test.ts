@@ -10,8 +10,6 @@ import { CONTAINERS, type Dialect, oneRun, tenAtOnce, VMS, type Wanted } from ".
 
 /** The cluster's list, and its identity. */
 const A_RUN = 2;
-/** Only this type also needs the server's version to plan. */
-const aRunOf = ({ type }: Dialect) => A_RUN + Number(type === "proxmox_lxc_guest");
 const NODES = ["pve", "pve2", "pve3"];
 const ADDRESSES = /\/(network-get-)?interfaces$/;
 
@@ -54,7 +52,7 @@ describe.each([...VMS, ...CONTAINERS])("a refresh of $type", (dialect) => {
       await fleet.plan();
       const { requests } = fleet.sim;
       expect(matching(fleet.sim, /\/(qemu|lxc)\/\d+/)).toHaveLength(count);
-      expect(requests.length).toBeLessThanOrEqual(count + NODES.length + aRunOf(dialect));
+      expect(requests.length).toBeLessThanOrEqual(count + NODES.length + A_RUN);
       expect([repeated(fleet.sim), matching(fleet.sim, /storage/), writes(fleet.sim)]).toEqual([[], [], []]);
       bytes.push(requests.reduce((sum, each) => sum + each.bytes, 0));
     }
@@ -67,7 +65,7 @@ describe.each([...VMS, ...CONTAINERS])("a refresh of $type", (dialect) => {
     await fleet.plan();
     expect(repeated(fleet.sim)).toEqual([]);
     expect(fleet.sim.requests.length - matching(fleet.sim, ADDRESSES).length).toBeLessThanOrEqual(
-      2 + 1 + aRunOf(dialect),
+      2 + 1 + A_RUN,
     );
   });
 });

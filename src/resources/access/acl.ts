@@ -1,6 +1,8 @@
 import { defineObject, idOutput, type Write } from "../../objects/index.ts";
 import { matching } from "../../objects/matching.ts";
 import { flag, type StateOf, text } from "../../schema/attributes.ts";
+import { textIfKnown } from "../../schema/values.ts";
+import { tiedToGuest } from "../guest-tie.ts";
 import { checkName, checkUserId } from "./fields.ts";
 import { fetchGrant, type Holder, pathCodec, writeGrant } from "./grants.ts";
 
@@ -53,7 +55,7 @@ async function send(_: unknown, { api, state, kind }: Write<Acl>): Promise<undef
   await writeGrant(api, holderOf(state), state, kind === "delete" ? "revoke" : "grant");
 }
 
-export const acl = defineObject({
+const grant = defineObject({
   noun: "grant",
   description: "Grants one role on one path to a user, a group or an API token.",
   attributes,
@@ -78,8 +80,10 @@ export const acl = defineObject({
       report.error("The grant has no holder", "Set user_id, group_id or token_id.");
   },
   async fetch(state, api) {
-    const grant = await fetchGrant(api, holderOf(state), state);
-    return grant && { ...state, propagate: grant.propagate };
+    const held = await fetchGrant(api, holderOf(state), state);
+    return held && { ...state, propagate: held.propagate };
   },
   send: { create: send, update: send, delete: send },
 });
+
+export const acl = tiedToGuest((values) => Number(/^\/*vms\/+(\d+)\/*$/.exec(textIfKnown(values, "path")?.trim() ?? "")?.[1]) || undefined, grant);

@@ -7,6 +7,7 @@ import { listCodec, splitList, trimmedCodec } from "../../schema/codecs.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import { isKnown, isList, UNKNOWN, type Value, type Values, valueAt } from "../../schema/values.ts";
+import { tiedToListedGuests } from "../guest-list-tie.ts";
 import { rivalOfAttribute, things } from "../rivals.ts";
 
 const RETENTION = ["all", "last", "hourly", "daily", "weekly", "monthly", "yearly"].map((period) => `keep-${period}`);
@@ -180,7 +181,7 @@ const jobObject = defineObject({
 export const job = rivalOfAttribute(
   "proxmox_backup_job",
   ({ id }) => (typeof id === "string" ? [things.backupJob(id)] : []),
-  jobObject,
+  tiedToListedGuests("vmid", jobObject),
 );
 
 const listed = asOutputs(

@@ -21,7 +21,7 @@ import {
 import { deleteStored, type Spelling, splitId } from "./content.ts";
 import { placeOf } from "./life.ts";
 import { storedSize, uploadedDigest } from "./private-data.ts";
-import { notePredecessor } from "./succession.ts";
+import { fileKey, notePredecessor } from "./succession.ts";
 
 type Planning = Operation<Connection | undefined>;
 
@@ -41,13 +41,41 @@ export function newBeforeOld(names: Spelling, type: Resource): Resource {
     async plan(change, op) {
       await type.plan?.(change, op);
       if (change.prior && change.replace.length > 0) await planRenewal(names, type, change, change.prior, op);
+      if (!change.prior) op.announce([placeName(names, unknownAsNull(change.planned))]);
     },
     planDelete: (prior, op) => announceUse(names, prior, op),
-    create: async (change, op) => ({ ...(await type.create(change, op)), stored_at: now() }),
+    // The engines do replace a file that is tainted or named in `-replace`. It stays until its successor overwrites it.
+    async checkReplacement(_successor, prior, op) {
+      if (op.announced?.includes(placeName(names, prior))) spared(op).add(placeName(names, prior));
+    },
+    async delete(prior, op) {
+      if (!spared(op).has(placeName(names, prior))) await type.delete(prior, op);
+    },
+    create: async (change, op) => ({ ...(await create(names, type, change, op)), stored_at: now() }),
     async update(change, op) {
       return isUnknown(change.planned.stored_at) ? renew(names, type, change, op) : (type.update?.(change, op) ?? {});
     },
   };
+}
+
+const sparedByRun = new WeakMap<Connection, Set<string>>();
+
+/** The files whose deletion was left to their successors. */
+function spared({ provider }: Operation<Connection>): Set<string> {
+  const places = sparedByRun.get(provider) ?? new Set<string>();
+  sparedByRun.set(provider, places);
+  return places;
+}
+
+const placeName = (names: Spelling, values: KnownValues): string => fileKey(placeOf(values, names), false);
+
+async function create(names: Spelling, type: Resource, change: Application, op: Operation<Connection>) {
+  if (!spared(op).delete(placeName(names, change.wanted))) return type.create(change, op);
+  const { id, node } = notePredecessor(op, placeOf(change.wanted, names));
+  return type.create(change, op).catch((error: unknown) => {
+    op.warn(`The old file ${id} was not deleted`, `It may no longer be in the state. To manage it again, import ${node}/${id}.`);
+    throw error;
+  });
 }
 
 async function announceUse(names: Spelling, prior: KnownValues, op: Planning): Promise<void> {

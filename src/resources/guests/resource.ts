@@ -85,7 +85,8 @@ export function guestResource(dialect: GuestDialect): Resource {
 }
 
 async function create(dialect: GuestDialect, { wanted, config }: Application, op: Op): Promise<Values> {
-  const written = dialect.intent(wanted, { config, prior: null, data: {}, version: await versionFor(dialect, op) });
+  const version = await versionFor(dialect, op);
+  const written = dialect.intent(wanted, { config, prior: null, data: {}, version });
   const intent = withDefaultTags(dialect, written, op.provider);
   const job = jobOf(op, op.provider, undefined, intent.policy.timeoutMilliseconds);
   job.remember({
@@ -100,6 +101,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     adopting: undefined,
     disks: undefined,
     noteStays: undefined,
+    version,
     home: intent.creation.nodes?.[0],
   });
   rememberSecrets(job, secretKeysOf(intent.desired.keys));
@@ -248,7 +250,7 @@ async function update(
       const ours = mergeOwnership(ownedBy(dialect, prior, data, written), declared);
       job.remember({ owned: commonOwnership(job.privateData().owned ?? {}, ours) });
     }
-    job.remember({ home: intent.creation.nodes?.[0] });
+    job.remember({ home: intent.creation.nodes?.[0], version: context.version });
     return stateOf(dialect, job, observation, { ...wanted, ...outputsOf(dialect, prior) });
   } catch (error) {
     const api = job.api.aftermath();

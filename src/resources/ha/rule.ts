@@ -4,6 +4,7 @@ import { defineObject, idOutput } from "../../objects/index.ts";
 import { field, flag, text, textSet, types } from "../../schema/attributes.ts";
 import { flagCodec } from "../../schema/codecs.ts";
 import { isKnown, isList, textsIfKnown, type Values } from "../../schema/values.ts";
+import { tiedToListedGuests } from "../guest-list-tie.ts";
 import { rivalOfAttribute, things } from "../rivals.ts";
 import { comment, configName, nodePriorities, serviceIdFault } from "./fields.ts";
 
@@ -71,4 +72,4 @@ function placedGuests(values: Values): string[] {
   return (ids ?? []).map((id) => things.haNodes(Number(id.replace(/.*:/, ""))));
 }
 
-export const rule = rivalOfAttribute("proxmox_harule", placedGuests, ruleObject);
+export const rule = rivalOfAttribute("proxmox_harule", placedGuests, tiedToListedGuests("resources", ruleObject));

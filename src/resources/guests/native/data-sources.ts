@@ -109,7 +109,7 @@ export function guestDataSource({ kind, attributes, describe }: GuestDialect): D
       const values = describe(guest);
       return {
         ...values,
-        ...readOutputs({ guest, nics: await glanceAtNics(job, guest) }, {}),
+        ...readOutputs({ guest, nics: await glanceAtNics(job, guest) }, {}, {}),
         template: isTemplate(guest),
         tags: values.tags ?? [],
       };

@@ -108,7 +108,7 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
       ...readTracked(attributes, observation.guest, prior, data),
       ...readPartAttributes(observation.guest, prior, data),
       group: readGroup(observation.guest, valueAt(prior, "group")),
-      ...readOutputs(observation, prior),
+      ...readOutputs(observation, prior, data),
     }),
     prepare: async (change, data, report) => {
       await native.prepare?.(change, data, report);

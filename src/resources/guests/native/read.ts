@@ -16,10 +16,14 @@ import {
 } from "../../../schema/values.ts";
 import { extraSetting } from "./intent.ts";
 
-/** The guest's own word; else what it said last; and for a VM with no agent, what cloud-init was told. */
-function addressesOf({ guest, nics }: Observation, prior: KnownValues): CardAddresses[] {
+const fixed = (address = ""): string[] => (address.includes("/") ? [address.replace(/\/.*/, "")] : []);
+
+/**
+ * The guest's own word. If it is silent, what it said last, unless that lacks the static address with which it has
+ * booted. For a VM with no agent, what cloud-init was told.
+ */
+function addressesOf({ guest, nics }: Observation, prior: KnownValues, { owed }: PrivateData): CardAddresses[] {
   if (guest.running && !reportsAddresses(guest)) {
-    const fixed = (address = ""): string[] => (address.includes("/") ? [address.replace(/\/.*/, "")] : []);
     return cardsOf(guest).map((card) => {
       const { ip, ip6 } = addressingOf(guest, card.slot);
       return { ...card, ipv4: fixed(ip), ipv6: fixed(ip6) };
@@ -29,13 +33,16 @@ function addressesOf({ guest, nics }: Observation, prior: KnownValues): CardAddr
   return cardsOf(guest).map((card) => {
     const known =
       textAt(prior, "interfaces", card.slot, "mac") === card.mac ? valueAt(prior, "interfaces", card.slot) : null;
-    return { ...card, ipv4: textsAt(known, "ipv4_addresses") ?? [], ipv6: textsAt(known, "ipv6_addresses") ?? [] };
+    const { ip, ip6 } = owed?.includes("addresses") ? {} : addressingOf(guest, card.slot);
+    const likeliest = (last: readonly string[] = [], given?: string): readonly string[] =>
+      fixed(given).every((address) => last.includes(address)) ? last : fixed(given);
+    return { ...card, ipv4: likeliest(textsAt(known, "ipv4_addresses"), ip), ipv6: likeliest(textsAt(known, "ipv6_addresses"), ip6) };
   });
 }
 
-export function readOutputs(observation: Observation, prior: KnownValues): Values {
+export function readOutputs(observation: Observation, prior: KnownValues, data: PrivateData): Values {
   const { guest } = observation;
-  const cards = addressesOf(observation, prior);
+  const cards = addressesOf(observation, prior, data);
   const disks = drivesOf(guest).filter(([, { media }]) => media === "disk");
   return {
     id: String(guest.vmId),
