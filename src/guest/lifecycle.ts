@@ -137,11 +137,12 @@ async function lastReading(job: Job, at: Location, { creating }: CreationNote): 
 
 /** From here on the state has the guest, unless the engine has been killed. */
 async function endCreation(job: Job, noted: Guest): Promise<Guest> {
-  const guest = engineLives() ? await clearNote(job, noted) : noted;
-  noteGuest(job, guest);
-  job.identity.current = await anchored(job.api.aftermath(), guest, job.identity.current).catch(
+  noteGuest(job, noted);
+  job.identity.current = await anchored(job.api.aftermath(), noted, job.identity.current).catch(
     () => job.identity.current,
   );
+  const guest = engineLives() ? await clearNote(job, noted) : noted;
+  noteGuest(job, guest);
   return guest;
 }
 

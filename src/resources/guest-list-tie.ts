@@ -4,9 +4,9 @@
  */
 import type { Connection, Resource } from "../objects/connection.ts";
 import { Problem } from "../schema/diagnostics.ts";
-import { isList, isValues, textsIfKnown, type Values, valueAt } from "../schema/values.ts";
 import { privateEntry } from "../schema/private-data.ts";
 import type { Operation } from "../schema/resource.ts";
+import { isList, isValues, textsIfKnown, type Values, valueAt } from "../schema/values.ts";
 import { holderOf } from "./guest-tie.ts";
 
 type Op = Operation<Connection>;

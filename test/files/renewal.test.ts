@@ -81,6 +81,17 @@ describe.each(DIALECTS)("%s", (_, type, configOf) => {
     expect(await names()).toEqual([]);
   });
 
+  it("outlasts a taint whose successor cannot be fetched", async () => {
+    const { cluster, sim, at } = await open();
+    const file = await cluster.create(type, configOf({ url: at("old") }));
+    file.tainted = true;
+    await file.apply(configOf({ url: at("new") }));
+    await file.expectEmptyPlan();
+    file.tainted = true;
+    expect((await file.applyFailing(configOf({ url: at("gone") }))).text).toContain("was not deleted");
+    expect(digest(sim.file(ID))).toBe(digest(iso("new")));
+  });
+
   it("is no web page, and takes no stranger's name", async () => {
     const { cluster, sim, names, at } = await open();
     const file = cluster.resource(type);

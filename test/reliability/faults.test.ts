@@ -93,7 +93,7 @@ it("clears that empty VM away when it is root", async () => {
 it.each([
   ["its name", 'name = "web"'],
   ["nothing else", ""],
-])("names the guest that kill -9 left, by %s, and how to import it", async (_, name) => {
+])("finishes the guest that kill -9 left, which it finds by %s", async (_, name) => {
   const work = await tofu.workspace();
   work.sim.faults.behave("*", { agent: "dead" });
   const running = work.startApply(`resource "proxmox_vm" "a" {\n${name}\nclone = { name = "debian" }\n}`);
@@ -101,8 +101,8 @@ it.each([
   running.interrupt("SIGKILL");
   await running.done;
   expect(work.resource("proxmox_vm.a")).toBeUndefined();
-  expect((await work.planActions()).text).toMatch(/VM 100[\s\S]*import it with the ID 100/);
-  await work.import("proxmox_vm.a", "100");
+  expect((await work.planActions()).text).toMatch(/An interrupted run left VM 100/);
+  work.sim.faults.behave("*", { agent: "ready" });
   await work.apply();
   await work.expectEmptyPlan();
   expect(await allGuests(work.sim)).toHaveLength(1);

@@ -32,6 +32,34 @@ const TYPES: [type: string, configOf: (vmId: number) => Values, edit?: Values][]
   ["proxmox_pool_membership", (vm_id) => ({ pool_id: "blue", vm_id })],
 ];
 
+describe("what Proxmox takes from a guest as it is destroyed", () => {
+  const job = (vmid: string[]) => ({ id: "nightly", schedule: "02:00", storage: "local", vmid });
+  const rule = (resources: string[]) => ({ rule: "near", type: "node-affinity", nodes: { pve: null }, resources });
+
+  it.each([
+    ["proxmox_acl", { path: "/vms/3500", role_id: "PVEVMUser", group_id: "ops" }, undefined],
+    ["proxmox_backup_job", job(["3500"]), job(["3501"])],
+    ["proxmox_backup_job", job(["3500", "3501"]), job(["3501"])],
+    ["proxmox_harule", rule(["vm:3500", "vm:3501"]), rule(["vm:3501"])],
+  ])("is not given to a stranger by a %s", async (type, config, without) => {
+    const run = await driver({ cluster });
+    const { sim } = run;
+    await sim.call("POST", "/access/groups", { groupid: "ops" });
+    const make = async (vmid: number) => {
+      await makeVm(sim, vmid);
+      await sim.call("POST", "/cluster/ha/resources", { sid: `vm:${vmid}`, state: "ignored" });
+    };
+    await Promise.all([make(3500), make(3501)]);
+    const ours = await run.create(type, config);
+    await sim.call("DELETE", "/nodes/pve/qemu/3500", { purge: 1 });
+    await make(3500);
+    await ours.refresh();
+    expect((await ours.planFailing()).text).toMatch(/Guest 3500 is not the one/);
+    await ours.apply(without ?? null);
+    if (without) await ours.expectEmptyPlan();
+  });
+});
+
 describe.each(TYPES)("%s", (type, configOf, edit) => {
   it("leaves a stranger's namesake alone, whatever the run", async () => {
     const run = await driver({ cluster });

@@ -64,9 +64,7 @@ describe.each([...VMS, ...CONTAINERS])("a refresh of $type", (dialect) => {
     await fleet.add(2, () => ({ node: "pve", running: true }));
     await fleet.plan();
     expect(repeated(fleet.sim)).toEqual([]);
-    expect(fleet.sim.requests.length - matching(fleet.sim, ADDRESSES).length).toBeLessThanOrEqual(
-      2 + 1 + A_RUN,
-    );
+    expect(fleet.sim.requests.length - matching(fleet.sim, ADDRESSES).length).toBeLessThanOrEqual(2 + 1 + A_RUN);
   });
 });
 

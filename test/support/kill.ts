@@ -4,7 +4,7 @@ import { Failure, type Instance } from "./life-cycle.ts";
 type Request = Simulator["requests"][number];
 
 /**
- * Runs an apply as `kill -9` would end it: from the first request that matches on, nothing reaches the server, and the
+ * Applies a configuration, or runs a function that does, as `kill -9` would end it: from the first request that matches on, nothing reaches the server, and the
  * state is as it was. Says whether it came to that.
  */
 export async function killedAt(sim: Simulator, guest: Instance, config, matches: (request: Request) => boolean) {
@@ -20,7 +20,7 @@ export async function killedAt(sim: Simulator, guest: Instance, config, matches:
     return killed ? { kind: "error", status: 403, message: "killed" } : add(request);
   };
   try {
-    await guest.apply(config);
+    await (typeof config === "function" ? config() : guest.apply(config));
   } catch (error) {
     if (!killed || !(error instanceof Failure)) throw error;
   } finally {

@@ -86,4 +86,7 @@ const grant = defineObject({
   send: { create: send, update: send, delete: send },
 });
 
-export const acl = tiedToGuest((values) => Number(/^\/*vms\/+(\d+)\/*$/.exec(textIfKnown(values, "path")?.trim() ?? "")?.[1]) || undefined, grant);
+export const acl = tiedToGuest(
+  (values) => Number(/^\/*vms\/+(\d+)\/*$/.exec(textIfKnown(values, "path")?.trim() ?? "")?.[1]) || undefined,
+  grant,
+);

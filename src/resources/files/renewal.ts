@@ -73,7 +73,10 @@ async function create(names: Spelling, type: Resource, change: Application, op: 
   if (!spared(op).delete(placeName(names, change.wanted))) return type.create(change, op);
   const { id, node } = notePredecessor(op, placeOf(change.wanted, names));
   return type.create(change, op).catch((error: unknown) => {
-    op.warn(`The old file ${id} was not deleted`, `It may no longer be in the state. To manage it again, import ${node}/${id}.`);
+    op.warn(
+      `The old file ${id} was not deleted`,
+      `It may no longer be in the state. To manage it again, import ${node}/${id}.`,
+    );
     throw error;
   });
 }

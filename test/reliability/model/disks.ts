@@ -15,8 +15,8 @@ const markOf = (bytes: number) => (bytes / 2 ** 20) % 1024;
 export const disks = feature({
   step: fc.record({ deletes: fc.boolean(), wanted: fc.tuple(disk, disk) }),
   join(world) {
-    /** What each slot holds, by the configuration. */
-    const slots: Record<string, { mark: number; gib: number }> = {};
+    /** What each slot holds, by the configuration. One that is detached comes back when the slot does. */
+    const slots: Record<string, { mark: number; gib: number; detached?: boolean }> = {};
     /** The disks that have been seen on the server, and that nobody has asked to delete. */
     const precious = new Set<number>();
     let marks = 0;
@@ -25,16 +25,20 @@ export const disks = feature({
     function configure({ deletes, wanted }, config) {
       const drives = wanted.flatMap((each, index: number) => {
         const slot = world.isVm ? ["scsi1", "sata2"][index] : `mp${index}`;
-        if (!each) {
-          if (deletes) precious.delete(slots[slot]?.mark);
+        if (world.swapped.delete(slot)) delete slots[slot];
+        if (!each && deletes && !slots[slot]?.detached) {
+          precious.delete(slots[slot]?.mark);
           delete slots[slot];
-          return [];
         }
+        if (slots[slot]) slots[slot].detached = !each;
+        if (!each) return [];
         slots[slot] ??= { mark: 4 * ++marks, gib: 1 };
         slots[slot].gib += Number(each.grows);
         const size = `${slots[slot].gib * 1024 + slots[slot].mark}M`;
         return [[slot, { storage: each.storage, size, ...(!world.isVm && { path: `/${slot}` }) }]];
       });
+      // Or else a data disk would be the boot disk, which stays when its line goes.
+      if (world.form.source === "blank") drives.push(["scsi0", { storage: "local-lvm", size: "1G" }]);
       const on_disk_removal = deletes ? "delete" : "detach";
       return { ...config, on_disk_removal, [world.isVm ? "disks" : "mounts"]: Object.fromEntries(drives) };
     }
@@ -72,7 +76,10 @@ async function marksOnStorages({ sim, vmId, server, others, troubles }: World) {
   for (const [node, storage] of places) {
     for (const { volid, size, vmid } of await sim.call("GET", `/nodes/${node}/storage/${storage}/content`)) {
       // When the server fails to free a cloud-init drive, it only logs that, and drops the drive all the same.
-      const leaked = /-cloudinit/.test(volid) && troubles.has("task-error");
+      // So it does with a disk of a VM that it destroys while the storage is away.
+      const leaked =
+        (/-cloudinit/.test(volid) && troubles.has("task-error")) ||
+        (storage === "shared1" && troubles.has("outage") && !held.includes(volid));
       if (leaked || /-9\d{3}-/.test(volid) || others.has(Number(vmid))) continue;
       expect(held, `${volid} on ${node} is orphaned`).toContain(volid);
       if (storage !== "shared1") expect(node, `${volid} is orphaned`).toBe(home);

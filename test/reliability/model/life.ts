@@ -3,20 +3,24 @@
 
 import fc from "fast-check";
 import { startSimulator } from "../../../src/simulator/index.ts";
+import { attached } from "./attached.ts";
 import { disks } from "./disks.ts";
+import { fates } from "./fates.ts";
 import type { Feature } from "./feature.ts";
 import { outside } from "./outside.ts";
 import { peers } from "./peers.ts";
 import { protection } from "./protection.ts";
 import { settings } from "./settings.ts";
-import { FORMS, run, StaleLock, World } from "./world.ts";
+import { FORMS, maybe, run, StaleLock, World } from "./world.ts";
 
 /** Their hooks are called in this order. */
 const FEATURES: Record<string, Feature> = {
   outside,
+  fates,
   settings,
   peers,
   disks,
+  attached,
   protection,
 };
 
@@ -25,6 +29,7 @@ const drawn = Object.fromEntries(Object.entries(FEATURES).map(([name, { step }])
 export const life = fc.record({
   form: fc.constantFrom(...FORMS),
   named: fc.boolean(),
+  fixedVmId: maybe(null, 150),
   steps: fc.array(fc.record({ ...drawn, run }), { minLength: 2, maxLength: 3 }),
   end: run,
 });
@@ -52,7 +57,7 @@ async function live(world: World, { steps, end }) {
 export async function play(story) {
   const sim = await startSimulator({ timeScale: 0.0001 });
   try {
-    await live(new World(sim, story.form, story.named), story);
+    await live(new World(sim, story.form, story.named, story.fixedVmId), story);
   } catch (error) {
     if (error instanceof StaleLock) return;
     const telling = sim.requests.filter(({ method, status }) => method !== "GET" || status !== 200);

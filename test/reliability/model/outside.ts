@@ -50,6 +50,7 @@ async function meddle(world: World, kind: string | null) {
       const held = await server.config();
       if (!isVm || !held.scsi1 || world.config.disks.scsi1 || (await server.status()) === "running") return;
       await server.call("POST", "/config", { scsi1: "local-lvm:1" });
+      world.swapped.add("scsi1");
     },
     cores: () => server.set({ cores: 7 }),
     unplug: async () => (guest.config.networks.net1 && keepsMark ? server.set({ delete: "net1" }) : undefined),

@@ -5,7 +5,8 @@ import { isValues, UNKNOWN, valueAt, withValue } from "../../../src/schema/value
 import type { Simulator } from "../../../src/simulator/index.ts";
 import { expectOnlyAnnounced } from "../../support/announced.ts";
 import { onServer } from "../../support/guests.ts";
-import { Driver, Failure, type Instance } from "../../support/life-cycle.ts";
+import { killedAt } from "../../support/kill.ts";
+import { Driver, Failure, type Instance, Report } from "../../support/life-cycle.ts";
 import { CONTAINERS, VMS } from "../dialects.ts";
 
 export const maybe = <T>(...values: T[]) => fc.constantFrom<T | null>(null, ...values);
@@ -25,7 +26,7 @@ export const FORMS = [...NATIVE, ...NATIVE, ...PEERS];
 
 const TROUBLES = [
   ...(["595", "596", "599", "lost-reply", "truncated", "error", "task-error", "no-worker"] as const),
-  "cancel",
+  ...(["cancel", "kill", "kill", "outage"] as const),
 ] as const;
 
 /** What can be unknown at plan, as dotted paths. Those that a configuration lacks are passed over. */
@@ -54,7 +55,7 @@ function withUnknown(config, names: readonly string[]) {
   return paths.reduce((values, path) => (has(values, path) ? withValue(values, path, UNKNOWN) : values), config);
 }
 
-/** A missing worker can leave a container with a lock that no API call breaks. The life ends with the error that says so. */
+/** A missing worker can leave a lock that no API call breaks, on a container or on the one VMID that will do. The life ends with the error that says so. */
 export class StaleLock extends Error {}
 
 export class World {
@@ -65,6 +66,8 @@ export class World {
   readonly troubles = new Set<string>();
   /** Called whenever the guest is rightly lost with its disks: it is deleted by hand, tainted or replaced. */
   readonly onLoss: (() => void)[] = [];
+  /** The slots in which someone has put another disk in place of the configuration's. */
+  readonly swapped = new Set<string>();
   /** Happens once, between the plan of the step's first update and its apply. */
   afterPlan: (() => Promise<unknown>) | undefined;
   /** The configuration of the step at hand; null for the destroy. */
@@ -74,6 +77,7 @@ export class World {
     readonly sim: Simulator,
     readonly form: (typeof FORMS)[number],
     readonly named: boolean,
+    readonly fixedVmId: number | null,
   ) {
     const env = { PROXMOX_VE_ENDPOINT: sim.endpoint, PROXMOX_VE_API_TOKEN: sim.token, PROXMOX_VE_INSECURE: "true" };
     this.guest = new Driver(provider, {}, env).resource(form.type);
@@ -118,21 +122,30 @@ export class World {
   async #troubledRun(config: object | null, { trouble, onWrite, at, unknown }) {
     const { sim, guest } = this;
     let countdown = onWrite ? at % 6 : at;
+    let struck = false;
     const log = sim.requests;
     // A request is logged before its faults are looked up, so one that is armed here strikes this very request.
     log.push = (request) => {
       if ((!onWrite || request.method !== "GET") && countdown-- === 0) {
         if (trouble === "cancel") guest.interrupt();
+        else if (trouble === "kill") struck = true;
+        else if (trouble === "outage") sim.faults.setStorageAway("shared1", true);
         else sim.faults.add({ kind: trouble, method: request.method, path: request.path, message: "injected" });
       }
       return Array.prototype.push.call(log, request);
     };
     const atPlan = config && this.isNative ? withUnknown(config, unknown) : undefined;
-    const report = await this.apply(config, atPlan).catch(reportOf);
+    let report = new Report();
+    const apply = async () => {
+      report = await this.apply(config, atPlan).catch(reportOf);
+    };
+    await (trouble === "kill" ? killedAt(sim, guest, apply, () => struck) : apply());
     delete log.push;
+    sim.faults.setStorageAway("shared1", false);
     sim.faults.clear();
     this.troubles.add(trouble);
     if (trouble === "no-worker" && /run `pct unlock \d+`/.test(report.text)) throw new StaleLock();
+    if (this.fixedVmId && /An empty, locked/.test(report.text)) throw new StaleLock();
     return report;
   }
 

@@ -36,7 +36,11 @@ function addressesOf({ guest, nics }: Observation, prior: KnownValues, { owed }:
     const { ip, ip6 } = owed?.includes("addresses") ? {} : addressingOf(guest, card.slot);
     const likeliest = (last: readonly string[] = [], given?: string): readonly string[] =>
       fixed(given).every((address) => last.includes(address)) ? last : fixed(given);
-    return { ...card, ipv4: likeliest(textsAt(known, "ipv4_addresses"), ip), ipv6: likeliest(textsAt(known, "ipv6_addresses"), ip6) };
+    return {
+      ...card,
+      ipv4: likeliest(textsAt(known, "ipv4_addresses"), ip),
+      ipv6: likeliest(textsAt(known, "ipv6_addresses"), ip6),
+    };
   });
 }
 
