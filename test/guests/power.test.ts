@@ -125,13 +125,16 @@ it("does not blame the guest for a restart that the server refuses, nor cut its 
   expect(powerCalls(cluster.sim)).toEqual(["reboot"]);
 });
 
-it("shows a static address while the agent is silent, also a new one", async () => {
+it("shows a static address while the agent is silent, and a new one once it has booted with it", async () => {
   const cluster = await driver();
   cluster.sim.faults.behave("*", { agent: "dead" });
   const at = (ipv4: string) => ({ clone: { name: "debian" }, networks: { net0: { ipv4 } }, wait_for: {} });
   const vm = await cluster.create("proxmox_vm", at("192.0.2.9/24"));
   expect(vm.state.ipv4_address).toBe("192.0.2.9");
   await vm.apply(at("192.0.2.10/24"));
+  expect(vm.state.ipv4_address).toBe("192.0.2.9");
+  await vm.apply({ ...at("192.0.2.10/24"), memory: "3G" });
+  await vm.refresh();
   expect([vm.state.ipv4_address, powerCalls(cluster.sim)]).toEqual(["192.0.2.10", ["start", "reboot"]]);
   await vm.expectEmptyPlan();
 });
