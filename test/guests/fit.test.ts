@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { provider } from "../../src/provider/provider.ts";
 import type { Values } from "../../src/schema/values.ts";
 import type { ClusterDescription } from "../../src/simulator/control/description.ts";
+import { tofu } from "../support/engine.ts";
 import { ARCHIVE, allGuests, onServer, powerCalls, tokenWith, volumes, writes } from "../support/guests.ts";
 import { Driver } from "../support/life-cycle.ts";
 import { disk, GPU, lab, mapping, TANK } from "../support/uneven.ts";
@@ -221,6 +222,20 @@ describe("a change that Proxmox would refuse leaves the guest as it is", () => {
     expect((await onServer(cluster.sim, 100).config()).scsi1).toContain("replicate=0");
     await vm.expectEmptyPlan();
   });
+});
+
+it("lets OpenTofu destroy what a refused plan leaves, in the way that the refusal names", async () => {
+  const work = await tofu.workspace();
+  await work.applyFailing(`
+    resource "proxmox_vm" "t" { template = true }
+    resource "proxmox_vm" "a" {
+      clone    = { vm_id = proxmox_vm.t.vm_id }
+      wait_for = { cloud_init = true }
+    }`);
+  expect(await allGuests(work.sim)).toHaveLength(1);
+  await expect(work.command("destroy", "-auto-approve", "-no-color")).rejects.toThrow(/-refresh=false/);
+  await work.command("destroy", "-auto-approve", "-refresh=false");
+  expect(await allGuests(work.sim)).toEqual([]);
 });
 
 it("warns of a node that is offline, and destroys no guest whose replacement is to go there", async () => {

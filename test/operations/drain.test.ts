@@ -127,20 +127,22 @@ it("is an action under Terraform, after which the plan is empty", async (context
 
 describe("an apply during a drain", () => {
   it.each([
-    ["proxmox_vm", { node: "pve", tags: ["a"] }, { tags: ["b"] }],
-    ["proxmox_virtual_environment_vm", { node_name: "pve", migrate: true, tags: ["a"] }, { tags: ["b"] }],
-    ["proxmox_vm_qemu", { target_node: "pve", name: "a", tags: "a" }, { tags: "b" }],
-  ])("leaves a pinned %s where it is, also through an edit", async (type, config, edit) => {
+    ["proxmox_vm", { node: "pve3", tags: ["a"] }, { tags: ["b"] }],
+    ["proxmox_virtual_environment_vm", { node_name: "pve3", migrate: true, tags: ["a"] }, { tags: ["b"] }],
+    ["proxmox_vm_qemu", { target_node: "pve3", name: "a", tags: "a" }, { tags: "b" }],
+  ])("leaves a pinned %s where it is, also through an edit while the node is down", async (type, config, edit) => {
     const cluster = await lab();
     const { sim } = cluster;
     const guest = await cluster.create(type, config);
-    await drainOf(cluster.env, "pve");
+    await drainOf(cluster.env, "pve3");
     await guest.expectEmptyPlan();
+    sim.faults.setOnline("pve3", false);
     await guest.apply({ ...config, ...edit });
-    expect(await onServer(sim, 100).row()).toMatchObject({ node: "pve2", tags: "b;drover.drained+pve+100" });
+    expect(await onServer(sim, 100).row()).toMatchObject({ node: "pve", tags: "b;drover.drained+pve3+100" });
     await guest.expectEmptyPlan();
-    await drainOf(cluster.env, "pve", true);
-    expect(await onServer(sim, 100).row()).toMatchObject({ node: "pve", tags: "b" });
+    sim.faults.setOnline("pve3", true);
+    await drainOf(cluster.env, "pve3", true);
+    expect(await onServer(sim, 100).row()).toMatchObject({ node: "pve3", tags: "b" });
     await guest.expectEmptyPlan();
   });
 
