@@ -1,7 +1,7 @@
 import { notePlanned, runOf } from "../guest/job.ts";
 import type { Change, Operation } from "../schema/resource.ts";
 import { equal, isKnown, type KnownValues, UNKNOWN, unknownAsNull, type Value, type Values } from "../schema/values.ts";
-import { movedToTwin } from "../schema/write-only.ts";
+import { movedToTwin, requireTwins } from "../schema/write-only.ts";
 import type { Connection } from "./connection.ts";
 import type { Declaration } from "./declaration.ts";
 import { justImported, writtenAttributes } from "./private-data.ts";
@@ -42,6 +42,7 @@ export async function planObject(
     spareTwins(change, change.prior);
     planId(declaration, change, change.prior);
   }
+  requireTwins(declaration.attributes, change.config, change.replace.length > 0 ? null : change.prior, op);
   if (op.provider) {
     const api = op.provider.client.api(op);
     await requireVersion(api, declaration, `This ${declaration.noun}`);

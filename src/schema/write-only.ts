@@ -9,7 +9,7 @@ type Twinned<N extends string, T> = Record<N | `${N}_wo`, Field<T | null>> &
 /**
  * Spread it among the attributes, at any depth: `...withTwin("password", text("…", { sensitive: true }))`.
  * The twin has the same type, checks and place on the server. If the attribute is required, one of the two is.
- * The resource's `validate` calls {@link validateTwins}, as that of a plain object does by itself.
+ * The resource's `validate` calls {@link validateTwins}, and its plan {@link requireTwins}. A plain object does both by itself.
  */
 export function withTwin<N extends string, T>(
   name: N,
@@ -62,7 +62,7 @@ export function secretChanged(prior: Values, config: Values, ...path: Path): boo
   return !movedToTwin(prior, config, ...path) && (differs(path) || differs(twinPath(path, "_wo_version")));
 }
 
-/** Holds each twin to its version, without which setting it would change nothing, and demands what is required. */
+/** Holds each twin to its version, without which setting it would change nothing, and demands a required text. */
 export function validateTwins(attributes: Attributes, config: Values, report: Reporter, base: Path = []): void {
   const refuse = (name: string, detail: string): void =>
     report.error(`Invalid ${formatPath([...base, name])}`, detail, [...base, name]);
@@ -79,9 +79,22 @@ export function validateTwins(attributes: Attributes, config: Values, report: Re
       refuse(`${name}_version`, `It needs ${name}. Set both, or neither.`);
     } else if (value !== null && isKnown(value) && version === null && !twin.versionOptional) {
       refuse(name, `It needs ${name}_version. Set both, or neither.`);
-    } else if (twin.required && secretAt(config, twin.of) === null) {
+    } else if (twin.required && !attributes[twin.of]?.sensitive && secretAt(config, twin.of) === null) {
       refuse(twin.of, `It is required. Set ${twin.of} or ${name}.`);
     }
+  }
+}
+
+/**
+ * Demands the secrets that are required. An object that was imported has its own, which the server does not give back,
+ * so its configuration may do without until it is replaced. `kept` is the state of one that stays.
+ */
+export function requireTwins(attributes: Attributes, config: Values, kept: Values | null, report: Reporter): void {
+  for (const [name, { twin }] of Object.entries(attributes)) {
+    if (!twin?.required || !attributes[twin.of]?.sensitive || secretAt(config, twin.of)) continue;
+    const wasNeverGiven = kept && (valueAt(kept, twin.of) ?? valueAt(kept, `${name}_version`)) === null;
+    if (wasNeverGiven && secretAt(config, twin.of) === null) continue;
+    report.error(`Invalid ${twin.of}`, `It is required. Set ${twin.of} or ${name}.`, [twin.of]);
   }
 }
 

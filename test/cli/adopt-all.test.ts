@@ -23,7 +23,7 @@ async function setUp() {
 it("writes a file for each family, with references and variables, and goes on from there", async () => {
   const { work, adopt, files, code } = await setUp();
   const { stdout } = await adopt();
-  expect(stdout).toMatch(/adopted-secrets.auto.tfvars out of version control.*TF_VAR_nas_password/s);
+  expect(stdout).toMatch(/adopted-secrets.auto.tfvars out of version control/);
   expect(files().map((name) => name.replace(/^adopted-|\..*/g, ""))).toEqual([
     "access-and-pools",
     "backups-and-snapshots",

@@ -65,10 +65,9 @@ async function expectAdoptionToOnlyImport(applied: Awaited<ReturnType<typeof tof
   const { sim } = applied;
   const work = await tofu.workspace({ sim, env: asRoot(sim) });
   const { code, stdout, stderr } = await drover(["adopt", "--all", "--json"], { cwd: work.dir, env: work.env });
-  const { resources, variables, warnings } = JSON.parse(stdout);
+  const { resources, warnings } = JSON.parse(stdout);
   expect([code, warnings], stderr).toEqual([0, []]);
   await work.command("fmt", "-check");
-  for (const { name, required } of variables) if (required) work.env[`TF_VAR_${name}`] = "any-secret";
   const { actions } = await work.planActions();
   const others = Object.entries(actions).filter(([, action]) => action !== "import");
   expect(others, others.length > 0 ? await work.command("plan", "-no-color") : "").toEqual([]);

@@ -49,7 +49,7 @@ test("it does the same for a whole cluster, with secrets from the stack's config
   expect(readFileSync(join(cwd, "index.ts"), "utf8")).not.toContain("-secret");
   const program = await compiled(cwd);
   class Config {
-    requireSecret = () => pulumi.secret("cifs-secret");
+    getSecret = () => pulumi.secret("cifs-secret");
     requireSecretObject = () => pulumi.secret({ TOKEN: "env-secret" });
   }
   const modules = { drover, "@pulumi/pulumi": { interpolate: pulumi.interpolate, Config } };

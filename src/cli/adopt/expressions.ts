@@ -19,7 +19,6 @@ export interface Variable {
   readonly name: string;
   readonly item: Item;
   readonly attribute: string;
-  readonly required: boolean;
   /** What the server holds. Null if it never gives it back. */
   readonly value: KnownValue;
 }
@@ -79,8 +78,7 @@ export class Expressions {
     const name = this.#variableNames.has(usual) ? `${item.type.replace("proxmox_", "")}_${usual}` : usual;
     this.#variableNames.add(name);
     const value = shownSecrets(item).includes(attribute) ? (item.inputs[attribute] ?? null) : null;
-    const required = value !== null || Boolean(item.declared.attributes[`${attribute}_wo`]?.twin?.required);
-    return { name, item, attribute, required, value };
+    return { name, item, attribute, value };
   }
 
   #refer(from: Item, attributes: Attributes, inputs: KnownValues, found: Reference[]): KnownValues {

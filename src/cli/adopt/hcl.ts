@@ -67,9 +67,9 @@ function resource(item: Linked, syntax: Syntax): string {
   return enclosed(`resource "${item.type}" "${item.name}" {`, lines, "}");
 }
 
-function variable({ name, item, attribute, required }: Variable): string {
+function variable({ name, item, attribute, value }: Variable): string {
   const members: Member[] = [["description", hclText(`The ${attribute} of the ${item.noun} ${item.id}.`)]];
-  if (!required) members.push(["default", "null"]);
+  if (value === null) members.push(["default", "null"]);
   return block(`variable "${name}"`, members);
 }
 

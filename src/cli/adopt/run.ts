@@ -143,7 +143,7 @@ function tally(items: readonly Item[], { all }: Options): string {
 
 function secretSteps(variables: readonly Variable[], files: Files, { pulumi }: Options): string[] {
   const areWritten = SECRETS_FILE in files;
-  const lacking = variables.filter(({ required, value }) => required && !(areWritten && value !== null));
+  const lacking = variables.filter(({ value }) => value !== null && !areWritten);
   const how = ({ name }: Variable): string =>
     pulumi ? `pulumi config set --secret ${camelCase(name)}` : `TF_VAR_${name}`;
   return [
@@ -203,7 +203,7 @@ export async function adopt(options: Options): Promise<void> {
   for (const warning of warnings) warn(warning);
   if (failed.length > 0) process.exitCode = 1;
   const resources = items.map(({ type, name, id, from }) => ({ type, name, id, from }));
-  const variables = rendered.variables.map(({ name, required }) => ({ name, required }));
+  const variables = rendered.variables.map(({ name, value }) => ({ name, required: value !== null }));
   if (options.json) return console.log(JSON.stringify({ files, resources, variables, skipped, failed, warnings }));
   const steps = [
     ...secretSteps(rendered.variables, rendered.files, options),

@@ -38,7 +38,7 @@ function constantOf(item: Item): string {
 function sourceOf(expression: Expression): string {
   if (!("prefix" in expression)) {
     const isText = expression.item.declared.attributes[expression.attribute]?.type.kind === "string";
-    const getter = `${expression.required ? "require" : "get"}Secret${isText ? "" : "Object<Record<string, string>>"}`;
+    const getter = `${expression.value !== null ? "require" : "get"}Secret${isText ? "" : "Object<Record<string, string>>"}`;
     return `config.${getter}(${quoted(camelCase(expression.name))})`;
   }
   const { item, attribute, prefix } = expression;

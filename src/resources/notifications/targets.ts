@@ -71,12 +71,9 @@ export const gotify = defineObject({
   attributes: {
     ...targetAttributes,
     server: text("The server's URL.", { required: true, codec: trimmedCodec, check: checkUrl }),
-    ...withTwin("token", text("The application's token. It or `token_wo` must be set.", { ...secret }), {
+    ...withTwin("token", text("The application's token.", { ...secret, required: true }), {
       versionOptional: true,
     }),
-  },
-  validate(config, report) {
-    if (!config.token && !config.token_wo) report.error("The target has no token", "Set token or token_wo.", ["token"]);
   },
 });
 
