@@ -77,7 +77,9 @@ async function expectAdoptionToOnlyImport(applied: Awaited<ReturnType<typeof tof
     const isExpected = kind === "resources" && types.includes(name) && shape !== "telmate" && "declaration" in type;
     return isExpected && !NOT_ADOPTED.test(name) && !resources.some((each) => each.type === name);
   });
-  expect(missing.map(({ name }) => name)).toEqual([]);
+  // A guest's own attributes stand for these two.
+  expect(missing.map(({ name }) => name).filter((name) => !/_(firewall_options|haresource)$/.test(name))).toEqual([]);
+  if (types.includes("proxmox_haresource")) expect(work.read("adopted-guests.tf")).toMatch(/^ {2}ha +=/m);
 }
 
 it("has an example of every type, and of nothing else", () => {
