@@ -3,6 +3,7 @@ import { unless } from "../pve/errors.ts";
 import { privilegesOn } from "../pve/privileges.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { cardsOf, driveAt, type Guest, label, noun, optionsOf } from "./guest.ts";
+import { hasMarked } from "./rebuild/marks.ts";
 
 /** What tells a guest from a later one with the same VMID. */
 export type Identity = {
@@ -74,7 +75,7 @@ export async function hasIdentity(api: Api, guest: Guest, identity: Identity | u
   const now = identityOf(guest);
   if (now.unique.some((part) => identity.unique.includes(part))) return true;
   if (guest.kind === "qemu") return identity.unique.length === 0;
-  if (now.root !== identity.root) return false;
+  if (now.root !== identity.root && !hasMarked(guest, identity.root)) return false;
   const cardless = identity.unique.length === 0 && now.unique.length === 0;
   const sameName = now.name === identity.name;
   if (!sameName && !cardless) return false;

@@ -3,7 +3,7 @@ import { UNKNOWN } from "../../src/schema/values.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { driver } from "../support/driver.ts";
 import { contentsOf, IMAGES, stamp } from "../support/groups.ts";
-import { makeTemplate, onServer, parts, volumes, writes } from "../support/guests.ts";
+import { makeTemplate, onServer, parts, tokenWith, volumes, writes } from "../support/guests.ts";
 
 const REBUILT = { name: "web", rebuild_on_source_change: true };
 const DATA = { scsi1: { size: "1G" } };
@@ -154,6 +154,41 @@ describe("a rebuild", () => {
     for (const [edit, error] of refusals) expect((await guest.planFailing({ ...next, ...edit })).text).toMatch(error);
     expect((await guest.applyFailing({ ...next, clone: { name: "nope" } })).text).toMatch(/Unless this run creates it/);
     expect(writes(sim)).toEqual([]);
+  });
+
+  it("renews each disk that came from the template, and no other, with a login for one pool", async () => {
+    const cluster = await driver({ timeScale: 0.001 });
+    const { sim } = cluster;
+    const disk = "local-lvm:1";
+    await sim.call("POST", "/pools", { poolid: "web" });
+    await makeTemplate(sim, 9100, { pool: "web", scsi0: disk, scsi1: disk, efidisk0: disk });
+    await makeTemplate(sim, 9101, { pool: "web", scsi0: disk, scsi1: disk, scsi2: disk, efidisk0: disk });
+    Object.assign(cluster.env, await tokenWith(sim, { "/pool/web": "PVEAdmin", "/storage": "PVEDatastoreUser" }));
+    const config = { ...REBUILT, node: "pve", pool: "web", clone: { vm_id: 9100 }, disks: { scsi2: { size: "1G" } } };
+    const vm = await cluster.create("proxmox_vm", config);
+    const slots = ["scsi0", "scsi1", "scsi2", "efidisk0"];
+    for (const slot of slots) stamp(sim, 100, slot, "kept");
+    await vm.apply({ ...config, clone: { vm_id: 9101 } });
+    expect(slots.map((slot) => contentsOf(sim, 100, slot))).toEqual([undefined, undefined, "kept", "kept"]);
+    await vm.expectEmptyPlan();
+  });
+
+  it("is known again after a kill by a container with no card, and its scratch guest goes with a destroy", async () => {
+    const { sim, guest } = await made(CASES[3], { networks: null });
+    const { state, private: data, config } = guest;
+    const edited = {
+      ...config,
+      ...CASES[3].to,
+      wait_for: { ipv4: true, timeout: "200ms" },
+      rollback_on_failure: false,
+    };
+    await guest.applyFailing(edited);
+    Object.assign(guest, { state, private: data });
+    sim.faults.add({ kind: "error", method: "DELETE", message: "refused", times: "always" });
+    expect((await guest.applyFailing(edited)).text).toMatch(/has left disks or a scratch guest behind/);
+    sim.faults.clear();
+    await guest.destroy();
+    expect([vmIds(sim), await volumes(sim)]).toEqual([[], []]);
   });
 
   it("is named by the plan that replaces a member", async () => {

@@ -39,6 +39,16 @@ describe("a restart after which the guest does not start", () => {
     await guest.expectEmptyPlan();
   });
 
+  it("starts a proxmox_lxc again that was stopped for a move of its root disk", async () => {
+    const cluster = await driver({ timeScale: 0.001 });
+    const config = CONTAINERS.find(({ type }) => type === "proxmox_lxc").blank(wanted);
+    const guest = await cluster.create("proxmox_lxc", config);
+    cluster.sim.faults.add(NO_START);
+    const failure = await guest.applyFailing({ ...config, rootfs: [{ storage: "shared1", size: "1G" }] });
+    expect(failure.text).toMatch(/no room.*runs again/s);
+    expect(await onServer(cluster.sim, 100).status()).toBe("running");
+  });
+
   it("takes back someone else's pending change that the server's own reboot fails on", async () => {
     const cluster = await driver();
     const vm = await cluster.create("proxmox_vm", CLONE);

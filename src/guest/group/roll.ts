@@ -13,7 +13,7 @@ import { tagsOf } from "../tags.ts";
 import { type Membership, membersOf } from "./membership.ts";
 import { POLL_MS, type Queue, queueOf } from "./queue.ts";
 import { memberLabel, STANDINGS, type Surveyed } from "./survey.ts";
-import { isAttended, isUnready, newMark, setMark, unreadyMark } from "./unready.ts";
+import { INTERRUPTED, isAttended, isUnready, newMark, setMark, type UnreadyMark, unreadyMark } from "./unready.ts";
 
 /** How long a member that is down is given to be taken up by this run, whose calls begin in any order. */
 const PATIENCE_MS = 5_000;
@@ -99,13 +99,11 @@ async function release(job: Job, { guest, token, well }: Held): Promise<void> {
   const api = job.api.aftermath();
   try {
     const now = await reread(api, guest);
-    // After Ctrl-C the mark stays as it is, which tells the next run that the guest was to be started.
-    if (well || !job.api.caller.signal.aborted) {
-      const { config } = await setMark(api, now, well ? undefined : []);
-      const { seen } = job.privateData();
-      const { tags: _tags, ...others } = seen?.config ?? {};
-      if (seen) job.remember({ seen: { ...seen, config: config.tags ? { ...others, tags: config.tags } : others } });
-    }
+    const left: UnreadyMark = job.api.caller.signal.aborted ? INTERRUPTED : [];
+    const { config } = await setMark(api, now, well ? undefined : left);
+    const { seen } = job.privateData();
+    const { tags: _tags, ...others } = seen?.config ?? {};
+    if (seen) job.remember({ seen: { ...seen, config: config.tags ? { ...others, tags: config.tags } : others } });
   } catch (error) {
     const detail = `The next apply checks it, and takes the tag off.\n${diagnose(error).summary}`;
     job.report.warn(`${label(guest)} keeps the tag drover.unready`, detail);

@@ -14,6 +14,9 @@ const UNREADY = "drover.unready";
 /** When the run expects to be done, in seconds; the run; and a value that no other turn has. All missing after a failure. */
 export type UnreadyMark = readonly [until?: string, by?: string, turn?: string];
 
+/** What Ctrl-C leaves: a turn that did not end, and that nobody is to wait for. */
+export const INTERRUPTED: UnreadyMark = ["0", "interrupted"];
+
 export function newMark(milliseconds: number): readonly [string, string, string] {
   return [String(Math.ceil((Date.now() + milliseconds) / 1000)), thisRun(), randomBytes(4).toString("hex")];
 }

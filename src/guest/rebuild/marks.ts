@@ -45,6 +45,11 @@ export const tagsWith = (guest: Guest, marks: readonly Mark[]): string[] => with
 
 export const spareMark = (volume: string): Mark => ["spare", digestOf(volume)];
 
+/** Whether a rebuild has taken the volume out of its slot, or was about to. */
+export function hasMarked(guest: Guest, volume: string | undefined): boolean {
+  return volume !== undefined && marksOf(guest).some(([, digest]) => digest === digestOf(volume));
+}
+
 export function oldMark(guest: Guest, slot: string): Mark {
   const { volume = "", bytes = 0 } = driveAt(guest, slot) ?? {};
   const osType = guest.kind === "lxc" ? guest.config.ostype : undefined;

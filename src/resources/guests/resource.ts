@@ -10,6 +10,8 @@ import { createGuest, recycleGuest } from "../../guest/lifecycle.ts";
 import { clearParts, managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf, type PrivateData } from "../../guest/private-data.ts";
+import { isUnfinished } from "../../guest/rebuild/marks.ts";
+import { removeScratch } from "../../guest/rebuild/scratch.ts";
 import { noteLostSeed, warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
 import { hasTag, tagsOf, withoutAddedTags } from "../../guest/tags.ts";
 import { noteGuest, type Observation } from "../../guest/tracking.ts";
@@ -60,6 +62,8 @@ export function guestResource(dialect: GuestDialect): Resource {
       const { desired, policy } = dialect.intent(prior, { prior, data: privateDataOf(op) });
       const job = jobOf(op, op.provider, prior, policy.timeoutMilliseconds);
       guessIdentity(dialect, job, prior);
+      const { seen } = job.privateData();
+      if (seen && isUnfinished(seen)) await removeScratch(job, policy, seen);
       await destroyGuest(job, policy, addressOf(dialect, prior));
       await clearParts(job, desired.parts, addressOf(dialect, prior));
     },
