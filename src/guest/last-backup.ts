@@ -1,4 +1,5 @@
 /** The backup that is made before a guest's disks are destroyed. */
+
 import type { Api } from "../pve/api.ts";
 import { diagnose, Problem } from "../schema/diagnostics.ts";
 import { atApply } from "../schema/planned.ts";
@@ -9,6 +10,7 @@ import type { LastBackup, Policy } from "./intent.ts";
 import type { Job, Run } from "./job.ts";
 import { makeBackup } from "./ops/backup.ts";
 import { shutDown } from "./ops/power.ts";
+import { lacking } from "./parts/part.ts";
 
 /** What keeps the storage from taking a backup from the guest's node. */
 export async function missingForBackup(
@@ -48,7 +50,10 @@ export async function makeLastBackup(
       lastBackup.path,
       { cause: error },
     );
-  const [missing] = await missingForBackup(api, lastBackup, found);
+  const [missing] = [
+    ...(await missingForBackup(api, lastBackup, found)),
+    ...(await lacking(api, ["backup", "before_destroy"], `/vms/${found.vmId}`, "VM.Backup")),
+  ];
   if (missing) throw kept(`${missing.summary}. ${missing.detail}`);
   const guest = found.running ? await shutDown(api, found, policy.shutdown) : found;
   try {

@@ -10,7 +10,7 @@ import { connectTo } from "../support/client.ts";
 import { simulator } from "../support/cluster.ts";
 import { driver } from "../support/driver.ts";
 import { tofu } from "../support/engine.ts";
-import { allGuests } from "../support/guests.ts";
+import { allGuests, writes } from "../support/guests.ts";
 import { pveum } from "../support/pveum.ts";
 
 const VE = "proxmox_virtual_environment";
@@ -86,6 +86,31 @@ describe.each([8, 9] as const)("on version %i, the token", (pve) => {
       expect((await each.expectEmptyPlan()).text).not.toContain("not refreshed");
       await each.destroy();
     }
+  });
+
+  it("for guests and backups backs one up and restores it, which that for guests alone stops at", async () => {
+    const sim = await simulator({ pve, timeScale: 0.002 });
+    const cluster = await driver({
+      sim,
+      env: { PROXMOX_VE_API_TOKEN: await tokenFor(sim, jobsNamed("read", "guests"), pve) },
+    });
+    const base = { node: "pve", disks: { scsi0: { size: "1G" } }, firewall: {} };
+    const guest = await cluster.create("proxmox_vm", { ...base, backup: { storage: "local", before_destroy: true } });
+    sim.requests.length = 0;
+    expect((await guest.destroyFailing()).text).toContain("needs the privilege VM.Backup");
+    expect(writes(sim)).toEqual([]);
+
+    await sim.call("DELETE", "/access/users/drover@pve");
+    for (const { roleid } of await sim.call("GET", "/access/roles"))
+      if (roleid.startsWith("Drover")) await sim.call("DELETE", `/access/roles/${roleid}`);
+    cluster.env.PROXMOX_VE_API_TOKEN = await tokenFor(sim, jobsNamed("read", "guests", "backups"), pve);
+    await guest.destroy();
+    await guest.apply({
+      ...base,
+      restore: { vm_id: 100, storage: "local" },
+      backup: { storage: "local", schedule: "daily" },
+    });
+    await guest.expectEmptyPlan();
   });
 
   it("for the common jobs, printed with no connection, runs inline cloud-init and administers nothing", async () => {

@@ -94,8 +94,13 @@ const CLUSTER_JOBS: readonly Job[] = [
   },
   {
     name: "backups",
-    title: "Schedule backups",
-    needs: { "/": SYSTEM, "/storage": "Datastore.Audit", "/storage/*": "Datastore.Allocate" },
+    title: "Schedule, make and restore backups",
+    needs: {
+      "/": SYSTEM,
+      "/vms": "VM.Backup",
+      "/storage": "Datastore.Audit Datastore.AllocateSpace",
+      "/storage/*": "Datastore.Allocate",
+    },
   },
   {
     name: "firewall",
