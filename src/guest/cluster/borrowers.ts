@@ -1,6 +1,7 @@
-/** Finds the other guests that have a volume. Proxmox keeps no index of that, and checks it nowhere. */
+/** Finds the other guests that have a volume attached. Proxmox keeps no index of that, and checks it nowhere. */
 import { unless } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
+import { isDrive } from "../../pve/formats/keys.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { heldDisks } from "../disk-history.ts";
 import { type Guest, type Location, label } from "../guest.ts";
@@ -15,7 +16,6 @@ const HANDOVER_MS = 30_000;
 
 export interface Borrower {
   readonly at: Location;
-  readonly slot: string;
   readonly volume: string;
   /** `scsi1 of VM 100 (db)`. */
   readonly text: string;
@@ -37,10 +37,9 @@ export async function borrowersOf(
     const uses = async (age: "earlier" | "fresh"): Promise<Borrower[]> => {
       const reading = await unless(readConfig(api, at, age), "absent", "forbidden");
       return (reading ? heldDisks({ ...at, ...reading }) : [])
-        .filter(({ drive }) => near.includes(drive.volume))
+        .filter(({ slot, drive }) => isDrive(slot) && near.includes(drive.volume))
         .map(({ slot, drive: { volume } }) => ({
           at,
-          slot,
           volume,
           text: `${slot} of ${label({ ...at, ...reading })}`,
         }));
@@ -83,7 +82,7 @@ export async function requireSoleUser(
   volumes: readonly string[],
 ): Promise<void> {
   const running = async (): Promise<Borrower[]> => {
-    const attached = (await borrowersOf(job, at, volumes)).filter(({ slot }) => !slot.startsWith("unused"));
+    const attached = await borrowersOf(job, at, volumes);
     const states = await Promise.all(attached.map((each) => unless(readStatus(job.api, each.at), "absent")));
     return attached.filter((_, index) => states[index]?.running);
   };

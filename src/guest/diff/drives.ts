@@ -143,8 +143,11 @@ function add(input: DiffInput, draft: Draft, key: string, wish: OptionsWish): vo
   checkLimits(draft, key, wish, options);
   const [volume, image, size, format] = [wished("volume"), wished("image"), wished("size"), wished("format")];
   if (wish.media === "cdrom") Object.assign(options, { file: options.file ?? "none", media: "cdrom" });
-  else if (volume) options.file = volume;
-  else {
+  else if (volume) {
+    options.file = volume;
+    // The server measures a volume that is attached to a VM, and not one that is attached to a container.
+    if (guest.kind === "lxc" && typeof size === "string") options.size ??= formatSize(Number(size));
+  } else {
     const sized = image !== undefined || size !== undefined || factsOf(guest.kind, key).system;
     if (!sized) {
       const detail = `${label(guest)} has no disk in ${key} to take over. Give a size, an image or an existing volume.`;

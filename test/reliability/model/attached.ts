@@ -29,7 +29,11 @@ export const attached = feature({
       attach && {
         setUp: () => world.sim.call("POST", CONTENT, { vmid: 9998, filename: "vm-9998-disk-0.raw", size: "1G" }),
         configure: (wanted, config) => (wanted ? { ...config, ...attach(config) } : config),
-        expect: async (wanted) => expect(JSON.stringify(await world.server.config()).includes(volume)).toBe(wanted),
+        async expect(wanted) {
+          // A container keeps even another's volume as an unused one.
+          const held = Object.entries(await world.server.config()).filter(([key]) => !key.startsWith("unused"));
+          expect(held.join().includes(volume), "it is attached").toBe(wanted);
+        },
         expectAlways: async () =>
           expect(await world.sim.call("GET", CONTENT, { vmid: 9998 })).toMatchObject([{ volid: volume }]),
       }
