@@ -96,6 +96,87 @@ describeLifeCycle("proxmox_storage_zfspool", {
   },
 });
 
+const keyringOf = (user: string, key: string) => `[client.${user}]\n\tkey = ${key}\n`;
+
+const ceph = {
+  monitors: sample(["192.0.2.31", "[2001:db8::1]:6789"], { holds: { monhost: "192.0.2.31 [2001:db8::1]:6789" } }),
+  username: sample("client.pve", { holds: { username: "pve" } }),
+};
+
+describeLifeCycle("proxmox_storage_rbd", {
+  config: { id: "ceph", pool: "vms" },
+  samples: {
+    ...volumes,
+    ...ceph,
+    pool: "fast",
+    namespace: "lab",
+    data_pool: sample("coded", { holds: { "data-pool": "coded" } }),
+    krbd: sample(true, { holds: { krbd: 1 } }),
+    keyring: keyringOf("admin", "QVFEc2VjcmV0=="),
+  },
+});
+
+const { preallocation: _, ...unallocated } = files;
+
+describeLifeCycle("proxmox_storage_cephfs", {
+  config: { id: "cephfs" },
+  samples: {
+    ...unallocated,
+    ...ceph,
+    fs_name: sample("media", { holds: { "fs-name": "media" } }),
+    subdirectory: "/lab",
+    fuse: sample(true, { holds: { fuse: 1 } }),
+    options: "noatime",
+    keyring: "QVFEc2VjcmV0==",
+    path: sample("/mnt/media", { stays: true }),
+  },
+});
+
+describeLifeCycle("proxmox_storage_iscsi", {
+  config: { id: "san", portal: "192.0.2.40", target: "iqn.2026-01.test.lab:vms" },
+  samples: { ...common, content: ["none"], portal: "192.0.2.41:3260", target: "iqn.2026-01.test.lab:more" },
+});
+
+describeLifeCycle("proxmox_storage_btrfs", {
+  config: { id: "spare", path: "/srv/spare" },
+  samples: {
+    ...files,
+    path: "/srv/other",
+    is_mountpoint: "yes",
+    nocow: sample(true, { holds: { nocow: 1 } }),
+    shared: sample(true, { holds: { shared: 1 } }),
+  },
+});
+
+describe("a Ceph storage's key", () => {
+  const external = { id: "ceph", monitors: ["192.0.2.31"], username: "pve" };
+  const saved = `\uFEFF${keyringOf("pve", "QVFEc2VjcmV0==").replaceAll("\n", "\r\n")}`;
+
+  it.each([
+    ["proxmox_storage_rbd", "[client.pve]\n\tkey = QVFEc2VjcmV0=="],
+    ["proxmox_storage_cephfs", "QVFEc2VjcmV0=="],
+  ])("reaches %s in the form that it takes, and no data source", async (type, held) => {
+    const cluster = await driver();
+    const storage = await cluster.create(type, { ...external, keyring: saved });
+
+    expect(cluster.sim.cluster.storages.get("ceph")?.secrets.keyring).toBe(held);
+    await storage.expectEmptyPlan();
+    const read = await cluster.data(type, { id: "ceph" });
+    expect(read).toMatchObject({ ...external, shared: true });
+    expect(JSON.stringify(read)).not.toMatch(/keyring|QVFE/);
+    expect((await storage.plan(external)).text).toContain("no key of its own");
+  });
+
+  it("is refused if it cannot work", async () => {
+    const storage = (await driver()).resource("proxmox_storage_rbd");
+
+    expect((await storage.planFailing({ ...external, keyring: "QVFEc2VjcmV0==" })).text).toContain("whole keyring");
+    expect((await storage.planFailing({ id: "ceph", keyring: saved })).text).toContain('Write username = "pve"');
+    expect((await storage.plan(external)).text).toContain("no key of its own");
+    expect((await storage.plan({ id: "ceph" })).warnings).toEqual([]);
+  });
+});
+
 const pbs = { id: "vault", server: "192.0.2.50", datastore: "main", username: "pve@pbs", password: "first secret" };
 
 describeLifeCycle("proxmox_storage_pbs", {

@@ -1,23 +1,22 @@
-import { defineObject } from "../../objects/index.ts";
+import { defineObject, objectDataSource } from "../../objects/index.ts";
 import { matching } from "../../objects/matching.ts";
 import { flag, text } from "../../schema/attributes.ts";
-import { caselessCodec } from "../../schema/codecs.ts";
+import { caselessCodec, trimmedCodec } from "../../schema/codecs.ts";
 import { withTwin } from "../../schema/write-only.ts";
 import {
+  absolutePath,
   backups,
+  checkPortal,
   commonAttributes,
   directoryAttributes,
   directoryCodec,
   FILE_CONTENT,
+  KEEPS_DATA,
   mountAttributes,
   SHARED,
   storageEndpoint,
   VOLUME_CONTENT,
 } from "./fields.ts";
-
-const KEEPS_DATA = "Destroying it removes the definition and leaves the data.";
-
-const absolutePath = matching(/^\//, "an absolute path");
 
 const volumeGroup = text("The volume group, which must exist.", { api: "vgname", required: true, replace: true });
 
@@ -104,3 +103,47 @@ export const zfsPool = defineObject({
     blocksize: text("The block size of new volumes, such as `16k`.", { codec: caselessCodec }),
   },
 });
+
+export const iscsi = defineObject({
+  ...storageEndpoint("iscsi"),
+  noun: "iSCSI storage",
+  description: `The LUNs of an iSCSI target, which all nodes share. Proxmox makes no disks on it: a VM takes a whole LUN as its \`volume\`, or an LVM storage lies on one, for which \`content\` should be \`["none"]\`. ${KEEPS_DATA}`,
+  importExample: "san",
+  attributes: {
+    ...commonAttributes(["images", "none"]),
+    portal: text("The server's host name or address, with or without a port.", {
+      required: true,
+      replace: true,
+      codec: caselessCodec,
+      check: checkPortal,
+    }),
+    target: text("The target's name.", {
+      required: true,
+      replace: true,
+      codec: trimmedCodec,
+      check: matching(/^\s*\S+\s*$/, 'one name, such as "iqn.2026-01.com.example:vms"'),
+    }),
+  },
+});
+
+export const btrfs = defineObject({
+  ...storageEndpoint("btrfs"),
+  noun: "BTRFS storage",
+  description: `A storage in a directory of a BTRFS file system, whose disks can have snapshots. ${KEEPS_DATA}`,
+  importExample: "local-btrfs",
+  attributes: {
+    ...commonAttributes([...FILE_CONTENT, "none"]),
+    ...directoryAttributes,
+    path: text("The directory.", { required: true, replace: true, codec: directoryCodec, check: absolutePath }),
+    is_mountpoint: text("Keeps the storage offline while nothing is mounted: `yes` for `path`, or the mount point.", {
+      check: matching(/^(\/.*|1|0|yes|no|on|off|true|false)$/i, '"yes", "no" or an absolute path'),
+    }),
+    nocow: flag("Whether new disks do without copy-on-write, and so without checksums.", { serverDefault: false }),
+    shared: flag(SHARED, { default: false }),
+    backups,
+  },
+});
+
+export const iscsiLookup = objectDataSource(iscsi, { description: "Reads an iSCSI storage." });
+
+export const btrfsLookup = objectDataSource(btrfs, { description: "Reads a BTRFS storage." });

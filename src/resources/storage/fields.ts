@@ -19,6 +19,15 @@ export const checkStorageName = matching(
   "two or more letters, digits, dots, hyphens and underscores, from a letter to a letter or digit",
 );
 
+export const absolutePath = matching(/^\//, "an absolute path");
+
+export const checkPortal = matching(
+  /^\s*([\w.-]+(:\d+)?|\[[\da-f:]+\](:\d+)?|[\da-f]*(:[\da-f]*){2,})\s*$/i,
+  'a host name or an address, with or without a port, such as "192.0.2.40"',
+);
+
+export const KEEPS_DATA = "Destroying it removes the definition and leaves the data.";
+
 /** A path on a node, which the server stores with no doubled slash and none at the end. */
 export const directoryCodec: Codec<string> = {
   encode: (path) => path.trim(),
@@ -71,6 +80,7 @@ export function commonAttributes(
       computed: true,
       oneOf: content,
       minItems: 1,
+      check: (kinds) => (kinds.includes("none") && kinds.length > 1 ? '"none" goes with no other content.' : undefined),
     }),
     nodes: textSet("The nodes that have it; all of them if it is empty.", { computed: true, serverDefault: [] }),
     disable: flag("Whether it is switched off.", { default: false }),

@@ -1,0 +1,22 @@
+variable "ceph_keyring" {
+  description = "What `ceph auth get client.pve` prints."
+  type        = string
+  sensitive   = true
+  default     = "[client.pve]\nkey = change-me-first"
+}
+
+resource "proxmox_storage_rbd" "disks" {
+  id       = "ceph-disks"
+  pool     = "disks"
+  monitors = ["192.0.2.31", "192.0.2.32", "192.0.2.33"]
+  username = "pve"
+  keyring  = var.ceph_keyring
+}
+
+data "proxmox_storage_rbd" "disks" {
+  id = proxmox_storage_rbd.disks.id
+}
+
+output "pool" {
+  value = data.proxmox_storage_rbd.disks.pool
+}

@@ -1,0 +1,4 @@
+resource "proxmox_storage_btrfs" "spare" {
+  id   = "spare"
+  path = "/mnt/btrfs/pve"
+}

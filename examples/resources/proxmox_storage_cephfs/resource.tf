@@ -1,0 +1,4 @@
+resource "proxmox_storage_cephfs" "files" {
+  id      = "ceph-files"
+  content = ["iso", "vztmpl"]
+}
