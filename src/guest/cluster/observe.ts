@@ -16,6 +16,8 @@ export interface Address {
   readonly pool?: string | null;
   /** The parts to read beside its pool. */
   readonly withParts?: readonly PartName[];
+  /** The reading only describes the guest, so a part that is not in use may stay unread. */
+  readonly describing?: boolean;
 }
 
 interface PendingRow {

@@ -2,7 +2,7 @@
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import type { Config } from "../../pve/formats/guest-config.ts";
-import type { KnownValues } from "../../schema/values.ts";
+import { type KnownValues, mapValues } from "../../schema/values.ts";
 import { type Firewall, guestPath, type Location } from "../guest.ts";
 import { type Member, readMembers, writeMembers } from "./members.ts";
 import { networkKey } from "./networks.ts";
@@ -27,9 +27,20 @@ function ruleOf(row: KnownValues): Rule {
 
 const rulesOf = (at: Location): RuleList => ({ path: pathOf(at, "/rules"), ruleOf, attribute: rulePath });
 
-export async function readFirewall(api: Api, at: Location): Promise<Firewall> {
-  const [{ digest: _, ...options }, { rules }, aliases, sets] = await Promise.all([
-    api.get<KnownValues>(pathOf(at, "/options")),
+async function readOptions(api: Api, at: Location): Promise<Config> {
+  const { digest: _, ...options } = await api.get<KnownValues>(pathOf(at, "/options"));
+  return mapValues(options, String);
+}
+
+/** For a guest whose firewall is off, this takes one request and gives nothing. */
+export async function readFirewallIfOn(api: Api, at: Location): Promise<Firewall | undefined> {
+  const options = await readOptions(api, at);
+  return options.enable === "1" ? readFirewall(api, at, options) : undefined;
+}
+
+export async function readFirewall(api: Api, at: Location, known?: Config): Promise<Firewall> {
+  const [options, { rules }, aliases, sets] = await Promise.all([
+    known ?? readOptions(api, at),
     readRules(api, rulesOf(at)),
     api.get<{ name: string; cidr: string }[]>(pathOf(at, "/aliases")),
     api.get<{ name: string }[]>(pathOf(at, "/ipset")),
@@ -39,7 +50,7 @@ export async function readFirewall(api: Api, at: Location): Promise<Firewall> {
     await readMembers(api, pathOf(at, apiPath`/ipset/${name}`)),
   ];
   return {
-    options: Object.fromEntries(Object.entries(options).map(([key, value]) => [key, String(value)])),
+    options,
     rules,
     aliases: Object.fromEntries(aliases.map(({ name, cidr }) => [name.toLowerCase(), cidr])),
     ipSets: Object.fromEntries(await Promise.all(sets.map(readSet))),

@@ -2,7 +2,7 @@ import { atApply } from "../../schema/planned.ts";
 import { isUnknown, type Unknown } from "../../schema/values.ts";
 import type { Notice } from "../diff/steps.ts";
 import { addressFilters, filtersAddresses, isFilterSet } from "../firewall/cards.ts";
-import { type FirewallEdit, readFirewall, sameAlias, writeFirewall } from "../firewall/file.ts";
+import { type FirewallEdit, readFirewall, readFirewallIfOn, sameAlias, writeFirewall } from "../firewall/file.ts";
 import { missingNames, type OwnNames } from "../firewall/references.ts";
 import { effectOf, type Rule, sameRules } from "../firewall/rule-steps.ts";
 import { FIREWALL, type FirewallWish, ruleText, sameMembers } from "../firewall/wish.ts";
@@ -23,7 +23,7 @@ export function claimsName(claimed: readonly string[], kind: "alias" | "ipset", 
 
 /** A guest's own firewall: its options, rules, aliases and IP sets. */
 export const firewall: Part<FirewallWish | Unknown, Firewall> = {
-  read: readFirewall,
+  read: (api, at) => (at.describing ? readFirewallIfOn(api, at) : readFirewall(api, at)),
   settings: () => [],
   claims(want) {
     if (isUnknown(want)) return [];

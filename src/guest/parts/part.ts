@@ -9,8 +9,8 @@ import type { DiffInput, Notice } from "../diff/steps.ts";
 import type { Guest, Location } from "../guest.ts";
 import type { Setting } from "../wishes.ts";
 
-/** A guest, with its row of the cluster's list if the login sees one. */
-export type Listing = Location & { readonly row?: Row };
+/** A guest, with its row of the cluster's list if the login sees one. With `describing`, a part that is not in use may stay unread. */
+export type Listing = Location & { readonly row?: Row; readonly describing?: boolean };
 
 /** What a part's diff may look at beside the part itself. */
 export interface PartInput extends DiffInput {

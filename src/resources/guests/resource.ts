@@ -72,6 +72,7 @@ export function guestResource(dialect: GuestDialect): Resource {
         kind: dialect.kind,
         ...parseGuestId(dialect.kind, importId),
         withParts: dialect.describedParts,
+        describing: true,
       };
       const job = jobOf(op, op.provider);
       const guest = await observe(job.api, address, "refresh");
@@ -143,7 +144,7 @@ async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<
       ...((unread ? dialect.describedParts : address.withParts) ?? []),
       ...managedParts({}, data.owned ?? {}),
     ];
-    const guest = await observe(job.api, { ...address, withParts }, "refresh");
+    const guest = await observe(job.api, { ...address, withParts, describing: unread }, "refresh");
     if (!guest) {
       warnOfOrphanedSeeds(job, address);
       return null;

@@ -47,7 +47,7 @@ async function describe(
   defaultTags: readonly string[],
 ): Promise<Listed | undefined> {
   try {
-    const guest = await observe(api, { ...listed, withParts: dialect.describedParts }, "refresh");
+    const guest = await observe(api, { ...listed, withParts: dialect.describedParts, describing: true }, "refresh");
     return (
       guest && { ...identify(listed), state: unknownAsNull(dialect.describe(withoutAddedTags(guest, defaultTags))) }
     );
