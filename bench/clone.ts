@@ -1,19 +1,9 @@
 // An apply that clones, grows, configures and starts one VM, beside the server's tasks and the engine's own floor.
 import { startCluster } from "./support/cluster.ts";
 import { clones, nothing } from "./support/configurations.ts";
+import { DROVER, PEERS } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
-import {
-  COSTS,
-  type Contender,
-  costs,
-  DROVER,
-  PEERS,
-  Project,
-  type Sample,
-  sampled,
-  seconds,
-  verdict,
-} from "./support/project.ts";
+import { COSTS, type Contender, costs, Project, type Sample, sampled, seconds, verdict } from "./support/project.ts";
 
 const ROUNDS = 5;
 const TARGET = 0.5;

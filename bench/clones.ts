@@ -1,8 +1,9 @@
 // 50 clones at the engine's default parallelism, beside the best schedule that the server's tasks and locks allow.
 import { startCluster } from "./support/cluster.ts";
 import { clones } from "./support/configurations.ts";
+import { DROVER, PEERS } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
-import { COSTS, costs, DROVER, PEERS, Project, seconds, verdict } from "./support/project.ts";
+import { COSTS, costs, Project, seconds, verdict } from "./support/project.ts";
 
 const [COUNT, PARALLELISM] = [50, 10];
 const TARGET = 1.2;

@@ -1,8 +1,9 @@
 // A plan that changes nothing, of 200 running VMs on one node: with every agent answering, and with every third one dead.
 import { startCluster } from "./support/cluster.ts";
 import { fleet, names } from "./support/configurations.ts";
+import { DROVER, PEERS } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
-import { DROVER, PEERS, Project, seconds, verdict } from "./support/project.ts";
+import { Project, seconds, verdict } from "./support/project.ts";
 
 const COUNT = 200;
 /** A peer may wait a quarter of an hour for each dead agent. */

@@ -1,18 +1,9 @@
 // A plan that changes nothing, of 200 stopped VMs, in each dialect. Each provider has made its own fleet, on its own server.
 import { startCluster } from "./support/cluster.ts";
 import { fleet, nothing } from "./support/configurations.ts";
+import { DROVER, installIdleProvider, PEERS } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
-import {
-  COSTS,
-  type Contender,
-  costs,
-  DROVER,
-  PEERS,
-  Project,
-  type Sample,
-  sampled,
-  verdict,
-} from "./support/project.ts";
+import { COSTS, type Contender, costs, Project, type Sample, sampled, verdict } from "./support/project.ts";
 
 const COUNT = 200;
 const ROUNDS = 3;
@@ -20,30 +11,47 @@ const ROUNDS = 3;
 const TELMATE_COUNT = PEERS.some(({ dialect }) => dialect === "telmate") ? COUNT : 20;
 const countOf = ({ dialect }: Contender): number => (dialect === "telmate" ? TELMATE_COUNT : COUNT);
 
-const contenders = [...Object.values(DROVER), ...PEERS];
 const samplers = new Map<Contender | "floor", () => Promise<Sample>>();
 const floor = new Project(nothing(COUNT));
 await floor.apply();
 samplers.set("floor", () => floor.plan());
-for (const contender of contenders) {
-  const project = new Project(fleet(contender.dialect, countOf(contender), "stopped"), contender, await startCluster());
+
+const idleInstallation = await installIdleProvider();
+const idleFor = new Map<Contender, Contender>();
+for (const contender of [...Object.values(DROVER), ...PEERS]) {
+  const hcl = fleet(contender.dialect, countOf(contender), "stopped");
+  const project = new Project(hcl, contender, await startCluster());
   await project.apply("-parallelism=30");
   samplers.set(contender, () => project.plan());
+  if (PEERS.includes(contender)) continue;
+  const idle = {
+    ...contender,
+    title: contender.title.replace("Drover", "Idle provider"),
+    installation: idleInstallation,
+  };
+  const twin = new Project(hcl, idle);
+  twin.copyStateOf(project);
+  idleFor.set(contender, idle);
+  samplers.set(idle, () => twin.plan());
 }
 const of = await sampled(ROUNDS, samplers);
 
+const contenders = [...samplers.keys()].filter((key) => key !== "floor");
 printTable([
   ["", "VMs", ...COSTS],
   ["The engine alone", String(COUNT), ...costs(of("floor")).slice(0, 2)],
   ...contenders.map((each) => [each.title, String(countOf(each)), ...costs(of(each))]),
 ]);
 console.log(`\nMedians of ${ROUNDS}.`);
-const share = of(DROVER.native).providerCpu / of(DROVER.native).engineCpu;
-verdict("Native, the provider's CPU at most half the engine's", share.toFixed(2), share <= 0.5);
-for (const peer of PEERS) {
-  for (const ours of [DROVER[peer.dialect], DROVER.native]) {
-    const [ratio, target] = [of(peer).seconds / of(ours).seconds, ours === DROVER.native ? 5 : 3];
-    verdict(`${ours.title}, ${target} times as fast as ${peer.title}`, ratio.toFixed(1), ratio >= target);
+const ratioOf = (slower: Contender, faster: Contender): number => of(slower).seconds / of(faster).seconds;
+for (const [ours, idle] of idleFor) {
+  const ratio = ratioOf(ours, idle);
+  if (ours.dialect !== "telmate")
+    verdict(`${ours.title}, at most 1.25 times the idle provider`, ratio.toFixed(2), ratio <= 1.25);
+  for (const peer of PEERS.filter(({ dialect }) => (dialect === "telmate") === (ours.dialect === "telmate"))) {
+    const [lead, target] = [ratioOf(peer, ours), peer.dialect === "telmate" ? 3 : 2.5];
+    const measured = `${lead.toFixed(2)}; the idle provider is ${ratioOf(peer, idle).toFixed(2)} times as fast`;
+    verdict(`${ours.title}, ${target} times as fast as ${peer.title}`, measured, lead >= target);
   }
 }
 process.exit();

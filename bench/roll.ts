@@ -1,7 +1,8 @@
 // A restart that rolls through 20 members, beside the best schedule that their tasks, boots and `min_ready` allow.
 import { startCluster } from "./support/cluster.ts";
+import { DROVER } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
-import { COSTS, costs, DROVER, Project, seconds, verdict } from "./support/project.ts";
+import { COSTS, costs, Project, seconds, verdict } from "./support/project.ts";
 
 const COUNT = 20;
 const TARGET = 1.2;

@@ -9,8 +9,9 @@ import { provider } from "../src/provider/provider.ts";
 import { PrivateStore } from "../src/schema/private-data.ts";
 import { type Cluster, startCluster } from "./support/cluster.ts";
 import { FIRST_VMID, fleet, names, onServer, TYPES } from "./support/configurations.ts";
+import { DROVER } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
-import { COSTS, costs, DROVER, loginFor, Project, type Sample, sampled, verdict } from "./support/project.ts";
+import { COSTS, costs, loginFor, Project, type Sample, sampled, verdict } from "./support/project.ts";
 
 const [SMALL, LARGE] = [200, 2000];
 const STATE = "terraform.tfstate";
@@ -51,5 +52,5 @@ printTable([["", ...COSTS], ...[SMALL, LARGE].map((count) => [`${count} VMs`, ..
 const [ratio, { megabytes }] = [of(LARGE).providerCpu / of(SMALL).providerCpu, of(LARGE)];
 console.log();
 verdict("The provider's CPU at most 11 times", ratio.toFixed(1), ratio <= 11);
-verdict("Under 300 MB", megabytes.toFixed(0), megabytes < 300);
+verdict("Under 150 MB", megabytes.toFixed(0), megabytes < 150);
 process.exit();

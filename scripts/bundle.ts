@@ -76,9 +76,14 @@ export async function compile(
   platform?: { target: string; executablePath: string },
   described?: ProviderType<Connection>,
 ): Promise<void> {
+  await compileProgram(outfile, await programOptions(described), platform);
+}
+
+/** Compiles the program that Bun's build options describe. */
+export async function compileProgram(outfile: string, program: object, platform?: object): Promise<void> {
   // The provider runs in the user's folder, whose .env and bunfig.toml are not meant for it.
   const options = { outfile, autoloadDotenv: false, autoloadBunfig: false, ...platform };
-  await Bun.build({ ...(await programOptions(described)), bytecode: true, compile: options });
+  await Bun.build({ ...program, bytecode: true, compile: options });
 }
 
 /** The whole program as one script for Bun to compile later, and the licences of what is in it. */

@@ -1,13 +1,13 @@
 // OpenTofu with a provider that is installed as users install one, so that each command also checks its hash.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { obtainTool } from "../../src/cli/tools.ts";
 import type { Cluster } from "./cluster.ts";
-import { type Dialect, TYPES } from "./configurations.ts";
-import { EXECUTABLE, median, scratchFolder } from "./measure.ts";
+import type { Dialect } from "./configurations.ts";
+import { median, scratchFolder } from "./measure.ts";
 import type { Meters } from "./serve-cluster.ts";
 
 if (process.platform !== "linux") {
@@ -16,11 +16,8 @@ if (process.platform !== "linux") {
 }
 
 const tofu = await obtainTool("tofu", console.error);
-const SOURCE = "drover.local/bench/proxmox";
+export const SOURCE = "drover.local/bench/proxmox";
 const REQUIREMENT = `terraform {\n required_providers {\n proxmox = { source = "${SOURCE}" }\n }\n}\n`;
-
-/** Stands between the engine and the provider, to tell each process's ID and, at its end, its CPU time. */
-const METER = `#!/bin/bash\n"\${0%/*}/executable" &\necho $! > "$METERS/pid"\nwait $!\ntimes >> "$METERS/provider"\n`;
 
 export interface Sample extends Meters {
   /** Infinite if it was ended at its limit. */
@@ -36,17 +33,6 @@ export interface Contender {
   readonly dialect: Dialect;
   /** The engine's configuration file that leads to its executable. */
   readonly installation: string;
-}
-
-function install(executable: string): string {
-  const mirror = scratchFolder();
-  const folder = join(mirror, SOURCE, "1.0.0", `linux_${process.arch === "x64" ? "amd64" : process.arch}`);
-  mkdirSync(folder, { recursive: true });
-  copyFileSync(executable, join(folder, "executable"));
-  writeFileSync(join(folder, "terraform-provider-proxmox"), METER, { mode: 0o755 });
-  const file = join(mirror, "cli.tfrc");
-  writeFileSync(file, `provider_installation {\n filesystem_mirror { path = ${JSON.stringify(mirror)} }\n}\n`);
-  return file;
 }
 
 /** The sum of the children's user and system time in the output of the shell's `times`, in which every second line is theirs. */
@@ -90,6 +76,11 @@ export class Project {
   /** Fails unless the plan is empty. */
   plan(limitSeconds?: number): Promise<Sample> {
     return this.#measure(["plan", "-detailed-exitcode"], limitSeconds);
+  }
+
+  /** Takes over a copy of another project's state. */
+  copyStateOf(other: Project): void {
+    copyFileSync(other.#at("terraform.tfstate"), this.#at("terraform.tfstate"));
   }
 
   /** Leaves the guests on the server, so that the next apply makes new ones. */
@@ -144,20 +135,6 @@ export class Project {
 }
 
 process.on("SIGINT", () => process.exit(130));
-
-const ours = install(EXECUTABLE);
-export const DROVER: Readonly<Record<Dialect, Contender>> = {
-  native: { title: "Drover, native", dialect: "native", installation: ours },
-  bpg: { title: "Drover, bpg's syntax", dialect: "bpg", installation: ours },
-  telmate: { title: "Drover, Telmate's syntax", dialect: "telmate", installation: ours },
-};
-
-/** The executables that `npm run bench` was given. Their schemas tell whose they are. */
-export const PEERS: readonly Contender[] = process.argv.slice(2).map((executable) => {
-  const bpg = { title: "bpg", dialect: "bpg", installation: install(executable) } as const;
-  const isBpg = new Project("", bpg).command("providers", "schema", "-json").includes(`"${TYPES.bpg}"`);
-  return isBpg ? bpg : { ...bpg, title: "Telmate", dialect: "telmate" };
-});
 
 /** Takes each sample in turn, `rounds` times, so that a busy machine slows all alike. Gives the median of each figure. */
 export async function sampled<K>(

@@ -8,6 +8,7 @@ import { Runtime } from "../core/runtime.ts";
 import { GRPCController } from "../gen/terraform/controller_pb.ts";
 import { Provider } from "../gen/terraform/provider_pb.ts";
 import { createGrpcServer, routesOf } from "../grpc.ts";
+import type { Service } from "./calls.ts";
 import { selfSigned } from "./certificate.ts";
 import { encodeSchemas, type Schemas } from "./schema.ts";
 import { providerService } from "./service.ts";
@@ -26,18 +27,21 @@ export async function serveTerraform<P>(
   const encode = async (): Promise<Schemas> =>
     (prompts.length === 0 && (await encoded?.())) || encodeSchemas(provider, prompts);
   let schemas: Schemas | undefined;
-  const routes = {
-    ...routesOf(
-      Provider,
-      providerService(runtime, async () => (schemas ??= await encode())),
-    ),
-    ...routesOf(GRPCController, { shutdown: () => process.exit(0) }),
-  };
+  await serveService(
+    providerService(runtime, async () => (schemas ??= await encode())),
+    runtime.host,
+  );
+}
+
+/** Shakes hands with the engine, and answers its calls with these handlers. */
+export async function serveService(service: Service, host: Host): Promise<void> {
+  const { env } = host;
+  const routes = { ...routesOf(Provider, service), ...routesOf(GRPCController, { shutdown: () => process.exit(0) }) };
   const ca = env.PLUGIN_CLIENT_CERT;
   const own = ca ? selfSigned() : undefined;
   const tls = own && { key: own.key, cert: own.cert, ca, requestCert: true, rejectUnauthorized: true };
   const server = createGrpcServer(routes, tls);
-  followEngine(server, runtime.host);
+  followEngine(server, host);
   const address = await listen(server, env);
   process.stdout.write(`1|6|${address}|grpc|${own?.der.toString("base64").replace(/=+$/, "") ?? ""}\n`);
 }

@@ -1,0 +1,26 @@
+// A Terraform provider that does nothing: it has Drover's schema, and hands each state back untouched.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { encode } from "@msgpack/msgpack";
+import { serveService } from "../../src/engines/terraform/serve.ts";
+
+const stored = (name: string): Buffer => readFileSync(join(process.env.IDLE_SCHEMAS ?? "", name));
+const nothing = () => ({});
+
+void serveService(
+  {
+    getProviderSchema: () => stored("provider"),
+    getResourceIdentitySchemas: () => stored("identities"),
+    validateProviderConfig: nothing,
+    validateResourceConfig: nothing,
+    configureProvider: nothing,
+    stopProvider: nothing,
+    // The engine would take the JSON back as it is, and would read that more slowly.
+    upgradeResourceState: (request) => ({
+      state: { msgpack: encode(JSON.parse(Buffer.from(request.stored?.json ?? []).toString())) },
+    }),
+    readResource: (request) => ({ state: request.state, private: request.private }),
+    planResourceChange: (request) => ({ state: request.prior, private: request.private, legacyTypeSystem: true }),
+  },
+  { env: process.env, log: () => {} },
+);
