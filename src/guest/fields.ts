@@ -1,7 +1,7 @@
 import { parseDrive } from "../pve/formats/guest-config.ts";
 import { type GuestKey, keyPrefix } from "../pve/formats/keys.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
-import { type Attribute, type Attributes, nestedAttributes } from "../schema/attributes.ts";
+import { type Attribute, type Attributes, declaredIn, nestedAttributes } from "../schema/attributes.ts";
 import { codecOf } from "../schema/codecs.ts";
 import { sameText } from "../schema/meaning.ts";
 import {
@@ -78,7 +78,7 @@ export function collectWishes(
   base: Path = [],
   outer?: string,
 ): void {
-  for (const [name, attribute] of Object.entries(attributes)) {
+  for (const [name, attribute] of declaredIn(attributes)) {
     const value = valueAt(values, name);
     if (value === null || attribute.api === false || attribute.output) continue;
     const path = [...base, name];

@@ -181,6 +181,15 @@ export function blocks<A extends Attributes>(
   return field(types.list(types.object(attributes)), description, { syntax: "block", ...options }) as Attribute;
 }
 
+const entryLists = new WeakMap<Attributes, readonly (readonly [string, Attribute])[]>();
+
+/** The attributes with their names. The list is made once, since every call from an engine walks it several times. */
+export function declaredIn(attributes: Attributes): readonly (readonly [string, Attribute])[] {
+  const entries = entryLists.get(attributes) ?? Object.entries(attributes);
+  entryLists.set(attributes, entries);
+  return entries;
+}
+
 /** The attributes of an object, or of the objects in a collection. */
 export function nestedAttributes(type: Type): Attributes | undefined {
   if (type.kind === "object") return type.attributes;

@@ -1,4 +1,4 @@
-import type { Attribute, Type } from "./attributes.ts";
+import { type Attribute, declaredIn, type Type } from "./attributes.ts";
 import { equal, isKnown, isList, isValues, type Value } from "./values.ts";
 
 /** Terraform and OpenTofu compose every text (NFC), so theirs can differ from the server's with no visible change. */
@@ -18,7 +18,7 @@ export function sameMeaning(attribute: Attribute, a: Value, b: Value): boolean {
 
 function sameOfType(type: Type, a: Value, b: Value): boolean {
   if (type.kind === "object" && isValues(a) && isValues(b)) {
-    return Object.entries(type.attributes).every(([name, each]) => sameMeaning(each, a[name] ?? null, b[name] ?? null));
+    return declaredIn(type.attributes).every(([name, each]) => sameMeaning(each, a[name] ?? null, b[name] ?? null));
   }
   if (type.kind === "map" && isValues(a) && isValues(b)) {
     const keys = Object.keys(a);

@@ -40,7 +40,13 @@ export function damagedPrivateData(): Problem {
 }
 
 export function privateEntry<T>(name: string, { version = 0, upgrade = {}, accepts }: Format<T>): PrivateEntry<T> {
+  // One call reads an entry many times, and the values are never changed in place.
+  const checked = new WeakMap<Values, T | undefined>();
   const read = ({ private: { values } }: Holder): T | undefined => {
+    if (!checked.has(values)) checked.set(values, check(values));
+    return checked.get(values);
+  };
+  const check = (values: Values): T | undefined => {
     let value = valueAt(values, name);
     if (value === null) return undefined;
     const stored = valueAt(values, "versions", name) ?? 0;

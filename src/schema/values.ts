@@ -38,9 +38,8 @@ export function isValues(value: unknown): boolean {
 
 /** Whether there is no unknown at any depth. */
 export function isKnown(value: Value | undefined): boolean {
-  if (isUnknown(value)) return false;
-  if (isList(value)) return value.every(isKnown);
-  return isValues(value) ? Object.values(value).every(isKnown) : true;
+  if (typeof value !== "object" || value === null) return true;
+  return !isUnknown(value) && Object.values(value).every(isKnown);
 }
 
 /** Deep equality. A missing key differs from a null one, and an unknown equals nothing. */

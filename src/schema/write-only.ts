@@ -1,5 +1,5 @@
 /** The write-only twin of an attribute that may hold a secret. One declaration gives `name`, `name_wo` and `name_wo_version`. */
-import { type Attribute, type Attributes, type Field, integer, nestedAttributes } from "./attributes.ts";
+import { type Attribute, type Attributes, declaredIn, type Field, integer, nestedAttributes } from "./attributes.ts";
 import type { Reporter } from "./diagnostics.ts";
 import { equal, formatPath, isKnown, isList, isValues, type Path, type Value, type Values, valueAt } from "./values.ts";
 
@@ -66,7 +66,7 @@ export function secretChanged(prior: Values, config: Values, ...path: Path): boo
 export function validateTwins(attributes: Attributes, config: Values, report: Reporter, base: Path = []): void {
   const refuse = (name: string, detail: string): void =>
     report.error(`Invalid ${formatPath([...base, name])}`, detail, [...base, name]);
-  for (const [name, { twin, type }] of Object.entries(attributes)) {
+  for (const [name, { twin, type }] of declaredIn(attributes)) {
     const value = config[name] ?? null;
     const nested = nestedAttributes(type);
     if (nested) {
@@ -90,7 +90,7 @@ export function validateTwins(attributes: Attributes, config: Values, report: Re
  * so its configuration may do without until it is replaced. `kept` is the state of one that stays.
  */
 export function requireTwins(attributes: Attributes, config: Values, kept: Values | null, report: Reporter): void {
-  for (const [name, { twin }] of Object.entries(attributes)) {
+  for (const [name, { twin }] of declaredIn(attributes)) {
     if (!twin?.required || !attributes[twin.of]?.sensitive || secretAt(config, twin.of)) continue;
     const wasNeverGiven = kept && (valueAt(kept, twin.of) ?? valueAt(kept, `${name}_version`)) === null;
     if (wasNeverGiven && secretAt(config, twin.of) === null) continue;

@@ -1,4 +1,4 @@
-import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";
+import { type Attributes, declaredIn, nestedAttributes } from "../../schema/attributes.ts";
 import type { Diagnostic } from "../../schema/diagnostics.ts";
 import {
   formatPath,
@@ -30,7 +30,7 @@ export function explainDefault(diagnostic: Diagnostic, attributes: Attributes, c
 /** The omitted attributes whose default is a text, also in a single block that is itself omitted. */
 function omittedTexts(attributes: Attributes, values: Value, base: Path): { path: Path; value: string }[] {
   if (isUnknown(values)) return [];
-  return Object.entries(attributes).flatMap(([name, attribute]) => {
+  return declaredIn(attributes).flatMap(([name, attribute]) => {
     const [value, path, nested] = [valueAt(values, name), [...base, name], nestedAttributes(attribute.type)];
     if (!nested)
       return value === null && typeof attribute.default === "string" ? [{ path, value: attribute.default }] : [];

@@ -1,4 +1,4 @@
-import { type Attributes, nestedAttributes } from "../../schema/attributes.ts";
+import { type Attributes, declaredIn, nestedAttributes } from "../../schema/attributes.ts";
 import { isList, isValues, type Value } from "../../schema/values.ts";
 
 /** Shorter secrets are not searched for, since hiding every "pve" or "1" would ruin the message. */
@@ -7,7 +7,7 @@ const SHORTEST = 5;
 /** The texts that sensitive and write-only attributes hold. */
 export function secretsOf(attributes: Attributes, values: Value | undefined): string[] {
   if (!isValues(values)) return [];
-  return Object.entries(attributes).flatMap(([name, { type, sensitive, writeOnly }]) => {
+  return declaredIn(attributes).flatMap(([name, { type, sensitive, writeOnly }]) => {
     const value = values[name] ?? null;
     if (sensitive || writeOnly) return textsWithin(value);
     const nested = nestedAttributes(type);

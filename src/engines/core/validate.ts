@@ -1,4 +1,4 @@
-import type { Attribute, Attributes, Type } from "../../schema/attributes.ts";
+import { type Attribute, type Attributes, declaredIn, type Type } from "../../schema/attributes.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import {
   formatPath,
@@ -18,7 +18,7 @@ export function validateValues(attributes: Attributes, values: Values, report: R
     const known = Object.keys(attributes).filter((each) => !attributes[each]?.output);
     refuse(report, [...base, name], `There is no such attribute. Valid ones are ${known.join(", ")}.`);
   }
-  for (const [name, attribute] of Object.entries(attributes)) {
+  for (const [name, attribute] of declaredIn(attributes)) {
     const value = values[name] ?? null;
     if (value === null) {
       if (attribute.required) refuse(report, [...base, name], "It is required.");

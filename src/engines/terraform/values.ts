@@ -3,6 +3,7 @@ import { type Attributes, emptyValue, type Type } from "../../schema/attributes.
 import { Problem } from "../../schema/diagnostics.ts";
 import { damagedPrivateData } from "../../schema/private-data.ts";
 import {
+  equal,
   isList,
   isUnknown,
   isValues,
@@ -31,6 +32,8 @@ const PRIVATE_KEY = "drover";
  */
 export class Wire {
   readonly #digits = new Map<number, string>();
+  /** The state that came in. Most calls give it back as it was, which needs no encoding. */
+  #received: { attributes: Attributes; state: Values | null; msgpack: Uint8Array } | undefined;
 
   decode(attributes: Attributes, packed: { readonly msgpack: Uint8Array } | undefined): Values | null {
     if (!packed?.msgpack.length) return null;
@@ -41,10 +44,17 @@ export class Wire {
 
   /** The engine never sends a state with an unknown in it. */
   decodeState(attributes: Attributes, packed: { readonly msgpack: Uint8Array } | undefined): KnownValues | null {
-    return this.decode(attributes, packed) as KnownValues | null;
+    const state = this.decode(attributes, packed);
+    this.#received = state && packed ? { attributes, state, msgpack: packed.msgpack } : undefined;
+    return state as KnownValues | null;
   }
 
   encode(attributes: Attributes, values: Values | null): { msgpack: Uint8Array } {
+    const received = this.#received;
+    // A number that a double rounds may have changed in digits that no comparison here can see.
+    if (received?.attributes === attributes && this.#digits.size === 0 && equal(values, received.state)) {
+      return { msgpack: received.msgpack };
+    }
     return { msgpack: encoder.encode(this.#encode({ kind: "object", attributes }, values)) };
   }
 

@@ -24,9 +24,17 @@ export function keyPrefix(key: string): string {
 /** What is assumed of a key that is newer than the table. */
 const UNLISTED: KeyFacts = { live: false, rootOnly: false };
 
+/** A plan asks for the same few keys thousands of times. */
+const found: Readonly<Record<GuestKind, Map<string, KeyFacts>>> = { qemu: new Map(), lxc: new Map() };
+
 export function factsOf(kind: GuestKind, key: string): KeyFacts {
-  const row = Object.hasOwn(KEYS[kind], key) ? key : key.replace(/\d+$/, "#");
-  return Object.hasOwn(KEYS[kind], row) ? (KEYS[kind][row] ?? UNLISTED) : UNLISTED;
+  let facts = found[kind].get(key);
+  if (!facts) {
+    const row = Object.hasOwn(KEYS[kind], key) ? key : key.replace(/\d+$/, "#");
+    facts = Object.hasOwn(KEYS[kind], row) ? (KEYS[kind][row] ?? UNLISTED) : UNLISTED;
+    found[kind].set(key, facts);
+  }
+  return facts;
 }
 
 export function isDrive(key: string): boolean {

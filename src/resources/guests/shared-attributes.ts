@@ -18,7 +18,8 @@ export const sharedAttributes = {
 } satisfies Attributes;
 
 export function withoutShared<V>(values: Readonly<Record<string, V>>): Record<string, V> {
-  return Object.fromEntries(Object.entries(values).filter(([name]) => !(name in sharedAttributes)));
+  const { [REPLACE_ON_SOURCE_CHANGE]: _replace, [GUEST_IDENTITY]: _identity, ...own } = values;
+  return own;
 }
 
 export function onlyShared(values: Values): Values {
