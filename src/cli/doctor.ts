@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type ConnectionOptions, withConnectionOptions } from "./connection.ts";
-import { GUEST_JOBS, JOBS, type Job } from "./doctor/jobs.ts";
+import { GUEST_JOBS, JOBS, type TokenJob } from "./doctor/jobs.ts";
 import { table } from "./terminal.ts";
 
 const jobList = table(JOBS.map(({ name, title, common }) => [`  ${name}${common ? "" : " *"}`, title])).join("\n");
@@ -18,7 +18,7 @@ Examples:
   drover doctor --pve 9                  Print only the commands that make a token, and connect to nothing`;
 
 export interface DoctorOptions extends ConnectionOptions {
-  readonly for?: readonly Job[];
+  readonly for?: readonly TokenJob[];
   readonly pve?: string;
   readonly user: string;
   readonly storage?: readonly string[];
@@ -37,7 +37,7 @@ export function register(program: Command): void {
     .action(async (options: DoctorOptions) => (await import("./doctor/run.ts")).doctor(options));
 }
 
-function parseJobs(text: string): Job[] {
+function parseJobs(text: string): TokenJob[] {
   const wanted = text.toLowerCase().match(/[^\s,]+/g) ?? [""];
   const names = ["common", "all", ...JOBS.map(({ name }) => name)];
   if (wanted.some((name) => !names.includes(name))) throw new InvalidArgumentError(`Choose from ${names.join(", ")}.`);

@@ -58,8 +58,8 @@ async function install(folders: string[], { as = [], uninstall, json }: Options)
   for (const target of TARGETS) {
     const standIns = as.filter(({ name }) => target.standsInFor.includes(name));
     if (as.length > 0 && standIns.length === 0) continue;
-    const job = { executable: ownExecutable(), env: process.env, standIns, folders };
-    outcomes.push(await (uninstall ? target.uninstall(job) : target.install(job)));
+    const request = { executable: ownExecutable(), env: process.env, standIns, folders };
+    outcomes.push(await (uninstall ? target.uninstall(request) : target.install(request)));
   }
   const done = outcomes.flatMap((outcome) => outcome.done);
   const notes = outcomes.flatMap((outcome) => outcome.notes);

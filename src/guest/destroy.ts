@@ -1,3 +1,4 @@
+import { hasCause } from "../pve/causes.ts";
 import { hasCode, unless } from "../pve/errors.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { keepingForSuccessor } from "./carry-over/index.ts";
@@ -77,7 +78,7 @@ async function remove(
     } catch (error) {
       const changed =
         hasCode(error, "absent", "conflict") ||
-        (hasCode(error, "unreachable", "failed") && (error.facts.ambiguous || /is running/.test(error.message)));
+        (hasCode(error, "unreachable", "failed") && (error.facts.ambiguous || hasCause(error, "guestRunning")));
       if (!changed || attempt >= ATTEMPTS) throw error;
       guest = await remains(job, address);
     }

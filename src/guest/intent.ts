@@ -206,13 +206,13 @@ export interface Password {
 }
 
 /** `any` is an address of either family. */
-export type Families = readonly ("ipv4" | "ipv6" | "any")[];
+export type AddressFamilies = readonly ("ipv4" | "ipv6" | "any")[];
 
 export interface Wait {
   /** `expected` is IPv4, or IPv6 if the cards ask only for that. */
-  readonly families: Families | "expected";
+  readonly families: AddressFamilies | "expected";
   /** Once `families` are there, these get a short while longer. Their absence is not reported. */
-  readonly hoped?: Families;
+  readonly hoped?: AddressFamilies;
   /** Every one of these cards must have the addresses. If omitted, one card is enough. */
   readonly cards?: readonly string[];
   readonly cloudInit?: boolean;

@@ -3,7 +3,7 @@ import { unless } from "../../pve/errors.ts";
 import { splitList } from "../../schema/codecs.ts";
 import { table } from "../terminal.ts";
 import { type Finding, finding } from "./finding.ts";
-import { type Job, metOn, needsOf, type Permissions } from "./privileges.ts";
+import { metOn, needsOf, type Permissions, type TokenJob } from "./privileges.ts";
 
 /** Kinds of content, and what cannot be done while no storage takes them. */
 const CONTENTS: Readonly<Record<string, string>> = {
@@ -94,7 +94,7 @@ export function checkStorages(storages: readonly Storage[], user: string): Findi
 /** `severity` is that of a job that cannot be done. */
 export function checkPrivileges(
   permissions: Permissions,
-  jobs: readonly Job[],
+  jobs: readonly TokenJob[],
   { major, user, severity }: { major: number; user: string; severity: Finding["status"] },
 ): Finding[] {
   if (Object.values(permissions).every((held) => Object.keys(held).length === 0)) {

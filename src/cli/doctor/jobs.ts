@@ -18,7 +18,7 @@ export const ROLES = {
 export type Scope = keyof typeof ROLES;
 type Needs = Partial<Record<Scope, string>>;
 
-export interface Job {
+export interface TokenJob {
   readonly name: string;
   readonly title: string;
   readonly common?: boolean;
@@ -33,7 +33,7 @@ export interface Job {
 const CONFIG = ["CDROM", "CPU", "Cloudinit", "Disk", "HWType", "Memory", "Network", "Options"];
 const SYSTEM = "Sys.Audit Sys.Modify";
 
-export const GUEST_JOBS: readonly Job[] = [
+export const GUEST_JOBS: readonly TokenJob[] = [
   {
     name: "read",
     title: "See guests, storages and the nodes' free memory",
@@ -84,7 +84,7 @@ export const GUEST_JOBS: readonly Job[] = [
 ];
 
 /** These administer the cluster, so each must be asked for by name. */
-const CLUSTER_JOBS: readonly Job[] = [
+const CLUSTER_JOBS: readonly TokenJob[] = [
   {
     name: "replication",
     whole: "/storage",
@@ -154,4 +154,4 @@ const CLUSTER_JOBS: readonly Job[] = [
   },
 ];
 
-export const JOBS: readonly Job[] = [...GUEST_JOBS, ...CLUSTER_JOBS];
+export const JOBS: readonly TokenJob[] = [...GUEST_JOBS, ...CLUSTER_JOBS];

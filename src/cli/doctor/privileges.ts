@@ -1,8 +1,8 @@
 /** Whether a login can do a job, and the commands that grant just that. */
 import { posix } from "node:path";
-import { type Job, ROLES, type Scope } from "./jobs.ts";
+import { ROLES, type Scope, type TokenJob } from "./jobs.ts";
 
-export { JOBS, type Job } from "./jobs.ts";
+export { JOBS, type TokenJob } from "./jobs.ts";
 
 /** Those of a new installation, on LVM or on ZFS. */
 const STOCK_STORAGES = ["local", "local-lvm", "local-zfs"];
@@ -14,7 +14,7 @@ export interface Need {
   readonly whole: boolean;
 }
 
-export function needsOf({ needs, needsOn8, whole }: Job, major: number): Need[] {
+export function needsOf({ needs, needsOn8, whole }: TokenJob, major: number): Need[] {
   return (Object.entries((major < 9 && needsOn8) || needs) as [Scope, string][]).flatMap(([scope, names]) =>
     names.split(" ").map((privilege) => ({ scope, path: scope.replace("/*", ""), privilege, whole: scope === whole })),
   );
@@ -40,7 +40,7 @@ export function metOn(permissions: Permissions, { path, privilege, whole }: Need
 
 /** The `pveum` commands for a user and a token that can do these jobs, on these storages if any are known. */
 export function tokenCommands(
-  jobs: readonly Job[],
+  jobs: readonly TokenJob[],
   major: number,
   user: string,
   storages: readonly string[],

@@ -20,7 +20,7 @@ import {
 import { probeAll } from "./connection.ts";
 import { type Finding, failure, finding } from "./finding.ts";
 import { ROLES } from "./jobs.ts";
-import { JOBS, type Job, type Permissions, tokenCommands } from "./privileges.ts";
+import { JOBS, type Permissions, type TokenJob, tokenCommands } from "./privileges.ts";
 
 const TIMEOUT = 60_000;
 const COLOURS = { ok: "green", warning: "yellow", error: "red" } as const;
@@ -35,7 +35,7 @@ class Examination {
 
   constructor(
     readonly options: DoctorOptions,
-    readonly jobs: readonly Job[],
+    readonly jobs: readonly TokenJob[],
   ) {}
 
   async run(): Promise<void> {
@@ -51,9 +51,9 @@ class Examination {
 
   async #connect(): Promise<void> {
     const sources = new Sources(argumentsOf(this.options), process.env);
-    const { family, endpoints } = serverOf(sources);
+    const { peer, endpoints } = serverOf(sources);
     this.#check = "certificate";
-    const probes = await probeAll(endpoints, trustOf(sources, family, SILENT), insecureName(family));
+    const probes = await probeAll(endpoints, trustOf(sources, peer, SILENT), insecureName(peer));
     this.#note(...probes.flatMap(({ findings }) => findings));
     const usable = probes.filter((each) => each.usable).map((each) => each.endpoint);
     if (usable.length === 0) return;

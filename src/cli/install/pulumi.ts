@@ -4,7 +4,7 @@ import manifest from "../../../package.json" with { type: "json" };
 import { BRIDGE_VERSIONS } from "../../compat/pulumi/tokens.ts";
 import { placePlugin, pluginPath, pluginsFolder } from "../../engines/pulumi/plugin-cache.ts";
 import { type Env, homeOf, onPath } from "../files.ts";
-import type { Job, Outcome, Step, Target } from "./target.ts";
+import type { Outcome, Request, Step, Target } from "./target.ts";
 
 const BRIDGE = "proxmoxve";
 const BRIDGE_SDK = "node_modules/@muhlba91/pulumi-proxmoxve/package.json";
@@ -54,7 +54,7 @@ function standIn(executable: string, plugin: string): void {
   writeFileSync(markOf(plugin), "Undo this with: drover install --uninstall --as proxmoxve\n");
 }
 
-async function install({ executable, env, standIns }: Job): Promise<Outcome> {
+async function install({ executable, env, standIns }: Request): Promise<Outcome> {
   const cache = new Cache(env);
   const own = cache.path("drover", manifest.version);
   placePlugin(executable, own);
@@ -84,7 +84,7 @@ For a later SDK, run: drover install --as ${BRIDGE}@VERSION`,
   return { done, notes: standIns.length > 0 ? notes : [] };
 }
 
-async function uninstall({ env, standIns }: Job): Promise<Outcome> {
+async function uninstall({ env, standIns }: Request): Promise<Outcome> {
   const cache = new Cache(env);
   const done: Step[] = [];
   const versions = cache.standIns();

@@ -6,7 +6,7 @@ export interface StandIn {
   readonly version?: string;
 }
 
-export interface Job {
+export interface Request {
   /** The file to install. */
   readonly executable: string;
   readonly env: Env;
@@ -32,6 +32,6 @@ export interface Outcome {
 export interface Target {
   /** The names that `--as` takes. */
   readonly standsInFor: readonly string[];
-  install(job: Job): Promise<Outcome>;
-  uninstall(job: Job): Promise<Outcome>;
+  install(request: Request): Promise<Outcome>;
+  uninstall(request: Request): Promise<Outcome>;
 }

@@ -6,16 +6,16 @@ import { Folder, LOCK_FILE, type Locked } from "./folder.ts";
 import { type Mirror, mirrorFor } from "./mirror.ts";
 import { checksumOf } from "./package.ts";
 import { PEERS, SOURCE, serves, sourcesOf } from "./peers.ts";
-import type { Job, Outcome, Step, Target } from "./target.ts";
+import type { Outcome, Request, Step, Target } from "./target.ts";
 
 /** Terraform and OpenTofu. */
 export const terraformTarget: Target = { standsInFor: Object.keys(PEERS), install, uninstall };
 
-async function install(job: Job): Promise<Outcome> {
-  const { executable, env, standIns } = job;
+async function install(request: Request): Promise<Outcome> {
+  const { executable, env, standIns } = request;
   const mirror = mirrorFor(env);
   const named = standIns.flatMap(({ name }) => sourcesOf(name));
-  const switches = lockedIn(job, [SOURCE, ...named, ...mirror.sources()]);
+  const switches = lockedIn(request, [SOURCE, ...named, ...mirror.sources()]);
   for (const { folder, locked } of switches) refuseUnserved(folder, locked);
   await mirror.place(executable);
 
@@ -24,7 +24,7 @@ async function install(job: Job): Promise<Outcome> {
   for (const source of new Set([SOURCE, ...named, ...mirror.sources()])) {
     const path = join(mirror.plugins, source);
     const asked = switches.flatMap(({ locked }) => (locked.source === source ? locked.version : []));
-    const taken = offer(mirror, source, job, asked);
+    const taken = offer(mirror, source, request, asked);
     done.push({ action: "Installed", what: source, path });
     if (taken.length > 0)
       notes.push(`${path} already has ${taken.join(", ")}, which is not Drover and was left alone.`);
@@ -40,12 +40,12 @@ async function install(job: Job): Promise<Outcome> {
     folder.pin(locked, version, mirror.pathOf(source, version));
     return { action: "Switched", what: `${source} ${version}`, path: folder.lockFile };
   });
-  const next = switched.length > 0 ? [] : advice(mirror, job);
+  const next = switched.length > 0 ? [] : advice(mirror, request);
   return { done: [...done, ...configs.done, ...switched], notes: [...notes, ...configs.notes, ...next] };
 }
 
 /** Links a source's versions to this build, and gives those that somebody else's package has taken. */
-function offer(mirror: Mirror, source: string, { standIns }: Job, locked: readonly string[]): string[] {
+function offer(mirror: Mirror, source: string, { standIns }: Request, locked: readonly string[]): string[] {
   // Drover's earlier versions keep their builds, as they would on a registry.
   if (source === SOURCE) return mirror.link(source, manifest.version) ? [] : [manifest.version];
   const asked = standIns
@@ -56,12 +56,12 @@ function offer(mirror: Mirror, source: string, { standIns }: Job, locked: readon
   return [...new Set([...asked, ...locked, ...mirror.versions(source)])].filter((each) => !mirror.link(source, each));
 }
 
-async function uninstall(job: Job): Promise<Outcome> {
-  const { env, standIns } = job;
+async function uninstall(request: Request): Promise<Outcome> {
+  const { env, standIns } = request;
   const mirror = mirrorFor(env);
   const names = standIns.length > 0 ? standIns.map(({ name }) => name) : Object.keys(PEERS);
   const sources = [...(standIns.length > 0 ? [] : [SOURCE]), ...names.flatMap(sourcesOf)];
-  const unpinned = lockedIn(job, sources).map(({ folder, locked }): Step => {
+  const unpinned = lockedIn(request, sources).map(({ folder, locked }): Step => {
     folder.unpin(locked);
     return { action: "Unpinned", what: `${locked.source} ${locked.version}`, path: folder.lockFile };
   });
@@ -76,7 +76,7 @@ async function uninstall(job: Job): Promise<Outcome> {
 }
 
 /** What the named folders have locked of these sources. A folder that has none is a mistake. */
-function lockedIn({ folders, env }: Job, sources: readonly string[]): { folder: Folder; locked: Locked }[] {
+function lockedIn({ folders, env }: Request, sources: readonly string[]): { folder: Folder; locked: Locked }[] {
   return folders.flatMap((path) => {
     const folder = new Folder(path, env);
     const all = folder.locked();
@@ -100,7 +100,7 @@ function refuseUnserved(folder: Folder, { source, version }: Locked): void {
   );
 }
 
-function advice(mirror: Mirror, { env, standIns }: Job): string[] {
+function advice(mirror: Mirror, { env, standIns }: Request): string[] {
   const ours = checksumOf(mirror.pathOf(SOURCE, manifest.version));
   const here = new Folder(".", env);
   const stale = here.locked().find(({ source, hashes }) => mirror.sources().includes(source) && !hashes.includes(ours));

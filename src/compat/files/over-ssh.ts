@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import type { RunOptions } from "../../pve/ssh/shell.ts";
 import { type Place, splitId } from "../../resources/files/content.ts";
@@ -42,7 +43,7 @@ export async function writeOverSsh(
   // An account that may write there itself needs no sudo.
   const run = (command: string[], options: () => RunOptions = () => ({})): Promise<string> =>
     shell.run(api, place.node, command, { ...options(), sudo: true }).catch((error: unknown) => {
-      if (!hasCode(error, "failed") || !/sudo/.test(error.facts.reason ?? "")) throw error;
+      if (!hasCode(error, "failed") || !hasCause(error, "sudoFailed")) throw error;
       return shell.run(api, place.node, command, options()).catch(() => Promise.reject(error));
     });
   const write = (): Promise<string> => run(["tee", path], () => ({ stdin: bytes(), quiet: true }));

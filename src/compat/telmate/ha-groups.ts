@@ -1,4 +1,5 @@
 import type { Connection } from "../../objects/connection.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { flag, text, textList } from "../../schema/attributes.ts";
 import { splitList } from "../../schema/codecs.ts";
@@ -35,8 +36,7 @@ export const haGroups: DataSourceType<Connection> = {
       .api(op)
       .shared<Group[]>("/cluster/ha/groups")
       .catch((error: unknown) => {
-        if (hasCode(error, "forbidden") || !(error instanceof Error && /migrated to rules/.test(error.message)))
-          throw error;
+        if (hasCode(error, "forbidden") || !hasCause(error, "haGroupsMigrated")) throw error;
         throw new Problem("This cluster has HA rules in place of groups", "Use proxmox_harule.", ["group_name"], {
           cause: error,
         });

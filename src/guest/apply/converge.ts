@@ -1,3 +1,4 @@
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, isAmbiguous, PveError } from "../../pve/errors.ts";
 import { factsOf } from "../../pve/formats/keys.ts";
 import { Problem } from "../../schema/diagnostics.ts";
@@ -86,7 +87,7 @@ function after(job: Job, input: DiffInput, step: Step): DiffInput {
 }
 
 function isGuestGone(error: unknown): boolean {
-  return hasCode(error, "absent") && /configuration file/i.test(error.facts.reason ?? "");
+  return hasCode(error, "absent") && hasCause(error, "noConfigFile");
 }
 
 async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
@@ -102,7 +103,7 @@ async function recover(job: Job, guest: Guest, step: Step): Promise<Guest> {
 /** Points a complaint about a parameter at the attribute that it came from. */
 export function blame(keys: Wishes, error: unknown): unknown {
   if (!(error instanceof PveError)) return error;
-  if (/hotplug problem/.test(error.message)) {
+  if (hasCause(error, "hotplugFailed")) {
     const remedy = "Stop the guest and apply again, or turn hot-plug off so that such changes restart it.";
     return new Problem("The running guest did not take a change", `${error.message}\n${remedy}`, undefined, {
       cause: error,

@@ -1,4 +1,5 @@
 /** Writes and removes the note that `../note.ts` describes. */
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { isDevice } from "../../pve/formats/keys.ts";
 import { diagnose } from "../../schema/diagnostics.ts";
@@ -29,7 +30,7 @@ export function keepingNote(job: Job, guest: Guest, change: Change): Change {
 
 /** A note takes a privilege that the work itself may not need, and the work then goes on without it. */
 export function mayNotNote(error: unknown): boolean {
-  return hasCode(error, "forbidden") && error.message.includes("VM.Config.Options");
+  return hasCode(error, "forbidden") && hasCause(error, "lacksConfigOptions");
 }
 
 /** Takes over the devices that an update added before it was killed. */

@@ -3,7 +3,7 @@ import { hasCode, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { addressesByCard, askNics, type Nic } from "../addresses.ts";
 import { addressingOf, cardsOf, type Guest, label, reportsAddresses } from "../guest.ts";
-import type { Families, Wait } from "../intent.ts";
+import type { AddressFamilies, Wait } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { waitForCloudInit } from "./cloud-init-status.ts";
 import { waitForCommand } from "./wait-for-command.ts";
@@ -11,7 +11,7 @@ import { waitForCommand } from "./wait-for-command.ts";
 const CLOUD_INIT_END = "the end of cloud-init";
 
 /** The families that a guest can be expected to get: IPv4, unless its cards ask only for IPv6; none if none is set up. */
-export function expectedFamilies(guest: Guest): Families {
+export function expectedFamilies(guest: Guest): AddressFamilies {
   const cards = cardsOf(guest).map(({ slot }) => addressingOf(guest, slot));
   const asks = (option: string): boolean =>
     cards.some((card) => card[option] !== undefined && card[option] !== "manual");
@@ -19,9 +19,9 @@ export function expectedFamilies(guest: Guest): Families {
   return asks("ip") || (guest.kind === "qemu" && cards.length > 0) ? ["ipv4"] : [];
 }
 
-function hasAddresses(guest: Guest, nics: readonly Nic[], families: Families, slots: Wait["cards"]): boolean {
+function hasAddresses(guest: Guest, nics: readonly Nic[], families: AddressFamilies, slots: Wait["cards"]): boolean {
   const cards = addressesByCard(guest, nics);
-  const has = (card: (typeof cards)[number] | undefined, family: Families[number]): boolean =>
+  const has = (card: (typeof cards)[number] | undefined, family: AddressFamilies[number]): boolean =>
     !!card && (family === "any" ? card.ipv4.length + card.ipv6.length : card[family].length) > 0;
   return families.every((family) =>
     slots

@@ -1,4 +1,5 @@
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, isAmbiguous } from "../../pve/errors.ts";
 import { bootOrder, storageOf } from "../../pve/formats/guest-config.ts";
 import { isDevice, isDrive } from "../../pve/formats/keys.ts";
@@ -67,7 +68,7 @@ export async function writeConfig(
 
 /** A cloud-init volume has a fixed name, so one that the server once failed to free blocks a new one. */
 export function isLeftoverCloudInit(error: unknown): boolean {
-  return hasCode(error, "conflict") && /cloudinit.* (?:already exists|File exists)/.test(error.message);
+  return hasCode(error, "conflict") && hasCause(error, "cloudInitDriveExists");
 }
 
 /** The leftover in place of the new drive. It is rebuilt at each start, so it will do. */

@@ -1,4 +1,5 @@
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import type { GuestKind } from "../../pve/formats/guest-config.ts";
 import { keyPrefix } from "../../pve/formats/keys.ts";
@@ -89,7 +90,7 @@ export async function makeBackup(api: Api, guest: Location, storage: string, not
   try {
     return await dump({});
   } catch (error) {
-    if (!hasCode(error, "failed") || !/max backup limit/.test(error.message)) throw error;
+    if (!hasCode(error, "failed") || !hasCause(error, "backupLimit")) throw error;
   }
   // A protected backup does not count against the storage's limit.
   const id = await dump({ protected: true });

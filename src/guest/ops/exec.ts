@@ -1,4 +1,5 @@
 import type { Api } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { guestPath, type Location, label } from "../guest.ts";
@@ -42,13 +43,13 @@ async function askAgent(api: Api, guest: Location, command: string): Promise<unk
 /** Why the agent refused for good. Undefined if the error may pass. */
 async function refusalIn(api: Api, guest: Location, error: PveError): Promise<string | undefined> {
   const missing = "It has no such program.";
-  if (/Failed to execute child process/.test(error.message)) return missing;
+  if (hasCause(error, "noSuchProgram")) return missing;
   // The agent's words for a missing program have curly quotes, on which Proxmox drops the connection.
-  if (error.facts.status === 596 && /Broken pipe/.test(error.message)) {
+  if (error.facts.status === 596 && hasCause(error, "brokenPipe")) {
     return (await askAgent(api, guest, "ping")) === undefined ? undefined : missing;
   }
   // During a backup or a snapshot the file systems are frozen, and the agent calls most commands disabled.
-  if (/has been disabled/.test(error.message) && (await askAgent(api, guest, "fsfreeze-status")) === "thawed") {
+  if (hasCause(error, "agentCommandDisabled") && (await askAgent(api, guest, "fsfreeze-status")) === "thawed") {
     return "Its agent is set up to refuse guest-exec. Allow that command in the agent's configuration.";
   }
   return undefined;
@@ -79,7 +80,7 @@ export function commandProbe(api: Api, guest: Location, command: readonly string
   return () =>
     ask().catch(async (error: unknown) => {
       if (!(error instanceof PveError) || !hasCode(error, "failed", "absent", "unreachable")) throw error;
-      if (/PID \S+ does not exist/.test(error.message)) pid = undefined;
+      if (hasCause(error, "noSuchProcess")) pid = undefined;
       const refusal = await refusalIn(api, guest, error);
       refusals = refusal ? refusals + 1 : 0;
       if (refusal && refusals >= REFUSALS) throw new CannotRun(`${label(guest)} cannot run ${command[0]}`, refusal);
@@ -99,7 +100,7 @@ const AGENT_MS = 60_000;
 
 /** Whether the agent did not hear the call, or turned it down because the file systems are frozen. */
 export function isAgentAway(error: unknown): error is PveError {
-  return hasCode(error, "failed") && /guest agent is not running|has been disabled/.test(error.message);
+  return hasCode(error, "failed") && hasCause(error, "agentAway", "agentCommandDisabled");
 }
 
 async function startProgram(api: Api, guest: Location, command: readonly string[]): Promise<number> {

@@ -1,4 +1,5 @@
 import { type Api, apiPath } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, isAmbiguous, type PveError, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { formatPath, type Path } from "../../schema/values.ts";
@@ -121,7 +122,7 @@ function failedStartAfter(api: Api, guest: Guest, rebootTask: string): () => Pro
 }
 
 function isTooSlow(error: unknown): error is PveError {
-  return hasCode(error, "failed") && /powerdown failed|container did not stop/.test(error.message);
+  return hasCode(error, "failed") && hasCause(error, "tooSlowToShutDown");
 }
 
 function stillOn(guest: Guest, { seconds, path }: Grace, cause: PveError): Problem {

@@ -1,4 +1,5 @@
 import { type Api, apiPath } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { guestPath, type Location, label } from "../guest.ts";
@@ -49,7 +50,7 @@ export async function takeSnapshot(
   try {
     await api.task("POST", guestPath(guest, "/snapshot"), params, { happened: () => hasSnapshot(api, guest, name) });
   } catch (error) {
-    if (!hasCode(error, "failed") || !error.message.includes("snapshot feature is not available")) throw error;
+    if (!hasCode(error, "failed") || !hasCause(error, "noSnapshots")) throw error;
     throw new Problem(`Guest ${guest.vmId} cannot have snapshots`, DISKS_MUST, ["vm_id"], { cause: error });
   }
 }

@@ -1,4 +1,5 @@
 import type { Api } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { privilegesOn } from "../../pve/privileges.ts";
 import { atApply } from "../../schema/planned.ts";
@@ -44,7 +45,7 @@ async function changePool(api: Api, vmId: number, from: string | null, to: strin
   try {
     await api.write("PUT", "/pools", { vms: vmId, ...change }, { idempotent: true });
   } catch (error) {
-    if (!(error instanceof Error && /is (?:already|not) a pool member/.test(error.message))) throw error;
+    if (!hasCause(error, "poolAsWanted")) throw error;
   }
   return to;
 }

@@ -1,4 +1,5 @@
 /** The steps of a rebuild: copy while the guest runs, swap while it is off, and put back or clear away. */
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { printOptions } from "../../pve/formats/guest-config.ts";
 import { formatSize } from "../../pve/formats/size.ts";
@@ -147,7 +148,7 @@ async function deleteDisk({ api, report }: Job, guest: Guest, { key, volume }: U
   try {
     return await settle(api, guest, ({ config }) => (config[key]?.startsWith(volume) ? { unset: [key] } : {}));
   } catch (error) {
-    if (!hasCode(error, "failed", "conflict", "invalid") || !/still in use/.test(error.message)) throw error;
+    if (!hasCode(error, "failed", "conflict", "invalid") || !hasCause(error, "volumeInUse")) throw error;
     const detail = `A snapshot holds ${volume}, so it stays as ${key}. Delete it once the snapshot is gone.`;
     report.warn(`An old disk of ${label(guest)} was not deleted`, detail);
     return reread(api, guest);

@@ -1,6 +1,8 @@
 /** How a seed gets onto a disk: it is uploaded, imported, and deleted again, since any user of the storage can read an upload. */
+
 import { randomBytes } from "node:crypto";
 import { type Api, apiPath } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { printOptions } from "../../pve/formats/guest-config.ts";
 import { privilegesOn } from "../../pve/privileges.ts";
@@ -99,7 +101,7 @@ async function attach(job: Job, guest: Guest, key: string, text: string): Promis
   const { api } = job;
   const now = await writeConfig(job, guest, { set: { [key]: text } }).catch(async (error: unknown) => {
     // A guest that does not let go of the old disk gets the new one at its next start.
-    const stuck = hasCode(error, "failed", "invalid") && /hotplug problem/.test(error.message);
+    const stuck = hasCode(error, "failed", "invalid") && hasCause(error, "hotplugFailed");
     const held = stuck ? await reread(api, guest) : undefined;
     if (held && key in held.pending && held.config[key] !== guest.config[key]) return held;
     throw error;

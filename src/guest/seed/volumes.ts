@@ -1,5 +1,7 @@
 /** Keeps track of a guest's seeds, and deletes those that it no longer uses. */
+
 import { type Api, apiPath } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { storageOf } from "../../pve/formats/guest-config.ts";
 import { keyPrefix } from "../../pve/formats/keys.ts";
@@ -89,7 +91,7 @@ async function deleteDisk(job: Job, guest: Guest, key: string): Promise<Guest> {
     if (!(error instanceof PveError)) throw error;
     if (guest.config.parent === undefined) job.remember({ sweepFailed: true });
     // A snapshot or a linked clone needs it, and it is as private as the VM's other disks.
-    if (!/in use/.test(error.message)) warnOfLeftover(job, guest, { node: guest.node, volume }, error.message);
+    if (!hasCause(error, "volumeInUse")) warnOfLeftover(job, guest, { node: guest.node, volume }, error.message);
     return guest;
   }
 }

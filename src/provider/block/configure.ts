@@ -9,7 +9,7 @@ import { splitList } from "../../schema/codecs.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import type { Host } from "../../schema/resource.ts";
 import { flagAt, type KnownValues, numberAt, textsAt } from "../../schema/values.ts";
-import { type Family, type Target, targetsOf } from "./endpoint.ts";
+import { type Peer, type Target, targetsOf } from "./endpoint.ts";
 import { loginOf, secretOf } from "./login.ts";
 import { headersOf, insecureName, proxyOf, trustOf } from "./network.ts";
 import { rank, refuse, type Setting, Sources } from "./sources.ts";
@@ -31,17 +31,17 @@ export function configure(config: KnownValues, host: Host, report: Reporter): Co
   };
 }
 
-/** Telmate's arguments serve both families, and its variables only its own. */
-function telmateSetting(sources: Sources, family: Family, key: string): Setting | undefined {
-  return family === "telmate" ? sources.get(key) : sources.argument(key);
+/** Telmate's arguments serve both peers, and its variables only its own. */
+function telmateSetting(sources: Sources, peer: Peer, key: string): Setting | undefined {
+  return peer === "telmate" ? sources.get(key) : sources.argument(key);
 }
 
 /** The server that is meant, with the proxy for each of its endpoints. */
 export function serverOf(sources: Sources): Target {
-  const standing = ({ family }: Target): number => rank(secretOf(sources, family)?.found);
-  // Where both families name the same server, the one with the credentials is meant.
+  const standing = ({ peer }: Target): number => rank(secretOf(sources, peer)?.found);
+  // Where both peers name the same server, the one with the credentials is meant.
   const target = targetsOf(sources).reduce((best, each) => (standing(each) > standing(best) ? each : best));
-  const proxy = telmateSetting(sources, target.family, "pm_proxy_server");
+  const proxy = telmateSetting(sources, target.peer, "pm_proxy_server");
   const endpoints = target.endpoints.map((each) => ({
     ...each,
     proxy: proxy ? proxyOf(proxy) : proxyFromEnvironment(each, sources.env),
@@ -50,9 +50,9 @@ export function serverOf(sources: Sources): Target {
 }
 
 export function settingsOf(sources: Sources, host: Host, report: Reporter): ClientSettings {
-  const { family, found, endpoints } = serverOf(sources);
-  const { login, name } = loginOf(sources, family, found.name);
-  const [headers, timeout] = ["pm_http_headers", "pm_timeout"].map((key) => telmateSetting(sources, family, key));
+  const { peer, found, endpoints } = serverOf(sources);
+  const { login, name } = loginOf(sources, peer, found.name);
+  const [headers, timeout] = ["pm_http_headers", "pm_timeout"].map((key) => telmateSetting(sources, peer, key));
   if (timeout && !/^\d+$/.test(timeout.text))
     throw refuse(timeout, `Found ${JSON.stringify(timeout.text)}. Write a number of seconds.`);
   if (endpoints.some(({ secure }) => !secure)) {
@@ -62,15 +62,15 @@ export function settingsOf(sources: Sources, host: Host, report: Reporter): Clie
       found.path,
     );
   }
-  for (const key of family === "bpg" ? FAMILY_ONLY.telmate : FAMILY_ONLY.bpg) {
+  for (const key of peer === "bpg" ? PEER_ONLY.telmate : PEER_ONLY.bpg) {
     if (sources.argument(key))
       report.warn(`${key} has no effect`, `It does not go with ${found.name}, which names the server.`, [key]);
   }
   return {
     endpoints,
     login,
-    trust: trustOf(sources, family, report),
-    names: { endpoint: found.name, login: name, insecure: insecureName(family) },
+    trust: trustOf(sources, peer, report),
+    names: { endpoint: found.name, login: name, insecure: insecureName(peer) },
     headers: headers && headersOf(headers),
     timeout: Number(timeout?.text) * 1000 || undefined,
     requestsPerNode: numberAt(sources.config, "requests_per_node"),
@@ -80,7 +80,7 @@ export function settingsOf(sources: Sources, host: Host, report: Reporter): Clie
   };
 }
 
-const FAMILY_ONLY = {
+const PEER_ONLY = {
   bpg: ["api_token", "auth_ticket", "password", "insecure"],
   telmate: ["pm_api_token_secret", "pm_password", "pm_tls_insecure"],
 };

@@ -6,10 +6,10 @@ import { Problem } from "../../schema/diagnostics.ts";
 import { rank, refuse, type Setting, type Sources } from "./sources.ts";
 
 /** Whose arguments give the login and the TLS settings. */
-export type Family = "bpg" | "telmate";
+export type Peer = "bpg" | "telmate";
 
 export interface Target {
-  readonly family: Family;
+  readonly peer: Peer;
   readonly found: Setting;
   readonly endpoints: readonly Endpoint[];
 }
@@ -41,7 +41,7 @@ export function targetsOf(sources: Sources): [Target, ...Target[]] {
 }
 
 function target(key: string, found: Setting): Target {
-  const family = key === "pm_api_url" ? "telmate" : "bpg";
+  const peer = key === "pm_api_url" ? "telmate" : "bpg";
   // A list is split at characters that a password may hold, so this comes first. `#v1:` starts the web interface's bookmark.
   if (found.text.replace(/#v1:.*/, "").includes("@")) {
     const remedy = "Write a node's address alone, and give the login in its own arguments.";
@@ -51,9 +51,9 @@ function target(key: string, found: Setting): Target {
     const parsed = parseEndpoint(text);
     const shown = JSON.stringify(hideCredentials(text));
     if (!parsed) throw refuse(found, `Found ${shown}. Write a node's address, such as https://pve.example.com:8006/.`);
-    if (family === "telmate" || parsed[0]?.secure) return parsed;
+    if (peer === "telmate" || parsed[0]?.secure) return parsed;
     throw refuse(found, `Found ${shown}. Proxmox VE speaks only HTTPS: write https:// instead.`);
   });
   if (endpoints.length === 0) throw refuse(found, "It names no node.");
-  return { family, found, endpoints };
+  return { peer, found, endpoints };
 }

@@ -1,7 +1,7 @@
 import type { Login } from "../../pve/client/settings.ts";
 import { parseTotpSecret } from "../../pve/client/totp.ts";
 import { Problem } from "../../schema/diagnostics.ts";
-import type { Family } from "./endpoint.ts";
+import type { Peer } from "./endpoint.ts";
 import { passwordOf, rank, refuse, type Setting, type Sources } from "./sources.ts";
 
 /** The argument that holds each kind of login's secret, in order of precedence. */
@@ -13,16 +13,16 @@ const SECRETS = {
 const TOKEN_ID = /^[^\s:/!]+@[\w.-]+![\w.-]+$/;
 const HEADER_SAFE = /^[!-~]+$/;
 
-/** The secret that a family would log in with: any argument before any variable. */
-export function secretOf(sources: Sources, family: Family): { key: string; found: Setting } | undefined {
-  return SECRETS[family]
+/** The secret that a peer would log in with: any argument before any variable. */
+export function secretOf(sources: Sources, peer: Peer): { key: string; found: Setting } | undefined {
+  return SECRETS[peer]
     .flatMap((key) => [sources.get(key)].flatMap((found) => (found ? [{ key, found }] : [])))
     .sort((a, b) => rank(b.found) - rank(a.found))[0];
 }
 
-export function loginOf(sources: Sources, family: Family, endpoint: string): { login: Login; name: string } {
-  const secret = secretOf(sources, family);
-  if (!secret) throw noLogin(sources, family, endpoint);
+export function loginOf(sources: Sources, peer: Peer, endpoint: string): { login: Login; name: string } {
+  const secret = secretOf(sources, peer);
+  if (!secret) throw noLogin(sources, peer, endpoint);
   const { key, found } = secret;
   const partner = (name: string): Setting => {
     const other = sources.get(name);
@@ -42,17 +42,17 @@ export function loginOf(sources: Sources, family: Family, endpoint: string): { l
     if (!HEADER_SAFE.test(csrf.text)) throw refuse(csrf, "It holds a space or a line break.");
     return { login: { kind: "ticket", ticket: found.text, csrf: csrf.text }, name: found.name };
   }
-  const name = partner(family === "bpg" ? "username" : "pm_user");
+  const name = partner(peer === "bpg" ? "username" : "pm_user");
   if (name.text.includes("!"))
     throw refuse(name, "That is the name of an API token, which does not log in with a password.");
   const user = name.text.includes("@") ? name.text : `${name.text}@pam`;
-  const login = { kind: "password", user, password: passwordOf(found), ...secondFactor(sources, family) } as const;
+  const login = { kind: "password", user, password: passwordOf(found), ...secondFactor(sources, peer) } as const;
   return { login, name: `${name.name} and ${found.name}` };
 }
 
-function secondFactor(sources: Sources, family: Family): { code?: string; totpKey?: Uint8Array } {
-  const code = sources.get(family === "bpg" ? "otp" : "pm_otp");
-  const secret = family === "bpg" ? sources.get("totp_secret") : sources.argument("totp_secret");
+function secondFactor(sources: Sources, peer: Peer): { code?: string; totpKey?: Uint8Array } {
+  const code = sources.get(peer === "bpg" ? "otp" : "pm_otp");
+  const secret = peer === "bpg" ? sources.get("totp_secret") : sources.argument("totp_secret");
   if (!secret || rank(code) > rank(secret)) return { code: code?.text.replaceAll(" ", "") };
   const totpKey = parseTotpSecret(secret.text);
   if (totpKey) return { totpKey };
@@ -74,12 +74,12 @@ function parseToken(found: Setting, text: string): Login {
   );
 }
 
-function noLogin(sources: Sources, family: Family, endpoint: string): Problem {
+function noLogin(sources: Sources, peer: Peer, endpoint: string): Problem {
   const wanted =
-    family === "bpg"
+    peer === "bpg"
       ? "Set api_token (PROXMOX_VE_API_TOKEN), or username and password, or auth_ticket and csrf_prevention_token."
       : "Set pm_api_token_id and pm_api_token_secret (PM_API_TOKEN_ID, PM_API_TOKEN_SECRET), or pm_user and pm_password.";
-  const other = secretOf(sources, family === "bpg" ? "telmate" : "bpg");
+  const other = secretOf(sources, peer === "bpg" ? "telmate" : "bpg");
   const stray = other ? ` ${other.found.name} is set, but does not go with ${endpoint}.` : "";
   return new Problem("No credentials for Proxmox VE", wanted + stray);
 }

@@ -3,19 +3,19 @@ import type { Trust } from "../../net/endpoint.ts";
 import { parseProxy } from "../../net/proxy.ts";
 import { TLS_VERSIONS } from "../../pve/client/settings.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
-import type { Family } from "./endpoint.ts";
+import type { Peer } from "./endpoint.ts";
 import { rank, refuse, type Setting, type Sources } from "./sources.ts";
 
-export function insecureName(family: Family): string {
-  return family === "bpg" ? "insecure" : "pm_tls_insecure";
+export function insecureName(peer: Peer): string {
+  return peer === "bpg" ? "insecure" : "pm_tls_insecure";
 }
 
 /** Of several ways to trust a server, an argument beats a variable, and then the strictest holds. */
-export function trustOf(sources: Sources, family: Family, report: Reporter): Trust {
-  // Drover's own arguments serve both families, but a PROXMOX_VE_ variable may describe another cluster.
-  const own = (name: string): Setting | undefined => (family === "bpg" ? sources.get(name) : sources.argument(name));
+export function trustOf(sources: Sources, peer: Peer, report: Reporter): Trust {
+  // Drover's own arguments serve both peers, but a PROXMOX_VE_ variable may describe another cluster.
+  const own = (name: string): Setting | undefined => (peer === "bpg" ? sources.get(name) : sources.argument(name));
   const [pin, file, version] = [own("fingerprint"), own("ca_file"), own("min_tls")];
-  const insecure = sources.flag(insecureName(family)) ? sources.get(insecureName(family)) : undefined;
+  const insecure = sources.flag(insecureName(peer)) ? sources.get(insecureName(peer)) : undefined;
   const [chosen, second] = [pin, file, insecure].filter(Boolean).sort((a, b) => rank(b) - rank(a));
   if (chosen && second?.path) {
     report.warn(`${second.name} has no effect`, `${chosen.name} decides which certificate is trusted.`, second.path);

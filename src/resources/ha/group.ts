@@ -1,7 +1,7 @@
 import { keptFor } from "../../guest/parts/part.ts";
 import { column, defineObject, idOutput, listDataSource, objectDataSource, type Row } from "../../objects/index.ts";
 import { apiPath } from "../../pve/api.ts";
-import { PveError } from "../../pve/errors.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { field, flag, text, textSet, types } from "../../schema/attributes.ts";
 import { comment, configName, nodePriorities } from "./fields.ts";
 
@@ -39,7 +39,7 @@ export const group = defineObject({
       return await api.get<Row>(apiPath`/cluster/ha/groups/${state.group}`);
     } catch (error) {
       // After an upgrade the group is gone, and must be able to leave the state.
-      if (error instanceof PveError && error.facts.reason?.includes("migrated to rules")) return undefined;
+      if (hasCause(error, "haGroupsMigrated")) return undefined;
       throw error;
     }
   },

@@ -1,4 +1,5 @@
 import type { Api } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, type PveError } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Application } from "../../schema/resource.ts";
@@ -35,7 +36,7 @@ export async function obtain(
   if (head) return put(guess(formatOf(head)));
   // Only the node can reach it. The node checks a qcow2, and would take anything for raw.
   return put(guess("qcow2")).catch((error: unknown) => {
-    if (hasCode(error, "failed") && /not in qcow2 format/.test(error.message)) return put(guess("raw"));
+    if (hasCode(error, "failed") && hasCause(error, "notQcow2")) return put(guess("raw"));
     throw error;
   });
 }
@@ -69,10 +70,8 @@ async function fetchTo(place: Destination, source: Source, transfer: Transfer): 
 
 /** The node may not or cannot fetch it, where this machine perhaps can. */
 function isNodesOwnTrouble(error: unknown): error is PveError {
-  if (hasCode(error, "forbidden")) return !/\/storage\//.test(error.facts.reason ?? "");
-  return (
-    hasCode(error, "failed", "invalid") && /download failed|no decompression method|^compression:/m.test(error.message)
-  );
+  if (hasCode(error, "forbidden")) return !hasCause(error, "lacksStoragePrivilege");
+  return hasCode(error, "failed", "invalid") && hasCause(error, "downloadFailed");
 }
 
 /** A text that changes when the bytes behind a source do; undefined if the source cannot be seen now. */

@@ -2,7 +2,7 @@
 import { isIP, SocketAddress } from "node:net";
 import type { Codec } from "../../schema/attributes.ts";
 
-type Family = 4 | 6;
+type AddressFamily = 4 | 6;
 
 const EXAMPLES = { 4: ["192.0.2.1", "192.0.2.1/24"], 6: ["2001:db8::1", "2001:db8::1/64"] };
 
@@ -13,7 +13,7 @@ export function canonical(text: string): string {
 
 const codec: Codec<string> = { encode: (value) => value.trim(), decode: (text) => text, normalize: canonical };
 
-function problem(value: string, withLength: boolean, family?: Family): string | undefined {
+function problem(value: string, withLength: boolean, family?: AddressFamily): string | undefined {
   const [, host = "", bits] = /^([^/%]*)(?:\/(\d+))?$/.exec(value.trim()) ?? [];
   const found = isIP(host);
   const fits = withLength ? Number(bits) <= (found === 4 ? 32 : 128) : bits === undefined;
@@ -22,9 +22,12 @@ function problem(value: string, withLength: boolean, family?: Family): string | 
   return `${JSON.stringify(value)} is not an ${kind}. Write it like "${EXAMPLES[family ?? 4][Number(withLength)]}".`;
 }
 
-export const ipAddress = (family?: Family) => ({ codec, check: (value: string) => problem(value, false, family) });
+export const ipAddress = (family?: AddressFamily) => ({
+  codec,
+  check: (value: string) => problem(value, false, family),
+});
 
-export const cidr = (family?: Family) => ({ codec, check: (value: string) => problem(value, true, family) });
+export const cidr = (family?: AddressFamily) => ({ codec, check: (value: string) => problem(value, true, family) });
 
 export const ipAddresses = {
   check: (values: readonly string[]) => values.map((value) => problem(value, false)).find(Boolean),

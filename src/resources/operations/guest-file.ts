@@ -4,6 +4,7 @@ import { type Guest, guestPath, label } from "../../guest/guest.ts";
 import { bytesOf, isAgentAway } from "../../guest/ops/exec.ts";
 import { apiOf, defineDataSource } from "../../objects/connection.ts";
 import type { Api } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode } from "../../pve/errors.ts";
 import { text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
@@ -23,8 +24,7 @@ async function readFile(api: Api, guest: Guest, path: string): Promise<Buffer | 
     throw new Problem(`${path} in ${label(guest)} is too large`, "The agent reads at most 16 MiB.", ["path"]);
   } catch (error) {
     if (isAgentAway(error)) return new NotYet(`The agent of ${label(guest)} does not answer`, error.message, ["vm_id"]);
-    const isMissing =
-      hasCode(error, "failed", "absent") && /No such file or directory|cannot find the (file|path)/.test(error.message);
+    const isMissing = hasCode(error, "failed", "absent") && hasCause(error, "noSuchFile");
     if (!isMissing) throw error;
     return new NotYet(`${label(guest)} has no file ${path}`, "Check the path.", ["path"]);
   }

@@ -3,6 +3,7 @@
 import type { Connection } from "../../objects/connection.ts";
 import type { Write } from "../../objects/index.ts";
 import type { Api, Client, Params } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
@@ -89,7 +90,7 @@ async function run(batch: Batch<KnownValues>, api: Api, { op }: Write): Promise<
   try {
     await lock.holding(() => stageAndApply(batch, api, client, lock));
   } catch (error) {
-    if (!hasCode(error, "forbidden") || !error.message.includes("(/sdn, SDN.Allocate)")) throw error;
+    if (!hasCode(error, "forbidden") || !hasCause(error, "lacksSdnAllocate")) throw error;
     throw new Problem(
       `The SDN change ${batch.written.length > 0 ? "is staged, but not in effect" : "was not made"}`,
       `${api.user} needs SDN.Allocate on /sdn to apply it.`,

@@ -1,5 +1,7 @@
 /** Proxmox VE 9's lock on the SDN configuration. While we hold it, nobody can stage an edit that our apply would carry out. */
+
 import type { Api, Params } from "../../pve/api.ts";
+import { hasCause } from "../../pve/causes.ts";
 import { hasCode, isAmbiguous, PveError } from "../../pve/errors.ts";
 
 const PATH = "/cluster/sdn/lock";
@@ -7,8 +9,7 @@ const PATH = "/cluster/sdn/lock";
 const PATIENCE_MS = 2 * 60_000;
 const CLEAR = "`pvesh delete /cluster/sdn/lock --force 1` clears it";
 
-const isHeldByOther = (error: unknown): error is PveError =>
-  hasCode(error, "locked") && error.message.includes("invalid lock token");
+const isHeldByOther = (error: unknown): error is PveError => hasCode(error, "locked") && hasCause(error, "sdnLocked");
 
 export class SdnLock {
   #token: string | undefined;

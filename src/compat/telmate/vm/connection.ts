@@ -23,10 +23,10 @@ export const connectionFields: Fields = {
   ssh_port: text("`22` while it runs.", { output: true }),
 };
 
-type Family = "ipv4" | "ipv6";
+type AddressFamily = "ipv4" | "ipv6";
 
 /** What the first card is told of each family: a static address, a way to get one, or nothing. */
-function addressing(values: Values): Record<Family, string> {
+function addressing(values: Values): Record<AddressFamily, string> {
   const { ip = "", ip6 = "" } = Object.fromEntries(
     filledOptions(textIfKnown(values, "ipconfig0")?.toLowerCase() ?? ""),
   );
@@ -69,7 +69,7 @@ function staticAddress(guest: Guest, option: string): string | undefined {
 export function connectionOutputs({ guest, nics }: Observation, values: Values): Values {
   const known = guest.running && values.define_connection_info !== false;
   const cards = addressesByCard(guest, nics ?? []);
-  const address = (family: Family, option: string): string => {
+  const address = (family: AddressFamily, option: string): string => {
     // A silent agent leaves the last known address standing.
     const last =
       !nics && reportsAddresses(guest) && wantsAddresses(values)
@@ -87,7 +87,7 @@ export function connectionOutputs({ guest, nics }: Observation, values: Values):
 }
 
 /** Whether the agent may report another first address of a family after the update. */
-function mayBeReportedAnew(family: Family, prior: Values, { guest, changes, boots }: Forecast): boolean {
+function mayBeReportedAnew(family: AddressFamily, prior: Values, { guest, changes, boots }: Forecast): boolean {
   const { addresses } = changes;
   if (addresses === "all") return true;
   if (!reportsAddresses(guest)) return false;
@@ -104,7 +104,7 @@ export function connectionForecast({ prior, planned }: Change, forecast: Forecas
   const { define_connection_info: wanted } = planned;
   const toggled = isUnknown(wanted) || (before.define_connection_info !== false) !== (wanted !== false);
   const all = changes.status !== undefined || (!!running && toggled);
-  const mayChange = (family: Family, option: string): boolean => {
+  const mayChange = (family: AddressFamily, option: string): boolean => {
     if (all) return true;
     if (!running || wanted === false) return false;
     // A static address is shown as soon as cloud-init is told it.
