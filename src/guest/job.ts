@@ -13,6 +13,8 @@ export interface Run {
   readonly owners: Set<number>;
   /** The names and IDs of the objects that this run plans to make. */
   readonly planned: Set<string>;
+  /** Nodes that this run plans to join to the cluster, and that are not in it yet. */
+  readonly joining: Set<string>;
   /** Guests that this run read or made, which are therefore in some state. */
   readonly managed: Set<number>;
   /** Guests that this run plans to update in place, without knowing yet on which node they will be. */
@@ -36,6 +38,7 @@ export function newRun(): Run {
     vmIds: new Set(),
     owners: new Set(),
     planned: new Set(),
+    joining: new Set(),
     managed: new Set(),
     roaming: new Set(),
     finished: new Set(),

@@ -1,12 +1,18 @@
 import type { Api, Client } from "../pve/api.ts";
 import type { Shell } from "../pve/ssh/shell.ts";
 import type { Attributes, StateOf } from "../schema/attributes.ts";
+import type { Reporter } from "../schema/diagnostics.ts";
 import type { ActionType, DataSourceType, ListType, Operation, ResourceType } from "../schema/resource.ts";
 import type { KnownValues } from "../schema/values.ts";
 
 /** What the configured provider hands to every resource. */
 export interface Connection {
   readonly client: Client;
+  /**
+   * A client for root on a node outside the cluster, which the caller closes. `given` has `endpoint` and `password`, and
+   * may have `fingerprint`, `ca_file` or `insecure`, all as in the provider block.
+   */
+  connectToNode(given: KnownValues, report: Reporter): Client;
   readonly shell: Shell;
   /** Where large files are kept on their way to the server. */
   readonly tmpDir: string;

@@ -8,6 +8,7 @@ import { type Entry, type Family, namesOf } from "../objects/family.ts";
 import { access } from "../resources/access/index.ts";
 import { backup } from "../resources/backup/index.ts";
 import { certificates } from "../resources/certificates/index.ts";
+import { cluster } from "../resources/cluster/index.ts";
 import { firewall } from "../resources/firewall/index.ts";
 import { guests } from "../resources/guests/index.ts";
 import { ha } from "../resources/ha/index.ts";
@@ -37,7 +38,7 @@ export const sections: Readonly<Record<string, readonly Family[]>> = {
   Firewall: [firewall],
   "HA and replication": [ha],
   "Backups and snapshots": [backup],
-  "Nodes and cluster": [node],
+  "Nodes and cluster": [node, cluster],
   Hardware: [hardware],
   Certificates: [certificates],
   Notifications: [notifications],

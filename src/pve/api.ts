@@ -80,6 +80,8 @@ export interface Api {
   shared<T>(path: string, params?: Params): Promise<T>;
   /** The last answer to that shared read, even if we have written since. For what our writes leave alone, or is checked afterwards. */
   earlier<T>(path: string, params?: Params): Promise<T>;
+  /** Drops all that is remembered of the cluster, `earlier` answers too, once its nodes have changed. */
+  forget(): void;
   /** A write that the server finishes before it answers. The result is undefined if `happened` vouched for it. */
   write<T = null>(method: WriteMethod, path: string, params?: Params, options?: WriteOptions): Promise<T | undefined>;
   /** A write that may start a task, which is waited for. Its warnings go to the caller. */

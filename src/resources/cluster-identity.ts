@@ -30,7 +30,7 @@ interface Certificate {
  * on any node. Creating a cluster and replacing a web certificate leave it alone, and a node that joins takes the cluster's.
  * An authority that someone put in its place is known by its fingerprint.
  */
-async function identify(api: Api): Promise<string | undefined> {
+export async function identify(api: Api): Promise<string | undefined> {
   const all = await api.earlier<Certificate[] | null>("/nodes/localhost/certificates/info");
   const authority = all?.find(({ filename }) => filename === "pve-root-ca.pem");
   const uuid = /OU=([\da-f-]+)\/O=PVE Cluster Manager CA/.exec(authority?.subject ?? "")?.[1];

@@ -1,7 +1,8 @@
 // What the API cannot do, through OpenSSH's own server. The node's programs are stand-ins that hand over to the test.
 import { existsSync, rmSync } from "node:fs";
 import { expect, it, vi } from "vitest";
-import { asRoot, parts } from "../support/guests.ts";
+import type { Value } from "../../src/schema/values.ts";
+import { ARCHIVE, asRoot, parts } from "../support/guests.ts";
 import { sshd } from "../support/sshd.ts";
 import { CONTAINER, VM } from "./samples.ts";
 import { FROM_ARCHIVE, lab, STOPPED } from "./support.ts";
@@ -69,7 +70,25 @@ it("fills a disk from a file_id under iso/, through sudo", async (context) => {
   await guest.expectEmptyPlan();
 });
 
-it("sets, changes, restores and removes an idmap, and leaves snapshots alone", async (context) => {
+const nativeIdmap = (size: number) => [`u 0 100000 ${size}`, `g 0 100000 ${size}`];
+
+it("refuses a native idmap that cannot work, or has no SSH to be written through", async () => {
+  const { cluster } = await lab();
+  const refusal = async (more: object) =>
+    (await cluster.resource("proxmox_container").planFailing({ node: "pve", image: ARCHIVE, ...more })).text;
+
+  expect(await refusal({ idmap: nativeIdmap(5) })).toContain("idmap needs SSH");
+  expect(await refusal({ idmap: [...nativeIdmap(1001), "u:1000:1000:1"] })).toContain("overlap inside");
+  expect(await refusal({ idmap: ["u 1000 1000 1"] })).toContain("must map root");
+  expect(await refusal({ idmap: ["u 0 1 1/;e id"] })).toContain("is not a range");
+  expect(await refusal({ unprivileged: false, root_disk: { idmap: ["passthrough"] } })).toContain("ignores it");
+});
+
+it.for([
+  { type: CONTAINER, base: { node_name: "pve", ...FROM_ARCHIVE, unprivileged: true }, idmap, none: [] },
+  { type: "proxmox_container", base: { node: "pve", image: ARCHIVE }, idmap: nativeIdmap, none: null },
+])("sets, changes, restores and removes an idmap of $type, and leaves snapshots alone", async (form, context) => {
+  const { type, base, idmap, none } = form;
   const node = await sshd(context);
   const { cluster, sim } = await lab({ arguments: node.arguments() });
   const snapshot = "[before]\nrootfs: local-lvm:vm-100-disk-0\nlxc.idmap: u 0 1 1\n";
@@ -83,9 +102,9 @@ it("sets, changes, restores and removes an idmap, and leaves snapshots alone", a
         .replace(snapshot, "")
         .matchAll(/^(lxc\.idmap): (.*)$/gm),
     ].map(([, key, value]) => [key, value] as const);
-  const guest = cluster.resource(CONTAINER);
-  const apply = async (maps: object[]) => {
-    const applied = guest.apply({ node_name: "pve", ...FROM_ARCHIVE, unprivileged: true, idmap: maps });
+  const guest = cluster.resource(type);
+  const apply = async (maps: Value) => {
+    const applied = guest.apply({ ...base, idmap: maps });
     const [plan] = await Promise.all([applied, answer(node, () => sim.putLxcLines(100, written()))]);
     await guest.expectEmptyPlan();
     return plan;
@@ -93,9 +112,9 @@ it("sets, changes, restores and removes an idmap, and leaves snapshots alone", a
   await apply(idmap(65_536));
   expect((await apply(idmap(1000))).text).toContain("will be restarted");
   expect(written().map(([, line]) => line)).toEqual(["u 0 100000 1000", "g 0 100000 1000"]);
-  expect((await cluster.import(CONTAINER, "100")).state.idmap).toEqual(idmap(1000));
+  expect((await cluster.import(type, "100")).state.idmap).toEqual(idmap(1000));
   sim.putLxcLines(100, []);
   expect((await apply(idmap(1000))).changed).toContain("idmap");
-  await apply([]);
+  await apply(none);
   expect(node.read("100.conf")).toBe(bare);
 });

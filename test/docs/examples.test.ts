@@ -82,6 +82,11 @@ async function expectAdoptionToOnlyImport(applied: Awaited<ReturnType<typeof tof
   if (types.includes("proxmox_haresource")) expect(work.read("adopted-guests.tf")).toMatch(/^ {2}ha +=/m);
 }
 
+const REQUIRED_VARIABLES = [
+  'iso_url = "https://example.com/a.iso"',
+  'pve2 = { endpoint = "pve2.invalid", fingerprint = null }',
+];
+
 it("has an example of every type, and of nothing else", () => {
   const lacking = everyKind.filter(({ kind, name, example }) => !example?.includes(`${keyword[kind]} "${name}" `));
   expect(lacking.map(({ examplePath }) => examplePath)).toEqual([]);
@@ -102,7 +107,7 @@ it("has formatted examples, each of which is valid alone", async () => {
     work.writeModule(`${kind}-${name}`, example);
     if (example.includes("pve2.pem"))
       writeFiles(join(work.dir, `${kind}-${name}`), { "pve2.pem": cert, "pve2.key": key });
-    const given = example.includes('variable "iso_url"') ? 'iso_url = "https://example.com/a.iso"' : "";
+    const given = REQUIRED_VARIABLES.find((line) => example.includes(`variable "${line.split(" ")[0]}"`)) ?? "";
     return `module "${kind}-${name}" {\n  source = "./${kind}-${name}"\n  ${given}\n}`;
   });
   await work.init(calls.join("\n"));
@@ -123,6 +128,7 @@ it("applies the examples, plans nothing more, and destroys them", async () => {
     PROXMOX_VE_USERNAME: "root@pam",
     PROXMOX_VE_PASSWORD: work.sim.password,
     TF_VAR_endpoint: work.sim.endpoint,
+    TF_VAR_pve2: JSON.stringify({ endpoint: await work.sim.endpointOf("pve2"), fingerprint: work.sim.fingerprint }),
     TF_VAR_iso_url: `${site.url}/installer.iso`,
   });
   await work.apply();

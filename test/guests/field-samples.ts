@@ -187,6 +187,8 @@ export const containerSamples: Samples = {
     architecture: ["i386", "arm64"],
     swap: ["1G", "0"],
     "cpu.cores": [2, 0],
+    "mounts.idmap": [["passthrough"], ["u 1000 1000 1", "g 1000 1000 1"]],
+    "root_disk.idmap": [["u 1000 1000 1"], ["passthrough"]],
     "mounts.path": ["/one", "/two"],
     "mounts.volume": ["/mnt/one", "/mnt/two"],
     "networks.name": ["lan", "wan"],

@@ -244,6 +244,8 @@ export const containerRows: Row[] = [
   ["mounts.mp1.replicate", false, "mp1", "replicate=0"],
   ["mounts.mp1.shared", true, "mp1", "shared=1"],
   ["mounts.mp1.mount_options", ["noatime", "nosuid"], "mp1", "mountoptions=noatime;nosuid"],
+  ["mounts.mp1.idmap", ["u 1000 1000 1", "G:44:44:2"], "mp1", "idmap=u:1000:1000:1;g:44:44:2"],
+  ["root_disk.idmap", ["passthrough"], "rootfs", "idmap=passthrough"],
   ["mounts.mp1.backup", true, "mp1", "backup=1"],
   ["mounts.mp1.keep_attributes", true, "mp1", "keepattrs=1"],
   ["networks.net1.name", "lan", "net1", "name=lan"],
@@ -283,7 +285,7 @@ export const NO_SETTING = [
   // Where the guest is.
   ...["vm_id", "node", "node_name", "allowed_nodes", "pool"],
   // What it has outside its config.
-  ...["firewall", "ha", "backup"],
+  ...["firewall", "ha", "backup", "idmap"],
   // What it is made from.
   ...["bake", "clone", "restore", "image", "disks.image", "password", "password_wo", "password_wo_version", "ssh_keys"],
   // Cloud-init's data and drive.

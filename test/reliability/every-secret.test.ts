@@ -59,6 +59,9 @@ const PEERS_GUESTS: Record<string, Values> = {
   },
 };
 
+/** Its password is a login, which no marker can stand for. test/resources/cluster.test.ts follows it. */
+const MEMBER = "proxmox_cluster_member";
+
 interface Secret {
   readonly type: string;
   readonly path: Path;
@@ -141,11 +144,13 @@ it("has a write-only twin and its version for every sensitive input", () => {
 
   expect(lacking.map(titleOf)).toEqual([]);
   expect([...new Set(secrets.map(({ type }) => type))].sort()).toEqual(
-    Object.keys({ ...CONFIGS, ...PEERS_GUESTS }).sort(),
+    [MEMBER, ...Object.keys({ ...CONFIGS, ...PEERS_GUESTS })].sort(),
   );
 });
 
-describe.each(secrets.map((secret) => [titleOf(secret), secret] as const))("%s", (_, secret) => {
+const marked = secrets.filter(({ type }) => type !== MEMBER);
+
+describe.each(marked.map((secret) => [titleOf(secret), secret] as const))("%s", (_, secret) => {
   const { type, path, attribute } = secret;
 
   it("is in no diagnostic, log or private data, even when the server repeats it", async () => {

@@ -1,6 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Endpoint } from "../../net/endpoint.ts";
 import { proxyFromEnvironment } from "../../net/proxy.ts";
 import type { Connection } from "../../objects/connection.ts";
 import { createClient } from "../../pve/client/index.ts";
@@ -12,6 +13,7 @@ import { flagAt, type KnownValues, numberAt, textsAt } from "../../schema/values
 import { type Peer, type Target, targetsOf } from "./endpoint.ts";
 import { loginOf, secretOf } from "./login.ts";
 import { headersOf, insecureName, proxyOf, trustOf } from "./network.ts";
+import { otherNodeSettings } from "./other-node.ts";
 import { rank, refuse, type Setting, Sources } from "./sources.ts";
 import { shellOf } from "./ssh.ts";
 
@@ -21,6 +23,10 @@ export function configure(config: KnownValues, host: Host, report: Reporter): Co
   const directory = sources.get("tmp_dir");
   return {
     client: createClient(settings),
+    connectToNode(given, report) {
+      const withProxy = proxying(sources, serverOf(sources).peer);
+      return createClient(otherNodeSettings(settings, given, { home: sources.home, report, withProxy }));
+    },
     shell: shellOf(sources, settings.login),
     password: settings.login.kind === "password" ? settings.login.password : undefined,
     arguments: config,
@@ -41,12 +47,12 @@ export function serverOf(sources: Sources): Target {
   const standing = ({ peer }: Target): number => rank(secretOf(sources, peer)?.found);
   // Where both peers name the same server, the one with the credentials is meant.
   const target = targetsOf(sources).reduce((best, each) => (standing(each) > standing(best) ? each : best));
-  const proxy = telmateSetting(sources, target.peer, "pm_proxy_server");
-  const endpoints = target.endpoints.map((each) => ({
-    ...each,
-    proxy: proxy ? proxyOf(proxy) : proxyFromEnvironment(each, sources.env),
-  }));
-  return { ...target, endpoints };
+  return { ...target, endpoints: target.endpoints.map(proxying(sources, target.peer)) };
+}
+
+function proxying(sources: Sources, peer: Peer): (endpoint: Endpoint) => Endpoint {
+  const proxy = telmateSetting(sources, peer, "pm_proxy_server");
+  return (endpoint) => ({ ...endpoint, proxy: proxy ? proxyOf(proxy) : proxyFromEnvironment(endpoint, sources.env) });
 }
 
 export function settingsOf(sources: Sources, host: Host, report: Reporter): ClientSettings {

@@ -54,6 +54,8 @@ const UNNAMED_PRIVILEGES: readonly (readonly [RegExp, string])[] = [
 const BY_TEXT: readonly (readonly [RegExp, Kind])[] = [
   [/got no worker upid/, { code: "failed", obstacle: "break", ambiguous: true }],
   [/no quorum/, { code: "unreachable", obstacle: "node", remedy: "Bring enough nodes back for a quorum." }],
+  // The cluster's file system restarts as a cluster is made or joined. The check of the login fails, so nothing was done.
+  [/^Unable to load access control list/, { code: "unreachable", obstacle: "node" }],
   // Without a quorum the cluster's file system is read-only, and the server passes on the system call's own words.
   [/\/etc\/pve\/.*Permission denied/, { code: "unreachable", remedy: NO_QUORUM }],
   [/can't lock file .* got timeout|got lock request timeout/, { code: "locked", obstacle: "lock" }],

@@ -69,6 +69,10 @@ export class Operation implements Api {
     return (this.#session.lastShared(`${path}?${encodeForm(params)}`) as T | undefined) ?? this.shared(path, params);
   }
 
+  forget(): void {
+    this.#session.forgetAll();
+  }
+
   async write<T = null>(
     method: WriteMethod,
     path: string,

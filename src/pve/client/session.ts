@@ -121,6 +121,10 @@ export class Session {
     return this.#answers.get(key);
   }
 
+  forgetAll(): void {
+    for (const remembered of [this.#shared, this.#answers, this.#outages]) remembered.clear();
+  }
+
   /** Drops the shared reads that a write to this path can affect. */
   forget(written: string): void {
     if (AGENT.test(written)) return;

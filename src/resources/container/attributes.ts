@@ -17,6 +17,7 @@ import {
   waitFor,
 } from "../guests/native/attributes.ts";
 import { device, devices, diskSize, memorySize, word } from "../guests/native/declare.ts";
+import { idmapAttribute, mountIdmapAttribute } from "../guests/native/parts/idmap.ts";
 
 const absolute = matching(/^\/./, "an absolute path");
 
@@ -35,6 +36,7 @@ const volumeOptions = {
     option: "mountoptions",
     codec: listCodec(";", "unordered"),
   }),
+  idmap: mountIdmapAttribute,
 } satisfies Attributes;
 
 const feature = (description: string, option: string): Attributes[string] =>
@@ -53,6 +55,7 @@ export const containerAttributes: Attributes = {
   unprivileged: flag(
     "Maps its users to unprivileged ones of the host. The default is true. It is used only at creation.",
   ),
+  idmap: idmapAttribute,
   ...passwordOptions("The root password, of at least 5 characters. It is used only at creation.", {
     versionOptional: true,
   }),

@@ -6,8 +6,10 @@ import { WITHHELD } from "../../guest/withheld.ts";
 import type { Reporter } from "../../schema/diagnostics.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
+  entriesIfKnown,
   equal,
   flagIfKnown,
+  formatPath,
   isKnown,
   textIfKnown,
   textsIfKnown,
@@ -58,6 +60,11 @@ function validate(config: Values, report: Reporter): void {
   for (const name of ["password", "password_wo"]) {
     if ((textIfKnown(config, name)?.length ?? 5) < 5)
       report.error(`Invalid ${name}`, "Proxmox wants at least 5 characters.", [name]);
+  }
+  const volumes = [["root_disk"], ...entriesIfKnown(config, "mounts").map(([slot]) => ["mounts", slot])];
+  for (const path of volumes.map((volume) => [...volume, "idmap"])) {
+    if (config.unprivileged !== false || config.idmap !== null || !textsIfKnown(config, ...path)?.length) continue;
+    report.error(`Invalid ${formatPath(path)}`, "A privileged container maps no IDs, and ignores it. Remove it.", path);
   }
   if (valueAt(config, "root_disk", "absent") === true) {
     report.error("Invalid root_disk.absent", "A container cannot do without its root disk.", ["root_disk", "absent"]);
@@ -113,7 +120,7 @@ export const containerDialect = nativeDialect({
   description:
     "An LXC container: from a system archive, from an OCI image, cloned, or restored from a backup.\n\nWhat the configuration does not mention is left alone. What it stops mentioning is removed.",
   attributes: containerAttributes,
-  foreseen: ["image", "unprivileged", "password_wo", ...CREDENTIALS],
+  foreseen: ["idmap", "image", "unprivileged", "password_wo", ...CREDENTIALS],
   refine,
   validate,
   describe: (values, { config }) => ({ ...values, unprivileged: config.unprivileged === "1" ? null : false }),

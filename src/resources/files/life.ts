@@ -1,4 +1,4 @@
-import { notePlanned, runOf } from "../../guest/job.ts";
+import { isPlanned, notePlanned, runOf } from "../../guest/job.ts";
 import { apiOf, type Connection } from "../../objects/connection.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { type KnownValues, numberAt, textAt, textIfKnown, UNKNOWN, type Values } from "../../schema/values.ts";
@@ -39,6 +39,8 @@ export async function planId(
     if (op.provider) notePlanned(runOf(op.provider.client), id);
   }
   if (op.provider && node && storage && content) {
+    const run = runOf(op.provider.client);
+    if (isPlanned(run, storage) || run.joining.has(node)) return;
     await warnUnless(usableStorage(op.provider.client.api(op), node, storage, [content], names), op);
   }
 }

@@ -6,7 +6,7 @@ import { guestData, type Ownership, type PrivateData } from "../../guest/private
 import type { Connection } from "../../objects/connection.ts";
 import type { Version } from "../../pve/api.ts";
 import type { Operation } from "../../schema/resource.ts";
-import { type KnownValues, textAt, type Values } from "../../schema/values.ts";
+import { isUnknown, type KnownValues, textAt, UNKNOWN, type Values } from "../../schema/values.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { GUEST_IDENTITY } from "./shared-attributes.ts";
 
@@ -41,6 +41,15 @@ export async function versionFor(
 /** While the provider's arguments are unknown, the tags stay as they are. */
 export function withDefaultTags(dialect: GuestDialect, intent: Intent, connection: Connection | undefined): Intent {
   return dialect.partial ? intent : amend(intent, { desired: { defaultTags: connection?.defaultTags } });
+}
+
+/** A plan can ask nothing of a node that the same run has yet to join, so it treats the guest's node as unknown. */
+export function withJoiningNodes(intent: Intent, connection: Connection | undefined, present?: string): Intent {
+  const joining = connection && runOf(connection.client).joining;
+  const nodes = intent.creation.nodes && !present ? intent.creation.nodes : intent.desired.nodes;
+  if (!nodes || isUnknown(nodes) || !nodes.some((node) => joining?.has(node))) return intent;
+  if (present && nodes.includes(present)) return intent;
+  return amend(intent, { desired: { nodes: UNKNOWN }, creation: { nodes: undefined } });
 }
 
 export function addressOf(dialect: GuestDialect, state: KnownValues): Address {

@@ -50,7 +50,7 @@ const plannedBy = new WeakMap<Run, Map<string, Set<string | symbol>>>();
 /** It is no refusal, since the run may destroy or move members first. `nodes` are those that could take the guest. */
 export async function warnOfCrowdedGroup(job: Job, intent: Intent, nodes: readonly string[]): Promise<void> {
   const { kind, desired, creation, policy } = intent;
-  if (policy.group?.spread !== "require" || nodes.length === 0) return;
+  if (policy.group?.spread !== "require" || nodes.length === 0 || job.run.joining.size > 0) return;
   const { name: group } = policy.group;
   const groups = plannedBy.get(job.run) ?? new Map<string, Set<string | symbol>>();
   const key = `${group} ${nodes.join()}`;

@@ -22,7 +22,7 @@ import type { Change, Operation } from "../../schema/resource.ts";
 import { isUnknown, type KnownValues } from "../../schema/values.ts";
 import { laterOrNever, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
 import { lossNotices } from "./cloud-init-notices.ts";
-import { addressOf, jobOf, versionFor } from "./context.ts";
+import { addressOf, jobOf, versionFor, withJoiningNodes } from "./context.ts";
 import type { GuestDialect } from "./dialect.ts";
 import { warnOfCrowdedGroup } from "./group-notices.ts";
 import { openInputs } from "./open-inputs.ts";
@@ -33,7 +33,8 @@ type Planning = Operation<Connection | undefined>;
 
 async function intentOf(dialect: GuestDialect, { planned, config }: Change, op: Planning): Promise<Intent> {
   const intent = dialect.intent(planned, { config, prior: null, data: {}, version: await versionFor(dialect, op) });
-  return amend(intent, { desired: { open: openInputs(dialect, config, intent.desired) } });
+  const open = openInputs(dialect, config, intent.desired);
+  return withJoiningNodes(amend(intent, { desired: { open } }), op.provider);
 }
 
 /** Checks a creation against the server. Gives what is missing or taken now, and that this run itself may see to. */

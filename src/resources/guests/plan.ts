@@ -22,7 +22,7 @@ import { equal, isKnown, isUnknown, type KnownValues, UNKNOWN, type Value, value
 import { announcements, passwordInDoubt } from "./announce.ts";
 import { changedOutputs, changesOf, touches } from "./changes.ts";
 import { refuseAtPlan, reportCandidates, warn, warnOfPins } from "./checks-on-server.ts";
-import { addressOf, jobOf, ownedBy, privateDataOf, versionFor, withDefaultTags } from "./context.ts";
+import { addressOf, jobOf, ownedBy, privateDataOf, versionFor, withDefaultTags, withJoiningNodes } from "./context.ts";
 import { judgeCreationInputs, sourceEditOf } from "./creation-inputs.ts";
 import type { Forecast, GuestDialect } from "./dialect.ts";
 import { needsCheck, warnOfReplacedMember, warnOfSharedNode } from "./group-notices.ts";
@@ -121,7 +121,7 @@ async function planUpdate(
   const guest = await withMentionedTexts(job, await withNewParts(job, data.seen, wished), wished.desired);
   const previous = dialect.intent(prior, { prior, data });
   const owned = ownedBy(dialect, prior, data, change.config);
-  const intent = amend(wished, {
+  const intent = amend(withJoiningNodes(wished, op.provider, guest.node), {
     desired: {
       open: openInputs(dialect, change.config, wished.desired, { previous: previous.desired, guest, owned }),
       rebuild: dialect.partial

@@ -1,6 +1,6 @@
 /** What every plan checks of a guest's firewall, HA entry and backups, whether or not they change. */
 
-import { isShared, storagesOn } from "../../guest/cluster/inventory.ts";
+import { storagesOn } from "../../guest/cluster/inventory.ts";
 import { replicationTargets } from "../../guest/cluster/replication.ts";
 import { guestAfter } from "../../guest/diff/outcome.ts";
 import type { Difference, Notice } from "../../guest/diff/steps.ts";
@@ -113,9 +113,10 @@ export async function checkProtection(job: Job, { desired, policy }: Intent, out
 
 async function warnOfLocalDisks({ api, report }: Job, guest: Guest): Promise<void> {
   const storages = await storagesOn(api, guest.node);
+  // Of a storage that this run has yet to make, nothing is known.
   const local = drivesOf(guest).filter(
     ([slot, { media, storage }]) =>
-      media === "disk" && storage && !slot.startsWith("unused") && !isShared(storages, storage),
+      media === "disk" && !slot.startsWith("unused") && storages.some(({ id, shared }) => id === storage && !shared),
   );
   if (local.length === 0 || (await replicationTargets(api, guest)).length > 0) return;
   report.warn(

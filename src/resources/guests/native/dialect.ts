@@ -29,7 +29,7 @@ import { forecastNative, keptDevices, NATIVE_OUTPUTS, removalHint } from "./fore
 import { readGroup, validateGroup, withGroup } from "./group.ts";
 import { cloneTags, commonIntent } from "./intent.ts";
 import {
-  DESCRIBED_PARTS,
+  describedParts,
   describeParts,
   partAttributes,
   partsShown,
@@ -82,7 +82,7 @@ export function nativeDialect(native: NativeGuest): GuestDialect {
       pool: textAt(state, "pool"),
       withParts: partsShown(state),
     }),
-    describedParts: DESCRIBED_PARTS,
+    describedParts: describedParts(kind),
     upgrade: (state, stored) => (stored < (version ?? 0) ? (whereabouts(state) ?? state) : state),
     moved: ({ vmId, node = null }) => ({ id: String(vmId), vm_id: vmId, current_node: node }),
     filledByRead: "status",

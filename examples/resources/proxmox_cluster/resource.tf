@@ -1,0 +1,3 @@
+resource "proxmox_cluster" "lab" {
+  name = "lab"
+}
