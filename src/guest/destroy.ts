@@ -25,26 +25,26 @@ export function protectedProblem(guest: Guest): Problem {
 export async function destroyGuest(job: Job, policy: Policy, address: Address): Promise<void> {
   // A tainted guest whose note stayed can be the very one that its replacement has just finished.
   if (job.run.finished.has(address.vmId)) return;
-  const found = await findOurs(job, address);
-  if (found?.config.protection === "1") throw protectedProblem(found);
-  const inUse = found && (await linkedClonesNotice(job.api, found));
+  const guest = await findOurs(job, address);
+  if (guest?.config.protection === "1") throw protectedProblem(guest);
+  const inUse = guest && (await linkedClonesNotice(job.api, guest));
   if (inUse) throw new Problem(inUse.summary, inUse.detail);
-  const freed = found && (await requireDestroyable(job, policy, found));
-  const guest =
-    found && (await makeLastBackup(job, { ...policy, shutdown: { ...policy.shutdown, force: true } }, found));
+  const freed = guest && (await requireDestroyable(job, policy, guest));
   if (guest) noteSeeds(job, guest);
   // Once the guest has gone, no later run will know of its seeds, so an interruption must not spare them.
   const deaf = (): Job => ({ ...job, api: job.api.aftermath() });
   let upid: string | undefined;
   try {
     if (guest)
-      await keepingForSuccessor(job, guest, (released, replaced) => {
+      await keepingForSuccessor(job, guest, async (released, replaced) => {
+        const shutdown = { ...policy.shutdown, force: true };
+        const backedUp = await makeLastBackup(job, { ...policy, shutdown }, released);
         const destroy = {
           ...policy.destroy,
           unreferencedDisks: freed?.unreferenced,
           ...(replaced && { purge: false }),
         };
-        return remove(job, { ...policy, destroy }, released, address, (task) => {
+        return remove(job, { ...policy, destroy }, backedUp, address, (task) => {
           upid = task;
         });
       });

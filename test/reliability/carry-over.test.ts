@@ -1,6 +1,7 @@
 // A guest that is replaced under its VMID is as protected as the old one, from its first boot.
 import { describe, expect, it } from "vitest";
 import { driver } from "../support/driver.ts";
+import { tofu } from "../support/engine.ts";
 import { ARCHIVE, onServer, parts, tokenWith, writes } from "../support/guests.ts";
 import { CONTAINERS, VMS } from "./dialects.ts";
 
@@ -124,4 +125,26 @@ it("turns the firewall on again for a card on which someone had", async () => {
   await guest.apply();
   expect(parts((await server.config()).net0).firewall).toBe("1");
   await guest.expectEmptyPlan();
+});
+
+it("gives a VM that an engine replaces the rules that another resource declares, and leaves no plan", async () => {
+  const work = await tofu.workspace();
+  await work.apply(`
+    resource "proxmox_vm" "a" {
+      vm_id = 100
+      power = "stopped"
+    }
+    resource "proxmox_virtual_environment_firewall_rules" "a" {
+      node_name = "pve"
+      vm_id     = proxmox_vm.a.vm_id
+      rule {
+        type   = "in"
+        action = "DROP"
+      }
+    }`);
+  const { smbios1 } = await onServer(work.sim, 100).config();
+  await work.apply(undefined, "-replace=proxmox_vm.a");
+  expect((await onServer(work.sim, 100).config()).smbios1).not.toBe(smbios1);
+  expect(await onServer(work.sim, 100).call("GET", "/firewall/rules")).toMatchObject([{ action: "DROP" }]);
+  await work.expectEmptyPlan();
 });
