@@ -151,7 +151,7 @@ describe("a slot that is written again", () => {
     await guest.apply({ ...OFF, ...base, node: "pve2" });
     const volume = await volumeIn(sim, "unused0");
     expect((await guest.planFailing(withDisk(disk))).text).toMatch(/has a kept disk[\s\S]*set the size to 3G/);
-    const { text } = await guest.apply(withDisk({ ...disk, size: "4G" }, { node: "pve2" }));
+    const { text } = await guest.apply(withDisk({ ...disk, size: "4G" }, { node: "pve3" }));
     const config = await onServer(sim, 100).config();
     expect(text).toContain(`${volume} was detached from it`);
     expect([parts(config[slot]), keysLike(config, /^unused/)]).toMatchObject([{ "": volume, size: "4G" }, []]);

@@ -17,8 +17,16 @@ const isDisk = (slot: string, text: unknown) =>
   text !== undefined &&
   !/cdrom|cloudinit|serial=cidata-/.test(`${text}`);
 
-/** `before` is the guest's config as the apply found it, and `said` the text of the plan that the user saw. */
-export function expectOnlyAnnounced(requests: Simulator["requests"], before: Record<string, unknown>, said: string) {
+/**
+ * `before` is the guest's config as the apply found it, and `said` the text of the plan that the user saw. `seeds` are
+ * the volumes that have held inline data, which go unannounced.
+ */
+export function expectOnlyAnnounced(
+  requests: Simulator["requests"],
+  before: Record<string, unknown>,
+  said: string,
+  seeds: ReadonlySet<string> = new Set(),
+) {
   const sentences = said.split("\n\n");
   for (const { method, path, params } of requests.filter((each) => each.method !== "GET")) {
     const announcement = POWER[path.split("/").at(-1) ?? ""];
@@ -31,7 +39,8 @@ export function expectOnlyAnnounced(requests: Simulator["requests"], before: Rec
     }
     // A container's volume is freed once it is unused.
     // So is the seed that a VM's new one has displaced.
-    const isOldSeed = (key: string) => !(key in before) && /serial=cidata-/.test(Object.values(before).join());
+    const isOldSeed = (key: string) =>
+      key in before ? seeds.has(String(before[key])) : /serial=cidata-/.test(Object.values(before).join());
     if (removed.some((each) => /^unused\d/.test(each) && !isOldSeed(each))) expect(said).toMatch(/be deleted/);
   }
 }

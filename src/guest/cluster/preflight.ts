@@ -5,6 +5,7 @@ import { parseOptions, storageOf } from "../../pve/formats/guest-config.ts";
 import { isDrive, keyPrefix } from "../../pve/formats/keys.ts";
 import { isUnknown, type Path } from "../../schema/values.ts";
 import type { Step } from "../diff/steps.ts";
+import { heldDisks } from "../disk-history.ts";
 import { type Guest, optionsOf } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import { uploadStorage } from "../seed/upload.ts";
@@ -41,6 +42,8 @@ function needsOfKey(desired: Desired, guest: Guest, key: string, text: string): 
     const source: Need[] = image && storageOf(image) ? [{ type: "file", id: image, path: at("image") }] : [];
     return [space, ...source, ...formatNeeds(desired, key, storage)];
   }
+  // One that the guest has already goes wherever the guest does.
+  if (heldDisks(guest).some(({ drive }) => drive.volume === file && drive.owner === guest.vmId)) return [];
   return [{ type: media === "cdrom" ? "file" : "volume", id: file, path: at(media === "cdrom" ? "file" : "volume") }];
 }
 

@@ -4,7 +4,7 @@ import { provider } from "../../../src/provider/provider.ts";
 import { isValues, UNKNOWN, valueAt, withValue } from "../../../src/schema/values.ts";
 import type { Simulator } from "../../../src/simulator/index.ts";
 import { expectOnlyAnnounced } from "../../support/announced.ts";
-import { onServer } from "../../support/guests.ts";
+import { onServer, parts } from "../../support/guests.ts";
 import { killedAt } from "../../support/kill.ts";
 import { Driver, Failure, type Instance, Report } from "../../support/life-cycle.ts";
 import { CONTAINERS, VMS } from "../dialects.ts";
@@ -68,6 +68,7 @@ export class World {
   readonly onLoss: (() => void)[] = [];
   /** The slots in which someone has put another disk in place of the configuration's. */
   readonly swapped = new Set<string>();
+  readonly #seeds = new Set<string>();
   /** Happens once, between the plan of the step's first update and its apply. */
   afterPlan: (() => Promise<unknown>) | undefined;
   /** The configuration of the step at hand; null for the destroy. */
@@ -114,7 +115,11 @@ export class World {
       if (action !== "update") return;
       await afterPlan?.();
       const [before, from] = [await this.server.config(), sim.requests.length];
-      check = () => expectOnlyAnnounced(sim.requests.slice(from), before, text);
+      for (const { "": volume, serial, size } of Object.values(before).map(parts)) {
+        if (serial?.startsWith("cidata-")) this.#seeds.add(volume);
+        else if (size) this.#seeds.delete(volume);
+      }
+      check = () => expectOnlyAnnounced(sim.requests.slice(from), before, text, this.#seeds);
     };
     return this.guest.apply(config, { atPlan, between }).finally(() => check());
   }
