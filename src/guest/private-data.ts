@@ -48,7 +48,7 @@ export type PrivateData = {
   readonly cloudInitSlot?: string;
   /** Counts password changes, so that the seed's instance ID follows them without depending on the password. */
   readonly passwordEpoch?: number;
-  /** The server's version at the last apply, for a dialect that needs it, so that a plan with no edit need not ask. */
+  /** The server's version at the last apply, for a dialect that needs it, so that a plan need not ask. */
   readonly version?: { readonly major: number; readonly minor: number; readonly text: string };
   readonly disks?: DiskHistory;
   /** The login may not remove the note of the guest's creation, so no plan proposes that. */

@@ -112,7 +112,7 @@ async function planUpdate(
   const data = privateDataOf(op);
   const job = op.provider && jobOf(op, op.provider);
   if (!data.seen) return undefined;
-  const version = (equal(change.planned, prior) && data.version) || (await versionFor(dialect, op));
+  const version = data.version ?? (await versionFor(dialect, op));
   const wished = withDefaultTags(
     dialect,
     dialect.intent(change.planned, { config: change.config, prior, data, version }),

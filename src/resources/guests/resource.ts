@@ -230,7 +230,9 @@ async function update(
   op: Op,
 ): Promise<Values> {
   const data = privateDataOf(op);
-  const context = { prior, data, version: await versionFor(dialect, op) };
+  const version = await versionFor(dialect, op);
+  // The plan went by the stored version.
+  const context = { prior, data, version: data.version ?? version };
   const intent = withDefaultTags(dialect, dialect.intent(wanted, { ...context, config }), op.provider);
   const owned = ownedBy(dialect, prior, data, config);
   const job = { ...jobOf(op, op.provider, prior, intent.policy.timeoutMilliseconds), notesDevices: !dialect.partial };
@@ -255,7 +257,7 @@ async function update(
       const ours = mergeOwnership(ownedBy(dialect, prior, data, written), declared);
       job.remember({ owned: commonOwnership(job.privateData().owned ?? {}, ours) });
     }
-    job.remember({ home: intent.creation.nodes?.[0], version: context.version });
+    job.remember({ home: intent.creation.nodes?.[0], version });
     return stateOf(dialect, job, observation, { ...wanted, ...outputsOf(dialect, prior) });
   } catch (error) {
     const api = job.api.aftermath();
