@@ -172,6 +172,18 @@ describe("a member", () => {
     expect([text, changes(sim)]).toEqual([expect.stringContaining("already has another node named pve2"), []]);
   });
 
+  it("may be the first node itself, which loses nothing, but not its namesake", async () => {
+    const [{ cluster, sim }, other] = await Promise.all([bare({ made: false }), bare({ made: false })]);
+    const member = cluster.resource(MEMBER);
+    const namesake = { node: "pve", endpoint: other.sim.endpoint, password: other.sim.password };
+    expect((await member.planFailing(namesake)).text).toContain("already has another node named pve");
+
+    const between = () => cluster.create(CLUSTER, { name: "home" });
+    const { text } = await member.apply({ node: "pve", endpoint: sim.endpoint }, { between });
+
+    expect([text.includes("discards"), changes(sim).length, member.state.node_id]).toEqual([false, 1, 1]);
+  });
+
   it.each([
     ["logs in to the cluster", async () => true],
     ["restarts", async (sim: Simulator) => (await members(sim)).includes("pve2")],

@@ -41,7 +41,7 @@ export interface Standing {
 export async function askNode(applicant: Applicant): Promise<Standing> {
   const { name, own, cluster } = applicant;
   // In this order, a join that goes on meanwhile cannot look like a node which is listed and has not joined.
-  const wasListed = await isListed(applicant);
+  const wasListed = (await isListed(applicant)) || (await readStatus(cluster)).local === name;
   const tasks = await joinTasks(own, "localhost");
   const { local, clustered } = await readStatus(own);
   const ended = tasks.filter((task) => !isRunning(task)).map(({ upid }) => upid);
@@ -50,15 +50,17 @@ export async function askNode(applicant: Applicant): Promise<Standing> {
     throw new Problem(`The endpoint leads to the node ${local}, and not to ${name}`, remedy, ["node"]);
   }
   if (tasks.some(isRunning)) return { stage: "begun", ended };
-  if (!clustered && wasListed) {
+  if (!clustered && !wasListed) return { stage: "alone", ended };
+  const [theirs, ours] = await Promise.all([identify(own), identify(cluster)]);
+  // The provider's own node is the first member of the cluster that it is to become.
+  if (!clustered && theirs === ours && !(await readMembership(cluster))) return { stage: "begun", ended };
+  if (!clustered) {
     throw new Problem(
       `The cluster already has another node named ${name}`,
       `The one at endpoint is in no cluster. Give it another host name. If it was installed anew, or its join broke off, run \`pvecm delnode ${name}\` on a member first.`,
       ["node"],
     );
   }
-  if (!clustered) return { stage: "alone", ended };
-  const [theirs, ours] = await Promise.all([identify(own), identify(cluster)]);
   if (theirs === ours && (await isListed(applicant))) return { stage: "begun", ended };
   throw new Problem(
     theirs === ours ? `The node ${name} was removed from this cluster` : `The node ${name} is in another cluster`,
