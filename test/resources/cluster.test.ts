@@ -12,8 +12,8 @@ import { killedAt } from "../support/kill.ts";
 const [CLUSTER, MEMBER] = ["proxmox_cluster", "proxmox_cluster_member"];
 const nodes = ["pve2", "pve3"].map((name) => ({ name, joined: false }));
 
-async function bare({ made = true, timeScale = 0.002, pve = 9 as 8 | 9 } = {}) {
-  const cluster = await driver({ timeScale, pve, cluster: { extends: "bare", nodes } });
+async function bare({ made = true, timeScale = 0.002, pve = 9 as 8 | 9, others = 2 } = {}) {
+  const cluster = await driver({ timeScale, pve, cluster: { extends: "bare", nodes: nodes.slice(0, others) } });
   const { sim } = cluster;
   Object.assign(cluster.env, asRoot(sim));
   if (made) await sim.call("POST", "/cluster/config", { clustername: "home" });
@@ -204,11 +204,11 @@ describe("a member", () => {
     let struck = true;
     let position = 0;
     for (; struck; position++) {
-      const { cluster, sim, config } = await bare({ timeScale: 0.005 });
+      const { cluster, sim, config } = await bare({ timeScale: 0.005, others: 1 });
       const member = cluster.resource(MEMBER);
       let seen = Number.NEGATIVE_INFINITY;
-      // The plan that the engine makes during the apply repeats the requests of this one.
-      const apply = () => member.apply(config("pve2"), { between: () => (seen = 0) });
+      // An apply begins by planning again, with as many requests as the plan took. The join's own follow.
+      const apply = () => member.apply(config("pve2"), { between: () => (seen = -sim.requests.length) });
       if (fault === "kill") {
         struck = await killedAt(sim, member, apply, () => seen++ === position);
       } else {
@@ -227,7 +227,7 @@ describe("a member", () => {
       await member.expectEmptyPlan();
       await sim.close();
     }
-    expect(position).toBeGreaterThan(25);
+    expect(position).toBeGreaterThan(20);
   });
 });
 

@@ -1,11 +1,11 @@
 /** The node that is to join, as its own endpoint shows it. Nothing here writes. */
 import { inventory } from "../../guest/cluster/inventory.ts";
 import type { Row } from "../../objects/index.ts";
-import { type Api, apiPath } from "../../pve/api.ts";
+import type { Api } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
 import { identify } from "../cluster-identity.ts";
-import { memberOf, readMembership, readStatus } from "./membership.ts";
+import { isRunning, memberOf, readMembership, readStatus, type Task, tasksOf } from "./membership.ts";
 
 export interface Applicant {
   readonly name: string;
@@ -15,16 +15,9 @@ export interface Applicant {
   readonly cluster: Api;
 }
 
-export interface JoinTask {
-  readonly upid: string;
-  readonly endtime?: number;
+export function joinTasks(api: Api, node: string): Promise<Task[]> {
+  return tasksOf(api, node, "clusterjoin");
 }
-
-export function joinTasks(api: Api, node: string): Promise<JoinTask[]> {
-  return api.get(apiPath`/nodes/${node}/tasks`, { typefilter: "clusterjoin", source: "all" });
-}
-
-export const isRunning = ({ endtime }: JoinTask): boolean => !endtime;
 
 export async function isListed({ cluster, name }: Applicant): Promise<boolean> {
   return memberOf(await readMembership(cluster), name) !== undefined;

@@ -13,6 +13,7 @@ import { isKnown, textIfKnown, textsIfKnown } from "../../schema/values.ts";
 import {
   cannotChange,
   ifAnswered,
+  isRunning,
   linkParams,
   linksAttribute,
   type Member,
@@ -24,6 +25,7 @@ import {
   refuseEdits,
   requireRoot,
   sameLinks,
+  tasksOf,
 } from "./membership.ts";
 
 /** What a run notes when it plans to make the cluster. */
@@ -104,21 +106,28 @@ async function planCreation({ config }: Change, provider: Connection, op: Operat
   if (foreign) op.warn(foreign.summary, `${foreign.detail}\n${outcome}`, foreign.path);
 }
 
+/** Whether the node is a cluster, once any task that makes it one has ended. */
+async function isMade(api: Api): Promise<boolean> {
+  const running = (await tasksOf(api, "localhost", "clustercreate")).filter(isRunning);
+  for (const { upid } of running) await ifAnswered(api.waitForTask(upid));
+  return (await readMembership(api)) !== undefined;
+}
+
 async function make(api: Api, provider: Connection, { name, links }: Cluster): Promise<void> {
   requireRoot(api, provider, CREATING);
   const foreign = await foreignLink(api, links ?? []);
   if (foreign) throw foreign;
-  const happened = async (): Promise<boolean> => (await readMembership(api)) !== undefined;
+  const happened = (): Promise<boolean> => isMade(api);
   try {
     await api.task("POST", "/cluster/config", { clustername: name, ...linkParams(links) }, { happened });
   } catch (error) {
-    // The task restarts what checks the login, and an earlier request may have been carried out meanwhile.
+    // The task restarts what checks the login, so following it can fail although it succeeds.
     if (!(error instanceof PveError) || !(await ifAnswered(happened()))) throw error;
   }
 }
 
 async function create(api: Api, provider: Connection, wanted: Cluster): Promise<Partial<Cluster>> {
-  if (!(await readMembership(api))) await make(api, provider, wanted);
+  if (!(await isMade(api))) await make(api, provider, wanted);
   const waiting = api.within(QUORUM_WAIT);
   const found = await waiting.until(`the cluster ${wanted.name} to have a quorum`, async () =>
     (await ifAnswered(readStatus(waiting)))?.quorate ? ifAnswered(readMembership(waiting)) : undefined,

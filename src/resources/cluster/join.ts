@@ -8,13 +8,12 @@ import {
   announceLosses,
   askNode,
   isListed,
-  isRunning,
   joinTasks,
   lossesOf,
   refuseGuests,
   standingOf,
 } from "./applicant.ts";
-import { ifAnswered, linkParams, type Membership, readMembership, readStatus } from "./membership.ts";
+import { ifAnswered, isRunning, linkParams, type Membership, readMembership, readStatus } from "./membership.ts";
 
 export interface Join extends Applicant {
   readonly links: readonly string[] | null;

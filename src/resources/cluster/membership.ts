@@ -1,7 +1,7 @@
 /** What the cluster and its members have in common: who belongs, by which links, and who may change that. */
 import { isIP } from "node:net";
 import type { Connection } from "../../objects/connection.ts";
-import type { Api } from "../../pve/api.ts";
+import { type Api, apiPath } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
 import { type Field, textList } from "../../schema/attributes.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
@@ -75,6 +75,18 @@ export async function readStatus(api: Api): Promise<Status> {
     addresses: new Map(nodes.map(({ name, ip }) => [name, ip])),
   };
 }
+
+export interface Task {
+  readonly upid: string;
+  readonly endtime?: number;
+}
+
+/** A node's tasks of one type, the newest first. */
+export function tasksOf(api: Api, node: string, type: string): Promise<Task[]> {
+  return api.get(apiPath`/nodes/${node}/tasks`, { typefilter: type, source: "all" });
+}
+
+export const isRunning = ({ endtime }: Task): boolean => !endtime;
 
 /** For polling a node that restarts its services, during which a request can fail in any way. */
 export async function ifAnswered<T>(reading: Promise<T>): Promise<T | undefined> {
