@@ -4,13 +4,18 @@ import { DROVER } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
 import { COSTS, costs, Project, seconds, verdict } from "./support/project.ts";
 
-const COUNT = 20;
+const [COUNT, MAX_UNAVAILABLE] = [20, 4];
 const TARGET = 1.2;
-/** A quick guest. A real one takes longer, which leaves Drover's own share smaller. */
-const BEHAVIOUR = { shutdownMs: 1000, bootMs: 4000 };
-const MIN_READY_SECONDS = 1;
+/** Between a reboot's shutdown and its start, the server waits this long outside any task. */
+const CLEANUP_SECONDS = 1;
 
-const group = (maxUnavailable: number): string => `
+/** In seconds. A call to an agent that is not up yet takes the server 3 s, which weighs most on the quick guest. */
+const GUESTS = [
+  { title: "A usual guest", shutdown: 3, boot: 16, minReady: 10 },
+  { title: "A quick guest", shutdown: 1, boot: 4, minReady: 1 },
+];
+
+const group = (minReady: number): string => `
 variable "cores" { default = 1 }
 resource "proxmox_vm" "web" {
   count    = ${COUNT}
@@ -18,26 +23,26 @@ resource "proxmox_vm" "web" {
   clone    = { vm_id = 9000 }
   cpu      = { cores = var.cores }
   memory   = "256M"
-  group    = { name = "web", max_unavailable = ${maxUnavailable}, min_ready = "${MIN_READY_SECONDS}s" }
+  group    = { name = "web", max_unavailable = ${MAX_UNAVAILABLE}, min_ready = "${minReady}s" }
   wait_for = { command = ["true"] }
 }
 `;
 
-const rows = [["max_unavailable", "Best schedule", "Ratio", ...COSTS]];
-let worst = 0;
-for (const maxUnavailable of [1, 4]) {
+for (const { title, shutdown, boot, minReady } of GUESTS) {
   const cluster = await startCluster();
-  const project = new Project(group(maxUnavailable), DROVER.native, cluster);
+  const project = new Project(group(minReady), DROVER.native, cluster);
   await project.apply();
-  await cluster.ask({ behave: { "web-*": BEHAVIOUR } });
+  await cluster.ask({ behave: { "web-*": { shutdownMs: shutdown * 1000, bootMs: boot * 1000 } } });
   const sample = await project.apply("-var=cores=2");
   // Nothing beats full lanes, in which each member's shutdown, start, boot and min_ready follow the last without a gap.
-  const turn = sample.taskSeconds / COUNT + BEHAVIOUR.bootMs / 1000 + MIN_READY_SECONDS;
-  const best = Math.ceil(COUNT / maxUnavailable) * turn;
-  worst = Math.max(worst, sample.seconds / best);
-  rows.push([String(maxUnavailable), seconds(best), (sample.seconds / best).toFixed(2), ...costs(sample)]);
+  const turn = sample.taskSeconds / COUNT + CLEANUP_SECONDS + boot + minReady;
+  const best = Math.ceil(COUNT / MAX_UNAVAILABLE) * turn;
+  const ratio = sample.seconds / best;
+  printTable([
+    ["", "Best schedule", "Ratio", ...COSTS],
+    [title, seconds(best), ratio.toFixed(2), ...costs(sample)],
+  ]);
+  verdict(`At most ${TARGET} times the best schedule`, ratio.toFixed(2), ratio <= TARGET);
+  console.log();
 }
-printTable(rows);
-console.log();
-verdict(`At most ${TARGET} times the best schedule`, worst.toFixed(2), worst <= TARGET);
 process.exit();
