@@ -1,12 +1,11 @@
 // The first guide's own commands and configuration, on a host as the installer leaves it.
 import { expect, it } from "vitest";
-import { readText } from "../../scripts/docs/catalog.ts";
+import { clusterFor } from "../support/cluster.ts";
 import { tofu } from "../support/engine.ts";
 import { allGuests, KEY, onServer, volumes } from "../support/guests.ts";
-import { executable, succeed } from "../support/programs.ts";
+import { machine, shown } from "../support/manual.ts";
+import { writeFiles } from "../support/programs.ts";
 import { pveum } from "../support/pveum.ts";
-
-const guide = readText("docs/guides/first-vm.md");
 
 const BARE_HOST = {
   nodes: [{ name: "pve" }],
@@ -19,21 +18,23 @@ const BARE_HOST = {
 };
 
 it("leads from a bare host to a clone with an address", async () => {
-  const work = await tofu.workspace({ cluster: BARE_HOST, timeScale: 0.002 });
-  const { sim } = work;
-  const doctor = /^ *drover (doctor --pve \d)$/m.exec(guide)?.[1]?.split(" ") ?? [];
-  const token = await pveum(sim, await succeed(await executable(), doctor, { env: {} }));
-  const [, storage, content] = /pvesm set (\S+) --content (\S+)/.exec(guide) ?? [];
+  const { sim } = await clusterFor({ cluster: BARE_HOST, timeScale: 0.002 });
+  const { cwd, run } = await machine(tofu);
+  await run(`drover install; mkdir ~/.ssh; echo '${KEY}' > ~/.ssh/id_ed25519.pub`);
+  const token = await pveum(sim, await run(shown("first-vm", "drover doctor --pve")));
+  const [, storage, content] = /pvesm set (\S+) --content (\S+)/.exec(shown("first-vm", "pvesm set")) ?? [];
   await sim.call("PUT", `/storage/${storage}`, { content });
-  expect(guide).toContain(`PROXMOX_VE_API_TOKEN='${token.split("=")[0]}=`);
-  Object.assign(work.env, { PROXMOX_VE_API_TOKEN: token, TF_VAR_ssh_key: `${KEY}\n` });
+  const connect = shown("first-vm", "export")
+    .replace("pve.example.com", sim.endpoint)
+    .replace("…", token.split("=")[1]);
+  writeFiles(cwd, { "main.tf": shown("first-vm", "proxmox_image") });
+  const env = { PROXMOX_VE_FINGERPRINT: sim.fingerprint, TF_CLI_ARGS_apply: "-auto-approve" };
 
-  await work.init(/```hcl\n([\s\S]*?)```/.exec(guide)?.[1]?.replace(/^ {3}/gm, ""));
-  const { warnings } = await work.apply();
+  const said = await run(connect + shown("first-vm", "tofu apply"), env);
 
-  expect([warnings, work.outputs().address]).toEqual([[], expect.stringMatching(/^\d+\./)]);
+  expect(said).toMatch(/^address = "\d+\./m);
+  expect(said).not.toMatch(/Warning: (?!Incomplete lock file)/);
   expect([(await onServer(sim, 100).config()).template, await onServer(sim, 101).status()]).toEqual([1, "running"]);
-  await work.expectEmptyPlan();
-  await work.destroy();
+  await run(`${connect}tofu plan -detailed-exitcode; tofu destroy -auto-approve`, { ...env, TF_VAR_ssh_key: KEY });
   expect([await allGuests(sim), await volumes(sim, "local"), await volumes(sim, "local-lvm")]).toEqual([[], [], []]);
 });

@@ -1,35 +1,32 @@
 // The commands of the guide to pipelines, as they are printed. Each job has a home and a checkout of its own.
-import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { writeArchives } from "../../scripts/archives.ts";
-import { readText } from "../../scripts/docs/catalog.ts";
 import { PLATFORM } from "../../src/cli/tools.ts";
-import { scratchFolder } from "../support/cleanup.ts";
 import { clusterFor } from "../support/cluster.ts";
 import { describeEngines, type Engine } from "../support/engine.ts";
 import { onServer, writes } from "../support/guests.ts";
-import { cleanEnv, drover, executable, ROOT, succeed, tool } from "../support/programs.ts";
+import { machine, shown } from "../support/manual.ts";
+import { drover, ROOT } from "../support/programs.ts";
 import { pveum } from "../support/pveum.ts";
 
-const blocks = readText("docs/guides/pipelines.md").match(/(?<=^```sh\n)[\s\S]*?(?=^```$)/gm);
-const [START, TEST, MAKE_TOKEN, PLAN, APPLY, LOCK, LOCK_FROM_RELEASE, ...untested] = blocks;
+const START = shown("pipelines", "-input=false -lockfile=readonly");
+const TEST = shown("pipelines", "tofu test");
+const MAKE_TOKEN = shown("pipelines", "pveum user add");
+const PLAN = shown("pipelines", "tofu plan");
+const APPLY = shown("pipelines", "tofu apply");
+const LOCK = shown("pipelines", "tofu init\n");
+const LOCK_FROM_RELEASE = shown("pipelines", "tofu providers lock");
 const LOCK_FILE = ".terraform.lock.hcl";
 
 /** A fresh machine with the example checked out, and with some files of an earlier job. */
 async function job(engine: Engine, earlier?: string, ...files: string[]) {
-  const [HOME, cwd] = [scratchFolder(), scratchFolder()];
-  symlinkSync(await executable(), join(HOME, "drover"));
-  symlinkSync(await tool(engine.name), join(HOME, "tofu"));
+  const { cwd, run } = await machine(engine);
   cpSync(join(ROOT, "examples/pipeline"), cwd, { recursive: true });
   for (const name of files) cpSync(join(earlier, name), join(cwd, name));
-  const base = { ...cleanEnv(), HOME, PATH: `${HOME}:${process.env.PATH}`, TF_CLI_ARGS: "-no-color" };
-  return { cwd, run: (script: string, env = {}) => succeed("sh", ["-ec", script], { cwd, env: { ...base, ...env } }) };
+  return { cwd, run };
 }
-
-it("has no command that is not run here", () => {
-  expect(untested).toEqual([]);
-});
 
 describeEngines("the guide to pipelines", (engine) => {
   it("tests the module, plans with a token that can only read, and applies that plan", async () => {

@@ -1,10 +1,8 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, it } from "vitest";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { describeEngines } from "../support/engine.ts";
 import { contentsOf, IMAGES, stamp, watchDowntime } from "../support/groups.ts";
-import { ROOT } from "../support/programs.ts";
+import { shown } from "../support/manual.ts";
 import { PATIENT, pulumiStack } from "../support/pulumi.ts";
 
 const [COUNT, MOST] = [14, 2];
@@ -50,7 +48,7 @@ async function roll(sim: Simulator, engine: keyof typeof USUAL, apply) {
 describeEngines("the guide's group, with 14 members", (engine) => {
   it("never has more than max_unavailable down", PATIENT, async () => {
     const work = await engine.workspace(SERVER);
-    const [, guide = ""] = /```hcl\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/guides/groups.md"), "utf8")) ?? [];
+    const guide = shown("groups", "max_unavailable");
     await work.apply(guide.replace("count = 6", `count = ${COUNT}`).replace('"10s"', '"0s"'));
     await roll(work.sim, engine.name, async ({ memory, template }, slots) => {
       Object.assign(work.env, { TF_VAR_memory: memory, TF_VAR_template: template });

@@ -6,6 +6,7 @@ import type { ClusterDescription, Simulator } from "../../src/simulator/index.ts
 import { scratchFolder } from "../support/cleanup.ts";
 import { describeEngines, tofu } from "../support/engine.ts";
 import { ARCHIVE, allGuests, onServer, writes } from "../support/guests.ts";
+import { shown } from "../support/manual.ts";
 import { drover as command, ROOT, succeed } from "../support/programs.ts";
 import { PATIENT, pulumiStack } from "../support/pulumi.ts";
 
@@ -40,7 +41,7 @@ describeEngines("examples/protected-vm", (engine) => {
     expect([await allGuests(work.sim), (await backupsOn(work.sim)).length]).toEqual([[], 1]);
 
     const block = /^resource "proxmox_vm" "db" \{\n[\s\S]*?^\}$/gm;
-    const restore = readFileSync(join(ROOT, "docs/guides/protection.md"), "utf8").match(block)[1];
+    const restore = shown("protection", "restore =");
     work.write({ "main.tf": readFileSync(join(work.dir, "main.tf"), "utf8").replace(block, restore) });
     await work.apply();
     await expectProtected(work.sim);

@@ -1,8 +1,8 @@
 import { expect, it, vi } from "vitest";
-import { readText } from "../../scripts/docs/catalog.ts";
 import { clusterFor } from "../support/cluster.ts";
 import { fleet, MEMBER, watchDowntime } from "../support/groups.ts";
 import { onServer, powerCalls, writes } from "../support/guests.ts";
+import { shown } from "../support/manual.ts";
 import { cleanEnv, drover, executable, start } from "../support/programs.ts";
 import { cluster } from "./cluster.ts";
 
@@ -14,7 +14,7 @@ async function setUp() {
 
 it("runs the guide's commands", async () => {
   const { sim, run } = await setUp();
-  const lines = readText("docs/guides/operations.md").match(/(?<=^drover ).*/gm) ?? [];
+  const lines = shown("operations", "drover backup").match(/(?<=^drover ).*/gm) ?? [];
   for (const line of lines) expect(await run(...line.split(" ")), line).toMatchObject({ code: 0 });
   expect(writes(sim).map((call) => call.split("/").at(-1))).toEqual(["vzdump", "snapshot", "exec", "reboot"]);
 });

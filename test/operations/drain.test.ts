@@ -9,6 +9,7 @@ import { configure } from "../../src/provider/block/configure.ts";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { recentTerraform } from "../support/engine.ts";
 import { ARCHIVE, allGuests, onServer, powerCalls, tokenWith, writes } from "../support/guests.ts";
+import { shown } from "../support/manual.ts";
 import { cleanEnv, drover, executable, start } from "../support/programs.ts";
 import { GPU, lab, mapping } from "../support/uneven.ts";
 
@@ -49,21 +50,21 @@ async function drainOf(env: Record<string, string | undefined>, node: string, un
 describe("drover drain", () => {
   it("does what its guide shows: asks, empties the node, and brings the guests back", async () => {
     const { sim, env } = await lab({ guests });
-    const guide = readText("docs/guides/node-upgrade.md");
+    const guide = shown("node-upgrade", "drover drain");
     const [there = [], back = []] = [...guide.matchAll(/^drover ([^#\n]*?) +#/gm)].map(([, line = ""]) =>
       line.split(" "),
     );
 
     const declined = await drover(there, { env });
     expect([declined.code, writes(sim)]).toEqual([1, []]);
-    expect(guide).toContain(`${declined.stdout}Drain pve? [y/N]`);
+    expect(shown("node-upgrade", "[y/N]")).toBe(`${declined.stdout}Drain pve? [y/N]\n`);
 
     const answered = start("sh", ["-c", 'printf "Y\\r\\n" | "$@"', "sh", await executable(), ...there], {
       env: { ...cleanEnv(), ...env },
     });
     expect(await answered.exit).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining("node-maintenance enable pve"),
+      stdout: expect.stringContaining(shown("node-upgrade", "ha-manager").trim()),
     });
     expect(await whereabouts(sim)).toEqual({ 100: "pve2 running", 110: "pve3 running", 120: "pve2 stopped" });
     expect(powerCalls(sim)).toEqual(["shutdown", "start"]);
