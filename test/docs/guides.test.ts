@@ -15,7 +15,10 @@ it("has no block that no test runs", () => {
   const tests = filesIn("test", /\.ts$/).map(readText).join("\n");
   const calls = [...tests.matchAll(/\bshown\(\s*(".+?"),\s*(".+?"),?\s*\)/g)];
   const run = calls.map(([, guide, words]) => shown(JSON.parse(guide), JSON.parse(words)));
-  const isApplied = (path: string) => new RegExp(`(examples/|applied\\(")${path.split("/")[1]}["/]`).test(tests);
+  // `examples.test.ts` applies all of the reference's examples. Any other is applied by a test that names its folder.
+  const isApplied = (path: string) =>
+    path.startsWith("examples/resources/") ||
+    new RegExp(`(examples/|applied\\(")${path.split("/")[1]}["/]`).test(tests);
   const isExcerpt = excerptOf(exampleFiles().filter(isApplied));
 
   const blocks = ["README.md", ...guides].flatMap(blocksIn);
