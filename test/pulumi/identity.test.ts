@@ -1,6 +1,8 @@
+import * as pulumi from "@pulumi/pulumi";
 import { expect, test } from "vitest";
 import { digest, iso } from "../files/support.ts";
 import { clusterFor } from "../support/cluster.ts";
+import { onServer } from "../support/guests.ts";
 import { PATIENT, pulumiStack, writesTo } from "../support/pulumi.ts";
 import { website } from "../support/servers.ts";
 
@@ -31,4 +33,22 @@ test("a stack keeps its file, follows its own guest, and leaves another cluster 
   for (const command of ["preview", "destroy"] as const)
     expect((await stack.failing(command)).errors).toContain("leads to another cluster");
   expect(writesTo(other.sim)).toEqual([]);
+});
+
+test("an update does no more than its preview showed", PATIENT, async (context) => {
+  const { stack, drover, sim } = await pulumiStack(context);
+  const server = onServer(sim, 3500);
+  const vm = (description: string) => void new drover.Vm("vm", { vmId: 3500, node: "pve", description });
+  await stack.up(() => vm("old"));
+
+  const stoppedAfterThePreview = async () => {
+    if (!pulumi.runtime.isDryRun()) await server.call("POST", "/status/stop");
+    vm("new");
+  };
+  const { errors } = await stack.run(["up", "--skip-preview=false"], stoppedAfterThePreview);
+  expect(errors).toContain("is not as the plan found it");
+  expect([await server.status(), (await server.config()).description.trim()]).toEqual(["stopped", "old"]);
+
+  await stack.up(() => vm("new"), "--skip-preview=false");
+  expect([await server.status(), (await server.config()).description.trim()]).toEqual(["running", "new"]);
 });

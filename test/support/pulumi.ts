@@ -108,8 +108,9 @@ export class Stack {
     const confirm = args[0] === "preview" ? [] : ["--yes", "--skip-preview"];
     const engine = async (client: string[]) => {
       const all = [
-        ...args,
+        ...args.slice(0, 1),
         ...confirm,
+        ...args.slice(1),
         ...client,
         "--stack=dev",
         "--non-interactive",
