@@ -1,8 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { driver } from "../support/driver.ts";
-import { describeEngines, engineOf } from "../support/engine.ts";
+import { describeEngines, recentTerraform } from "../support/engine.ts";
 import { ARCHIVE, KEY, keysLike, onServer, writes } from "../support/guests.ts";
-import { needTool } from "../support/programs.ts";
 
 async function furnish(sim) {
   await sim.call("POST", "/pools", { poolid: "web" });
@@ -36,11 +35,8 @@ describeEngines("import", (engine) => {
   });
 });
 
-it("imports by identity, where the engine can", async (context) => {
-  await needTool("terraform", context);
-  const work = await engineOf("terraform").workspace();
-  const { terraform_version } = JSON.parse(await work.command("version", "-json"));
-  context.skip(Number(terraform_version.split(".")[1]) < 12, "Identities came with Terraform 1.12");
+it("imports by identity", async (context) => {
+  const work = await recentTerraform(context);
   await furnish(work.sim);
   await work.apply(`${block("proxmox_vm.a", "identity = { vm_id = 200 }")}resource "proxmox_vm" "a" {}`);
   expect([work.resource("proxmox_vm.a").current_node, writes(work.sim)]).toEqual(["pve2", []]);
