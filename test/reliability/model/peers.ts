@@ -15,7 +15,10 @@ export const peers = feature({
         description,
       }),
       async expect({ running, description }) {
-        expect((await world.server.config()).description.trim()).toBe(description);
+        const held = (await world.server.config()).description;
+        // An update that is killed as it ends leaves its note until the next one.
+        const shown = held.replace(/<!-- Drover is at work: vmid=\d+&added=\S+ -->/, "");
+        expect(shown.trim()).toBe(description);
         // Telmate's `start` only starts a container.
         if (dialect.type !== "proxmox_lxc") expect(await world.server.status()).toBe(running ? "running" : "stopped");
       },
