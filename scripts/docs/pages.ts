@@ -90,21 +90,36 @@ function typeTable(all: readonly Entry[], kinds: readonly Kind[]): string {
   return table(["Topic", ...kinds.map((kind) => `${titleOf(kind)}s`)], rows);
 }
 
+const isNative = ({ section }: Entry): boolean => section === "Guests" || section === "Images and volumes";
+const isPeers = ({ section }: Entry): boolean => /bpg|Telmate/.test(section);
+
 function indexPage(all: readonly Entry[]): string {
   const everywhere = KINDS.filter((kind) => !ENGINES[kind]);
   const newer = KINDS.filter((kind) => ENGINES[kind]);
   return page({ page_title: "Drover Provider", description: provider.description }, [
     "# Drover Provider",
     `${provider.description} [Install it](install.md), then make [your first VM](guides/first-vm.md).\n` +
-      "[The provider block](provider.md) explains logins, certificates and SSH.",
+      "[The provider block](provider.md) explains logins, certificates and SSH, and the [README](../README.md#the-manual) lists all the guides.",
     "## Example",
     fenced("terraform", readText("examples/provider/provider.tf")),
     "## Types",
-    "Each name starts with `proxmox_`. Drover's own types come first. Where bpg has a type under both `proxmox_` and\n" +
-      "`proxmox_virtual_environment_`, both names work, and only the short one is listed.",
-    typeTable(all, everywhere),
+    "Each name below starts with `proxmox_`. Where bpg has a type under both `proxmox_` and `proxmox_virtual_environment_`,\n" +
+      "both names work, and only the short one is listed.",
+    "### Guests, images and volumes",
+    "These are Drover's own, and the ones to use in a new configuration.",
+    typeTable(all.filter(isNative), everywhere),
     "The kinds below need a recent engine. Each page says which.",
     typeTable(all, newer),
+    "### The rest of a cluster",
+    "Where bpg has one of these types, it has bpg's name and attributes.",
+    typeTable(
+      all.filter((entry) => !isNative(entry) && !isPeers(entry)),
+      everywhere,
+    ),
+    "### For configurations from bpg and Telmate",
+    "These let existing configurations run unchanged. See the pages on migrating [from bpg](migrate-from-bpg.md) and\n" +
+      "[from Telmate](migrate-from-telmate.md).",
+    typeTable(all.filter(isPeers), everywhere),
     ...describeAttributes(provider.attributes),
   ]);
 }
