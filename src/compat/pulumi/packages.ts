@@ -57,15 +57,17 @@ class Types {
   /** Version 8's name in our package. Pulumi allows no module `pool` beside a resource `Pool`, so that one is `pools`. */
   legacyName(type: string): Name {
     const name = v8Name(type, this.kind);
-    const clashes = this.kind === "resource" && this.all.some((each) => stem(each) === name.module);
+    const clashes = this.kind === "resource" && this.all.some((each) => this.isBpg(each) && stem(each) === name.module);
     return clashes ? { ...name, module: `${name.module}s` } : name;
   }
 
-  /** `SdnZoneVlan`. Of a type's two names, the short one has it. */
+  /** `SdnZoneVlan`. Of a type's two names, the short one has it. A native type that is called like a module goes into it. */
   plainName(type: string): Name | undefined {
     const declared = this.#declared.get(type);
     if (declared?.bridgeNamesOnly || declared?.twin === type) return undefined;
-    return { module: "index", member: (this.kind === "function" ? "get" : "") + pascalCase(stem(type)) };
+    const isModule = (each: string): boolean => this.isBpg(each) && v8Name(each, this.kind).module === stem(type);
+    const module = this.kind === "resource" && !this.isBpg(type) && this.all.some(isModule) ? stem(type) : "index";
+    return { module, member: (this.kind === "function" ? "get" : "") + pascalCase(stem(type)) };
   }
 }
 
