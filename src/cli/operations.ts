@@ -7,8 +7,11 @@ const GUEST = "a VMID or a name";
 
 const commands = () => import("./operations/guests.ts");
 
+const examples = (...lines: string[]): string => `\nExamples:\n${lines.map((line) => `  drover ${line}`).join("\n")}`;
+
 export function register(program: Command): void {
   operationCommand(program, "restart", TIMEOUTS.power)
+    .addHelpText("after", examples("restart web-1 web-2", "restart --group web"))
     .description("restart guests, a few at a time within a group")
     .argument("[guests...]", "VMIDs or names")
     .option("--group <name>", "every running member of this group")
@@ -19,6 +22,7 @@ export function register(program: Command): void {
     });
 
   operationCommand(program, "snapshot", TIMEOUTS.snapshot)
+    .addHelpText("after", examples("snapshot db before-upgrade"))
     .description("take a snapshot of a guest")
     .argument("<guest>", GUEST)
     .argument("<name>", "the snapshot's name", checkedBy(snapshotNameFault))
@@ -27,6 +31,7 @@ export function register(program: Command): void {
     .action(async (guest: string, name: string, options) => (await commands()).snapshot(guest, name, options));
 
   operationCommand(program, "backup", TIMEOUTS.backup)
+    .addHelpText("after", examples("backup db --storage pbs"))
     .description("back a guest up, prune nothing, and print the backup's ID")
     .argument("<guest>", GUEST)
     .requiredOption("--storage <id>", "where the backup goes")
@@ -34,6 +39,7 @@ export function register(program: Command): void {
     .action(async (guest: string, options) => (await commands()).backup(guest, options));
 
   operationCommand(program, "exec", TIMEOUTS.exec)
+    .addHelpText("after", examples("exec web-1 -- uptime"))
     .description("run a program in a VM through its agent, and hand on its output and exit code")
     .usage("[options] <guest> -- <command...>")
     .argument("<guest>", GUEST)
@@ -41,6 +47,7 @@ export function register(program: Command): void {
     .action(async (guest: string, command: string[], options) => (await commands()).exec(guest, command, options));
 
   operationCommand(program, "drain", TIMEOUTS.drain)
+    .addHelpText("after", examples("drain pve2", "drain pve2 --undo --yes"))
     .description("move every guest off a node, and keep applies from putting one back")
     .argument("<node>", "the node")
     .option("-y, --yes", "go on without asking")
