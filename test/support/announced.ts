@@ -28,6 +28,8 @@ export function expectOnlyAnnounced(
   seeds: ReadonlySet<string> = new Set(),
 ) {
   const sentences = said.split("\n\n");
+  const isAttachedAgain = (key: string) =>
+    requests.some(({ params }) => Object.values(params).some((text) => parts(text)[""] === before[key]));
   for (const { method, path, params } of requests.filter((each) => each.method !== "GET")) {
     const announcement = POWER[path.split("/").at(-1) ?? ""];
     if (announcement) expect(said, `${method} ${path} was not announced`).toMatch(announcement);
@@ -40,7 +42,9 @@ export function expectOnlyAnnounced(
     // A container's volume is freed once it is unused.
     // So is the seed that a VM's new one has displaced.
     const isOldSeed = (key: string) =>
-      key in before ? seeds.has(String(before[key])) : /serial=cidata-/.test(Object.values(before).join());
+      key in before && !isAttachedAgain(key)
+        ? seeds.has(String(before[key]))
+        : /serial=cidata-/.test(Object.values(before).join());
     if (removed.some((each) => /^unused\d/.test(each) && !isOldSeed(each))) expect(said).toMatch(/be deleted/);
   }
 }
