@@ -10,6 +10,7 @@ import { hasIdentity } from "./identity.ts";
 import type { Policy } from "./intent.ts";
 import type { Job } from "./job.ts";
 import { makeLastBackup } from "./last-backup.ts";
+import { fillMissingVolumes } from "./missing-volumes.ts";
 import { hardStop, shutDown } from "./ops/power.ts";
 import { noteSeeds, sweepFiles } from "./seed/volumes.ts";
 import { findOurs } from "./tracking.ts";
@@ -79,7 +80,9 @@ async function remove(
       const changed =
         hasCode(error, "absent", "conflict") ||
         (hasCode(error, "unreachable", "failed") && (error.facts.ambiguous || hasCause(error, "guestRunning")));
-      if (!changed || attempt >= ATTEMPTS) throw error;
+      const mayLackVolume = guest?.kind === "lxc" && !guest.running && !changed && hasCode(error, "failed");
+      const mended = guest && mayLackVolume && (await fillMissingVolumes(api, guest));
+      if (!(changed || mended) || attempt >= ATTEMPTS) throw error;
       guest = await remains(job, address);
     }
     if (guest && attempt >= ATTEMPTS)

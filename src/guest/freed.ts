@@ -13,7 +13,7 @@ import type { Policy } from "./intent.ts";
 import type { Job } from "./job.ts";
 
 /** Proxmox frees each volume in the config that bears the guest's VMID. */
-function freedWith(guest: Guest): HeldDisk[] {
+export function freedWith(guest: Guest): HeldDisk[] {
   return heldDisks(guest).filter(({ drive }) => drive.owner === guest.vmId);
 }
 

@@ -2,7 +2,17 @@
 import { describe, expect, it } from "vitest";
 import { VMS } from "../reliability/dialects.ts";
 import { driver } from "../support/driver.ts";
-import { ARCHIVE, keysLike, makeTemplate, onServer, parts, powerCalls, writes } from "../support/guests.ts";
+import {
+  ARCHIVE,
+  allGuests,
+  keysLike,
+  makeTemplate,
+  onServer,
+  parts,
+  powerCalls,
+  volumes,
+  writes,
+} from "../support/guests.ts";
 
 const OFF = { node: "pve", power: "stopped" };
 const DISK = { storage: "local-lvm", size: "1G" };
@@ -175,4 +185,20 @@ it("clones by name only a template", async () => {
   await cluster.sim.call("POST", "/nodes/pve/qemu", { vmid: 200, name: "live" });
   const { text } = await cluster.resource("proxmox_vm").applyFailing({ clone: { name: "live" } });
   expect([text, writes(cluster.sim)]).toEqual([expect.stringMatching(/VM 200 has that name.*give its vm_id/), []]);
+});
+
+it("destroys a container whose root volume an earlier destroy has freed", async () => {
+  const cluster = await driver();
+  const disk = { storage: "local-lvm", size: "1G" };
+  const config = {
+    node: "pve",
+    image: ARCHIVE,
+    power: "stopped",
+    root_disk: disk,
+    mounts: { mp0: { ...disk, path: "/srv" } },
+  };
+  const guest = await cluster.create("proxmox_container", config);
+  await cluster.sim.call("DELETE", "/nodes/pve/storage/local-lvm/content/vm-100-disk-0");
+  await guest.destroy();
+  expect([await allGuests(cluster.sim), await volumes(cluster.sim)]).toEqual([[], []]);
 });
