@@ -18,7 +18,8 @@ mmdebstrap --variant=essential \
   --customize-hook='chroot "$1" systemctl mask systemd-networkd-wait-online e2scrub_reap getty@tty1 serial-getty@ttyS0' \
   trixie "$root"
 
-echo 'datasource_list: [NoCloud]' > "$root/etc/cloud/cloud.cfg.d/90-no-cloud.cfg"
+# The disk does not grow, and emulation makes an RSA key slow.
+printf 'datasource_list: [NoCloud]\nresize_rootfs: false\nssh_genkeytypes: [ed25519]\n' > "$root/etc/cloud/cloud.cfg.d/90-no-cloud.cfg"
 echo 'LABEL=root / ext4 defaults 0 0' > "$root/etc/fstab"
 ln -sf ../run/systemd/resolve/stub-resolv.conf "$root/etc/resolv.conf"
 : > "$root/etc/machine-id"

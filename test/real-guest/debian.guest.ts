@@ -24,7 +24,7 @@ function asking(commands: Record<string, string>, more = "") {
 }
 
 function answersIn(said: string): Record<string, string> {
-  const answers = Object.fromEntries([...said.matchAll(/@(\w+) (.*)/g)].map(([, name, text]) => [name, text.trim()]));
+  const answers = Object.fromEntries([...said.matchAll(/(?<!\w)@(\w+) (.*)/g)].map(([, name, text]) => [name, text.trim()]));
   console.log(answers);
   expect(answers, said).not.toEqual({});
   return answers;
@@ -44,7 +44,7 @@ it("gives a guest its user, keys, address, DNS and user data from a seed disk", 
     route: "ip route show default",
     dns: "cat /run/systemd/resolve/resolv.conf | grep -v '^#'",
     files: "cat /etc/from-user /etc/from-vendor",
-    warnings: "grep -c -E 'WARNING|DEPRECATED' /var/log/cloud-init.log",
+    warnings: "grep -E 'WARNING|DEPRECATED' /var/log/cloud-init.log",
   };
   const own = `ssh_authorized_keys: [${KEY.replace("0P1x", "0P1y")} own]\nwrite_files: [{ path: /etc/from-user, content: ${TEXT} }]\n`;
   await cluster.create("proxmox_vm", {
@@ -58,7 +58,7 @@ it("gives a guest its user, keys, address, DNS and user data from a seed disk", 
 
   const answers = answersIn(await (await boot(cluster.sim, 200, diskFrom())).off);
 
-  expect(answers).toMatchObject({ host: "web", user: "root", files: `${TEXT} ${TEXT}`, warnings: "0" });
+  expect(answers).toMatchObject({ host: "web", user: "root", files: `${TEXT} ${TEXT}`, warnings: "" });
   for (const text of [`${KEY} ops@büro`, "0P1y own"]) expect(answers.keys).toContain(text);
   expect(answers.password).toMatch(/^ops:\$6\$/);
   expect(`${answers.address} ${answers.route}`).toMatch(/192\.0\.2\.10\/24.* via 192\.0\.2\.1 /);
@@ -105,19 +105,14 @@ it("bakes a template to its power-off, and boots two clones with identities of t
     // The brackets keep the clone's own user data from matching.
     traces: "grep -r -l -E 'drover[-]bake|marker4f1c[9]' /etc /root /home /var/lib/cloud /var/log",
   };
-  const clones = [];
-  for (const vm_id of [201, 202]) {
-    const cloud_init = { user_data: asking(commands) };
-    await cluster.create("proxmox_vm", {
-      vm_id,
-      name: `web-${vm_id}`,
-      clone: { vm_id: 200 },
-      power: "stopped",
-      cloud_init,
-    });
-    clones.push(answersIn(await (await boot(sim, vm_id, diskFrom(disk))).off));
-    expect(clones.at(-1)).toMatchObject({ baked: "baked", host: `web-${vm_id}`, users: "ops1000", traces: "" });
-  }
+  const bootClone = async (vm_id: number) => {
+    const [name, cloud_init] = [`web-${vm_id}`, { user_data: asking(commands) }];
+    await cluster.create("proxmox_vm", { vm_id, name, clone: { vm_id: 200 }, power: "stopped", cloud_init });
+    return answersIn(await (await boot(sim, vm_id, diskFrom(disk))).off);
+  };
+  const clones = await Promise.all([201, 202].map(bootClone));
+  const alike = { baked: "baked", users: "ops1000", traces: "" };
+  expect(clones).toMatchObject([201, 202].map((vmid) => ({ ...alike, host: `web-${vmid}` })));
   for (const name of ["machine", "hostKey", "dhcp"]) {
     expect(new Set(clones.map((clone) => clone[name]).filter(Boolean)).size, name).toBe(2);
   }

@@ -46,7 +46,7 @@ export async function boot(sim: Simulator, vmid: number, disk: string) {
   const options = [
     ...["-nodefaults", "-display", "none", "-accel", "tcg", "-m", "768"],
     ...["-kernel", join(IMAGE, "vmlinuz"), "-initrd", join(IMAGE, "initrd.img")],
-    ...["-append", "root=LABEL=root rw console=ttyS0 quiet", "-serial", `file:${consoleFile}`],
+    ...["-append", "root=LABEL=root rw console=ttyS0 quiet mitigations=off systemd.ssh_auto=no", "-serial", `file:${consoleFile}`],
     ...["-smbios", `type=1,uuid=${parts(config.smbios1).uuid}`, "-device", "virtio-rng-pci"],
     ...scsiDisk("scsi0", `file=${disk},format=qcow2,cache=unsafe`),
     ...scsiDisk(seed.slot, `file=${seedFile},format=raw`, `,serial=${seed.serial}`),
