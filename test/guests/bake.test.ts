@@ -80,6 +80,19 @@ describe("a bake", () => {
     expect((await server.config()).template).toBeUndefined();
   });
 
+  it("is rolled out to a clone with inline data, which keeps its seed", async () => {
+    const { cluster, sim, golden } = await lab();
+    await golden.apply(GOLDEN);
+    await cluster.create("proxmox_vm", { ...GOLDEN, vm_id: 201, bake: { user_data: running("echo two > /etc/one") } });
+    const cloud_init = { user_data: "#cloud-config\nruncmd: [echo own > /etc/own]\n" };
+    const config = { vm_id: 202, cloud_init, rebuild_on_source_change: true, wait_for: { cloud_init: true } };
+    const clone = await cluster.create("proxmox_vm", { ...config, clone: { vm_id: 200 } });
+    await clone.apply({ ...config, clone: { vm_id: 201 } });
+    const read = async (file: string) => (await onServer(sim, 202).call("GET", "/agent/file-read", { file })).content;
+    expect([await read("/etc/one"), await read("/etc/own"), await leftovers(sim)]).toEqual(["two\n", "own\n", []]);
+    await clone.expectEmptyPlan();
+  });
+
   it("is repeated only for new user data", async () => {
     const { cluster, sim, golden } = await lab();
     await golden.apply(GOLDEN);

@@ -24,7 +24,9 @@ function asking(commands: Record<string, string>, more = "") {
 }
 
 function answersIn(said: string): Record<string, string> {
-  const answers = Object.fromEntries([...said.matchAll(/(?<!\w)@(\w+) (.*)/g)].map(([, name, text]) => [name, text.trim()]));
+  const answers = Object.fromEntries(
+    [...said.matchAll(/(?<!\w)@(\w+) (.*)/g)].map(([, name, text]) => [name, text.trim()]),
+  );
   console.log(answers);
   expect(answers, said).not.toEqual({});
   return answers;

@@ -14,6 +14,8 @@ const SCRIPT = join(import.meta.dirname, "build-image.sh");
 const CACHE = process.env.DROVER_CACHE_DIR ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "drover");
 const IMAGE = join(CACHE, "real-guest", createHash("sha256").update(readFileSync(SCRIPT)).digest("hex").slice(0, 12));
 
+const KERNEL_OPTIONS = "root=LABEL=root rw console=ttyS0 quiet mitigations=off systemd.ssh_auto=no";
+
 /** Builds the image, once for each version of its script. */
 export function buildImage(): void {
   if (!existsSync(join(IMAGE, "root.img"))) execFileSync("sh", [SCRIPT, IMAGE], { stdio: "inherit" });
@@ -46,7 +48,7 @@ export async function boot(sim: Simulator, vmid: number, disk: string) {
   const options = [
     ...["-nodefaults", "-display", "none", "-accel", "tcg", "-m", "768"],
     ...["-kernel", join(IMAGE, "vmlinuz"), "-initrd", join(IMAGE, "initrd.img")],
-    ...["-append", "root=LABEL=root rw console=ttyS0 quiet mitigations=off systemd.ssh_auto=no", "-serial", `file:${consoleFile}`],
+    ...["-append", KERNEL_OPTIONS, "-serial", `file:${consoleFile}`],
     ...["-smbios", `type=1,uuid=${parts(config.smbios1).uuid}`, "-device", "virtio-rng-pci"],
     ...scsiDisk("scsi0", `file=${disk},format=qcow2,cache=unsafe`),
     ...scsiDisk(seed.slot, `file=${seedFile},format=raw`, `,serial=${seed.serial}`),

@@ -107,7 +107,7 @@ function sampleOf({ type, path, attribute }: Secret, round: 0 | 1, site: string,
     keyring: { value: `[client.admin]\n\tkey = ${mark}\n` },
     http_proxy: { value: `http://ops:${mark}@192.0.2.8:3128` },
     url: { value: `${site}/${mark}/a.iso` },
-    user_data: { value: `#cloud-config\npassword: ${mark}\n` },
+    user_data: { value: `#cloud-config\npassword: ${mark}\n`, with: path[0] === "bake" ? { template: true } : {} },
     vendor_data: { value: `#cloud-config\npassword: ${mark}\n` },
     network_config: { value: `version: 2\n# ${mark}\n` },
   };
@@ -180,7 +180,8 @@ describe.each(marked.map((secret) => [titleOf(secret), secret] as const))("%s", 
     expect([...seen, ...cluster.log].filter((each) => holds(each, mark))).toEqual([]);
   });
 
-  if (!attribute.twin) return;
+  // The seed of a bake is gone when the apply ends.
+  if (!attribute.twin || path[0] === "bake") return;
 
   it("takes over from the plain form, and is sent again only for a new version", async () => {
     const { site, cluster, sim } = await open();

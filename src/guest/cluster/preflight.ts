@@ -91,10 +91,13 @@ export async function missingForSteps(
 export async function checkUpload(api: Api, node: string, desired: Desired): Promise<MissingObject[]> {
   const found = await uploadStorage(api, node, desired);
   if (typeof found === "string") return [];
-  // This run may make the storage that is named, and a login that only plans needs no privilege.
+  // This run may make the storage that is named, unknown data may turn out to be none, and a login that only plans needs no privilege.
   const id = desired.cloudInit?.uploadStorage;
   const storages = (await storagesOn(api, node)).filter((storage) => (id ?? storage.id) === storage.id);
-  const unfit = storages.length > 0 && !storages.some(({ content }) => content.includes("import"));
+  const unfit =
+    !desired.cloudInit?.seed?.unknown &&
+    storages.length > 0 &&
+    !storages.some(({ content }) => content.includes("import"));
   return [{ ...found, id: id ?? "import", unfit }];
 }
 

@@ -2,7 +2,7 @@
 import { bootOrder, type Drive } from "../../pve/formats/guest-config.ts";
 import { factsOf, isCloudInitKey, keyPrefix, slotNames } from "../../pve/formats/keys.ts";
 import type { Unknown } from "../../schema/values.ts";
-import { drivesOf, type Guest, isForeign, label } from "../guest.ts";
+import { drivesOf, type Guest, label } from "../guest.ts";
 import type { CloudInit, Seed } from "../intent.ts";
 import { aliasFor, heldInstanceId, instanceIdOf, isSeedIso, seedSerial, seedsOf } from "../seed/seed.ts";
 import { type DiffInput, type Draft, draftedGuest, eject } from "./steps.ts";
@@ -100,7 +100,7 @@ function slotsBehind(guest: Guest): string[] {
 function storageFor(input: DiffInput, draft: Draft, wanted: CloudInit, held: Drive | undefined): string | Unknown {
   const { guest, defaultStorage } = input;
   if (wanted.storage) return wanted.storage;
-  const disks = drivesOf(guest).filter(([, drive]) => drive.media === "disk" && !isForeign(guest, drive));
+  const disks = drivesOf(guest).filter(([, drive]) => drive.media === "disk" && drive.owner === guest.vmId);
   const moves = draft.volumes.flatMap((step) => (step.type === "move" ? [step] : []));
   const homes = disks.map(([slot, { storage }]) => moves.find(({ key }) => key === slot)?.storage ?? storage);
   if (!held?.storage) return homes[0] ?? defaultStorage;
