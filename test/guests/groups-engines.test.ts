@@ -79,7 +79,7 @@ it("rolls 14 members under Pulumi, shows its progress, and goes on after a failu
   await roll(sim, "pulumi", async (values, slots, kind) => {
     if (kind === "rebuild" && failures-- > 0) {
       sim.faults.add({ kind: "task-error", path: "*/move_disk", message: "no space left", skip: 3 });
-      expect((await stack.failing("up", program(values))).errors).toMatch(/no space left/);
+      expect((await stack.run(["up", `--parallel=${slots}`], program(values))).errors).toMatch(/no space left/);
     }
     const { progress } = await stack.up(program(values), `--parallel=${slots}`);
     expect(progress.join("\n")).toMatch(/Turn 2 of this run in group web/);
