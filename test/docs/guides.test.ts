@@ -5,7 +5,7 @@ import { expect, it } from "vitest";
 import { readText } from "../../scripts/docs/catalog.ts";
 import { clusterFor } from "../support/cluster.ts";
 import { tofu } from "../support/engine.ts";
-import { onServer, writes } from "../support/guests.ts";
+import { allGuests, onServer, writes } from "../support/guests.ts";
 import { blocksIn, exampleFiles, excerptOf, filesIn, machine, shown } from "../support/manual.ts";
 import { executable, succeed, writeFiles } from "../support/programs.ts";
 
@@ -52,7 +52,7 @@ it("gets the README's reader a running VM", async () => {
   expect([await server.status(), (await server.config()).name]).toEqual(["running", "web-1"]);
 });
 
-it("keeps a secret out of the state, and follows a restored guest and a rebuilt cluster", async () => {
+it("places a VM, keeps a secret out of the state, and follows a restored guest and a rebuilt cluster", async () => {
   const work = await tofu.workspace();
   const { sim } = work;
   const paste = (script: string) =>
@@ -60,19 +60,21 @@ it("keeps a secret out of the state, and follows a restored guest and a rebuilt 
       cwd: work.dir,
       env: work.env,
     });
-  await work.apply(`${shown("secrets", "password_wo")}
+  await work.apply(`${shown("clusters", "allowed_nodes")}${shown("secrets", "password_wo")}
     variable "share_password" { default = "open-sesame" }
     resource "proxmox_vm" "web" {
+      vm_id = 101
       power = "stopped"
       node  = "pve"
     }`);
+  expect((await allGuests(sim)).find(({ name }) => name === "app").node).toMatch(/^pve[23]$/);
   expect(sim.cluster.storages.get("office").secrets.password).toBe("open-sesame");
   expect(work.read("terraform.tfstate")).not.toContain("open-sesame");
 
-  await sim.call("POST", "/nodes/pve/vzdump", { vmid: "100", storage: "local" });
+  await sim.call("POST", "/nodes/pve/vzdump", { vmid: "101", storage: "local" });
   await sim.settle();
   const [{ volid }] = await sim.call("GET", "/nodes/pve/storage/local/content", { content: "backup" });
-  await sim.call("POST", "/nodes/pve/qemu", { vmid: 100, archive: volid, force: 1, unique: 1 });
+  await sim.call("POST", "/nodes/pve/qemu", { vmid: 101, archive: volid, force: 1, unique: 1 });
   await sim.settle();
   expect((await work.planFailing()).text).toContain("PROXMOX_VE_RESTORED_VM_IDS");
   await paste(shown("state", "RESTORED_VM_IDS"));
