@@ -11,16 +11,19 @@ import { reread } from "./cluster/observe.ts";
 import { inForce } from "./diff/hotplug.ts";
 import { sameOptions } from "./diff/settings.ts";
 import type { Difference, DiffInput } from "./diff/steps.ts";
-import { driveAt, type Guest, isForeign, label } from "./guest.ts";
+import { driveAt, drivesOf, type Guest, isForeign, label } from "./guest.ts";
 import { identityOf } from "./identity.ts";
 import { type Desired, type Intent, NOTHING } from "./intent.ts";
 import { type Job, settleDebts } from "./job.ts";
 import { leaveErrorState } from "./ops/ha.ts";
 import { shutDown, start } from "./ops/power.ts";
+import { restoreFirewall } from "./parts/firewall.ts";
+import { ownershipOf } from "./private-data.ts";
 import { putBack } from "./rebuild/disks.ts";
 import { ARCHIVE_KEYS } from "./rebuild/scratch.ts";
 import { sweepSeeds } from "./seed/volumes.ts";
 import { isMark, tagsOf } from "./tags.ts";
+import { driveText } from "./wishes.ts";
 
 /** An update that did not end well. `input` has the guest as it was before. */
 export interface FailedUpdate {
@@ -35,7 +38,9 @@ export interface FailedUpdate {
  * Gives a guest the settings that it last ran with, and starts it. No volume is deleted, shrunk or rewound here.
  * The result is a sentence for the error of the update.
  */
-export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Promise<string> {
+export async function rollBack(updating: Job, failed: FailedUpdate, found: Guest): Promise<string> {
+  // A device that comes back was not added, and does not become ours.
+  const job = { ...updating, notesDevices: false };
   const { input, previous } = failed;
   const { api } = job;
   api.caller.progress(`Rolling ${label(found)} back`);
@@ -46,6 +51,7 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
   guest = await restoreSettings(job, failed, guest);
   if (input.desired.rebuild?.edit) guest = await putBack(job, guest);
   guest = await restoreDerived(job, failed, guest);
+  const undone = (await undoFirewall(job, failed, guest)) ? ["firewall"] : [];
   job.identity.current = identityOf(guest, job.identity.current);
   await leaveErrorState(api, guest);
   guest = await start(api, guest).catch(async (error: unknown) => {
@@ -54,10 +60,10 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
     return start(api, further);
   });
   guest = await reread(api, guest);
-  restoreOwnership(job, failed, guest);
+  restoreOwnership(job, failed, guest, undone);
   settleDebts(job, "start", "restart", "addresses");
   guest = await sweepSeeds(job, guest);
-  const done = `${label(guest)} was rolled back: it has its old settings${input.desired.rebuild?.edit ? " and disks" : ""}, and runs again.`;
+  const done = outcomeOf(failed, guest);
   try {
     if (previous?.policy.wait) await waitFor(job, guest, previous.policy.wait);
     failed.recovered?.();
@@ -65,6 +71,15 @@ export async function rollBack(job: Job, failed: FailedUpdate, found: Guest): Pr
   } catch (error) {
     return `${done} It is still not well: ${diagnose(error).summary}`;
   }
+}
+
+function outcomeOf({ input }: FailedUpdate, guest: Guest): string {
+  const restored = input.desired.rebuild?.edit ? "settings and disks" : "settings";
+  const lost = drivesOf(input.guest).flatMap(([slot, { media }]) =>
+    media === "disk" && isDrive(slot) && !(slot in guest.config) ? [slot] : [],
+  );
+  const rest = lost.length > 0 ? ` What the update removed from ${lost.join(", ")} could not be put back.` : "";
+  return `${label(guest)} was rolled back: it has its old ${restored}, and runs again.${rest}`;
 }
 
 /** The keys that the update changed, and those that were pending and that its boot carried out. */
@@ -82,7 +97,7 @@ async function restoreSettings(job: Job, failed: FailedUpdate, found: Guest): Pr
   const lift = keys.includes("protection") && found.config.protection === "1" && old.protection !== "1";
   const guest = lift ? await writeConfig(job, found, { unset: ["protection"] }) : found;
   const wanted: Record<string, string | undefined> = {};
-  for (const key of keys) wanted[key] = isDrive(key) ? oldDrive(guest, key, old) : old[key];
+  for (const key of keys) wanted[key] = isDrive(key) ? oldDrive(guest, key, old, failed.input.desired) : old[key];
   if ("tags" in wanted) {
     const tags = [...splitList(old.tags ?? "").filter((tag) => !isMark(tag)), ...tagsOf(guest).filter(isMark)];
     wanted.tags = tags.join(";") || undefined;
@@ -100,12 +115,20 @@ async function restoreSettings(job: Job, failed: FailedUpdate, found: Guest): Pr
 }
 
 /** What a drive goes back to. A disk keeps the storage and size that it now has, and one that was added stays. */
-function oldDrive(guest: Guest, key: string, old: Config): string | undefined {
+function oldDrive(guest: Guest, key: string, old: Config, { keys }: Desired): string | undefined {
   const [text, now] = [old[key], driveAt(guest, key)];
-  if (text === undefined) return now?.media === "disk" && now.owner === guest.vmId ? guest.config[key] : undefined;
+  const isNamed = (slot: string, volume: string): boolean => driveText(keys[slot], "volume") === volume;
+  if (text === undefined) {
+    if (now?.media !== "disk" || now.owner !== guest.vmId) return undefined;
+    const wasElsewhere = drivesOf({ ...guest, config: old }).some(
+      ([slot, { volume }]) => isDrive(slot) && volume === now.volume,
+    );
+    return wasElsewhere && isNamed(key, now.volume) ? undefined : guest.config[key];
+  }
   const before = parseDrive(guest.kind, key, text);
   if (before.media === "cdrom") return text;
-  const held = Object.keys(guest.config).filter((each) => isDrive(each) || keyPrefix(each) === "unused");
+  // Proxmox gives out the name of a disk that was deleted or moved again, so in another slot a name alone proves nothing.
+  const held = Object.keys(guest.config).filter((each) => keyPrefix(each) === "unused" || isNamed(each, before.volume));
   const exists = held.some((each) => parseDrive(guest.kind, each, guest.config[each] ?? "").volume === before.volume);
   const attachable = exists || before.storage === undefined || isForeign(guest, before);
   if (now?.volume !== before.volume && attachable && key !== "rootfs") return text;
@@ -151,10 +174,28 @@ async function restoreDerived(job: Job, { input, difference, previous }: FailedU
       job.remember({ addedCloudInit: input.data.addedCloudInit, cloudInitSlot: input.data.cloudInitSlot });
     return now;
   } catch (error) {
-    const { summary, detail } = diagnose(error);
-    job.report.warn(`Not all of ${label(guest)} was put back`, `${summary}\n${detail}`);
+    warnOfRest(job, guest, error);
     return reread(job.api, guest);
   }
+}
+
+/** The new rules may be why it failed, and a filter for the new addresses would cut it off. Says whether that is done. */
+async function undoFirewall(job: Job, { input, difference }: FailedUpdate, guest: Guest): Promise<boolean> {
+  const old = input.guest.parts.firewall;
+  if (!old || !difference.steps.some((step) => step.type === "part" && step.name === "firewall")) return false;
+  const claimed = [input.owned, ownershipOf(input.desired)].flatMap(({ firewall = [] }) => firewall);
+  try {
+    await restoreFirewall(job.api, guest, old, claimed);
+    return true;
+  } catch (error) {
+    warnOfRest(job, guest, error);
+    return false;
+  }
+}
+
+function warnOfRest({ report }: Job, guest: Guest, error: unknown): void {
+  const { summary, detail } = diagnose(error);
+  report.warn(`Not all of ${label(guest)} was put back`, `${summary}\n${detail}`);
 }
 
 /** For a guest that does not start with its old settings either: detaches its new disks, and takes it back to its node. */
@@ -168,10 +209,17 @@ async function undoAdditions(job: Job, failed: FailedUpdate, found: Guest): Prom
 }
 
 /** What the update laid claim to is no longer ours, or undoing the edit would remove a value that the guest inherited. */
-function restoreOwnership(job: Job, { input, difference }: FailedUpdate, guest: Guest): void {
+function restoreOwnership(
+  job: Job,
+  { input, difference }: FailedUpdate,
+  guest: Guest,
+  undone: readonly string[],
+): void {
   const { owned = {} } = job.privateData();
   const stayed = Object.entries(owned).filter(([key]) => key in guest.config && !(key in input.guest.config));
-  const parts = difference.steps.flatMap((step) => (step.type === "part" ? [step.name] : []));
+  const parts = difference.steps.flatMap((step) =>
+    step.type === "part" && !undone.includes(step.name) ? [step.name] : [],
+  );
   const changedParts = Object.entries(owned).filter(([name]) => parts.some((part) => part === name));
   const ours = { ...input.owned, ...Object.fromEntries([...stayed, ...changedParts]) };
   job.remember({ owned: ours, addedTags: input.data.addedTags });

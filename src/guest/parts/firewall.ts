@@ -1,3 +1,4 @@
+import type { Api } from "../../pve/api.ts";
 import { atApply } from "../../schema/planned.ts";
 import { isUnknown, type Unknown } from "../../schema/values.ts";
 import type { Notice } from "../diff/steps.ts";
@@ -6,7 +7,7 @@ import { type FirewallEdit, readFirewall, readFirewallIfOn, sameAlias, writeFire
 import { missingNames, type OwnNames } from "../firewall/references.ts";
 import { effectOf, type Rule, sameRules } from "../firewall/rule-steps.ts";
 import { FIREWALL, type FirewallWish, ruleText, sameMembers } from "../firewall/wish.ts";
-import { type Firewall, label } from "../guest.ts";
+import { type Firewall, type Location, label } from "../guest.ts";
 import { claims, satisfied, textOfSetting } from "../wishes.ts";
 import type { Part, PartInput } from "./part.ts";
 
@@ -58,6 +59,27 @@ export const firewall: Part<FirewallWish | Unknown, Firewall> = {
     };
   },
 };
+
+/** Gives what is claimed of a guest's firewall the contents of an earlier reading. */
+export async function restoreFirewall(
+  api: Api,
+  at: Location,
+  old: Firewall,
+  claimed: readonly string[],
+): Promise<void> {
+  const held = await readFirewall(api, at);
+  const back = <T>(before: Readonly<Record<string, T>>, now: object, isOurs: (name: string) => boolean) => {
+    const names = Object.keys({ ...now, ...before }).filter(isOurs);
+    return Object.fromEntries(names.map((name) => [name, before[name] ?? null]));
+  };
+  const edit: FirewallEdit = {
+    options: back(old.options, held.options, (key) => key === "enable" || claimed.includes(`option ${key}`)),
+    rules: claimed.includes("rules") ? old.rules : undefined,
+    aliases: back(old.aliases, held.aliases, (name) => claimsName(claimed, "alias", name)),
+    ipSets: back(old.ipSets, held.ipSets, (name) => claimsName(claimed, "ipset", name)),
+  };
+  await writeFirewall(api, at, held, edit, () => true);
+}
 
 /** What is wanted, and null for what is ours and no longer wanted. */
 function editOf(want: FirewallWish | undefined, held: Firewall, input: PartInput): FirewallEdit {

@@ -10,6 +10,7 @@ import { createGuest, recycleGuest } from "../../guest/lifecycle.ts";
 import { clearParts, managedParts } from "../../guest/parts/index.ts";
 import { holdsPassword, mustSendPassword } from "../../guest/password.ts";
 import { commonOwnership, mergeOwnership, ownershipOf, type PrivateData } from "../../guest/private-data.ts";
+import { engineLives } from "../../guest/process.ts";
 import { isUnfinished } from "../../guest/rebuild/marks.ts";
 import { removeScratch } from "../../guest/rebuild/scratch.ts";
 import { noteLostSeed, warnOfOrphanedSeeds } from "../../guest/seed/volumes.ts";
@@ -267,7 +268,10 @@ async function update(
       "change",
     ).catch(() => undefined);
     if (guest && (await hasIdentity(api, guest, job.identity.current).catch(() => false))) {
-      noteGuest(job, guest);
+      // The private data now says what the note does, and an edit that is undone brings no further update.
+      const clears = guest.note && !guest.note.creating && !dialect.partial && engineLives();
+      if (clears) claimNoted(job, guest);
+      noteGuest(job, clears ? await clearNote(job, guest) : guest);
       op.record(stateOf(dialect, job, { guest }, prior));
     }
     throw error;
