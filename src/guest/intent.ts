@@ -32,6 +32,8 @@ export interface Desired {
   readonly diskStorage?: string;
   /** The guest is being restored, so a disk that makes way for another holds data, and is only detached. */
   readonly restored?: boolean;
+  /** It only makes disks for a guest that is on its node already, so a drain of that node does not keep it off. */
+  readonly scratch?: boolean;
   /** Null: it must have no cloud-init drive. */
   readonly cloudInit?: CloudInit | null;
   readonly password?: Password;

@@ -157,7 +157,7 @@ function untouchedFaults({ guest, steps = [], boots }: Question, future: Guest):
 
 /** Whether the node takes further guests. */
 async function admission(api: Api, { guest, node, fresh, returns, desired }: Question): Promise<Partial<Fit>> {
-  if (returns || (!fresh && guest.node === node)) return {};
+  if (returns || desired?.scratch || (!fresh && guest.node === node)) return {};
   if (await isDrained(api, node)) {
     const detail = `It takes no guest until \`drover drain ${node} --undo\`. Run that, or use another node for ${label(guest)}.`;
     return { refusals: [{ summary: `Node ${node} is drained`, detail, path: desired?.paths.nodes }] };

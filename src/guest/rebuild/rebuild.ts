@@ -4,6 +4,7 @@ import { factsOf } from "../../pve/formats/keys.ts";
 import { isUnknown, type Path } from "../../schema/values.ts";
 import { bootDisk } from "../diff/kept-disks.ts";
 import type { DiffInput, Draft } from "../diff/steps.ts";
+import { isDisplaced } from "../drain/record.ts";
 import { driveAt, type Guest, isTemplate, label, noun } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import { isAdopting, type PrivateData } from "../private-data.ts";
@@ -72,7 +73,7 @@ export function diffRebuild({ desired, guest }: DiffInput, draft: Draft): void {
   else if (slots.length === 0) refuse(`None of its disks came from a source. ${replace}`);
   else if (guest.config.protection === "1" || wishedText(keys.protection) === "1")
     refuse("It is protected. Set protection to false and apply, and then change the source.", ["protection"]);
-  else if (nodes && !isUnknown(nodes) && !nodes.includes(guest.node))
+  else if (nodes && !isUnknown(nodes) && !nodes.includes(guest.node) && !isDisplaced(nodes, guest))
     refuse("It is also to move to another node. Apply one of the two changes first.", desired.paths.nodes);
 }
 

@@ -49,7 +49,7 @@ function scratchPolicy({ timeoutMilliseconds, shutdown }: Policy): Policy {
   return { restart: known("never"), onDiskRemoval: known("delete"), group: null, timeoutMilliseconds, shutdown };
 }
 
-/** The copy gets what the configuration asks of the disk, and otherwise the old one's storage and at least its size. */
+/** The copy gets what the configuration asks of the disk, and otherwise the old one's storage, qcow2 format and at least its size. */
 function copyWish({ desired }: Intent, guest: Guest, slot: string, source: SourceSpec): OptionsWish {
   const [wish, old] = [desired.keys[slot], driveAt(guest, slot)];
   const { image, ...asked } = driveWish(wish);
@@ -58,7 +58,11 @@ function copyWish({ desired }: Intent, guest: Guest, slot: string, source: Sourc
   const size: Setting | undefined = old?.bytes
     ? { value: String(old.bytes), same: (wanted, held) => Number(held) >= Number(wanted) }
     : undefined;
-  const drive = { ...(storage && { storage }), ...(size && { size }), ...asked, ...(image && { image }) };
+  const target = asked.storage?.value ?? storage?.value ?? (source.type === "clone" ? source.storage : undefined);
+  // As a raw file it would keep the VM from having snapshots.
+  const format = old?.format === "qcow2" && target === old.storage ? { value: old.format } : undefined;
+  const inherited = { ...(storage && { storage }), ...(size && { size }), ...(format && { format }) };
+  const drive = { ...inherited, ...asked, ...(image && { image }) };
   return { options: {}, media: "disk", drive, path: wish?.path };
 }
 
@@ -121,7 +125,7 @@ export async function planScratch(job: Job, intent: Intent, guest: Guest): Promi
   const scratch: Intent = {
     kind,
     desired: {
-      ...{ keys, addedTags: [], nodes: [guest.node], paths: { nodes: edit.path } },
+      ...{ keys, addedTags: [], nodes: [guest.node], paths: { nodes: edit.path }, scratch: true },
       cloudInit: kind === "qemu" ? null : undefined,
       // A login may have its rights through the pool.
       parts: guest.parts.pool ? { pool: { value: guest.parts.pool } } : {},
