@@ -17,16 +17,16 @@ export type Note = {
   readonly added?: string;
 };
 
-const LINE = /\s*<!-- Drover is at work: (\S+) -->/;
+const LINE = /\s*<!-- Drover is at work: (\S+) -->/g;
 const MOST_CHARACTERS = 8192;
 
 /** Takes the note out of a config. One that was copied from another guest is none. */
 export function splitNote(config: Config, vmId: number): { config: Config; note: Note | undefined } {
   const { description = "", ...others } = config;
-  const [line, fields] = LINE.exec(description) ?? [];
-  if (line === undefined) return { config, note: undefined };
+  const fields = [...description.matchAll(LINE)].at(-1)?.[1];
+  if (fields === undefined) return { config, note: undefined };
   const { vmid, ...note } = Object.fromEntries(new URLSearchParams(fields));
-  const text = description.replace(line, "");
+  const text = description.replace(LINE, "");
   return {
     config: text.trim() === "" ? others : { ...others, description: text },
     note: Number(vmid) === vmId ? note : undefined,

@@ -11,6 +11,7 @@ import type { Notice } from "../diff/steps.ts";
 import { cardsOf, drivesOf, emptyGuest, type Guest, type Location, optionsOf } from "../guest.ts";
 import { type Desired, nameKey, type RestoreSource } from "../intent.ts";
 import type { Job, Run } from "../job.ts";
+import { splitNote } from "../note.ts";
 import { leftOutOfBackups } from "../ops/backup.ts";
 import { driveText, wishedText } from "../wishes.ts";
 import { configOfBackup, findBackup } from "./find-backup.ts";
@@ -37,7 +38,7 @@ export function restoreSource(job: Job, source: RestoreSource, desired: Desired)
     }));
     const { backup, config } = await found;
     const node = backup.readOn.includes(at.node) ? at.node : (backup.readOn[0] ?? at.node);
-    const saved = { ...emptyGuest({ kind: at.kind, vmId: 0, node }), config };
+    const saved = { ...emptyGuest({ kind: at.kind, vmId: 0, node }), config: splitNote(config, 0).config };
     return { backup, saved, storage: await targetStorage(job, saved, desired, diskStorage) };
   };
   return {

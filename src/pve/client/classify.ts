@@ -121,13 +121,16 @@ function kindOf(status: number | undefined, text: string): Kind {
 }
 
 function missingPrivilege(user: string, what: string, text: string): string {
-  const [, path, privileges = ""] = /Permission check failed \((\/[^,]*), ([\w.|]+)\)/.exec(text) ?? [];
+  const [, path, privileges = "", tag] =
+    /Permission check failed \((\/[^,]*), ([\w.|]+)( for modifying tag '.*')?\)/.exec(text) ?? [];
   const [, hint = "`drover doctor` lists what it may do."] = UNNAMED_PRIVILEGES.find(([call]) => call.test(what)) ?? [];
   const lack = path
     ? `${user} needs ${privileges.includes("|") ? `one of ${privileges.replaceAll("|", ", ")}` : privileges} on ${path}.`
     : `${user} lacks a privilege that Proxmox does not name. ${hint}`;
   const token = " A token with privilege separation needs the grant itself, as well as its user.";
-  return user.includes("!") ? lack + token : lack;
+  const tags =
+    " The datacenter's user-tag-access or registered-tags keeps that tag from others. Groups, rebuilds and drains need tags of Drover's own, which no list can name in advance.";
+  return lack + (tag ? tags : "") + (user.includes("!") ? token : "");
 }
 
 export interface Refusal extends Pick<ErrorFacts, "status" | "fields" | "upid"> {

@@ -1,0 +1,112 @@
+import { describe, expect, it } from "vitest";
+import { driver } from "../support/driver.ts";
+import { contentsOf, IMAGES, stamp } from "../support/groups.ts";
+import { onServer, parts, tokenWith } from "../support/guests.ts";
+
+const VM = { name: "web", node: "pve", clone: { name: "debian" }, rollback_on_failure: true, wait_for: {} };
+const FAILING = { cpu: { cores: 2 }, wait_for: { command: ["false"], timeout: "100ms" } };
+
+async function made(config: object) {
+  const cluster = await driver({ cluster: IMAGES, timeScale: 0.001 });
+  const guest = await cluster.create("proxmox_vm", { ...VM, ...config });
+  const { sim } = cluster;
+  const fail = async (edit: object) => {
+    const { text } = await guest.applyFailing({ ...VM, ...config, ...FAILING, ...edit });
+    expect(text).toContain("was rolled back");
+    return text;
+  };
+  return { cluster, sim, guest, server: onServer(sim, 100), fail };
+}
+
+describe("a rollback", () => {
+  it("does not take a new disk for the deleted one whose name it got", async () => {
+    const { server, fail } = await made({ on_disk_removal: "delete", disks: { scsi1: { size: "1G" } } });
+    const before = await server.config();
+    expect(await fail({ disks: { scsi2: { size: "1G" } } })).toContain("removed from scsi1 could not be put back");
+    const after = await server.config();
+    expect([after.scsi1, after.scsi2, after.description]).toEqual([undefined, before.scsi1, undefined]);
+  });
+
+  it("leaves each moved disk in its slot, though one has got the other's name", async () => {
+    const on = (first: string, second: string, ssd: boolean) => ({
+      disks: { scsi1: { size: "1G", storage: first, ssd }, scsi2: { size: "1G", storage: second, ssd } },
+    });
+    const { sim, fail } = await made(on("local-lvm", "shared1", false));
+    await fail(on("shared1", "local-lvm", true));
+    const { scsi1, scsi2 } = await onServer(sim, 100).config();
+    expect([scsi1, scsi2]).toEqual([expect.stringMatching(/^shared1:/), expect.stringMatching(/^local-lvm:/)]);
+  });
+
+  it("takes a disk back from the slot that it was given to", async () => {
+    const { sim, server, fail } = await made({ disks: { scsi1: { size: "1G" } } });
+    stamp(sim, 100, "scsi1", "data");
+    await fail({ disks: { scsi2: { volume: parts((await server.config()).scsi1)[""] } } });
+    expect([contentsOf(sim, 100, "scsi1"), (await server.config()).scsi2]).toEqual(["data", undefined]);
+  });
+
+  it("does not make an inherited card ours by putting it back", async () => {
+    const { guest, server, fail } = await made({});
+    const before = await server.config();
+    await fail({ networks: { net0: null, net1: { bridge: "vmbr1" } } });
+    expect({ ...(await server.config()), digest: "" }).toEqual({ ...before, digest: "" });
+    await guest.expectEmptyPlan(VM);
+  });
+
+  it("gives the address filter the old address back", async () => {
+    const at = (ipv4: string) => ({ networks: { net0: { ipv4 } }, firewall: { ip_filter: true } });
+    const { guest, server, fail } = await made(at("192.0.2.5/24"));
+    await fail(at("192.0.2.6/24"));
+    expect(await server.call("GET", "/firewall/ipset/ipfilter-net0")).toMatchObject([{ cidr: "192.0.2.5" }]);
+    await guest.expectEmptyPlan({ ...VM, ...at("192.0.2.5/24") });
+  });
+
+  it("gives back a firewall that was made by hand, and leaves it alone afterwards", async () => {
+    const { guest, server, fail } = await made({});
+    await server.call("POST", "/firewall/rules", { type: "in", action: "ACCEPT", macro: "SSH", enable: 1 });
+    await server.call("PUT", "/firewall/options", { enable: 1 });
+    await fail({ firewall: { outbound: "drop", rules: [{ macro: "HTTP" }] } });
+    const { digest: _, ...options } = await server.call("GET", "/firewall/options");
+    expect([options, await server.call("GET", "/firewall/rules")]).toMatchObject([{ enable: 1 }, [{ macro: "SSH" }]]);
+    expect(options).not.toHaveProperty("policy_out");
+    await guest.expectEmptyPlan(VM);
+  });
+});
+
+describe("a rebuild", () => {
+  const REBUILT = { rebuild_on_source_change: true };
+
+  it.each([
+    ["has left a drained node", "pve2"],
+    ["has stayed on a drained node", "pve"],
+  ])("is made where the guest is, if that %s, and keeps it able to have snapshots", async (_, node) => {
+    const { sim, guest, server } = await made(REBUILT);
+    stamp(sim, 100, "scsi0", "old system");
+    await server.set({ tags: "drover.drained+pve+100" });
+    if (node !== "pve") await server.call("POST", "/migrate", { target: node, online: 1 });
+    await sim.settle();
+    await guest.apply({ ...VM, ...REBUILT, clone: { name: "next" } });
+    expect([contentsOf(sim, 100, "scsi0"), (await server.row()).node]).toEqual([undefined, node]);
+    expect((await server.config()).scsi0).toMatch(/^shared1:.*\.qcow2,/);
+    await guest.expectEmptyPlan();
+  });
+});
+
+it("restores a backup that was made while the guest bore Drover's note", async () => {
+  const { cluster, sim, guest, server } = await made({});
+  await server.set({ description: "Mine\n\n<!-- Drover is at work: vmid=100&creating=abc&added=scsi0 -->" });
+  await sim.call("POST", "/nodes/pve/vzdump", { vmid: 100, storage: "local" });
+  await guest.destroy();
+  for (const vm_id of [100, 101]) {
+    const back = await cluster.create("proxmox_vm", { vm_id, restore: { vm_id: 100, storage: "local" }, wait_for: {} });
+    expect((await onServer(sim, vm_id).config()).description).toBe("Mine");
+    await back.expectEmptyPlan();
+  }
+});
+
+it("says what a group needs where the datacenter restricts tags", async () => {
+  const { sim, guest } = await made({});
+  await sim.call("PUT", "/cluster/options", { "user-tag-access": "user-allow=none" });
+  const limited = await driver({ sim, env: await tokenWith(sim, { "/": "PVEAdmin" }) });
+  const failure = await Object.assign(guest, { driver: limited }).applyFailing({ ...VM, group: { name: "web" } });
+  expect(failure.text).toMatch(/needs Sys.Modify on \/\. The datacenter's user-tag-access/);
+});
