@@ -23,6 +23,9 @@ const DEFAULT_TIMEOUT = 30 * 60_000;
 const AFTERMATH = 20_000;
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** However long a poll took, the next waits this long, unless the usual pause is shorter. */
+const LEAST_PAUSE_MS = 100;
+
 /** The deadline passed. Whoever was waiting turns it into an error that says for what. */
 class Expired extends Error {}
 
@@ -110,11 +113,15 @@ export class Operation implements Api {
 
   until<T>(what: string, probe: () => Promise<T | undefined>): Promise<T> {
     return this.#bounded(what, async (signal) => {
-      for (const began = Date.now(); ; await pause(pollPause(Date.now() - began), signal)) {
+      for (const began = Date.now(); ; ) {
+        const asked = Date.now();
         const result = await probe().catch((error: unknown) => {
           throw hasCode(error, "timeout") && Date.now() >= this.#deadline ? new Expired() : error;
         });
         if (result !== undefined) return result;
+        // The server holds a call to a silent agent for 3 s, which is a pause already.
+        const [age, spent] = [Date.now() - began, Date.now() - asked];
+        await pause(Math.max(pollPause(age) - spent, Math.min(pollPause(age), LEAST_PAUSE_MS)), signal);
       }
     });
   }
