@@ -1,3 +1,4 @@
+import { atLeast } from "../pve/api.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { known } from "../schema/planned.ts";
 import { isUnknown } from "../schema/values.ts";
@@ -5,7 +6,7 @@ import { shellRefusals } from "./apply/over-ssh.ts";
 import { type Fit, fitOn, isViable, mergeFits, type Question } from "./cluster/fit.ts";
 import { allowedNodes, defaultStorage } from "./cluster/placement.ts";
 import { objections, type Preference, pickNode, preferencesOf } from "./cluster/preferences.ts";
-import { checkUpload, needsOfSteps } from "./cluster/preflight.ts";
+import { checkUpload, type MissingObject, needsOfSteps } from "./cluster/preflight.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
 import { diff } from "./diff/differ.ts";
 import { type Difference, type DiffInput, NEW_GUEST, type Notice } from "./diff/steps.ts";
@@ -14,6 +15,8 @@ import { effectsOf } from "./effects.ts";
 import { drivesOf, type Guest, isForeign, label } from "./guest.ts";
 import type { Desired, Intent } from "./intent.ts";
 import type { Job } from "./job.ts";
+import { missingForLastBackup } from "./last-backup.ts";
+import { lacking } from "./parts/part.ts";
 import type { Preview, Source } from "./sources/source.ts";
 import { withWritableSubvols } from "./subvols.ts";
 
@@ -57,8 +60,10 @@ async function assess(
   const difference = diff(input);
   const gated = versioned(desired);
   const needs = [...(preview?.needs ?? []), ...needsOfSteps(desired, guest, difference.steps)];
-  const [fit, tooNew] = await Promise.all([
-    fitOn(api, { ...questionOf(input, difference, node), guest: preview?.made ?? guest, needs }),
+  const question = questionOf(input, difference, node);
+  const [fit, missing, tooNew] = await Promise.all([
+    fitOn(api, { ...question, guest: preview?.made ?? guest, needs }),
+    missingOnceDown(job, input, question),
     gated.length > 0 ? api.version().then((version) => unsupported(gated, version)) : [],
   ]);
   const refusals = [
@@ -67,7 +72,16 @@ async function assess(
     ...rootOnly(desired, guest, difference.steps, api.user),
     ...shellRefusals(job, desired, difference.steps),
   ];
-  return { node, input, difference, ...mergeFits(preview ?? {}, { refusals, doubts }, fit) };
+  return { node, input, difference, ...mergeFits(preview ?? {}, { refusals, doubts, missing }, fit) };
+}
+
+/** What an update would otherwise find lacking only after it has taken the guest down. */
+async function missingOnceDown(job: Job, input: DiffInput, { boots }: Question): Promise<MissingObject[]> {
+  const { desired, policy, guest } = input;
+  const forBackup = desired.rebuild ? await missingForLastBackup(job, policy, guest) : [];
+  if (!boots || !guest.running || !policy.wait?.command) return forBackup;
+  const privilege = atLeast(await job.api.version(), "9.0") ? "VM.GuestAgent.Unrestricted" : "VM.Monitor";
+  return [...forBackup, ...(await lacking(job.api, ["wait_for", "command"], `/vms/${guest.vmId}`, privilege))];
 }
 
 /** Only what is sure counts, since a refusal at plan must hold whatever the unknown inputs turn out to be. */

@@ -9,7 +9,7 @@ import { type Guest, guestPath, label } from "./guest.ts";
 import { hasIdentity } from "./identity.ts";
 import type { Policy } from "./intent.ts";
 import type { Job } from "./job.ts";
-import { makeLastBackup } from "./last-backup.ts";
+import { makeLastBackup, requireLastBackup } from "./last-backup.ts";
 import { fillMissingVolumes } from "./missing-volumes.ts";
 import { hardStop, shutDown } from "./ops/power.ts";
 import { noteSeeds, sweepFiles } from "./seed/volumes.ts";
@@ -31,6 +31,7 @@ export async function destroyGuest(job: Job, policy: Policy, address: Address): 
   const inUse = guest && (await linkedClonesNotice(job.api, guest));
   if (inUse) throw new Problem(inUse.summary, inUse.detail);
   const freed = guest && (await requireDestroyable(job, policy, guest));
+  if (guest) await requireLastBackup(job, policy, guest);
   if (guest) noteSeeds(job, guest);
   // Once the guest has gone, no later run will know of its seeds, so an interruption must not spare them.
   const deaf = (): Job => ({ ...job, api: job.api.aftermath() });

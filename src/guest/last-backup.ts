@@ -30,6 +30,40 @@ export function noteSuccessorsBackup({ run }: Job, vmId: number, last: LastBacku
   askedBySuccessors.set(run, asked.set(vmId, last));
 }
 
+function lastBackupOf(job: Job, policy: Pick<Policy, "lastBackup">, guest: Guest): LastBackup | undefined {
+  return askedBySuccessors.get(job.run)?.get(guest.vmId) ?? policy.lastBackup;
+}
+
+function kept(guest: Guest, { path }: LastBackup, cause: string, error?: unknown): Problem {
+  return new Problem(
+    `${label(guest)} stays, because its last backup failed`,
+    `${cause}\nMend that and try again. To go on without a backup, set backup.before_destroy = false and apply.`,
+    path,
+    { cause: error },
+  );
+}
+
+/** The storage or the privilege that the guest's last backup would fail for lack of. */
+export async function missingForLastBackup(
+  job: Job,
+  policy: Pick<Policy, "lastBackup">,
+  guest: Guest,
+): Promise<MissingObject[]> {
+  const lastBackup = lastBackupOf(job, policy, guest);
+  if (!lastBackup?.storage) return [];
+  return [
+    ...(await missingForBackup(job.api, lastBackup, guest)),
+    ...(await lacking(job.api, ["backup", "before_destroy"], `/vms/${guest.vmId}`, "VM.Backup")),
+  ];
+}
+
+/** Refuses a destroy whose last backup cannot be made. It makes no write. */
+export async function requireLastBackup(job: Job, policy: Pick<Policy, "lastBackup">, guest: Guest): Promise<void> {
+  const lastBackup = lastBackupOf(job, policy, guest);
+  const [missing] = await missingForLastBackup(job, policy, guest);
+  if (lastBackup && missing) throw kept(guest, lastBackup, `${missing.summary}. ${missing.detail}`);
+}
+
 /**
  * Makes the last backup, if the policy asks for one, and gives the guest as it then is. A running guest is shut down
  * first, so that nothing is written after the backup. If that fails this throws, and the guest is started again.
@@ -39,22 +73,10 @@ export async function makeLastBackup(
   policy: Pick<Policy, "lastBackup" | "shutdown">,
   found: Guest,
 ): Promise<Guest> {
-  const lastBackup = askedBySuccessors.get(job.run)?.get(found.vmId) ?? policy.lastBackup;
+  const lastBackup = lastBackupOf(job, policy, found);
   if (!lastBackup?.storage) return found;
   const storage = atApply(lastBackup.storage);
   const { api } = job;
-  const kept = (cause: string, error?: unknown): Problem =>
-    new Problem(
-      `${label(found)} stays, because its last backup failed`,
-      `${cause}\nMend that and try again. To go on without a backup, set backup.before_destroy = false and apply.`,
-      lastBackup.path,
-      { cause: error },
-    );
-  const [missing] = [
-    ...(await missingForBackup(api, lastBackup, found)),
-    ...(await lacking(api, ["backup", "before_destroy"], `/vms/${found.vmId}`, "VM.Backup")),
-  ];
-  if (missing) throw kept(`${missing.summary}. ${missing.detail}`);
   const guest = found.running ? await shutDown(api, found, policy.shutdown) : found;
   try {
     const id = await makeBackup(api, guest, storage, "{{guestname}}, before its disks were destroyed");
@@ -64,6 +86,6 @@ export async function makeLastBackup(
     const obstacle = found.running ? await resume(job, guest) : undefined;
     const { summary, detail } = diagnose(error);
     const down = obstacle && `It could not be started again: ${obstacle}`;
-    throw kept([summary, detail, down].filter(Boolean).join("\n"), error);
+    throw kept(found, lastBackup, [summary, detail, down].filter(Boolean).join("\n"), error);
   }
 }
