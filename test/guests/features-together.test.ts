@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { driver } from "../support/driver.ts";
 import { contentsOf, IMAGES, stamp } from "../support/groups.ts";
-import { onServer, parts, tokenWith } from "../support/guests.ts";
+import { onServer, parts, tokenWith, writes } from "../support/guests.ts";
 
 const VM = { name: "web", node: "pve", clone: { name: "debian" }, rollback_on_failure: true, wait_for: {} };
 const FAILING = { cpu: { cores: 2 }, wait_for: { command: ["false"], timeout: "100ms" } };
@@ -109,4 +109,30 @@ it("says what a group needs where the datacenter restricts tags", async () => {
   const limited = await driver({ sim, env: await tokenWith(sim, { "/": "PVEAdmin" }) });
   const failure = await Object.assign(guest, { driver: limited }).applyFailing({ ...VM, group: { name: "web" } });
   expect(failure.text).toMatch(/needs Sys.Modify on \/\. The datacenter's user-tag-access/);
+});
+
+it.each([
+  ["VM.Backup", { clone: { name: "next" }, backup: { storage: "local", before_destroy: true } }],
+  ["VM.GuestAgent.Unrestricted", { cpu: { cores: 2 }, wait_for: { command: ["true"] } }],
+])("finds that the login lacks %s before the guest goes down", async (privilege, edit) => {
+  const { sim, guest } = await made({});
+  const granted = Object.keys(await sim.call("GET", "/access/roles/PVEAdmin")).filter((each) => each !== privilege);
+  await sim.call("POST", "/access/roles", { roleid: "Most", privs: granted.join(" ") });
+  Object.assign(guest, { driver: await driver({ sim, env: await tokenWith(sim, { "/": "Most" }) }) });
+  const edited = { ...VM, rebuild_on_source_change: true, ...edit };
+  sim.requests.length = 0;
+  expect((await guest.plan(edited)).text).toContain(`needs the privilege ${privilege}`);
+  expect((await guest.applyFailing(edited)).errors[0]?.summary).toContain(privilege);
+  expect(writes(sim)).toEqual([]);
+});
+
+it("keeps to the backup job that an imported guest brought, after that is replaced", async () => {
+  const { cluster, sim } = await made({ vm_id: 100 });
+  await sim.call("POST", "/cluster/backup", { id: "mine", vmid: "100", storage: "local", schedule: "01:00" });
+  const guest = await cluster.import("proxmox_vm", "100");
+  const at = (schedule: string) => ({ ...VM, vm_id: 100, backup: { storage: "local", schedule } });
+  await guest.apply(at("01:00"));
+  await guest.apply({ ...at("02:00"), clone: { vm_id: 9000 }, replace_on_source_change: true });
+  expect(await sim.call("GET", "/cluster/backup")).toMatchObject([{ id: "mine", schedule: "02:00" }]);
+  await guest.expectEmptyPlan();
 });

@@ -1,6 +1,6 @@
 /**
  * Gives a guest that is replaced under its VMID what Proxmox drops with the old one, whether other resources or people
- * made it. Backup jobs and HA rules need nothing: the old guest is destroyed without a purge, so they keep the VMID.
+ * made it. Backup jobs and HA rules stay by themselves: the old guest is destroyed without a purge, so they keep the VMID.
  */
 import { diagnose } from "../../schema/diagnostics.ts";
 import { isFree } from "../cluster/observe.ts";
@@ -10,11 +10,12 @@ import type { Job, Run } from "../job.ts";
 import { type Ownership, ownershipOf } from "../private-data.ts";
 import { grants, pool } from "./access.ts";
 import { ha, replication } from "./availability.ts";
+import { backupJob } from "./backup-job.ts";
 import type { Carried, Carrier, Heir, Managed } from "./carried.ts";
 import { firewall } from "./firewall.ts";
 
 /** In the order in which they are restored. A grant may take rights from the login itself, and HA may start the guest. */
-const CARRIERS: readonly Carrier[] = [firewall, pool, replication, ha, grants];
+const CARRIERS: readonly Carrier[] = [firewall, backupJob, pool, replication, ha, grants];
 
 interface Succession {
   /** What the old configuration managed, and what the new one asks for. */

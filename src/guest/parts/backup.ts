@@ -6,6 +6,7 @@ import { atApply } from "../../schema/planned.ts";
 import { isUnknown, isValues, type KnownValues, mapValues, type Path } from "../../schema/values.ts";
 import type { MissingObject } from "../cluster/preflight.ts";
 import { type BackupJob, type Location, label } from "../guest.ts";
+import type { PrivateData } from "../private-data.ts";
 import { type Setting, satisfied, textOfSetting } from "../wishes.ts";
 import { lacking, nameFor, type Part } from "./part.ts";
 
@@ -40,8 +41,14 @@ function jobsOf(rows: readonly KnownValues[], at: Named): BackupJob[] {
 }
 
 /** The job that the attribute stands for. An imported guest may have brought one under another name. */
-export function ownJob(jobs: readonly BackupJob[], at: Named, imported: boolean | undefined): BackupJob | undefined {
-  return jobs.find(({ id }) => id === nameFor(at)) ?? (imported && jobs.length === 1 ? jobs[0] : undefined);
+export function ownJob(
+  jobs: readonly BackupJob[],
+  at: Named,
+  { imported, inheritsJob }: PrivateData,
+): BackupJob | undefined {
+  return (
+    jobs.find(({ id }) => id === nameFor(at)) ?? ((imported || inheritsJob) && jobs.length === 1 ? jobs[0] : undefined)
+  );
 }
 
 /** The backup jobs that are for one guest alone. One list serves all guests. */
@@ -53,7 +60,7 @@ export const backup: Part<BackupWish, readonly BackupJob[]> = {
   settings: (want) => Object.values(want),
   claims: () => [],
   diff(want, have = [], { guest, data }) {
-    const job = ownJob(have, guest, data.imported);
+    const job = ownJob(have, guest, data);
     const foreign = (deed: string) =>
       job && job.id !== nameFor(guest)
         ? [

@@ -40,7 +40,7 @@ export function claimParts(client: Client, { kind, desired }: Intent, vmId: numb
   // The peers' dialects state the HA state, and have always been free to stand beside a resource.
   if (ha && !ha.state) claims.push([things.haEntry(vmId), ["ha"]]);
   if (haNodes && !isUnknown(haNodes.nodes)) claims.push([things.haNodes(vmId), haNodes.path]);
-  const job = ownJob(guest.parts.backup ?? [], guest, data.imported)?.id ?? nameFor(guest);
+  const job = ownJob(guest.parts.backup ?? [], guest, data)?.id ?? nameFor(guest);
   if (backup) claims.push([things.backupJob(job), ["backup", "schedule"]]);
   const type = kind === "qemu" ? "proxmox_vm" : "proxmox_container";
   claimByAttributes(

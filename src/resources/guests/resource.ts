@@ -102,6 +102,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
     seeds: undefined,
     seedDisks: undefined,
     imported: undefined,
+    inheritsJob: undefined,
     addedTags: undefined,
     owed: undefined,
     adopting: undefined,

@@ -124,10 +124,10 @@ export const backup: NativePart = {
       invalid(["backup"], "It would make no backup. Add a schedule, or before_destroy = true.");
   },
   refine,
-  read(guest, prior, { imported, owned }) {
+  read(guest, prior, data) {
     const { backup: jobs } = guest.parts;
-    if (!jobs || (valueAt(prior, "schedule") === null && !owned?.backup)) return prior;
-    const job = ownJob(jobs, guest, imported);
+    if (!jobs || (valueAt(prior, "schedule") === null && !data.owned?.backup)) return prior;
+    const job = ownJob(jobs, guest, data);
     if (!job) return prior && { ...Object.fromEntries(entriesIfKnown(prior)), schedule: null };
     // The storage in the state is also where the last backup goes, which an edit of the job must not redirect.
     const values = valuesOf(job, prior);
@@ -135,7 +135,7 @@ export const backup: NativePart = {
     return redirected ? { ...values, storage: valueAt(prior, "storage"), schedule: null } : values;
   },
   describe(guest) {
-    const job = ownJob(guest.parts.backup ?? [], guest, true);
+    const job = ownJob(guest.parts.backup ?? [], guest, { imported: true });
     const values = job && valuesOf(job, null);
     return { backup: values?.storage && values.schedule ? values : null };
   },
