@@ -136,3 +136,11 @@ it("keeps to the backup job that an imported guest brought, after that is replac
   expect(await sim.call("GET", "/cluster/backup")).toMatchObject([{ id: "mine", schedule: "02:00" }]);
   await guest.expectEmptyPlan();
 });
+
+it("says that a new address costs an imported VM its inline data", async () => {
+  const at = (ipv4: string) => ({ networks: { net0: { ipv4 } } });
+  const { cluster } = await made({ ...at("192.0.2.5/24"), cloud_init: { user_data: "#cloud-config\n{}\n" } });
+  const guest = await cluster.import("proxmox_vm", "100");
+  expect((await guest.apply(at("192.0.2.5/24"))).text).not.toContain("will lose");
+  expect((await guest.plan(at("192.0.2.6/24"))).text).toContain("will lose its inline cloud-init data");
+});

@@ -76,6 +76,14 @@ export function lossNotices(input: DiffInput, difference: Difference): Notice[] 
   if (made && hasVendorData(input) && seedFormat(withOsType(guest, difference)) === "config2") {
     say(`Windows will ignore the vendor data of ${label(guest)}`, "Cloudbase-Init reads none. Move it to user_data.");
   }
+  const [dropped] = seedsOf(guest).filter(([key]) => difference.keys.includes(key));
+  // Drover has never set up this guest's cloud-init, so the data is in no configuration that it has seen.
+  if (!fresh && dropped && !made && cloudInit && input.data.cloudInitSlot === undefined) {
+    say(
+      `${label(guest)} will lose its inline cloud-init data`,
+      `${dropped[1].volume} holds the old settings too, and cannot be read back, so it is deleted. To keep the data, write it in cloud_init.`,
+    );
+  }
   const inherited = fresh && Object.keys(guest.config).some((key) => isSeed(driveAt(guest, key)));
   if (inherited && !cloudInit) {
     say(
