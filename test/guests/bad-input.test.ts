@@ -36,7 +36,7 @@ const VM_AT_PLAN: Case[] = [
   ["node", { clone: { name: "installer" }, node: "pve2" }, /ide2 holds local:iso\/tiny\.iso/],
   ["tags", { tags: ["a/b"] }, /"a\/b" is not a tag/],
   ["power", { power: "on" }, /"on".*running/],
-  ["clone", { clone: {} }, /name or vm_id/],
+  ["clone", { clone: {} }, /name, vm_id or tags/],
   ["clone", { clone: { name: "twin" } }, /ambiguous[\s\S]*9001.*9002/],
   ["clone", { clone: { vm_id: 500, linked: true } }, /Only a template/],
   ["clone", { clone: { name: "local", linked: true }, node: "pve2" }, /local storage of pve\b/],
