@@ -94,7 +94,9 @@ function resembles(guest: Guest, { macs, name }: NonNullable<Identity["guess"]>)
 
 async function destroysSince(api: Api, { node, vmId }: Guest, since: number): Promise<number> {
   const filter = { vmid: vmId, typefilter: "vzdestroy", since };
-  return (await unless(api.get<unknown[]>(apiPath`/nodes/${node}/tasks`, filter), "forbidden"))?.length ?? 0;
+  const tasks = await unless(api.get<{ status?: string }[]>(apiPath`/nodes/${node}/tasks`, filter), "forbidden");
+  // A destroy that failed has not freed the VMID.
+  return tasks?.filter(({ status = "OK" }) => /^(?:OK|WARNINGS)/.test(status)).length ?? 0;
 }
 
 /** A container with no card has nothing of its own, so its identity needs the point in the node's history where it begins. */

@@ -108,12 +108,15 @@ it("finds a mount point's slot in a state of bpg's that is not refreshed", async
   await taken.expectEmptyPlan();
 });
 
-it("says that an image comes too late for a disk, and that a detached disk leaves the boot order", async () => {
+it("says that an image comes too late for a disk, and keeps a boot disk until the boot order names another", async () => {
   const { vm, on, edit } = await lab();
   // The token may not write `arch`, and need not.
   const guest = await vm({ ...STOPPED, cpu: [{ architecture: "x86_64" }], disk: [disk("scsi0", 1)] });
   const filled = { disk: [disk("scsi0", 1, { import_from: "local:import/tiny.qcow2" })] };
   expect((await guest.planFailing({ ...guest.config, ...filled })).text).toContain("import_from cannot be changed");
-  expect((await edit(guest, { disk: [disk("virtio0", 1)] })).text).toContain("takes scsi0 out of the boot order");
-  expect((await on(guest).config()).boot).not.toMatch(/scsi|virtio/);
+  const swapped = { ...guest.config, disk: [disk("virtio0", 1)] };
+  expect((await guest.plan(swapped)).text).toContain("scsi0 stays on VM 100");
+  await edit(guest, { ...swapped, boot_order: ["virtio0"] });
+  const { boot, scsi0, unused0 } = await on(guest).config();
+  expect([boot, scsi0, unused0]).toEqual(["order=virtio0", undefined, "local-lvm:vm-100-disk-0"]);
 });

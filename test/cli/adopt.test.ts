@@ -39,7 +39,10 @@ describe("drover adopt", () => {
     const { code, stdout, stderr } = await adopt(work);
     expect(stderr).toMatch(/^(Read \d+ of 203\n){3,}$/);
     expect([code, stdout.split("\n")[0]]).toEqual([0, "Wrote 140 VMs, 60 containers, 3 pools to adopted.tf"]);
-    expect(work.sim.requests.length, "a config and a firewall's switch each, and a few lists").toBeLessThan(403 + 20);
+    expect(
+      work.sim.requests.length,
+      "a config and a firewall's switch each, a container's ID map, and a few lists",
+    ).toBeLessThan(2 * 203 + 60 + 17);
     expect(statSync(join(work.dir, "adopted.tf")).mode & 0o077).toBe(0);
     expect(work.read("adopted.tf")).not.toMatch(/marker-secret|\*\*\*|null/);
     await work.command("fmt", "-check", "-diff");

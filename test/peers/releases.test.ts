@@ -178,14 +178,15 @@ it("Telmate 3.0.2-rc07 numbers a container's cards, and a later spelling is no c
 
 it("Telmate 2.9 tells disks of one size apart by their options, and says when it cannot", async () => {
   const cluster = await standIn("telmate", "2.9.14");
-  const vm = await cluster.create(VM, { ...BLANK, disk: [{ ...OLD_DISK, ssd: 1 }, OLD_DISK, OLD_DISK] });
+  const boot = { ...OLD_DISK, size: "7G" };
+  const vm = await cluster.create(VM, { ...BLANK, disk: [boot, { ...OLD_DISK, ssd: 1 }, OLD_DISK, OLD_DISK] });
   const slots = async () => keysLike(await cluster.server.config(), /^scsi\d/);
-  expect((await vm.apply({ ...BLANK, disk: [OLD_DISK, OLD_DISK] })).text).not.toContain("what you removed");
-  expect(await slots()).toEqual(["scsi1", "scsi2"]);
+  expect((await vm.apply({ ...BLANK, disk: [boot, OLD_DISK, OLD_DISK] })).text).not.toContain("what you removed");
+  expect(await slots()).toEqual(["scsi0", "scsi2", "scsi3"]);
   await vm.expectEmptyPlan();
-  expect((await vm.plan({ ...BLANK, disk: [OLD_DISK] })).text).toContain("takes scsi2 to be what you removed");
-  await vm.apply({ ...BLANK, disk: [{ ...OLD_DISK, slot: "2" }] });
-  expect(await slots()).toEqual(["scsi2"]);
+  expect((await vm.plan({ ...BLANK, disk: [boot, OLD_DISK] })).text).toContain("takes scsi3 to be what you removed");
+  await vm.apply({ ...BLANK, disk: [boot, { ...OLD_DISK, slot: "3" }] });
+  expect(await slots()).toEqual(["scsi0", "scsi3"]);
   await vm.expectEmptyPlan();
 });
 

@@ -15,11 +15,12 @@ export function bootDisk(guest: Guest, order: readonly string[] = bootOrder(gues
 
 /**
  * Whether a disk stays although its line is deleted: the line only adjusted what the source gave, or the guest boots
- * from it. A line that attached a volume takes it away again.
+ * from it. A line that attached a volume takes it away again, and so does giving the slot to the cloud-init drive.
  */
 export function outlastsLine({ desired, guest, owned, data }: DiffInput, key: string, drive: Drive): boolean {
   const moves = Object.values(desired.keys).some((wish) => driveText(wish, "volume") === drive.volume);
   if (drive.media !== "disk" || moves || isForeign(guest, drive) || owned[key]?.includes("volume")) return false;
+  if (desired.cloudInit?.slot === key) return false;
   // Where the configuration is the whole truth, the next plan would take it for unlisted.
   if (desired.unlisted) return false;
   const order = wishedText(desired.keys.boot, "order")?.split(";");
@@ -29,7 +30,9 @@ export function outlastsLine({ desired, guest, owned, data }: DiffInput, key: st
 export function warnOfStay({ guest, data }: DiffInput, draft: Draft, key: string, { volume }: Drive): void {
   const why = data.disks?.inherited?.includes(key) ? "came with the guest's source" : "is the boot disk";
   const detail = `${volume} ${why}, so deleting its line only gives up the options that the line set.`;
-  draft.warn(`${key} stays on ${label(guest)}`, `${detail} To remove the disk, set its slot to null.`);
+  const remedy =
+    "To remove the disk, set its slot to null. bpg's and Telmate's forms cannot say that, so there detach it in Proxmox.";
+  draft.warn(`${key} stays on ${label(guest)}`, `${detail} ${remedy}`);
 }
 
 /** The volume that left an empty slot, if the slot is to have it back. */
