@@ -1,3 +1,4 @@
+import { bootOrder } from "../pve/formats/guest-config.ts";
 import { isDrive } from "../pve/formats/keys.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
 import { sameText } from "../schema/meaning.ts";
@@ -107,6 +108,12 @@ export function textOfSetting(setting: Setting | undefined): string | undefined 
 export function wishedText(wish: Wish | undefined, option?: string): string | undefined {
   if (hasOptions(wish)) return textOfSetting(wish.options[option ?? ""]);
   return option === undefined ? textOfSetting(wish) : undefined;
+}
+
+/** The devices to boot from, if the wishes name them and they are known. */
+export function wishedBootOrder({ boot }: Wishes): string[] | undefined {
+  const text = wishedText(boot);
+  return text === undefined ? undefined : bootOrder({ boot: text });
 }
 
 /** The known text of one of a drive's fields. */

@@ -67,7 +67,7 @@ it("places a VM, keeps a secret out of the state, and follows a restored guest a
       power = "stopped"
       node  = "pve"
     }`);
-  expect((await allGuests(sim)).find(({ name }) => name === "app").node).toMatch(/^pve[23]$/);
+  expect((await allGuests(sim)).find(({ vmid }) => vmid !== 101).node).toMatch(/^pve[23]$/);
   expect(sim.cluster.storages.get("office").secrets.password).toBe("open-sesame");
   expect(work.read("terraform.tfstate")).not.toContain("open-sesame");
 

@@ -20,7 +20,8 @@ export function fieldsOf(attributes: Attributes, samples: Samples, names: string
   return Object.entries(attributes).flatMap(([own, attribute]): Field[] => {
     const nested = nestedAttributes(attribute.type);
     if (nested && !attribute.output) return fieldsOf(nested, samples, [...names, own], attribute);
-    if (attribute.option === "image" || !(attribute.api || attribute.option)) return [];
+    // A write-only value never comes back from the server; `withheld.test.ts` has those.
+    if (attribute.writeOnly || attribute.option === "image" || !(attribute.api || attribute.option)) return [];
     const name = [...names, own].join(".");
     const slot = outer?.type.kind === "map" ? (samples.slots[name] ?? samples.slots[names[0]]) : undefined;
     const around = slot ?? (outer && (deviceOf(outer)?.slots[0] ?? outer.api));

@@ -147,6 +147,19 @@ describe("deleting a disk's line", () => {
     expect(await volumeIn(cluster.sim, "scsi0")).toBe(volume);
     await vm.expectEmptyPlan();
   });
+
+  it("detaches the boot disk when the same edit boots from a new one, and not while the order names it", async () => {
+    const cluster = await driver();
+    const size = { storage: "local-lvm", size: "1G" };
+    const base = { node: "pve", power: "stopped" };
+    const vm = await cluster.create("proxmox_vm", { ...base, disks: { scsi0: size } });
+    const volume = await volumeIn(cluster.sim, "scsi0");
+    const swapped = (...boot_order: string[]) => ({ ...base, disks: { virtio0: size }, boot_order });
+    expect((await vm.planFailing(swapped("virtio0", "scsi0"))).text).toContain("will have no scsi0");
+    expect((await vm.apply(swapped("virtio0"))).text).not.toContain("stays on");
+    expect(await volumeIn(cluster.sim, "unused0")).toBe(volume);
+    await vm.expectEmptyPlan();
+  });
 });
 
 describe("a slot that is written again", () => {

@@ -102,7 +102,7 @@ describe("programs in each language", PATIENT, () => {
     const { code, stdout, stderr } = await drover(["demo", "--pulumi"], { env: { DROVER_CACHE_DIR: cacheFolder() } });
     expect(code, stderr).toBe(0);
     expect(stdout).toMatch(/web-1 +\d+ +pve\d? +running +\d+\.\d+.*2 updated.*3 unchanged.*3 deleted/s);
-    expect(stdout).not.toMatch(/warning|created.*Waiting/);
+    expect(stdout).not.toMatch(/warning(?!: The disks of VM \d+ \S+ will be deleted)|created.*Waiting/);
   });
 
   test("YAML: `pulumi import` writes code that previews no change", async (context) => {

@@ -10,7 +10,7 @@ test("marker secrets appear in no log, error, event or stored stack under Pulumi
   const env = { DROVER_LOG: "1", PROXMOX_VE_API_TOKEN: undefined, XDG_CACHE_HOME: scratchFolder() };
   const { stack, drover, sim } = await pulumiStack(context, { env });
   const secret = await markers(sim);
-  secret.echo(1);
+  secret.echo();
   const program = () => {
     const nodes = [{ name: "pve", address: "127.0.0.1", port: secret.sshPort }];
     const ssh = { username: "ops", privateKey: secret.sshKey, nodes };

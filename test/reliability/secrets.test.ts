@@ -13,7 +13,7 @@ describeEngines("marker secrets", (engine) => {
     const variables = { ...secret, token: work.sim.token };
     const names = ["token", "password", "totp", "guest", "storage", "sshKey"] as const;
     for (const name of names) work.env[`TF_VAR_${name}`] = variables[name];
-    secret.echo(3);
+    secret.echo();
     work.write(`
       ${names.map((name) => `variable "${name}" { sensitive = true }`).join("\n")}
       provider "proxmox" {

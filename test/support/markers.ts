@@ -23,11 +23,17 @@ export async function markers(sim: Simulator) {
     ...secrets,
     /** A port of this machine on which SSH is refused. */
     sshPort: Number(new URL((await deadEndpoint()).endpoint).port),
-    /** Makes the next write of each kind fail with the secret in the server's own words. */
-    echo(vms: number) {
+    /** Makes the next storage, the next container and every VM's config fail with the secret in the server's own words. */
+    echo() {
       const said = (secret: string) => `cannot use '${secret}' from ${secrets.token}`;
       sim.faults.add({ kind: "error", method: "POST", path: "/storage", message: said(secrets.storage) });
-      sim.faults.add({ kind: "error", path: "*/qemu/*/config", message: said(secrets.guest), times: vms });
+      sim.faults.add({
+        kind: "error",
+        method: "PUT",
+        path: "*/qemu/*/config",
+        message: said(secrets.guest),
+        times: 100,
+      });
       sim.faults.add({ kind: "task-error", method: "POST", path: "*/lxc", message: `cannot use '${secrets.guest}'` });
     },
     expectNoneIn(text: string) {

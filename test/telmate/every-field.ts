@@ -233,10 +233,12 @@ export async function tryBatch(cluster: Driver & { sim: Simulator }, subject: Su
   if (devices.length > 0) {
     await guest.apply({ ...guest.config, ...Object.fromEntries(devices.map(({ path }) => [path[0], []])) });
     const left = await server.config();
+    const isOwnDisk = (key: string) => original[key]?.includes(`vm-${id.split("/").at(-1)}-disk`);
+    const bootDisk = original.boot?.replace("order=", "").split(";").find(isOwnDisk);
     expect(
-      devices.filter(({ key = "" }) => key in left),
-      "removed",
-    ).toEqual([]);
+      devices.map(({ key = "" }) => key).filter((key) => key in left),
+      "all but the boot disk are removed",
+    ).toEqual(devices.some(({ key }) => key === bootDisk) ? [bootDisk] : []);
     await guest.expectEmptyPlan();
   }
 }

@@ -1,16 +1,33 @@
 /** The disks that outlast their line in the configuration. */
-import { bootOrder, type Drive, printOptions } from "../../pve/formats/guest-config.ts";
-import { factsOf } from "../../pve/formats/keys.ts";
+import { bootOrder, bySlot, type Drive, printOptions } from "../../pve/formats/guest-config.ts";
+import { factsOf, isDrive } from "../../pve/formats/keys.ts";
 import { formatSize } from "../../pve/formats/size.ts";
+import { isUnknown } from "../../schema/values.ts";
 import { drivesOf, type Guest, isForeign, label } from "../guest.ts";
-import { driveText, driveWish, type OptionsWish, wishedText } from "../wishes.ts";
+import {
+  driveText,
+  driveWish,
+  hasOptions,
+  type OptionsWish,
+  type Wishes,
+  wishedBootOrder,
+  wishedText,
+} from "../wishes.ts";
 import type { DiffInput, Draft } from "./steps.ts";
 
-export function bootDisk(guest: Guest, order: readonly string[] = bootOrder(guest.config)): string | undefined {
+/**
+ * The disk that the guest boots from once the wishes hold. Disks that are yet to be added count, so that the answer stays
+ * the same all through an apply.
+ */
+export function bootDisk(guest: Guest, wishes: Wishes = {}): string | undefined {
   if (guest.kind === "lxc") return undefined;
-  const disks = drivesOf(guest).filter(([key, drive]) => drive.media === "disk" && !factsOf("qemu", key).system);
-  const keys = disks.map(([key]) => key);
-  return order.length > 0 ? order.find((key) => keys.includes(key)) : keys[0];
+  const held = drivesOf(guest).flatMap(([key, drive]) => (drive.media === "disk" ? [key] : []));
+  const wished = Object.entries(wishes).flatMap(([key, wish]) =>
+    isDrive(key) && hasOptions(wish) && wish.media !== "cdrom" ? [key] : [],
+  );
+  const disks = [...held, ...wished].filter((key) => !factsOf("qemu", key).system).sort(bySlot);
+  const order = wishedBootOrder(wishes) ?? bootOrder(guest.config);
+  return order.length > 0 ? order.find((key) => disks.includes(key)) : disks[0];
 }
 
 /**
@@ -23,8 +40,10 @@ export function outlastsLine({ desired, guest, owned, data }: DiffInput, key: st
   if (desired.cloudInit?.slot === key) return false;
   // Where the configuration is the whole truth, the next plan would take it for unlisted.
   if (desired.unlisted) return false;
-  const order = wishedText(desired.keys.boot, "order")?.split(";");
-  return data.disks?.inherited?.includes(key) === true || key === bootDisk(guest, order);
+  if (data.disks?.inherited?.includes(key)) return true;
+  // While the order is unknown, the plan must announce that the disk may go.
+  const { boot } = desired.keys;
+  return (hasOptions(boot) || !isUnknown(boot?.value)) && key === bootDisk(guest, desired.keys);
 }
 
 export function warnOfStay({ guest, data }: DiffInput, draft: Draft, key: string, { volume }: Drive): void {

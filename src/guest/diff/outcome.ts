@@ -1,11 +1,10 @@
 /** The guest as it will be, and the refusals that concern that and not any one key. */
-import { bootOrder } from "../../pve/formats/guest-config.ts";
 import { keyPrefix } from "../../pve/formats/keys.ts";
 import { hotplugFeatures } from "../../pve/formats/vm-keys.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
 import { isUnknown, UNKNOWN, type Unknown } from "../../schema/values.ts";
 import { driveAt, type Guest, label, optionsOf, reportsAddresses } from "../guest.ts";
-import { hasOptions, wishedText } from "../wishes.ts";
+import { hasOptions, wishedBootOrder } from "../wishes.ts";
 import { type DiffInput, type Draft, draftedGuest, type Step } from "./steps.ts";
 
 /** The value that a key will have once the draft is carried out. */
@@ -29,8 +28,9 @@ export function checkWait({ desired: { power, open }, policy: { wait }, guest, f
 
 export function checkBootOrder({ desired, guest }: DiffInput, draft: Draft): void {
   const wish = desired.keys.boot;
-  const text = wishedText(wish) ?? `order=${wishedText(wish, "order") ?? ""}`;
-  const missing = bootOrder({ boot: text }).filter((key) => key !== "" && outcome(guest, draft, key) === undefined);
+  const missing = (wishedBootOrder(desired.keys) ?? []).filter(
+    (key) => key !== "" && outcome(guest, draft, key) === undefined,
+  );
   // The server checks the order only when an update writes it, and takes a removed device out of it.
   const matters = "boot" in draft.set || missing.some((key) => key in guest.config);
   const tentative = wish && !hasOptions(wish) && wish.tentative;

@@ -1,5 +1,4 @@
 /** Carries a drain out, or undoes it. Every step can be taken again, so a second run goes on where the first ended. */
-import { isAmbiguous } from "../../pve/errors.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import { fitOn } from "../cluster/fit.ts";
 import { labelIn } from "../cluster/ha-rules.ts";
@@ -123,12 +122,15 @@ async function requireFit({ job, plan }: Drain, move: Move): Promise<void> {
   if (first) throw new Problem(firstLine(first));
 }
 
-/** After a lost reply the migration may be under way, so the guest is looked at before anything is said. */
+/**
+ * After a lost reply the migration may be under way, and the HA manager may have taken the guest along with one that a rule
+ * ties it to. So the guest is looked at before a failure is reported.
+ */
 async function moveTo(run: Drain, guest: Guest, target: string): Promise<Guest> {
   try {
     return await migrate(run.job.api, guest, target);
   } catch (error) {
-    const now = isAmbiguous(error) && !run.job.api.caller.signal.aborted ? await current(run, guest) : undefined;
+    const now = run.job.api.caller.signal.aborted ? undefined : await current(run, guest);
     if (now?.node === target) return now;
     throw error;
   }
