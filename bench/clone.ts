@@ -1,7 +1,7 @@
 // An apply that clones, grows, configures and starts one VM, beside the server's tasks and the engine's own floor.
 import { startCluster } from "./support/cluster.ts";
 import { clones, nothing } from "./support/configurations.ts";
-import { DROVER, PEERS } from "./support/contenders.ts";
+import { BPG, DROVER } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
 import { COSTS, type Contender, costs, Project, type Sample, sampled, seconds, verdict } from "./support/project.ts";
 
@@ -13,7 +13,7 @@ const anew = (project: Project) => (): Promise<Sample> => {
   return project.apply();
 };
 
-const contenders = [...Object.values(DROVER), ...PEERS];
+const contenders = [...Object.values(DROVER), ...BPG];
 const samplers = new Map<Contender | "floor", () => Promise<Sample>>([["floor", anew(new Project(nothing(1)))]]);
 for (const each of contenders)
   samplers.set(each, anew(new Project(clones(each.dialect, 1), each, await startCluster())));

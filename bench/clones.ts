@@ -1,7 +1,7 @@
 // 50 clones at the engine's default parallelism, beside the best schedule that the server's tasks and locks allow.
 import { startCluster } from "./support/cluster.ts";
 import { clones } from "./support/configurations.ts";
-import { DROVER, PEERS } from "./support/contenders.ts";
+import { BPG, DROVER } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
 import { COSTS, costs, Project, seconds, verdict } from "./support/project.ts";
 
@@ -20,10 +20,10 @@ for (const ms of [COPYING_MS, 0]) {
   const alone = await new Project(clones("native", 1), DROVER.native, await server()).apply();
   const rows = [["", "Ratio", "Lock errors", ...COSTS]];
   let [best, worst, lockErrors] = [(alone.taskSeconds * COUNT) / PARALLELISM, 0, 0];
-  for (const contender of [DROVER.native, DROVER.bpg, ...PEERS]) {
+  for (const contender of [DROVER.native, DROVER.bpg, ...BPG]) {
     const sample = await new Project(clones(contender.dialect, COUNT), contender, await server()).apply();
     if (contender === DROVER.native) best = Math.max(best, sample.lockSeconds);
-    if (!PEERS.includes(contender)) {
+    if (!BPG.includes(contender)) {
       worst = Math.max(worst, sample.seconds / best);
       lockErrors += sample.lockErrors;
     }

@@ -1,7 +1,7 @@
 // A plan that changes nothing, of 200 running VMs on one node: with every agent answering, and with every third one dead.
 import { startCluster } from "./support/cluster.ts";
 import { fleet, names } from "./support/configurations.ts";
-import { DROVER, PEERS } from "./support/contenders.ts";
+import { BPG, DROVER } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
 import { Project, seconds, verdict } from "./support/project.ts";
 
@@ -12,7 +12,7 @@ const TARGET = 5;
 
 const rows = [["", "None dead", "A third dead", "Lost", "Requests"]];
 let worst = 0;
-for (const contender of [DROVER.native, DROVER.bpg, ...PEERS.filter(({ dialect }) => dialect === "bpg")]) {
+for (const contender of [DROVER.native, DROVER.bpg, ...BPG]) {
   const cluster = await startCluster();
   const project = new Project(fleet(contender.dialect, COUNT, "running"), contender, cluster);
   await project.apply("-parallelism=30");
@@ -20,7 +20,7 @@ for (const contender of [DROVER.native, DROVER.bpg, ...PEERS.filter(({ dialect }
   await cluster.ask({ agents: { names: names(COUNT).filter((_, index) => index % 3 === 0), are: "dead" } });
   const dead = await project.plan(LIMIT);
   const lost = dead.seconds - alive.seconds;
-  if (!PEERS.includes(contender)) worst = Math.max(worst, lost);
+  if (!BPG.includes(contender)) worst = Math.max(worst, lost);
   const times = Number.isFinite(lost) ? [seconds(dead.seconds), seconds(lost)] : [`not done in ${LIMIT} s`, ""];
   rows.push([contender.title, seconds(alive.seconds), ...times, `${alive.requests} and ${dead.requests}`]);
 }

@@ -21,7 +21,7 @@ const idleFor = new Map<Contender, Contender>();
 for (const contender of [...Object.values(DROVER), ...PEERS]) {
   const hcl = fleet(contender.dialect, countOf(contender), "stopped");
   const project = new Project(hcl, contender, await startCluster());
-  await project.apply("-parallelism=30");
+  await project.apply("-parallelism=30", ...(contender.dialect === "telmate" ? ["-var=pm_parallel=30"] : []));
   samplers.set(contender, () => project.plan());
   if (PEERS.includes(contender)) continue;
   const idle = {

@@ -32,6 +32,12 @@ const telmateHardware = (size: string, cloudInit = ""): string => `
     ${cloudInit}
   }`;
 
+/** Telmate works on one VM at a time by default, and would take an hour to make a fleet. Plans keep that default. */
+const TELMATE_PARALLELISM = `
+variable "pm_parallel" { default = 1 }
+provider "proxmox" { pm_parallel = var.pm_parallel }
+`;
+
 /** VMs on one node, each with a disk and a card. Running ones have the agent. */
 export function fleet(dialect: Dialect, count: number, power: "running" | "stopped"): string {
   const running = power === "running";
@@ -68,7 +74,7 @@ export function fleet(dialect: Dialect, count: number, power: "running" | "stopp
       startup_shutdown {}
       ${telmateHardware("1G")}`,
   };
-  return resource(dialect, count, bodies[dialect]);
+  return resource(dialect, count, bodies[dialect]) + (dialect === "telmate" ? TELMATE_PARALLELISM : "");
 }
 
 /** The names in a fleet. */

@@ -66,3 +66,6 @@ async function peerAt(executable: string): Promise<Contender> {
 
 /** The executables that `npm run bench` was given. */
 export const PEERS: readonly Contender[] = await Promise.all(process.argv.slice(2).map(peerAt));
+
+/** bpg, if it was given. Telmate takes part only in the plan, which is where a target names it. */
+export const BPG: readonly Contender[] = PEERS.filter(({ dialect }) => dialect === "bpg");
