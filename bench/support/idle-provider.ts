@@ -6,6 +6,8 @@ import { serveService } from "../../src/engines/terraform/serve.ts";
 
 const stored = (name: string): Buffer => readFileSync(join(process.env.IDLE_SCHEMAS ?? "", name));
 const nothing = () => ({});
+/** MessagePack's nil is one byte, and no object is so short. */
+const isNull = (value?: { msgpack: Uint8Array }): boolean => value?.msgpack.length === 1;
 
 void serveService(
   {
@@ -20,7 +22,12 @@ void serveService(
       state: { msgpack: encode(JSON.parse(Buffer.from(request.stored?.json ?? []).toString())) },
     }),
     readResource: (request) => ({ state: request.state, private: request.private }),
-    planResourceChange: (request) => ({ state: request.prior, private: request.private, legacyTypeSystem: true }),
+    planResourceChange: ({ prior, config, private: data }) => ({
+      state: isNull(prior) ? config : prior,
+      private: data,
+      legacyTypeSystem: true,
+    }),
+    applyResourceChange: (request) => ({ state: request.planned, legacyTypeSystem: true }),
   },
   { env: process.env, log: () => {} },
 );

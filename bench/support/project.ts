@@ -129,7 +129,7 @@ export class Project {
     const [providerCpu = 0, all = 0] = ["provider", "all"].map((name) =>
       cpuSeconds(readFileSync(this.#at(name), "utf8")),
     );
-    const idle = { requests: 0, bytes: 0, taskSeconds: 0, lockSeconds: 0, lockErrors: 0 };
+    const idle = { requests: 0, bytes: 0, taskSeconds: 0, lockSeconds: 0, lockErrors: 0, serverCpu: 0 };
     return { ...((await this.cluster?.ask()) ?? idle), seconds, providerCpu, engineCpu: all - providerCpu, megabytes };
   }
 }
@@ -151,7 +151,7 @@ export async function sampled<K>(
     return {
       ...{ seconds: of("seconds"), engineCpu: of("engineCpu"), providerCpu: of("providerCpu") },
       ...{ megabytes: of("megabytes"), requests: of("requests"), bytes: of("bytes") },
-      ...{ taskSeconds: of("taskSeconds"), lockSeconds: of("lockSeconds") },
+      ...{ taskSeconds: of("taskSeconds"), lockSeconds: of("lockSeconds"), serverCpu: of("serverCpu") },
       lockErrors: Math.max(...samples.map(({ lockErrors }) => lockErrors)),
     };
   };
@@ -159,10 +159,18 @@ export async function sampled<K>(
 
 export const seconds = (amount: number): string => `${amount.toFixed(2)} s`;
 
-export const COSTS: readonly string[] = ["Time", "Engine's CPU", "Provider's CPU", "Memory", "Requests", "Replies"];
+export const COSTS: readonly string[] = [
+  "Time",
+  "Engine's CPU",
+  "Provider's CPU",
+  "Server's CPU",
+  "Memory",
+  "Requests",
+  "Replies",
+];
 
 export function costs(sample: Sample): string[] {
-  const times = [sample.seconds, sample.engineCpu, sample.providerCpu].map(seconds);
+  const times = [sample.seconds, sample.engineCpu, sample.providerCpu, sample.serverCpu].map(seconds);
   const kilobytes = (sample.bytes / 1000).toFixed(0);
   return [...times, `${sample.megabytes.toFixed(0)} MB`, String(sample.requests), `${kilobytes} kB`];
 }

@@ -9,6 +9,8 @@ export interface Meters {
   /** How long the busiest exclusive lock was held. */
   lockSeconds: number;
   lockErrors: number;
+  /** The simulator's own, which it takes from the same cores. */
+  serverCpu: number;
 }
 
 export interface Order {
@@ -19,10 +21,11 @@ export interface Order {
   readonly fault?: Fault;
 }
 
-const blank = (): Meters => ({ requests: 0, bytes: 0, taskSeconds: 0, lockSeconds: 0, lockErrors: 0 });
+const blank = (): Meters => ({ requests: 0, bytes: 0, taskSeconds: 0, lockSeconds: 0, lockErrors: 0, serverCpu: 0 });
 const since = (began: number): number => (performance.now() - began) / 1000;
 const held = new Map<string, number>();
 let meters = blank();
+let cpuBefore = process.cpuUsage();
 
 const guests: ClusterDescription["guests"] = JSON.parse(process.argv[2] ?? "[]");
 const sim = await startSimulator({
@@ -60,7 +63,9 @@ process.on("message", async ({ agents, behave = {}, fault }: Order) => {
   for (const [name, behaviour] of Object.entries(behave)) sim.faults.behave(name, behaviour);
   if (fault) sim.faults.add(fault);
   await sim.settle();
-  process.send?.({ ...meters, lockSeconds: Math.max(0, ...held.values()) });
+  const { user, system } = process.cpuUsage(cpuBefore);
+  process.send?.({ ...meters, lockSeconds: Math.max(0, ...held.values()), serverCpu: (user + system) / 1e6 });
+  cpuBefore = process.cpuUsage();
   meters = blank();
   held.clear();
 });

@@ -10,10 +10,12 @@ const PROVIDER = `terraform-provider-proxmox${EXE}`;
 /**
  * Every command checks the package's checksum, which would take long for the executable and differ between machines.
  * This script names its build, so a lock file still pins that. Its own path says what the engine asked for.
+ * A run is too short to repay the runtime's costliest compiling, so the two settings leave that to loops that run for long.
  */
 const LAUNCHER = `#!/bin/sh
 drover="\${0%/*}/../drover"
 [ -x "$drover" ] || drover="$HOME/.terraform.d/drover/builds/${BUILD}/drover"
+export BUN_JSC_thresholdForFTLOptimizeAfterWarmUp=50000000 BUN_JSC_maximumInliningDepth=1
 DROVER_STARTED_AS="$0" exec "$drover" "$@"
 `;
 

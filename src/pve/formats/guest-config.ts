@@ -17,8 +17,9 @@ export function parseOptions(kind: GuestKind, key: string, text: string | undefi
   if (text === undefined) return {};
   const { main, aliases } = factsOf(kind, key);
   const options: Record<string, string> = {};
+  const isCard = keyPrefix(key) === "net";
   for (const [name, value] of Object.entries(parseProperties(text, main))) {
-    if (keyPrefix(key) === "net" && NIC_MODEL.test(name)) Object.assign(options, { model: name, macaddr: value });
+    if (isCard && NIC_MODEL.test(name)) Object.assign(options, { model: name, macaddr: value });
     else options[aliases?.[name] ?? name] = value;
   }
   if (key !== "smbios1") return options;

@@ -64,9 +64,11 @@ export function slotNames(kind: GuestKind, ...prefixes: Prefix<Row>[]): GuestKey
   );
 }
 
+const BUS_ROWS = Object.entries(KEYS.qemu).filter(([, { busOptions }]) => busOptions);
+
 /** The buses whose disks have a sub-option. Undefined if all do. */
 export function busesWith(option: string): string[] | undefined {
-  const rows = Object.entries(KEYS.qemu).filter(([, { busOptions }]) => busOptions?.includes(option));
+  const rows = BUS_ROWS.filter(([, { busOptions }]) => busOptions?.includes(option));
   return rows.length > 0 ? rows.map(([row]) => row.replace("#", "")) : undefined;
 }
 

@@ -79,7 +79,7 @@ class Translator {
     return mapValues(attributes, (attribute, name) => {
       const written = pair.item[name] ?? emptyValue(attribute);
       const before = pair.before && (pair.before[name] ?? null);
-      const at = { ...place, path: [...place.path, name] };
+      const at = { slot: place.slot, path: [...place.path, name] };
       if (isSection(attribute)) return this.#section(attribute, written, before, at);
       const value = this.#leaf(attribute, written, before, at, pair.item);
       return before === null ? value : shownAs(attribute, value);
