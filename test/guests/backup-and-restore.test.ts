@@ -34,6 +34,18 @@ describe.each([
 ])("a $type", ({ type, base, root, job }) => {
   const restored = (restore: object, more = {}) => ({ restore, wait_for: {}, ...more });
 
+  it("loses its job before it is replaced by one with no backup, also if someone has switched the job off", async () => {
+    const { cluster, sim, jobs } = await backedUpCluster();
+    const bare = { ...base, vm_id: 100 };
+    const guest = await cluster.create(type, { ...bare, backup: { storage: "pbs", schedule: "daily" } });
+    await sim.call("PUT", `/cluster/backup/${job}`, { enabled: 0 });
+    guest.tainted = true;
+    sim.requests.length = 0;
+    await guest.apply(bare);
+    expect([writes(sim)[0], await jobs()]).toEqual([`DELETE /cluster/backup/${job}`, []]);
+    await guest.expectEmptyPlan();
+  });
+
   it("is destroyed, and restored with its settings, and no older backup is pruned", async () => {
     const { cluster, sim, archives, dump, jobs } = await backedUpCluster();
     await sim.call("PUT", "/storage/pbs", { "prune-backups": "keep-last=1" });

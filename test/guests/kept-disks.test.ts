@@ -181,6 +181,20 @@ describe("a slot that is written again", () => {
     await guest.expectEmptyPlan();
   });
 
+  it("stops a running VM to grow a disk that it cannot plug in", async () => {
+    const cluster = await driver();
+    const base = { node: "pve", disks: { scsi0: DISK } };
+    const withDisk = (size: string) => ({ ...base, disks: { scsi0: DISK, sata2: { ...DISK, size } } });
+    const vm = await cluster.create("proxmox_vm", withDisk("1G"));
+    const volume = await volumeIn(cluster.sim, "sata2");
+    await vm.apply(base);
+    expect((await vm.apply(withDisk("2G"))).text).toContain("will be restarted");
+    const server = onServer(cluster.sim, 100);
+    expect(parts((await server.config()).sata2)).toMatchObject({ "": volume, size: "2G" });
+    expect([await server.status(), await server.pending()]).toEqual(["running", []]);
+    await vm.expectEmptyPlan();
+  });
+
   it("gets back what someone detached from an imported VM", async () => {
     const cluster = await driver();
     const { sim } = cluster;

@@ -79,4 +79,6 @@ it("takes over or avoids a cloud-init volume that was left on the storage", asyn
   });
   const clone = await cluster.create("proxmox_vm", { ...CLONE, clone: { name: "debian", storage: "local-lvm" } });
   expect(clone.state.vm_id).toBe(102);
+  const { text } = await cluster.resource("proxmox_vm").applyFailing({ ...clone.config, vm_id: 101 });
+  expect(text).toMatch(/An old cloud-init volume blocks VMID 101[\s\S]*pvesm free/);
 });

@@ -1,7 +1,7 @@
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, isAmbiguous, PveError, unless } from "../../pve/errors.ts";
 import type { Config } from "../../pve/formats/guest-config.ts";
-import { Problem } from "../../schema/diagnostics.ts";
+import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import { isFree, readConfig } from "../cluster/observe.ts";
 import { nextVmId } from "../cluster/vm-ids.ts";
 import { guestPath, type Location, label } from "../guest.ts";
@@ -55,13 +55,24 @@ export async function obtain(
           noting = false;
           continue;
         }
-        if (creation.vmId === undefined && isLeftoverCloudInit(error)) continue;
+        if (isLeftoverCloudInit(error)) {
+          if (creation.vmId === undefined) continue;
+          throw leftoverProblem(at, creation, error);
+        }
         if (!isCollision(error)) throw blame(desired.keys, error);
         if (creation.vmId !== undefined) throw await taken(job.api, at, creation, error);
       }
     }
   };
   return call.queue ? job.api.queue(call.queue, attempt) : attempt();
+}
+
+/** Drover cannot tell whose the volume is, since another cluster may share the storage. */
+function leftoverProblem({ vmId, node }: Location, { vmIdPath }: Creation, error: unknown): Problem {
+  const cause = "Proxmox leaves a guest's volumes behind if their storage is away while it is destroyed.";
+  const remedy = `If no other cluster uses it, remove the volume vm-${vmId}-cloudinit on ${node} with \`pvesm free\`, or choose another VMID.`;
+  const detail = `${diagnose(error).summary}\n${cause} ${remedy}`;
+  return new Problem(`An old cloud-init volume blocks VMID ${vmId}`, detail, vmIdPath, { cause: error });
 }
 
 function isCollision(error: unknown): error is PveError {

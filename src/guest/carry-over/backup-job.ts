@@ -1,16 +1,25 @@
-import { backup, ownJob } from "../parts/backup.ts";
+import { backup, ownJob, removeJob } from "../parts/backup.ts";
 import { nameFor } from "../parts/part.ts";
 import type { Carried, Carrier } from "./carried.ts";
 
-/** The job that an imported guest brought stays through a replacement, and `backup` must not make a second beside it. */
+/**
+ * The job that an imported guest brought stays through a replacement, and `backup` must not make a second beside it.
+ * Drover's own job goes before the guest if the successor is to have none, since no later run would know of it.
+ */
 export const backupJob: Carrier = async (job, old, manages) => {
   const { before, after } = manages("backup");
-  const jobs = before && after ? await backup.read(job.api, old, undefined) : undefined;
-  const brought = ownJob(jobs ?? [], old, job.privateData());
-  if (!brought || brought.id === nameFor(old)) return [];
+  const jobs = await backup.read(job.api, old, undefined);
+  const own = ownJob(jobs ?? [], old, job.privateData());
+  if (!own) return [];
+  if (own.id === nameFor(old)) {
+    // A tainted guest has only its state to go by, and that shows no schedule for a job that is switched off.
+    const unwanted = !after && (before || own.settings.enabled === "0");
+    const release: Carried["release"] = async ({ api }) => void (await removeJob(api, old, own.id));
+    return unwanted ? [{ what: "a backup job", settings: own, release }] : [];
+  }
   const restore: Carried["restore"] = async (heirJob, { guest }) => {
     heirJob.remember({ inheritsJob: true });
     return { ...guest, parts: { ...guest.parts, backup: jobs } };
   };
-  return [{ what: "a backup job", settings: brought, early: true, restore }];
+  return before && after ? [{ what: "a backup job", settings: own, early: true, restore }] : [];
 };

@@ -20,7 +20,7 @@ export interface Carried {
   readonly vital?: boolean;
   /** Takes it off the old guest, which Proxmox would otherwise destroy only with a purge. */
   release?(job: Job): Promise<void>;
-  /** It can be repeated. Gives the guest, if that changes. */
+  /** It can be repeated. Gives the guest, if that changes. What the successor is not to have has none. */
   restore?(job: Job, heir: Heir): Promise<Guest | undefined>;
 }
 

@@ -98,7 +98,7 @@ export async function salvage(job: Job, vmId: number | undefined, heir: Heir | u
   for (const each of carried) {
     const restored = heir && each.restore?.({ ...job, api: job.api.aftermath() }, heir);
     if (restored) await restored.catch((error: unknown) => warnOfLoss(job, vmId, each, error));
-    else warnOfLoss(job, vmId, each);
+    else if (each.restore) warnOfLoss(job, vmId, each);
   }
 }
 

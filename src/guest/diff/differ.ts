@@ -11,7 +11,7 @@ import { diffRebuild } from "../rebuild/rebuild.ts";
 import { hasOptions, satisfied, settingsIn } from "../wishes.ts";
 import { diffCloudInit } from "./cloud-init.ts";
 import { diffDiskStorage, diffDrive, mayChange } from "./drives.ts";
-import { isLive, isUnplugRefused } from "./hotplug.ts";
+import { isLive, isPendingVolume, isUnplugRefused } from "./hotplug.ts";
 import { refuseAttachedInTemplate } from "./kept-disks.ts";
 import { checkBootOrder, checkStartable, checkWait } from "./outcome.ts";
 import { diffSetting } from "./settings.ts";
@@ -52,6 +52,7 @@ export function diff(input: DiffInput): Difference {
   for (const key of [...draft.detach, ...draft.destroy]) {
     if (isUnplugRefused(guest, key)) draft.needsStop(`removing the boot disk ${key}`);
   }
+  stopForPendingDisks(input, draft);
   const partSteps = parts(input, draft);
   const steps = [
     ...unprotect(input, draft),
@@ -67,6 +68,15 @@ export function diff(input: DiffInput): Difference {
     ...conversion(input, draft),
   ];
   return summarize(input, draft, steps);
+}
+
+/** Proxmox moves and grows the disk that a running guest has, and not one that is still pending for the slot. */
+function stopForPendingDisks({ guest }: DiffInput, draft: Draft): void {
+  const attached = Object.assign({}, ...draft.early.map((step) => (step.type === "write" ? step.set : {})));
+  for (const key of new Set(draft.volumes.flatMap((step) => ("key" in step ? [step.key] : [])))) {
+    const waits = key in attached ? !isLive(guest, key, attached[key]) : isPendingVolume(guest, key);
+    if (waits) draft.needsStop(`changing ${key}, which it cannot take while it runs`);
+  }
 }
 
 /** Notes the worst for the keys that an open input may name, and gives those that have no wish yet. */

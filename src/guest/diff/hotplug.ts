@@ -1,4 +1,4 @@
-import { bootOrder, parseOptions } from "../../pve/formats/guest-config.ts";
+import { bootOrder, parseDrive, parseOptions } from "../../pve/formats/guest-config.ts";
 import type { KeyChange } from "../../pve/formats/key-facts.ts";
 import { factsOf, keyPrefix } from "../../pve/formats/keys.ts";
 import type { Guest } from "../guest.ts";
@@ -43,6 +43,13 @@ export function isLive(guest: Guest, key: string, next: string | undefined, unkn
   const change = keyChange(guest, config, key, next, unknown);
   const unplugs = change.changes("file") && change.before?.media !== "cdrom";
   return live(change) && !(unplugs && isUnplugRefused(guest, key));
+}
+
+/** Whether the volume in a slot is one that the guest gets only at its next start. */
+export function isPendingVolume({ kind, config, pending }: Guest, key: string): boolean {
+  const [now, next] = [pending[key], config[key]];
+  if (now === undefined || next === undefined) return false;
+  return now === null || parseDrive(kind, key, now).volume !== parseDrive(kind, key, next).volume;
 }
 
 /** The server does not leave the removal of a boot disk pending: it fails the call. */

@@ -51,7 +51,9 @@ export function diffSeed(input: DiffInput, draft: Draft, wanted: CloudInit, seed
   for (const [slot, { volume }] of drives) {
     // A guest that reboots from inside sees no disk that is still pending, so the ISO with the same data serves until then.
     const standsIn = isSeedIso(volume) && guest.pending[key] === null && volume.endsWith(`-${id}.iso`);
-    if (volume !== "none" && !standsIn && !draft.detach.includes(slot)) draft.late.push(eject(slot));
+    // A storage that was away leaves the ejection pending, even on a stopped guest.
+    const loaded = volume !== "none" || (!guest.running && slot in guest.pending);
+    if (loaded && !standsIn && !draft.detach.includes(slot)) draft.late.push(eject(slot));
   }
 }
 

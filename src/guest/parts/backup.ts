@@ -71,7 +71,7 @@ export const backup: Part<BackupWish, readonly BackupJob[]> = {
             },
           ]
         : [];
-    if (!want) return job && { warnings: foreign("deleted"), perform: (api, _shell, at) => remove(api, at, job.id) };
+    if (!want) return job && { warnings: foreign("deleted"), perform: (api, _shell, at) => removeJob(api, at, job.id) };
     const wanted: Record<string, Setting> = {
       ...want,
       vmid: { value: String(guest.vmId) },
@@ -90,7 +90,7 @@ export const backup: Part<BackupWish, readonly BackupJob[]> = {
     };
   },
   async afterDestroy(api, gone) {
-    if ((await readJobs(api, gone)).some(({ id }) => id === nameFor(gone))) await remove(api, gone, nameFor(gone));
+    if ((await readJobs(api, gone)).some(({ id }) => id === nameFor(gone))) await removeJob(api, gone, nameFor(gone));
   },
 };
 
@@ -114,7 +114,7 @@ async function write(api: Api, at: Named, id: string, wanted: Record<string, Set
   return readJobs(api, at);
 }
 
-async function remove(api: Api, at: Named, id: string): Promise<BackupJob[]> {
+export async function removeJob(api: Api, at: Named, id: string): Promise<BackupJob[]> {
   const happened = async (): Promise<boolean> => !(await readJobs(api, at)).some((job) => job.id === id);
   await api.write("DELETE", JOBS + apiPath`/${id}`, {}, { happened });
   // Another job for this guest alone does not become ours by being the only one left.

@@ -50,7 +50,9 @@ async function meddle({ sim, guest, server, vmId }: World, kind: string | null) 
   const { firewall: guarded, ha } = guest.config;
   if (kind === "rule" && guarded)
     await server.call("POST", "/firewall/rules", { type: "in", action: "ACCEPT", enable: 1 }).catch(() => {});
-  if (kind === "off" && guarded) await server.call("PUT", "/firewall/options", { enable: 0 }).catch(() => {});
+  // A tainted guest comes with no private data, so a firewall that is off counts as someone else's and is carried over.
+  if (kind === "off" && guarded && !guest.tainted)
+    await server.call("PUT", "/firewall/options", { enable: 0 }).catch(() => {});
   if (kind === "entry" && ha) await sim.call("DELETE", `${ENTRIES}/${vmId}`).catch(() => {});
   if (kind === "job" && job) await sim.call("PUT", `${JOBS}/${job.id}`, { enabled: 0 });
 }

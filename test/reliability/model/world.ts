@@ -154,11 +154,24 @@ export class World {
     return report;
   }
 
+  /** Two errors ask the user for a step on the server, and only a failed start or a storage that was away brings them. */
+  async #followRemedy({ text }: Report) {
+    const { sim, troubles, fixedVmId } = this;
+    if (troubles.has("outage") && text.includes("An old cloud-init volume blocks")) {
+      const volume = `shared1:${fixedVmId}/vm-${fixedVmId}-cloudinit.qcow2`;
+      await sim.call("DELETE", `/nodes/pve/storage/shared1/content/${encodeURIComponent(volume)}`);
+    }
+    const [, service] = /ha-manager set (\S+) --state disabled/.exec(text) ?? [];
+    if (service && (troubles.has("outage") || troubles.has("task-error")))
+      await sim.call("PUT", `/cluster/ha/resources/${service}`, { state: "disabled" });
+  }
+
   /** One run with one trouble, then at most two without. */
   async converge(config: object | null, drawn) {
     this.config = config;
     const reports = [await this.#troubledRun(config, drawn)];
     for (let again = 0; ; again++) {
+      await this.#followRemedy(reports.at(-1));
       await this.sim.settle();
       if (again === 2) break;
       const plan = await this.apply(config).catch((error) => (again === 0 ? reportOf(error) : Promise.reject(error)));
