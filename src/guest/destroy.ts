@@ -82,9 +82,9 @@ async function remove(
         hasCode(error, "absent", "conflict") ||
         (hasCode(error, "unreachable", "failed") && (error.facts.ambiguous || hasCause(error, "guestRunning")));
       const mayLackVolume = guest?.kind === "lxc" && !guest.running && !changed && hasCode(error, "failed");
-      const mended = guest && mayLackVolume && (await fillMissingVolumes(api, guest));
-      if (!(changed || mended) || attempt >= ATTEMPTS) throw error;
+      if (!(changed || mayLackVolume) || attempt >= ATTEMPTS) throw error;
       guest = await remains(job, address);
+      if (guest && mayLackVolume && !(await fillMissingVolumes(api, guest))) throw error;
     }
     if (guest && attempt >= ATTEMPTS)
       throw new Problem(`${label(guest)} is still there`, "The server reported that it was destroyed.");

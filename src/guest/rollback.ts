@@ -11,6 +11,7 @@ import { reread } from "./cluster/observe.ts";
 import { inForce } from "./diff/hotplug.ts";
 import { sameOptions } from "./diff/settings.ts";
 import type { Difference, DiffInput } from "./diff/steps.ts";
+import { followDisks } from "./disk-history.ts";
 import { driveAt, drivesOf, type Guest, isForeign, label } from "./guest.ts";
 import { identityOf } from "./identity.ts";
 import { type Desired, type Intent, NOTHING } from "./intent.ts";
@@ -205,6 +206,8 @@ async function undoAdditions(job: Job, failed: FailedUpdate, found: Guest): Prom
   const added = changedKeys(failed).filter((key) => !(key in old) && driveAt(found, key));
   if (added.length === 0 && found.node === before.node) return undefined;
   const guest = added.length > 0 ? await writeConfig(job, found, { unset: added }) : found;
+  followDisks(job, found, guest);
+  await leaveErrorState(job.api, guest);
   return guest.node === before.node ? guest : moveToNode(job, NOTHING, guest, before.node);
 }
 

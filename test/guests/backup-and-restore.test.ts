@@ -46,6 +46,16 @@ describe.each([
     await guest.expectEmptyPlan();
   });
 
+  it("keeps its job when a replacement stops at the last backup", async () => {
+    const { cluster, sim, jobs } = await backedUpCluster();
+    const guest = await cluster.create(type, { ...base, vm_id: 100, backup: { ...LAST, schedule: "daily" } });
+    const before = await jobs();
+    guest.tainted = true;
+    sim.faults.add(FAILING_DUMP);
+    await guest.applyFailing();
+    expect(await jobs()).toEqual(before);
+  });
+
   it("is destroyed, and restored with its settings, and no older backup is pruned", async () => {
     const { cluster, sim, archives, dump, jobs } = await backedUpCluster();
     await sim.call("PUT", "/storage/pbs", { "prune-backups": "keep-last=1" });

@@ -1,10 +1,11 @@
-import { backup, ownJob, removeJob } from "../parts/backup.ts";
+import { mapValues } from "../../schema/values.ts";
+import { backup, ownJob, removeJob, writeJob } from "../parts/backup.ts";
 import { nameFor } from "../parts/part.ts";
 import type { Carried, Carrier } from "./carried.ts";
 
 /**
  * The job that an imported guest brought stays through a replacement, and `backup` must not make a second beside it.
- * Drover's own job goes before the guest if the successor is to have none, since no later run would know of it.
+ * Drover's own job goes before the guest, since no later run would know of it, and a successor makes its own.
  */
 export const backupJob: Carrier = async (job, old, manages) => {
   const { before, after } = manages("backup");
@@ -13,9 +14,14 @@ export const backupJob: Carrier = async (job, old, manages) => {
   if (!own) return [];
   if (own.id === nameFor(old)) {
     // A tainted guest has only its state to go by, and that shows no schedule for a job that is switched off.
-    const unwanted = !after && (before || own.settings.enabled === "0");
+    if (!before && own.settings.enabled !== "0") return [];
     const release: Carried["release"] = async ({ api }) => void (await removeJob(api, old, own.id));
-    return unwanted ? [{ what: "a backup job", settings: own, release }] : [];
+    const putBack: Carried["restore"] = async ({ api }, { guest }) => {
+      const settings = mapValues(own.settings, (value) => ({ value }));
+      if (guest === old) await writeJob(api, old, own.id, settings);
+      return undefined;
+    };
+    return [{ what: "a backup job", settings: own, release, restore: after ? putBack : undefined }];
   }
   const restore: Carried["restore"] = async (heirJob, { guest }) => {
     heirJob.remember({ inheritsJob: true });

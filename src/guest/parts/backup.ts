@@ -86,7 +86,7 @@ export const backup: Part<BackupWish, readonly BackupJob[]> = {
       needs: storage ? [{ type: "storage", id: storage, content: "backup", path: want.storage.path }] : [],
       warnings: foreign("changed"),
       missing: (api) => lackingForJob(api, storage),
-      perform: (api, _shell, at) => write(api, at, job?.id ?? nameFor(at), wanted),
+      perform: (api, _shell, at) => writeJob(api, at, job?.id ?? nameFor(at), wanted),
     };
   },
   async afterDestroy(api, gone) {
@@ -103,7 +103,7 @@ async function lackingForJob(api: Api, storage: string | undefined): Promise<Mis
 const readJobs = async (api: Api, at: Named): Promise<BackupJob[]> => jobsOf(await api.get<KnownValues[]>(JOBS), at);
 
 /** A guest that was destroyed without a purge has left its job to the next one with its VMID. */
-async function write(api: Api, at: Named, id: string, wanted: Record<string, Setting>): Promise<BackupJob[]> {
+export async function writeJob(api: Api, at: Named, id: string, wanted: Record<string, Setting>): Promise<BackupJob[]> {
   const params = mapValues(wanted, ({ value }) => atApply(value) ?? undefined);
   const happened = async (): Promise<boolean> => (await readJobs(api, at)).some((job) => job.id === id);
   if (await happened()) {

@@ -133,7 +133,9 @@ function volumesChanging({ input: { guest, desired }, difference }: Update): Slo
   const gone = difference.steps.flatMap((step) =>
     step.type === "remove" ? step.keys : step.type === "move" ? [step.key] : [],
   );
-  const mayCome = difference.uncertain.some((key) => isDrive(key) && !hasOptions(desired.keys[key]));
+  const mayCome = difference.uncertain.some(
+    (key) => isDrive(key) && !hasOptions(desired.keys[key]) && key !== difference.cloudInitSlot,
+  );
   return mayCome
     ? "all"
     : [

@@ -57,5 +57,8 @@ export function addressOf(dialect: GuestDialect, state: KnownValues): Address {
 }
 
 export function ownedBy(dialect: GuestDialect, prior: KnownValues, data: PrivateData, config: Values): Ownership {
-  return data.owned ?? dialect.inherit?.(prior, data, config) ?? {};
+  const owned = data.owned ?? dialect.inherit?.(prior, data, config) ?? {};
+  // A killed run cannot record that it left the removal of our cloud-init drive pending.
+  const { cloudInitSlot: slot, seen } = data;
+  return slot && seen && slot in seen.pending && !(slot in seen.config) ? { [slot]: [], ...owned } : owned;
 }
