@@ -44,9 +44,9 @@ function configure({ named, form, isVm }: World, { node, cores, tag, pool, power
 
 async function expectWanted({ server, isVm, sim }: World, wanted, config) {
   const [held, row] = [await server.config(), await server.row()];
-  // The server edits the boot order when a device goes, and the outside edit of cores is not ours to finish.
+  // The server edits the boot order when a device goes, and edits from outside are not ours to finish.
   const pending = (await server.pending()).filter(
-    (key) => !["boot", "keyboard", "tty"].includes(key) && (key !== "cores" || wanted.cores),
+    (key) => !["boot", "keyboard", "tty", "mp9"].includes(key) && (key !== "cores" || wanted.cores),
   );
   expect([await server.status(), pending, row.pool ?? null]).toEqual([wanted.power, [], wanted.pool]);
   expect([held.tags ?? null, row.node]).toEqual([wanted.tag, wanted.node ?? row.node]);
