@@ -1,5 +1,6 @@
 import { type Api, apiPath } from "../pve/api.ts";
 import { unless } from "../pve/errors.ts";
+import { succeeded, type TaskRow } from "../pve/formats/task.ts";
 import { privilegesOn } from "../pve/privileges.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { cardsOf, driveAt, type Guest, label, noun, optionsOf } from "./guest.ts";
@@ -94,9 +95,9 @@ function resembles(guest: Guest, { macs, name }: NonNullable<Identity["guess"]>)
 
 async function destroysSince(api: Api, { node, vmId }: Guest, since: number): Promise<number> {
   const filter = { vmid: vmId, typefilter: "vzdestroy", since };
-  const tasks = await unless(api.get<{ status?: string }[]>(apiPath`/nodes/${node}/tasks`, filter), "forbidden");
+  const tasks = await unless(api.get<TaskRow[]>(apiPath`/nodes/${node}/tasks`, filter), "forbidden");
   // A destroy that failed has not freed the VMID.
-  return tasks?.filter(({ status = "OK" }) => /^(?:OK|WARNINGS)/.test(status)).length ?? 0;
+  return tasks?.filter(({ status = "OK" }) => succeeded(status)).length ?? 0;
 }
 
 /** A container with no card has nothing of its own, so its identity needs the point in the node's history where it begins. */

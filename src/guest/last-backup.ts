@@ -1,16 +1,20 @@
 /** The backup that is made before a guest's disks are destroyed. */
 
-import type { Api } from "../pve/api.ts";
+import { type Api, apiPath } from "../pve/api.ts";
+import { succeeded, type TaskRow } from "../pve/formats/task.ts";
 import { diagnose, Problem } from "../schema/diagnostics.ts";
 import { atApply } from "../schema/planned.ts";
 import { findMissing, type MissingObject } from "./cluster/preflight.ts";
 import { resume } from "./downtime.ts";
-import { type Guest, label } from "./guest.ts";
+import { driveAt, type Guest, label } from "./guest.ts";
 import type { LastBackup, Policy } from "./intent.ts";
 import type { Job, Run } from "./job.ts";
-import { makeBackup } from "./ops/backup.ts";
+import { isMissing } from "./missing-volumes.ts";
+import { listBackups, makeBackup } from "./ops/backup.ts";
 import { shutDown } from "./ops/power.ts";
 import { lacking } from "./parts/part.ts";
+
+const NOTES = "before its disks were destroyed";
 
 /** What keeps the storage from taking a backup from the guest's node. */
 export async function missingForBackup(
@@ -79,7 +83,10 @@ export async function makeLastBackup(
   const { api } = job;
   const guest = found.running ? await shutDown(api, found, policy.shutdown) : found;
   try {
-    const id = await makeBackup(api, guest, storage, "{{guestname}}, before its disks were destroyed");
+    const id = await makeBackup(api, guest, storage, `{{guestname}}, ${NOTES}`).catch(async (error: unknown) => {
+      const earlier = await backupOfFailedDestroy(api, guest, storage).catch(() => undefined);
+      return earlier ?? Promise.reject(error);
+    });
     job.report.warn(`${label(guest)} was backed up first`, `To bring it back, write restore = { archive = "${id}" }.`);
     return guest;
   } catch (error) {
@@ -88,4 +95,21 @@ export async function makeLastBackup(
     const down = obstacle && `It could not be started again: ${obstacle}`;
     throw kept(found, lastBackup, [summary, detail, down].filter(Boolean).join("\n"), error);
   }
+}
+
+/**
+ * A container's destroy can fail after it has freed the root disk, and then no new backup can be made. The one that came
+ * right before that destroy will do, as long as no other task has succeeded on the guest since.
+ */
+async function backupOfFailedDestroy(api: Api, guest: Guest, storage: string): Promise<string | undefined> {
+  const { node, vmId } = guest;
+  const root = driveAt(guest, "rootfs");
+  if (!root || !(await isMissing(api, guest, root.volume))) return undefined;
+  const tasks = await api.get<TaskRow[]>(apiPath`/nodes/${node}/tasks`, { vmid: vmId });
+  const lastSuccess = tasks.findIndex(({ type, status }) => succeeded(status) && !type.startsWith("ha"));
+  const dump = tasks[lastSuccess];
+  if (dump?.type !== "vzdump" || !tasks.slice(0, lastSuccess).some(({ type }) => type === "vzdestroy"))
+    return undefined;
+  const backups = await listBackups(api, node, storage, vmId);
+  return backups.find(({ time, notes }) => time >= dump.starttime && notes?.endsWith(NOTES))?.id;
 }

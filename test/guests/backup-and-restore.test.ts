@@ -28,6 +28,21 @@ async function backedUpCluster() {
 
 const macOf = (config) => /(?:\w\w:){5}\w\w/.exec(config.net0)?.[0];
 
+it("goes on from the last backup of a container whose destroy broke off, and from no older one", async () => {
+  const { cluster, sim, archives } = await backedUpCluster();
+  const guest = await cluster.create("proxmox_container", { ...CONTAINER, backup: LAST });
+  sim.faults.add({ kind: "task-error", method: "DELETE", path: "*/lxc/100", message: "storage is away" });
+  await guest.applyFailing(null);
+  const made = await archives();
+  sim.faults.add(FAILING_DUMP);
+  expect((await guest.applyFailing(null)).text).toContain("stays, because its last backup failed");
+
+  const root = parts((await onServer(sim, 100).config()).rootfs)[""];
+  await sim.call("DELETE", `/nodes/pve/storage/${root.split(":")[0]}/content/${root}`);
+  expect((await guest.destroy()).text).toContain(made[0]);
+  expect([await allGuests(sim), await archives()]).toEqual([[], made]);
+});
+
 describe.each([
   { type: "proxmox_vm", base: VM, root: "scsi0", job: "drover-vm-100" },
   { type: "proxmox_container", base: CONTAINER, root: "rootfs", job: "drover-ct-100" },

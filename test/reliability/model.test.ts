@@ -12,7 +12,7 @@ it.concurrent.each(lives)(`life %i of seed ${seed} ends as wanted, with nothing 
 );
 
 /** Lives of seed 4 that each reach a rare path. A change to what the features draw gives these numbers other lives. */
-const RARE = [81, 282, 414, 608, 754, 1100, 1179, 1400, 1914, 1981];
+const RARE = [81, 282, 414, 608, 754, 1100, 1179, 1255, 1400, 1914, 1981];
 const ofSeed4 = fc.sample(life, { seed: 4, numRuns: 2000, unbiased: true });
 
 it.concurrent.each(RARE)("rare life %i ends as wanted", (index) => play(ofSeed4[index]));

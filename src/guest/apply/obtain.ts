@@ -1,6 +1,7 @@
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, isAmbiguous, PveError, unless } from "../../pve/errors.ts";
 import type { Config } from "../../pve/formats/guest-config.ts";
+import { succeeded, type TaskRow } from "../../pve/formats/task.ts";
 import { diagnose, Problem } from "../../schema/diagnostics.ts";
 import { isFree, readConfig } from "../cluster/observe.ts";
 import { nextVmId } from "../cluster/vm-ids.ts";
@@ -142,15 +143,6 @@ async function outlivesUs(
   }
 }
 
-interface TaskRow {
-  readonly upid: string;
-  readonly type: string;
-  readonly user: string;
-  readonly tokenid?: string;
-  readonly status?: string;
-  readonly endtime?: number;
-}
-
 /**
  * After a lost reply: whether the guest under the VMID is the one that we asked for. Our own login must have a finished
  * task of the right kind that no other guest of this run accounts for, and the guest our note, or for lack of one our name.
@@ -171,12 +163,12 @@ async function madeByUs(
   });
   const { config, note } = (await unless(readConfig(api, at), "absent", "forbidden")) ?? {};
   if (isHusk(config)) return clearHusk(job, api, at);
-  const succeeded = tasks.find(({ status }) => /^(?:OK|WARNINGS)/.test(status ?? ""));
+  const finished = tasks.some(({ status }) => succeeded(status));
   if (call.leavesRemains && config && tasks.length > 0 && Object.keys(config).length === 0) {
     await clearRemains(job, at);
     return false;
   }
-  if (!config || config.lock || !succeeded) return false;
+  if (!config || config.lock || !finished) return false;
   const sent = splitNote({ description: String(call.params.description ?? "") }, at.vmId).note;
   return sent ? note?.creating === sent.creating : name === undefined || config[nameKey(at.kind)] === name;
 }

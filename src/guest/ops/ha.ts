@@ -1,6 +1,8 @@
 /** What the HA manager says of a guest. */
+
 import { type Api, apiPath } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
+import { succeeded } from "../../pve/formats/task.ts";
 import type { Notice } from "../diff/steps.ts";
 import { type Guest, guestPath, type Location, label } from "../guest.ts";
 import { serviceId } from "../parts/ha.ts";
@@ -47,7 +49,7 @@ export async function lastTask(api: Api, guest: Location, type: "start" | "migra
 }
 
 export function hasFailed(task: TaskRow | undefined): task is TaskRow {
-  return !!task?.endtime && !/^(?:OK|WARNINGS)/.test(task.status ?? "OK");
+  return !!task?.endtime && !succeeded(task.status ?? "OK");
 }
 
 /** The error for a guest that the manager has given up on, with the reason of its failed start if that can be read. */

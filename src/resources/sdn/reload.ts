@@ -1,6 +1,8 @@
 /** Puts all that is staged in the SDN configuration into effect, whoever staged it. */
+
 import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
+import { succeeded } from "../../pve/formats/task.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { SdnLock } from "./lock.ts";
 
@@ -24,7 +26,7 @@ async function failuresOf(api: Api, upid: string): Promise<string[]> {
     if (lines.length > 0) return lines.map((line) => `${node}: ${line}`);
     const tasks = api.get<{ id?: string; status?: string }[]>(apiPath`/nodes/${node}/tasks`, lastReload);
     const [{ id, status = "OK" } = {}] = (await unless(tasks, "forbidden", "unreachable")) ?? [];
-    return id === "networking" && !/^(OK|WARNINGS)/.test(status) ? [`${node}: ${status}`] : [];
+    return id === "networking" && !succeeded(status) ? [`${node}: ${status}`] : [];
   });
   return (await Promise.all(failures)).flat();
 }
