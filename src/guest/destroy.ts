@@ -81,10 +81,11 @@ async function remove(
       const changed =
         hasCode(error, "absent", "conflict") ||
         (hasCode(error, "unreachable", "failed") && (error.facts.ambiguous || hasCause(error, "guestRunning")));
-      const mayLackVolume = guest?.kind === "lxc" && !guest.running && !changed && hasCode(error, "failed");
-      if (!(changed || mayLackVolume) || attempt >= ATTEMPTS) throw error;
+      // Only a task that has failed shows that the guest is still there.
+      const taskFailed = !changed && hasCode(error, "failed") && error.facts.upid !== undefined;
+      const mended = taskFailed && guest?.kind === "lxc" && !guest.running && (await fillMissingVolumes(api, guest));
+      if (!(changed || mended) || attempt >= ATTEMPTS) throw error;
       guest = await remains(job, address);
-      if (guest && mayLackVolume && !(await fillMissingVolumes(api, guest))) throw error;
     }
     if (guest && attempt >= ATTEMPTS)
       throw new Problem(`${label(guest)} is still there`, "The server reported that it was destroyed.");
