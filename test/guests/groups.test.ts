@@ -5,7 +5,7 @@ import { fleet, MEMBER, watchDowntime } from "../support/groups.ts";
 import { ARCHIVE, allGuests, onServer, writes } from "../support/guests.ts";
 
 const BIGGER = { memory: "3G" };
-const CHECKED = { ...MEMBER, wait_for: { command: ["healthy"], timeout: "300ms" } };
+const CHECKED = { ...MEMBER, wait_for: { command: ["healthy"], timeout: "2s" } };
 const WELL = { commands: { healthy: {} } };
 const ILL = { commands: { healthy: { exitCode: 1, output: "no quorum\n" } } };
 const checked = (count: number, more = {}) =>

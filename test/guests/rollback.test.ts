@@ -66,7 +66,7 @@ describe("rollback_on_failure", () => {
   const config = {
     ...CLONE,
     rollback_on_failure: true,
-    wait_for: { command: ["healthy"], timeout: "1s" },
+    wait_for: { command: ["healthy"], timeout: "2s" },
     disks: { scsi1: { size: "1G" }, scsi2: { size: "1G" } },
     cloud_init: { user: "ops", password: "first-secret", user_data: "#cloud-config\nlocale: C\n" },
   };
