@@ -1,4 +1,5 @@
 // A restart that rolls through 20 members, beside the best schedule that their tasks, boots and `min_ready` allow.
+import { setTimeout as sleep } from "node:timers/promises";
 import { startCluster } from "./support/cluster.ts";
 import { DROVER } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
@@ -33,6 +34,8 @@ for (const { title, shutdown, boot, minReady } of GUESTS) {
   const project = new Project(group(minReady), DROVER.native, cluster);
   await project.apply();
   await cluster.ask({ behave: { "web-*": { shutdownMs: shutdown * 1000, bootMs: boot * 1000 } } });
+  // The simulator counts a longer boot from the last start, and the roll is to begin with every member up.
+  await sleep(boot * 1000);
   const sample = await project.apply("-var=cores=2");
   // Nothing beats full lanes, in which each member's shutdown, start, boot and min_ready follow the last without a gap.
   const turn = sample.taskSeconds / COUNT + CLEANUP_SECONDS + boot + minReady;

@@ -30,7 +30,7 @@ async function stateOf(cluster: Cluster, count: number): Promise<object> {
   const runtime = new Runtime(provider, { env: loginFor("native", cluster), log: () => {} });
   await runtime.configure(conform(provider.attributes, {}));
   const instances = names(count).map(async (name, index) => {
-    const prior = { ...first.attributes, name, vm_id: FIRST_VMID + index, guest_identity: null };
+    const prior = { ...first.attributes, name, vm_id: FIRST_VMID + index, guest_identity: null, cluster_id: null };
     const read = await runtime.read(TYPES.native, prior, { private: holder.private.values });
     if (!read.state || failed(read.diagnostics)) throw new Error(`${name}: ${JSON.stringify(read.diagnostics)}`);
     const data = Buffer.from(encodePrivate(read.private)).toString("base64");

@@ -84,15 +84,17 @@ describe("spread", () => {
 
 describe("a roll", () => {
   it("keeps to max_unavailable and min_ready, and its waiting uses up no time-out", async () => {
-    const group = { name: "web", max_unavailable: 2, min_ready: "600ms" };
+    const group = { name: "web", max_unavailable: 2, min_ready: "1s" };
     const { sim, apply, members, expectSettled } = await fleet(8, { ...MEMBER, group });
     const plan = await members[0]?.plan({ ...members[0].config, ...BIGGER });
     expect(plan?.text).toMatch(/will be restarted.*will roll through group web, 2 at a time/s);
     const { stops, starts } = watchDowntime(sim);
-    expect((await apply({ ...BIGGER, timeout: "2s" })).join("")).toBe("");
+    expect((await apply({ ...BIGGER, timeout: "3500ms" })).join("")).toBe("");
     expect(stops).toHaveLength(8);
-    for (const [index, { at }] of stops.slice(2).entries()) expect(at - (starts[index]?.at ?? at)).toBeGreaterThan(590);
-    expect(members[0]?.driver.log.join("\n")).toMatch(/waits for its turn in group web.*Turn 8 of this run/s);
+    for (const [index, { at }] of stops.slice(2).entries()) expect(at - (starts[index]?.at ?? at)).toBeGreaterThan(990);
+    const log = members[0].driver.log.join("\n");
+    expect(log).toMatch(/waits for its turn in group web.*Turn 8 of this run/s);
+    expect(log.match(/Watching that/g), "each member is watched once").toHaveLength(8);
     await expectSettled();
   });
 

@@ -70,7 +70,11 @@ export class Queue {
   async members(job: Job, wait: Wait | undefined): Promise<Surveyed[]> {
     if (!this.#survey || this.#survey.expires < Date.now())
       this.#survey = keep(survey(job.api, this.group), () => POLL_MS / 2);
-    const judged = (await this.#survey.value).map(async (member): Promise<Surveyed> => {
+    const { epoch } = this;
+    const surveyed = await this.#survey.value;
+    // A member whose turn has ended meanwhile still shows its mark, and would be watched for `min_ready` a second time.
+    if (epoch !== this.epoch) return this.members(job, wait);
+    const judged = surveyed.map(async (member): Promise<Surveyed> => {
       const { vmId, standing } = member;
       // One that has the mark is checked by its own update, if that has begun.
       const tended = this.holders.has(vmId) || (standing === "unready" && this.expected.has(vmId));
