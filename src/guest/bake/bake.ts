@@ -1,6 +1,7 @@
 /** Boots a new VM once with the user's data, so that it can become a template. */
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
+import type { TaskRow } from "../../pve/formats/task.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { type CloudInitStatus, cloudInitStatusOf } from "../apply/cloud-init-status.ts";
 import { converge } from "../apply/converge.ts";
@@ -76,22 +77,15 @@ async function powerOff(api: Api, guest: Guest, recipe: Bake): Promise<void> {
   throw failure(guest, recipe, `did not finish its bake within ${recipe.milliseconds / 1000} s`, detail);
 }
 
-interface Task {
-  readonly upid: string;
-  readonly type: string;
-  readonly user: string;
-  readonly starttime: number;
-}
-
-async function tasksOf(api: Api, { node, vmId }: Guest): Promise<Task[]> {
-  return api.get<Task[]>(apiPath`/nodes/${node}/tasks`, { vmid: vmId, source: "all" });
+async function tasksOf(api: Api, { node, vmId }: Guest): Promise<TaskRow[]> {
+  return api.get<TaskRow[]>(apiPath`/nodes/${node}/tasks`, { vmid: vmId, source: "all" });
 }
 
 /** A stop through Proxmox looks like success, and so does a node's reboot. Only their tasks give them away. */
-async function stopFromOutside(api: Api, guest: Guest, before: readonly Task[]): Promise<Task | undefined> {
+async function stopFromOutside(api: Api, guest: Guest, before: readonly TaskRow[]): Promise<TaskRow | undefined> {
   const since = before.find(({ type }) => type === "qmstart")?.starttime;
   const filter = { typefilter: "startall", source: "all", since };
-  const boots = since ? await api.get<Task[]>(apiPath`/nodes/${guest.node}/tasks`, filter) : [];
+  const boots = since ? await api.get<TaskRow[]>(apiPath`/nodes/${guest.node}/tasks`, filter) : [];
   const later = (await tasksOf(api, guest)).filter(({ upid }) => !before.some((task) => task.upid === upid));
   return later.find(({ type }) => /^qm(?:start|stop|shutdown|reboot|reset|suspend)$/.test(type)) ?? boots[0];
 }

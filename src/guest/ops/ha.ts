@@ -2,7 +2,7 @@
 
 import { type Api, apiPath } from "../../pve/api.ts";
 import { PveError } from "../../pve/errors.ts";
-import { succeeded } from "../../pve/formats/task.ts";
+import { hasFailed, type TaskRow } from "../../pve/formats/task.ts";
 import type { Notice } from "../diff/steps.ts";
 import { type Guest, guestPath, type Location, label } from "../guest.ts";
 import { serviceId } from "../parts/ha.ts";
@@ -30,12 +30,6 @@ export function errorStateNotice(guest: Guest): Notice {
   };
 }
 
-interface TaskRow {
-  readonly upid: string;
-  readonly status?: string;
-  readonly endtime?: number;
-}
-
 /** The guest's newest task of a type on its node. The manager's tasks are root's, which not every login sees. */
 export async function lastTask(api: Api, guest: Location, type: "start" | "migrate"): Promise<TaskRow | undefined> {
   const typefilter = { start: ["qmstart", "vzstart"], migrate: ["qmigrate", "vzmigrate"] }[type];
@@ -46,10 +40,6 @@ export async function lastTask(api: Api, guest: Location, type: "start" | "migra
     if (error instanceof PveError && error.code !== "timeout") return undefined;
     throw error;
   }
-}
-
-export function hasFailed(task: TaskRow | undefined): task is TaskRow {
-  return !!task?.endtime && !succeeded(task.status ?? "OK");
 }
 
 /** The error for a guest that the manager has given up on, with the reason of its failed start if that can be read. */

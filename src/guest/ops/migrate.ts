@@ -1,8 +1,9 @@
 import type { Api, Params } from "../../pve/api.ts";
 import { PveError, unless } from "../../pve/errors.ts";
+import { hasFailed } from "../../pve/formats/task.ts";
 import { reread } from "../cluster/observe.ts";
 import { type Guest, guestPath, label } from "../guest.ts";
-import { givenUp, hasFailed, lastTask, readHaStatus } from "./ha.ts";
+import { givenUp, lastTask, readHaStatus } from "./ha.ts";
 
 /** The manager works every 10 s. A request that it has not begun after this long was dropped. */
 const DROPPED_MS = 90_000;

@@ -1,7 +1,7 @@
 import { type Api, apiPath } from "../../pve/api.ts";
 import { hasCause } from "../../pve/causes.ts";
 import { hasCode, isAmbiguous, type PveError, unless } from "../../pve/errors.ts";
-import { succeeded } from "../../pve/formats/task.ts";
+import { hasFailed, type TaskRow } from "../../pve/formats/task.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { formatPath, type Path } from "../../schema/values.ts";
 import { readStatus, reread } from "../cluster/observe.ts";
@@ -116,9 +116,9 @@ function failedStartAfter(api: Api, guest: Guest, rebootTask: string): () => Pro
   return async () => {
     if (Number.isNaN(since) || Date.now() - began < USUAL_START_MS) return false;
     const filter = { vmid: guest.vmId, typefilter: "qmstart", since, source: "all", limit: 1 };
-    const tasks = api.get<{ status?: string; endtime?: number }[]>(apiPath`/nodes/${guest.node}/tasks`, filter);
+    const tasks = api.get<TaskRow[]>(apiPath`/nodes/${guest.node}/tasks`, filter);
     const [last] = (await unless(tasks, "forbidden")) ?? [];
-    return !!last?.endtime && !succeeded(last.status ?? "OK");
+    return hasFailed(last);
   };
 }
 

@@ -2,6 +2,7 @@
 export interface TaskRow {
   readonly upid: string;
   readonly type: string;
+  readonly user: string;
   readonly status?: string;
   readonly starttime: number;
   readonly endtime?: number;
@@ -9,4 +10,8 @@ export interface TaskRow {
 
 export function succeeded(status: string | undefined): boolean {
   return /^(?:OK|WARNINGS)/.test(status ?? "");
+}
+
+export function hasFailed(task: TaskRow | undefined): task is TaskRow {
+  return !!task?.endtime && !succeeded(task.status ?? "OK");
 }

@@ -11,6 +11,7 @@ import { outside } from "./outside.ts";
 import { peers } from "./peers.ts";
 import { protection } from "./protection.ts";
 import { settings } from "./settings.ts";
+import { withStory } from "./story.ts";
 import { FORMS, maybe, run, StaleLock, World } from "./world.ts";
 
 /** Their hooks are called in this order. */
@@ -60,12 +61,7 @@ export async function play(story) {
     await live(new World(sim, story.form, story.named, story.fixedVmId), story);
   } catch (error) {
     if (error instanceof StaleLock) return;
-    const telling = sim.requests.filter(({ method, status }) => method !== "GET" || status !== 200);
-    const calls = telling.map(
-      ({ method, path, params, status }) => `${status} ${method} ${path} ${JSON.stringify(params)}`,
-    );
-    error.message += `\n${JSON.stringify(story)}\n${calls.join("\n")}`;
-    throw error;
+    throw withStory(error, story, sim);
   } finally {
     await sim.close();
   }

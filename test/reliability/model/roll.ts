@@ -1,9 +1,11 @@
 // A roll through a small group, with a fault, a cancellation or a kill at a random request.
+
 import fc from "fast-check";
 import { expect } from "vitest";
 import { type Simulator, startSimulator } from "../../../src/simulator/index.ts";
 import { contentsOf, fleetOn, IMAGES, stamp, watchDowntime } from "../../support/groups.ts";
 import { ARCHIVE, onServer, volumes } from "../../support/guests.ts";
+import { withStory } from "./story.ts";
 
 const MEMBERS = [100, 101];
 
@@ -124,12 +126,7 @@ export async function playRoll(story: Story) {
   try {
     await live(sim, story);
   } catch (error) {
-    const telling = sim.requests.filter(({ method, status }) => method !== "GET" || status !== 200);
-    const calls = telling.map(
-      ({ method, path, params, status }) => `${status} ${method} ${path} ${JSON.stringify(params)}`,
-    );
-    error.message += `\n${JSON.stringify(story)}\n${calls.join("\n")}`;
-    throw error;
+    throw withStory(error, story, sim);
   } finally {
     await sim.close();
   }
