@@ -74,6 +74,22 @@ describe.each([
 });
 
 describe("ha", () => {
+  it("shows a disabled entry of a guest that is to be off, unless its power is unmanaged", async () => {
+    const { cluster, sim, entries } = await haCluster();
+    const guest = await cluster.create("proxmox_vm", { ...VM, ha: {}, power: "stopped" });
+    await sim.call("PUT", "/cluster/ha/resources/vm:100", { state: "disabled" });
+    await sim.settle();
+    expect((await guest.apply()).text).toContain("will no longer be disabled");
+    await sim.settle();
+    expect([(await entries())[0].state, await onServer(sim, 100).status()]).toEqual(["stopped", "stopped"]);
+    await guest.expectEmptyPlan();
+
+    await sim.call("PUT", "/cluster/ha/resources/vm:100", { state: "disabled" });
+    await guest.apply({ ...guest.config, power: "unmanaged" });
+    expect((await entries())[0].state).toBe("disabled");
+    await guest.expectEmptyPlan();
+  });
+
   it("never starts a guest that is to stay off", async () => {
     const { cluster, sim, entries } = await haCluster();
     const guest = await cluster.create("proxmox_vm", { ...VM, power: "unmanaged", ha: {} });

@@ -2,7 +2,8 @@ import { type Api, apiPath } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { atApply, surely } from "../../schema/planned.ts";
 import { isUnknown } from "../../schema/values.ts";
-import { guestPath, type HaResource, type Location, label } from "../guest.ts";
+import type { Notice } from "../diff/steps.ts";
+import { type Guest, guestPath, type HaResource, type Location, label } from "../guest.ts";
 import { claims, type Setting, satisfied } from "../wishes.ts";
 import { lacking, type Part, type PartInput } from "./part.ts";
 
@@ -58,7 +59,9 @@ export const ha: Part<HaWish, HaResource | null> = {
     });
     if (have && changed.length === 0) return undefined;
     const path = want.state?.path ?? ["ha"];
+    const enables = have?.state === "disabled" && !want.state && changed.some(([key]) => key === "state");
     return {
+      warnings: enables ? [enablingNotice(input.guest)] : [],
       uncertain: changed.some(([, { value }]) => isUnknown(value)),
       path,
       missing: want.state ? undefined : (api) => lacking(api, path, "/", "Sys.Console", "Sys.Audit"),
@@ -71,13 +74,23 @@ export const ha: Part<HaWish, HaResource | null> = {
   },
 };
 
-/** The state that leaves the guest as it is. Any other will do that does not work against the wanted power. */
+/**
+ * The state that leaves the guest as it is. Any managed one will do while a power call is still to come, or power is
+ * unmanaged. `disabled` is not `stopped`, since the manager does not recover such a guest from a failed node.
+ */
 function stateForPower({ desired: { power }, guest }: PartInput): Setting {
-  const isUp = (state: string): boolean => state === "started" || state === "enabled";
   const settled = surely(power, guest.running ? "running" : "stopped");
   return {
     value: guest.running ? "started" : "stopped",
-    same: (_wanted, held) => held !== "ignored" && (!settled || isUp(held) === guest.running),
+    same: (wanted, held) => (settled ? wanted === (held === "enabled" ? "started" : held) : held !== "ignored"),
+  };
+}
+
+function enablingNotice(guest: Guest): Notice {
+  return {
+    summary: `The HA entry of ${label(guest)} will no longer be disabled`,
+    detail: "While it is, the manager does not recover the guest from a failed node.",
+    path: ["ha"],
   };
 }
 
