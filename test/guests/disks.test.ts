@@ -1,7 +1,17 @@
 import { describe, expect, it } from "vitest";
 import { UNKNOWN } from "../../src/schema/values.ts";
 import { driver } from "../support/driver.ts";
-import { keysLike, makeTemplate, onServer, parts, powerCalls, volumes, writes } from "../support/guests.ts";
+import {
+  ARCHIVE,
+  atRequest,
+  keysLike,
+  makeTemplate,
+  onServer,
+  parts,
+  powerCalls,
+  volumes,
+  writes,
+} from "../support/guests.ts";
 
 async function vmWith(config: object, options = {}) {
   const cluster = await driver(options);
@@ -174,4 +184,22 @@ it("refuses at plan to grow a vmdk, and grows it once it is converted", async ()
   await vm.apply(config("2G", "qcow2"));
   expect((await onServer(cluster.sim, 100).config()).scsi0).toMatch(/\.qcow2,.*size=2G/);
   await vm.expectEmptyPlan();
+});
+
+describe("a container's new mount points", () => {
+  it.each(["running", "stopped"])("leave no volume behind when one's storage goes away, while %s", async (power) => {
+    const cluster = await driver({ timeScale: 0.001 });
+    const { sim } = cluster;
+    const base = { image: ARCHIVE, node: "pve", power, wait_for: {} };
+    const guest = await cluster.create("proxmox_container", base);
+    const mount = (path: string, storage: string) => ({ path, storage, size: "1G" });
+    const mounts = { mp0: mount("/a", "local-lvm"), mp1: mount("/b", "shared1") };
+    atRequest(sim, /^PUT /, () => sim.faults.setStorageAway("shared1", true));
+    await guest.applyFailing({ ...base, mounts });
+    sim.faults.setStorageAway("shared1", false);
+    await guest.apply({ ...base, mounts });
+    const held = await onServer(sim, 100).config();
+    expect(await volumes(sim)).toEqual(["rootfs", "mp0", "mp1"].map((key) => `pve ${parts(held[key])[""]}`).sort());
+    await guest.expectEmptyPlan();
+  });
 });

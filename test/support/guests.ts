@@ -105,3 +105,16 @@ export async function makeTemplate(sim: Simulator, vmid: number, config: object,
   await sim.call("POST", `/nodes/${node}/${kind}/${vmid}/template`);
   await sim.settle();
 }
+
+/** Acts once, just before the server answers the first request that matches as `METHOD /path`. */
+export function atRequest(sim: Simulator, pattern: RegExp, act: () => void) {
+  const take = sim.faults.take.bind(sim.faults);
+  sim.faults.take = (request) => {
+    const { method, path } = sim.requests.at(-1);
+    if (pattern.test(`${method} ${path}`)) {
+      sim.faults.take = take;
+      act();
+    }
+    return take(request);
+  };
+}

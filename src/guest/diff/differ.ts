@@ -1,4 +1,4 @@
-import { bySlot, parseDrive } from "../../pve/formats/guest-config.ts";
+import { asksForVolume, bySlot, parseDrive } from "../../pve/formats/guest-config.ts";
 import { isCloudInitKey, isDrive } from "../../pve/formats/keys.ts";
 import { propertyFault } from "../../pve/formats/property-string.ts";
 import { mayBe, surely } from "../../schema/planned.ts";
@@ -62,7 +62,7 @@ export function diff(input: DiffInput): Difference {
     ...partSteps.filter(({ change }) => change.early),
     ...migration(input, draft),
     ...draft.volumes,
-    ...writes(draft),
+    ...writes(input, draft),
     ...draft.late,
     ...partSteps.filter(({ change }) => !change.early),
     ...conversion(input, draft),
@@ -119,9 +119,19 @@ function summarize({ guest, fresh }: DiffInput, draft: Draft, steps: readonly St
   };
 }
 
-function writes({ set, unknown, unset, keepBoot }: Draft): Step[] {
+/**
+ * If one key of a container's write fails, Proxmox stores none, and keeps the volumes that it has made for the others.
+ * So each new volume has a write of its own. They come first, since the last write may protect the container.
+ */
+function writes({ guest }: DiffInput, draft: Draft): Step[] {
+  const { unknown, unset, keepBoot } = draft;
+  const isAlone = ([key, text]: [string, string]): boolean =>
+    guest.kind === "lxc" && isDrive(key) && !(key in unknown) && asksForVolume(parseDrive("lxc", key, text));
+  const entries = Object.entries(draft.set);
+  const alone = entries.filter(isAlone).map(([key, text]): Step => ({ type: "write", set: { [key]: text } }));
+  const set = Object.fromEntries(entries.filter((entry) => !isAlone(entry)));
   const count = Object.keys({ ...set, ...unknown }).length + unset.length;
-  return count > 0 ? [{ type: "write", set, unknown, unset, keepBoot }] : [];
+  return count > 0 ? [...alone, { type: "write", set, unknown, unset, keepBoot }] : alone;
 }
 
 /**

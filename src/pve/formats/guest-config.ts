@@ -72,6 +72,11 @@ export function parseDrive(kind: GuestKind, key: string, text: string): Drive {
   };
 }
 
+/** Whether it is `STORAGE:SIZE`, for which the server makes a new volume. */
+export function asksForVolume({ volume }: Drive): boolean {
+  return /^[^:/]+:[\d.]+$/.test(volume);
+}
+
 export function storageOf(volume: string): string | undefined {
   return /^([a-z][\w.-]*):/i.exec(volume)?.[1];
 }
