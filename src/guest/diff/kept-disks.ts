@@ -15,17 +15,22 @@ import {
 } from "../wishes.ts";
 import type { DiffInput, Draft } from "./steps.ts";
 
+/** The slots of a VM's disks, held or wished for, but for its EFI variables and TPM. */
+export function ordinaryDisks(guest: Guest, wishes: Wishes = {}): string[] {
+  const held = drivesOf(guest).flatMap(([key, drive]) => (drive.media === "disk" ? [key] : []));
+  const wished = Object.entries(wishes).flatMap(([key, wish]) =>
+    isDrive(key) && hasOptions(wish) && wish.media !== "cdrom" ? [key] : [],
+  );
+  return [...held, ...wished].filter((key) => !factsOf("qemu", key).system).sort(bySlot);
+}
+
 /**
  * The disk that the guest boots from once the wishes hold. Disks that are yet to be added count, so that the answer stays
  * the same all through an apply.
  */
 export function bootDisk(guest: Guest, wishes: Wishes = {}): string | undefined {
   if (guest.kind === "lxc") return undefined;
-  const held = drivesOf(guest).flatMap(([key, drive]) => (drive.media === "disk" ? [key] : []));
-  const wished = Object.entries(wishes).flatMap(([key, wish]) =>
-    isDrive(key) && hasOptions(wish) && wish.media !== "cdrom" ? [key] : [],
-  );
-  const disks = [...held, ...wished].filter((key) => !factsOf("qemu", key).system).sort(bySlot);
+  const disks = ordinaryDisks(guest, wishes);
   const order = wishedBootOrder(wishes) ?? bootOrder(guest.config);
   return order.length > 0 ? order.find((key) => disks.includes(key)) : disks[0];
 }

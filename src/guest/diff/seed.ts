@@ -1,10 +1,11 @@
 /** The disk that holds a VM's inline cloud-init data. */
-import { bootOrder, type Drive } from "../../pve/formats/guest-config.ts";
-import { factsOf, isCloudInitKey, keyPrefix, slotNames } from "../../pve/formats/keys.ts";
+import type { Drive } from "../../pve/formats/guest-config.ts";
+import { isCloudInitKey, keyPrefix, slotNames } from "../../pve/formats/keys.ts";
 import type { Unknown } from "../../schema/values.ts";
 import { drivesOf, type Guest, label } from "../guest.ts";
 import type { CloudInit, Seed } from "../intent.ts";
 import { aliasFor, heldInstanceId, instanceIdOf, isSeedIso, seedSerial, seedsOf } from "../seed/seed.ts";
+import { bootDisk, ordinaryDisks } from "./kept-disks.ts";
 import { type DiffInput, type Draft, draftedGuest, eject } from "./steps.ts";
 
 type Slot = [key: string, drive: Drive];
@@ -85,11 +86,9 @@ function slotFor(
 
 /** The guest surely has a driver for its boot disk's bus. On the last slot there, the seed renames no other disk. */
 function slotsBehind(guest: Guest): string[] {
-  const disks = drivesOf(guest).flatMap(([key, { media }]) =>
-    media === "disk" && !factsOf("qemu", key).system ? [key] : [],
-  );
   const { scsihw = "lsi" } = guest.config;
-  const first = bootOrder(guest.config).find((key) => disks.includes(key)) ?? disks[0];
+  // One that boots from a CD or the network still has a driver for its disks.
+  const first = bootDisk(guest) ?? ordinaryDisks(guest)[0];
   const bus = keyPrefix(first ?? (scsihw.startsWith("lsi") ? "virtio0" : "scsi0"));
   const last = (prefix: "scsi" | "virtio" | "sata" | "ide"): string[] => slotNames("qemu", prefix).reverse();
   // An LSI controller has seven slots, and each further one must be plugged in.
