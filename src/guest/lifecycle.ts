@@ -102,6 +102,7 @@ function rememberCreation(job: Job, { preview, input, difference }: NewCandidate
   job.remember({
     owned: ownershipOf(input.desired),
     created: true,
+    restored: input.desired.restored,
     addedCloudInit: difference.addsCloudInit || undefined,
     cloudInitSlot: difference.cloudInitSlot,
   });

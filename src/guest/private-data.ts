@@ -38,6 +38,8 @@ export type PrivateData = {
   readonly created?: boolean;
   /** It was imported, so its state shows the server and not what anyone wrote. */
   readonly imported?: boolean;
+  /** It was made from a backup, which does not tell its system's disks from those with data. */
+  readonly restored?: boolean;
   /** It replaced an imported guest, and has the backup job that this had brought. */
   readonly inheritsJob?: boolean;
   /** The node that the configuration last named, for a dialect whose state shows where the guest is now. */
@@ -86,6 +88,7 @@ const MEMBERS: Readonly<Record<keyof PrivateData, (value: Value) => boolean>> = 
   adopting: isFlag,
   created: isFlag,
   imported: isFlag,
+  restored: isFlag,
   inheritsJob: isFlag,
   home: isText,
   addedTags: isTexts,

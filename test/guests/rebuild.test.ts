@@ -173,6 +173,24 @@ describe("a rebuild", () => {
     await vm.expectEmptyPlan();
   });
 
+  it.each([{}, { scsi1: "local-lvm:1" }])("renews only the boot disk of a restored VM, from %o", async (more) => {
+    const cluster = await driver({ timeScale: 0.001 });
+    const { sim } = cluster;
+    await makeTemplate(sim, 9100, { name: "next", scsi0: "local-lvm:1", ...more });
+    const base = { ...REBUILT, node: "pve", power: "stopped" };
+    const backup = { storage: "local", before_destroy: true };
+    await (await cluster.create("proxmox_vm", { ...base, clone: { name: "debian" }, disks: DATA, backup })).destroy();
+    const vm = await cluster.create("proxmox_vm", { ...base, restore: { vm_id: 100, storage: "local" } });
+    stamp(sim, 100, "scsi0", "old system");
+    stamp(sim, 100, "scsi1", "data");
+    await vm.apply(base);
+    const { text } = await vm.apply({ ...base, clone: { name: "next" } });
+    expect(text).toMatch(/The contents of scsi0 \([^)]*\) will be lost. The data on scsi1 stays./);
+    expect(contentsOf(sim, 100, "scsi0")).not.toBe("old system");
+    expect(contentsOf(sim, 100, "scsi1")).toBe("data");
+    await vm.expectEmptyPlan();
+  });
+
   it("is known again after a kill by a container with no card, and its scratch guest goes with a destroy", async () => {
     const { sim, guest } = await made(CASES[3], { networks: null });
     const { state, private: data, config } = guest;

@@ -45,10 +45,13 @@ export function rebuildOf(
   return slots.length > 0 ? { slots } : undefined;
 }
 
-/** Where nothing says which disks came with the source, only the boot disk is taken to. EFI variables and a TPM stay. */
+/**
+ * Where nothing says which disks came from a template, as after an import or a restore, only the boot disk is taken to.
+ * EFI variables and a TPM stay.
+ */
 function slotsFromSource({ keys }: Desired, guest: Guest, data: PrivateData): string[] {
   if (guest.kind === "lxc") return ["rootfs"];
-  const inherited = data.disks?.inherited ?? [bootDisk(guest) ?? ""];
+  const inherited = (data.restored ? undefined : data.disks?.inherited) ?? [bootDisk(guest) ?? ""];
   return inherited.filter((slot) => {
     const [drive, wish] = [driveAt(guest, slot), keys[slot]];
     const { volume, image } = driveWish(wish);

@@ -26,8 +26,11 @@ export function wordRebuild({ desired, guest, policy }: DiffInput, { certain }: 
   const kept = drivesOf(guest).flatMap(([slot, { media }]) =>
     media === "disk" && !slots.includes(slot) ? [slot] : [],
   );
+  // The template can change between the plan and its apply, so the plan names all that it may renew.
+  const fromTemplate = slots.filter((slot) => !edit.images.includes(slot));
   const sentences = [
     lost,
+    fromTemplate.length > 1 && `Of ${fromTemplate.join(", ")}, one that the new template lacks stays as it is.`,
     old.length > 0 && `So will those of ${old.join(", ")}, which an unfinished rebuild took out.`,
     kept.length > 0 && `The data on ${kept.join(", ")} stays.`,
     policy.lastBackup?.storage && "It is backed up first, while it is off.",
