@@ -19,6 +19,7 @@ import { type Job, settleDebts } from "./job.ts";
 import { leaveErrorState } from "./ops/ha.ts";
 import { shutDown, start } from "./ops/power.ts";
 import { restoreFirewall } from "./parts/firewall.ts";
+import { diffPart, type PartName, readParts } from "./parts/index.ts";
 import { ownershipOf } from "./private-data.ts";
 import { putBack } from "./rebuild/disks.ts";
 import { ARCHIVE_KEYS } from "./rebuild/scratch.ts";
@@ -52,19 +53,20 @@ export async function rollBack(updating: Job, failed: FailedUpdate, found: Guest
   guest = await restoreSettings(job, failed, guest);
   if (input.desired.rebuild?.edit) guest = await putBack(job, guest);
   guest = await restoreDerived(job, failed, guest);
-  const undone = (await undoFirewall(job, failed, guest)) ? ["firewall"] : [];
+  const undone: PartName[] = (await undoFirewall(job, failed, guest)) ? ["firewall"] : [];
   job.identity.current = identityOf(guest, job.identity.current);
   await leaveErrorState(api, guest);
   guest = await start(api, guest).catch(async (error: unknown) => {
     const further = hasCode(error, "failed") ? await undoAdditions(job, failed, await reread(api, guest)) : undefined;
     if (!further) throw error;
+    if (further.ha && further.node !== found.node) undone.push("haNodes");
     return start(api, further);
   });
   guest = await reread(api, guest);
   restoreOwnership(job, failed, guest, undone);
   settleDebts(job, "start", "restart", "addresses");
   guest = await sweepSeeds(job, guest);
-  const done = outcomeOf(failed, guest);
+  const done = outcomeOf(failed, guest, undone);
   try {
     if (previous?.policy.wait) await waitFor(job, guest, previous.policy.wait);
     failed.recovered?.();
@@ -74,13 +76,31 @@ export async function rollBack(updating: Job, failed: FailedUpdate, found: Guest
   }
 }
 
-function outcomeOf({ input }: FailedUpdate, guest: Guest): string {
+/** The parts that can outlast a rollback, as its message names them. */
+const LASTING: Partial<Record<PartName, string>> = {
+  pool: "pool",
+  firewall: "firewall",
+  backup: "backup job",
+  ha: "HA entry",
+  haNodes: "HA rules",
+  haSpread: "HA rules",
+};
+
+/** The parts that the update set out to change. */
+function changedParts({ steps }: Difference): PartName[] {
+  return steps.flatMap((step) => (step.type === "part" ? [step.name] : []));
+}
+
+function outcomeOf({ input, difference }: FailedUpdate, guest: Guest, undone: readonly PartName[]): string {
+  const parts = changedParts(difference).flatMap((name) => (undone.includes(name) ? [] : (LASTING[name] ?? [])));
+  const lasting = new Set([...(guest.node === input.guest.node ? [] : ["node"]), ...parts]);
+  const stays = lasting.size > 0 ? ` What the update changed of its ${[...lasting].join(", ")} stays.` : "";
   const restored = input.desired.rebuild?.edit ? "settings and disks" : "settings";
   const lost = drivesOf(input.guest).flatMap(([slot, { media }]) =>
     media === "disk" && isDrive(slot) && !(slot in guest.config) ? [slot] : [],
   );
   const rest = lost.length > 0 ? ` What the update removed from ${lost.join(", ")} could not be put back.` : "";
-  return `${label(guest)} was rolled back: it has its old ${restored}, and runs again.${rest}`;
+  return `${label(guest)} was rolled back: it has its old ${restored}, and runs again.${stays}${rest}`;
 }
 
 /** The keys that the update changed, and those that were pending and that its boot carried out. */
@@ -183,7 +203,7 @@ async function restoreDerived(job: Job, { input, difference, previous }: FailedU
 /** The new rules may be why it failed, and a filter for the new addresses would cut it off. Says whether that is done. */
 async function undoFirewall(job: Job, { input, difference }: FailedUpdate, guest: Guest): Promise<boolean> {
   const old = input.guest.parts.firewall;
-  if (!old || !difference.steps.some((step) => step.type === "part" && step.name === "firewall")) return false;
+  if (!old || !changedParts(difference).includes("firewall")) return false;
   const claimed = [input.owned, ownershipOf(input.desired)].flatMap(({ firewall = [] }) => firewall);
   try {
     await restoreFirewall(job.api, guest, old, claimed);
@@ -208,7 +228,22 @@ async function undoAdditions(job: Job, failed: FailedUpdate, found: Guest): Prom
   const guest = added.length > 0 ? await writeConfig(job, found, { unset: added }) : found;
   followDisks(job, found, guest);
   await leaveErrorState(job.api, guest);
-  return guest.node === before.node ? guest : moveToNode(job, NOTHING, guest, before.node);
+  return guest.node === before.node ? guest : moveBack(job, failed, guest);
+}
+
+/** An HA rule that followed the guest returns with it, or the manager would move it away again. */
+async function moveBack(job: Job, { input, difference }: FailedUpdate, found: Guest): Promise<Guest> {
+  const { node, parts } = input.guest;
+  if (!found.ha || !changedParts(difference).includes("haNodes")) return moveToNode(job, NOTHING, found, node);
+  const old = parts.haNodes ? { nodes: parts.haNodes.nodes, strict: parts.haNodes.strict, path: ["ha"] } : undefined;
+  const desired = { ...NOTHING, parts: { haNodes: old } };
+  // Before the move the rule names both nodes, and after it only what it did.
+  const mendRule = async (at: Guest): Promise<Guest> => {
+    const guest = { ...at, parts: { ...at.parts, ...(await readParts(job.api, at, ["haNodes"], {})) } };
+    await diffPart("haNodes", { ...input, desired, guest, drafted: guest })?.perform(job.api, job.shell, guest);
+    return at;
+  };
+  return mendRule(await moveToNode(job, NOTHING, await mendRule(found), node));
 }
 
 /** What the update laid claim to is no longer ours, or undoing the edit would remove a value that the guest inherited. */
@@ -216,14 +251,12 @@ function restoreOwnership(
   job: Job,
   { input, difference }: FailedUpdate,
   guest: Guest,
-  undone: readonly string[],
+  undone: readonly PartName[],
 ): void {
   const { owned = {} } = job.privateData();
   const stayed = Object.entries(owned).filter(([key]) => key in guest.config && !(key in input.guest.config));
-  const parts = difference.steps.flatMap((step) =>
-    step.type === "part" && !undone.includes(step.name) ? [step.name] : [],
-  );
-  const changedParts = Object.entries(owned).filter(([name]) => parts.some((part) => part === name));
-  const ours = { ...input.owned, ...Object.fromEntries([...stayed, ...changedParts]) };
+  const parts = changedParts(difference).filter((name) => !undone.includes(name));
+  const lasting = Object.entries(owned).filter(([name]) => parts.some((part) => part === name));
+  const ours = { ...input.owned, ...Object.fromEntries([...stayed, ...lasting]) };
   job.remember({ owned: ours, addedTags: input.data.addedTags });
 }

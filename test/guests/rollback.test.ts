@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { CONTAINERS, VMS } from "../reliability/dialects.ts";
 import { driver } from "../support/driver.ts";
-import { onServer, volumes } from "../support/guests.ts";
+import { ARCHIVE, atRequest, onServer, volumes } from "../support/guests.ts";
 
 const wanted = { name: "web", node: "pve", running: true };
 const CLONE = { name: "web", node: "pve", clone: { name: "debian" } };
@@ -94,6 +94,63 @@ describe("rollback_on_failure", () => {
     expect(await volumes(sim)).toEqual(kept);
     await vm.expectEmptyPlan();
   });
+
+  const BACKUP = { storage: "local", schedule: "daily" };
+  const PARTS: [string, object, object][] = [
+    ["adds ha", {}, { ha: { max_restart: 3 } }],
+    ["adds backup", {}, { backup: { ...BACKUP, keep: { last: 2 }, before_destroy: true } }],
+    ["adds a schedule", { backup: { storage: "local", before_destroy: true } }, { backup: BACKUP }],
+    ["edits both", { ha: {}, backup: BACKUP }, { ha: { max_restart: 3 }, backup: { ...BACKUP, schedule: "weekly" } }],
+    ["removes both", { ha: { max_restart: 3 }, backup: BACKUP }, {}],
+    ["adds ha and moves", {}, { ha: {}, node: "pve2" }],
+  ];
+  it.each(PARTS)("keeps the state and the next plan true if the update %s", async (_, old, edit) => {
+    const cluster = await driver({ timeScale: 0.001 });
+    const { sim } = cluster;
+    sim.faults.behave("web", { commands: { healthy: {} } });
+    sim.faults.behave("bad", { commands: { healthy: { exitCode: 3 } } });
+    const base = { ...CLONE, rollback_on_failure: true, wait_for: { command: ["healthy"], timeout: "200ms" } };
+    const onCluster = async () => ({
+      entries: (await sim.call("GET", "/cluster/ha/resources")).map(({ max_restart = null }) => max_restart),
+      rules: (await sim.call("GET", "/cluster/ha/rules")).map(({ nodes }) => nodes),
+      jobs: (await sim.call("GET", "/cluster/backup")).map(({ schedule }) => schedule),
+    });
+    const meant = ({ ha, node, backup }) => ({
+      entries: ha ? [ha.max_restart ?? null] : [],
+      rules: ha ? [node] : [],
+      jobs: backup?.schedule ? [backup.schedule] : [],
+    });
+    const vm = await cluster.create("proxmox_vm", { ...base, ...old });
+    const { text } = await vm.applyFailing({ ...base, ...edit, name: "bad", cpu: { cores: 2 } });
+    await sim.settle();
+    expect(await onCluster()).toEqual(meant(vm.state));
+    expect(text).toMatch(/was rolled back.*changed of its [^.]*(HA entry|backup job)[^.]* stays/s);
+    const { changed } = await vm.plan({ ...base, ...edit });
+    expect(changed.join()).not.toMatch(/\bha\b|schedule|keep/);
+    const config = { ...base, ...old };
+    await vm.apply(config);
+    await sim.settle();
+    expect([await onCluster(), await onServer(sim, 100).status()]).toEqual([meant(config), "running"]);
+    await vm.expectEmptyPlan();
+  });
+
+  it.each([null, {}])(
+    "takes the HA rule back with a guest that cannot start on its new node, from ha = %o",
+    async (ha) => {
+      const cluster = await driver({ timeScale: 0.001 });
+      const { sim } = cluster;
+      const base = { image: ARCHIVE, node: "pve", root_disk: { storage: "shared1", size: "1G" }, wait_for: {}, ha };
+      const guest = await cluster.create("proxmox_container", base);
+      atRequest(sim, /pve2.*start$/, () => sim.faults.setStorageAway("shared1", true, ["pve2"]));
+      const { text } = await guest.applyFailing({ ...base, ha: {}, node: "pve2" });
+      expect(text).toContain("was rolled back");
+      await sim.settle();
+      expect(await onServer(sim, 100).row()).toMatchObject({ node: "pve", status: "running" });
+      expect(await sim.call("GET", "/cluster/ha/rules")).toMatchObject(ha ? [{ nodes: "pve" }] : []);
+      await guest.apply(base);
+      await guest.expectEmptyPlan();
+    },
+  );
 
   it("is off by default, and then leaves the new settings", async () => {
     const { vm, server } = await running();
