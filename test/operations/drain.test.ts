@@ -218,6 +218,39 @@ describe("a drain", () => {
     expect(await whereabouts(sim)).toMatchObject({ 100: "pve running", 101: "pve running", 103: "pve running" });
   });
 
+  it.each([8, 9] as const)("moves a guest with ha and node, and gives its rule back, on version %i", async (pve) => {
+    const cluster = await lab({ pve });
+    const { sim, env } = cluster;
+    const config = { node: "pve", ha: {}, disks: { scsi0: { storage: "shared1", size: "1G" } } };
+    const running = await cluster.create("proxmox_vm", config);
+    const stopped = await cluster.create("proxmox_vm", { ...config, power: "stopped" });
+    const plain = await cluster.create("proxmox_vm", { ...config, ha: null });
+    const guests = [running, stopped, plain];
+    await sim.settle();
+    expect((await drainOf(env, "pve")).left).toEqual([]);
+    const away = Object.values(await whereabouts(sim)).map((each) => each.replace("stopped", "running"));
+    for (const guest of guests) await guest.expectEmptyPlan();
+    await stopped.apply(config);
+    await plain.apply(config);
+    await sim.settle();
+    expect(Object.values(await whereabouts(sim))).toEqual(away);
+    expect((await cluster.import("proxmox_vm", "100")).state).toMatchObject({ node: "pve", allowed_nodes: null });
+
+    expect((await drainOf(env, "pve", true)).left).toEqual([]);
+    await sim.settle();
+    expect(Object.values(await whereabouts(sim))).toEqual(guests.map(() => "pve running"));
+    const rules = await sim.call("GET", pve === 9 ? "/cluster/ha/rules" : "/cluster/ha/groups");
+    expect(rules.map(({ nodes }) => nodes)).toEqual(guests.map(() => "pve"));
+    for (const guest of guests) await guest.expectEmptyPlan();
+  });
+
+  it("leaves a guest with ha and node to maintenance mode if the login may not edit its rule", async () => {
+    const cluster = await lab();
+    await cluster.create("proxmox_vm", { node: "pve", ha: {} });
+    const login = { ...cluster.env, ...(await tokenWith(cluster.sim, { "/": "PVEAuditor", "/vms": "PVEVMAdmin" })) };
+    expect((await drainOf(login, "pve")).left[0]?.reasons.join()).toContain("maintenance mode");
+  });
+
   it("restarts a VM that cannot move live, on the node that has its device", async () => {
     const setup = [mapping("pci", "gpu", `node=pve,${GPU}`, `node=pve3,${GPU}`)];
     const { sim, env } = await lab({ setup, guests: [vm(100, "ml", { hostpci0: "mapping=gpu" })] });

@@ -40,6 +40,8 @@ export interface Question {
   readonly asksManager: boolean;
   /** It comes back to a drained node, as the drain is undone. */
   readonly returns?: boolean;
+  /** Its HA rule or group is to name the node before it moves. */
+  readonly widensRule?: boolean;
   /** What its source and its steps use. */
   readonly needs?: readonly Need[];
   /** By VMID, the nodes that other guests are about to move to. */
@@ -177,7 +179,7 @@ async function managerSays(api: Api, question: Question): Promise<Partial<Fit>> 
   if (guest.node === node) return {};
   const rules = await haRulesOf(api, guest);
   // The guest's own rule or group follows its placement.
-  const rewritten = steps.some((step) => step.type === "part" && step.name === "haNodes");
+  const rewritten = question.widensRule || steps.some((step) => step.type === "part" && step.name === "haNodes");
   const objections = await haObjections(api, rewritten ? { ...rules, nodes: undefined } : rules, {
     target: node,
     runs,

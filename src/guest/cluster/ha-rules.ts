@@ -34,6 +34,7 @@ interface RuleRow {
 }
 
 interface NodeAffinity {
+  readonly id: string;
   /** As `HA rule rack` or `HA group rack`. */
   readonly name: string;
   readonly priorities: ReadonlyMap<string, number>;
@@ -73,7 +74,8 @@ async function readRules(api: Api, sid: string): Promise<HaRules> {
     const found = groups.find(({ group }) => group === resource?.group);
     if (!found) return NO_RULES;
     const manner = { strict: isOn(found.restricted), failback: !isOn(found.nofailback) };
-    return { ...NO_RULES, nodes: { name: `HA group ${found.group}`, priorities: priorities(found.nodes), ...manner } };
+    const named = { id: found.group, name: `HA group ${found.group}` };
+    return { ...NO_RULES, nodes: { ...named, priorities: priorities(found.nodes), ...manner } };
   }
   const rules = (await api.shared<RuleRow[]>("/cluster/ha/rules")).filter((row) => !isOn(row.disable) && !row.errors);
   const managed = new Set(resources.filter(({ state }) => state !== "ignored").map((row) => row.sid));
@@ -93,6 +95,7 @@ async function readRules(api: Api, sid: string): Promise<HaRules> {
   }
   const found = rules.find((rule) => rule.nodes && members(rule).some((member) => tied.includes(member)));
   const nodes = found && {
+    id: found.rule,
     name: `HA rule ${found.rule}`,
     priorities: priorities(found.nodes ?? ""),
     strict: isOn(found.strict),

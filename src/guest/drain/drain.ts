@@ -15,6 +15,7 @@ import { migrate } from "../ops/migrate.ts";
 import { DEFAULT_GRACE, shutDown, start } from "../ops/power.ts";
 import { settle } from "../ops/settle.ts";
 import { tagsOf } from "../tags.ts";
+import { narrowHomeRule, widenHomeRule } from "./home-rule.ts";
 import { type DrainPlan, firstLine, type Move, owesStart, questionFor } from "./plan.ts";
 import { noteDrain, withDrainMark } from "./record.ts";
 
@@ -66,6 +67,12 @@ function mark({ job, plan }: Drain, guest: Guest, change: Parameters<typeof with
   return settle(job.api, guest, (now) => ({ tags: withDrainMark(now, plan.node, change) }));
 }
 
+/** Takes from a guest what the drain gave it. The mark goes last, so that a second undo finds what is left. */
+async function release(run: Drain, guest: Guest): Promise<void> {
+  await narrowHomeRule(run.job.api, guest, run.plan.node);
+  await mark(run, guest, undefined);
+}
+
 /**
  * Closes the node before the first guest leaves, or begins to open it. A guest that cannot move gets the mark too, since
  * the HA manager may move it later.
@@ -74,7 +81,7 @@ async function record(run: Drain): Promise<void> {
   const { job, plan } = run;
   const noted = await noteDrain(job.api, plan.node, !plan.undo);
   if (plan.undo) {
-    for (const guest of plan.settled) await mark(run, guest, undefined);
+    for (const guest of plan.settled) await release(run, guest);
     return;
   }
   const guests = [...plan.batches.flat(), ...plan.stuck].map(({ guest }) => guest);
@@ -95,6 +102,7 @@ async function carryOut(run: Drain, move: Move): Promise<void> {
   let guest = await current(run, move.guest);
   if (!guest) return;
   if (!plan.undo) guest = await mark(run, guest, {});
+  if (move.widens && isDue(plan, guest)) await widenHomeRule(job.api, guest, plan.node, move.target);
   const group = membershipIn(tagsOf(guest));
   const down = !guest.running && owesStart(guest, plan.node);
   const member = guest;
@@ -108,7 +116,7 @@ async function carryOut(run: Drain, move: Move): Promise<void> {
     guest = await moveTo(run, guest, move.target);
   }
   const after = { ...run, job: { ...job, api: job.api.aftermath() } };
-  await mark(after, guest, plan.undo ? undefined : { owesStart: false });
+  await (plan.undo ? release(after, guest) : mark(after, guest, { owesStart: false }));
 }
 
 /** The HA manager, or a task of an interrupted run, may have moved the guest already. */

@@ -12,6 +12,7 @@ import type { Notice } from "../diff/steps.ts";
 import { emptyGuest, type Guest, isTemplate, label } from "../guest.ts";
 import { newRun, type Run } from "../job.ts";
 import { tagsOf } from "../tags.ts";
+import { homeRule } from "./home-rule.ts";
 import { markedGuests, markFor } from "./record.ts";
 
 /** A guest that is shut down for its move is started again afterwards. One that was stopped stays so. */
@@ -22,6 +23,8 @@ export interface Move {
   /** Its own node, if all that is left is to start it. */
   readonly target: string;
   readonly manner: Manner;
+  /** The HA rule or group that is to name the target too, until the drain is undone. */
+  readonly widens?: string;
   readonly warnings: readonly string[];
 }
 
@@ -131,9 +134,9 @@ interface Planning {
 }
 
 /** The question that a move asks, when it is planned and again just before it is made. */
-export function questionFor({ guest, target, manner }: Omit<Move, "warnings">, undo: boolean): Question {
+export function questionFor({ guest, target, manner, widens }: Omit<Move, "warnings">, undo: boolean): Question {
   const power = { runs: manner !== "stopped", boots: manner === "restart", live: manner === "live" };
-  return { guest, node: target, ...power, asksManager: true, returns: undo };
+  return { guest, node: target, ...power, asksManager: true, returns: undo, widensRule: widens !== undefined };
 }
 
 /** The gentlest manner in which the guest can go to the node, or what stands in the way of the last that was tried. */
@@ -142,8 +145,9 @@ async function gentlest(
   guest: Guest,
   target: string,
 ): Promise<Fit & Omit<Move, "warnings">> {
+  const widens = undo ? undefined : (await homeRule(api, guest, node))?.name;
   const ask = async (manner: Manner) => {
-    const move = { guest, target, manner };
+    const move = { guest, target, manner, widens };
     return { ...move, ...(await fitOn(api, { ...questionFor(move, undo), bound })) };
   };
   if (!guest.running) return ask(owesStart(guest, node) ? "restart" : "stopped");
@@ -177,10 +181,10 @@ async function place(planning: Planning, batch: readonly Guest[]): Promise<Move[
     const reasons = [...new Set(against.map(firstLine))];
     return { reasons: reasons.length > 0 ? reasons : ["The cluster has no other node."] };
   }
-  return chosen.fits.map(({ guest, manner, doubts }) => {
+  return chosen.fits.map(({ guest, manner, widens, doubts }) => {
     bound.set(guest.vmId, chosen.node);
     const warnings = [...doubts.map(({ summary }) => `${summary}.`), ...memoryWarnings(planning, guest, chosen.node)];
-    return { guest, target: chosen.node, manner, warnings };
+    return { guest, target: chosen.node, manner, widens, warnings };
   });
 }
 

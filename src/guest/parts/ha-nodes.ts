@@ -4,7 +4,9 @@ import { splitList } from "../../schema/codecs.ts";
 import { atApply } from "../../schema/planned.ts";
 import { equal, isUnknown, type Path, type Unknown } from "../../schema/values.ts";
 import type { Notice } from "../diff/steps.ts";
+import { markFor } from "../drain/record.ts";
 import { type Guest, type HaNodes, type Location, label } from "../guest.ts";
+import { tagsOf } from "../tags.ts";
 import { HA_RESOURCES, ha, serviceId } from "./ha.ts";
 import { lacking, nameFor, type Part } from "./part.ts";
 
@@ -78,7 +80,11 @@ export const haNodes: Part<HaNodesWish, HaNodes | null> = {
     // The manager refuses a move to a node that the rule lacks, and itself moves a guest off such a node.
     const moves = !wanted.includes(guest.node);
     const early = moves && !!have && !wanted.every((node) => have.nodes.includes(node));
-    const next = early ? [guest.node, ...wanted].sort() : wanted;
+    // Until a drain is undone, the rule must not draw the guest back to the drained node.
+    const drained = !strict && wanted.some((node) => markFor(tagsOf(guest), guest.vmId, node));
+    if (drained && have && !foreign && !have.strict && wanted.every((node) => have.nodes.includes(node)))
+      return undefined;
+    const next = early || (drained && moves) ? [guest.node, ...wanted].sort() : wanted;
     if (have && equal(have.nodes, next) && have.strict === strict) return undefined;
     return {
       early,
@@ -123,6 +129,12 @@ async function write(api: Api, at: Location, wanted: HaNodes): Promise<HaNodes> 
     await api.write("PUT", HA_RESOURCES + apiPath`/${sid}`, { group: name }, { idempotent: true });
   }
   return wanted;
+}
+
+/** Changes only the nodes of a rule or a group that exists. */
+export async function setRuleNodes(api: Api, name: string, nodes: readonly string[]): Promise<void> {
+  const [collection, type] = (await hasRules(api)) ? [RULES, "node-affinity"] : [GROUPS, undefined];
+  await api.write("PUT", collection + apiPath`/${name}`, { type, nodes: nodes.join(",") }, { idempotent: true });
 }
 
 async function has(api: Api, collection: string, key: "rule" | "group", name: string): Promise<boolean> {

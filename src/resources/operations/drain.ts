@@ -16,9 +16,10 @@ const MANNERS = { live: "live", restart: "with a restart", stopped: "while stopp
 const indented = (lines: readonly string[]): string[] =>
   lines.flatMap((line) => line.split("\n")).map((line) => `  ${line}`);
 
-function describeMove({ guest, target, manner, warnings }: Move): string[] {
+function describeMove({ guest, target, manner, widens, warnings }: Move): string[] {
   const what = guest.node === target ? `is started on ${target}` : `goes to ${target}, ${MANNERS[manner]}`;
-  return [`${label(guest)} ${what}`, ...indented(warnings)];
+  const rule = widens ? [`Until the drain is undone, its HA placement ${widens} names ${target} too.`] : [];
+  return [`${label(guest)} ${what}`, ...indented([...rule, ...warnings])];
 }
 
 /** Where each guest will go, and which cannot move and why. */

@@ -1,8 +1,10 @@
+import { markFor } from "../../../../guest/drain/record.ts";
 import { readField, settingOf } from "../../../../guest/fields.ts";
 import type { HaResource } from "../../../../guest/guest.ts";
 import { amend, type Intent } from "../../../../guest/intent.ts";
 import { HA_OPTIONS, type HaWish } from "../../../../guest/parts/ha.ts";
 import { isOwn } from "../../../../guest/parts/ha-nodes.ts";
+import { tagsOf } from "../../../../guest/tags.ts";
 import { satisfied } from "../../../../guest/wishes.ts";
 import { flag, integer, object } from "../../../../schema/attributes.ts";
 import { isUnknown, UNKNOWN, type Value, type Values, valueAt } from "../../../../schema/values.ts";
@@ -58,7 +60,9 @@ export const ha: NativePart = {
     if (value === null) return { ha: null };
     // The manager places it, and naming the node that it happens to be on would make a rule.
     const nodes = rule && isOwn(rule.name, guest) && rule.nodes.includes(guest.node) ? rule.nodes : null;
-    const pinned = nodes?.length === 1 && !rule?.strict;
-    return { ha: value, node: pinned ? guest.node : null, allowed_nodes: pinned ? null : nodes };
+    // In a drain, the rule names the guest's own node and those that it has been moved to.
+    const isHome = (node: string): boolean => markFor(tagsOf(guest), guest.vmId, node)?.visitor === false;
+    const pinned = rule?.strict ? undefined : nodes?.length === 1 ? guest.node : nodes?.find(isHome);
+    return { ha: value, node: pinned ?? null, allowed_nodes: pinned ? null : nodes };
   },
 };
