@@ -3,6 +3,7 @@ import { driver } from "../support/driver.ts";
 import {
   ARCHIVE,
   allGuests,
+  atRequest,
   onServer,
   parts,
   powerCalls,
@@ -69,6 +70,56 @@ describe.each([
     sim.faults.add(FAILING_DUMP);
     await guest.applyFailing();
     expect(await jobs()).toEqual(before);
+  });
+
+  const BY_HAND = {
+    ...{ mode: "stop", comment: "Ask Ana", bwlimit: 5000, "repeat-missed": 1, mailto: "ops@example.com" },
+    ...{ "exclude-path": ["/tmp/a", "/var/b"], performance: "max-workers=2", delete: "notes-template" },
+  };
+
+  it("keeps what was set by hand on its job, whether a replacement fails or not", async () => {
+    const { cluster, sim, jobs } = await backedUpCluster();
+    const config = { ...base, vm_id: 100, backup: { storage: "pbs", schedule: "daily" } };
+    const guest = await cluster.create(type, config);
+    await sim.call("PUT", `/cluster/backup/${job}`, BY_HAND);
+    const before = await jobs();
+    for (const next of [config, { ...config, backup: null }]) {
+      guest.tainted = true;
+      sim.faults.add({ kind: "error", status: 403, method: "DELETE", path: "/nodes/*/100" });
+      await guest.applyFailing(next);
+      expect(await jobs()).toEqual(before);
+    }
+    await guest.apply(config);
+    expect(await jobs()).toEqual(before);
+    await guest.expectEmptyPlan();
+  });
+
+  it("keeps a job that only root could make again when a replacement fails, and names what its successor lacks", async () => {
+    const { cluster, sim, jobs } = await backedUpCluster();
+    const guest = await cluster.create(type, { ...base, vm_id: 100, backup: { ...LAST, schedule: "daily" } });
+    await sim.call("PUT", `/cluster/backup/${job}`, { script: "/usr/local/bin/hook", mode: "stop" });
+    const before = await jobs();
+    guest.tainted = true;
+    sim.faults.add(FAILING_DUMP);
+    await guest.applyFailing();
+    expect(await jobs()).toEqual(before);
+    expect((await guest.apply()).text).toMatch(/could not be carried over.*bin\/hook/s);
+    expect(await jobs()).toMatchObject([{ mode: "stop" }]);
+    await guest.expectEmptyPlan();
+  });
+
+  it("leaves no job behind when a replacement with no backup is cancelled as the old guest goes", async () => {
+    const { cluster, sim, jobs } = await backedUpCluster();
+    const bare = { ...base, vm_id: 100 };
+    const guest = await cluster.create(type, { ...bare, backup: { storage: "pbs", schedule: "daily" } });
+    guest.tainted = true;
+    sim.faults.add({ kind: "slow-task", method: "DELETE", path: "/nodes/*/100", ms: 2_000_000 });
+    atRequest(sim, /^DELETE .*\/100$/, () => guest.interrupt());
+    await guest.applyFailing(bare);
+    await sim.settle();
+    await guest.apply(bare);
+    expect(await jobs()).toEqual([]);
+    await guest.expectEmptyPlan();
   });
 
   it("is destroyed, and restored with its settings, and no older backup is pruned", async () => {

@@ -90,6 +90,24 @@ describe("ha", () => {
     await guest.expectEmptyPlan();
   });
 
+  it("keeps its rules when a replacement with no ha fails", async () => {
+    const { cluster, sim } = await haCluster();
+    const config = { ...VM, vm_id: 100, node: "pve", ha: {} };
+    const guest = await cluster.create("proxmox_vm", config);
+    await cluster.create("proxmox_vm", { ...config, vm_id: 101, node: "pve2" });
+    const apart = { rule: "apart", type: "resource-affinity", affinity: "negative", resources: "vm:100,vm:101" };
+    await sim.call("POST", "/cluster/ha/rules", apart);
+    const rules = async () =>
+      (await sim.call("GET", "/cluster/ha/rules")).map(({ rule, resources }) => `${rule} ${resources}`).sort();
+    const before = await rules();
+    guest.tainted = true;
+    sim.faults.add({ kind: "error", status: 403, method: "DELETE", path: "/nodes/*/100" });
+    await guest.applyFailing({ ...config, ha: null });
+    expect(await rules()).toEqual(before);
+    await guest.apply(config);
+    await guest.expectEmptyPlan();
+  });
+
   it("never starts a guest that is to stay off", async () => {
     const { cluster, sim, entries } = await haCluster();
     const guest = await cluster.create("proxmox_vm", { ...VM, power: "unmanaged", ha: {} });

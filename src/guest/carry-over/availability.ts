@@ -1,11 +1,13 @@
 import { type Api, apiPath, atLeast } from "../../pve/api.ts";
 import { hasCode, unless } from "../../pve/errors.ts";
+import { splitList } from "../../schema/codecs.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { surely } from "../../schema/planned.ts";
 import { label } from "../guest.ts";
 import { type Carried, type Carrier, type Row, without } from "./carried.ts";
 
 const HA = "/cluster/ha/resources";
+const RULES = "/cluster/ha/rules";
 const REPLICATION = "/cluster/replication";
 
 /** The scheduler removes a job, with its copies on the target, in its next round of a minute. */
@@ -49,8 +51,27 @@ export const ha: Carrier = async ({ api }, old, manages) => {
     await add(api, HA, "sid", { ...without(entry, "type"), state });
     return { ...guest, ha: state !== "ignored" };
   };
-  return [{ what: "an HA entry", settings: entry, release, restore }];
+  const purged = before && !after ? await purgedRules(api, sid) : [];
+  return [{ what: "an HA entry", settings: entry, release, restore }, ...purged];
 };
+
+/** The rules that lose the guest with its entry, where its successor is to have none. */
+async function purgedRules(api: Api, sid: string): Promise<Carried[]> {
+  const all = atLeast(await api.version(), "9.0") ? await api.get<Row[]>(RULES) : [];
+  const rules = all.filter(({ resources = "" }) => splitList(String(resources)).includes(sid));
+  const restore: Carried["restore"] = async ({ api }) => {
+    for (const rule of rules) {
+      const now = (await api.get<Row[]>(RULES)).find((row) => row.rule === rule.rule);
+      const members = splitList(String(now?.resources ?? ""));
+      const params = { type: rule.type, resources: [...members, sid].join(",") };
+      if (!now) await add(api, RULES, "rule", { ...without(rule, "order", "errors"), resources: sid });
+      else if (!members.includes(sid))
+        await api.write("PUT", RULES + apiPath`/${rule.rule ?? ""}`, params, { idempotent: true });
+    }
+    return undefined;
+  };
+  return rules.length > 0 ? [{ what: "HA rules", settings: rules, onlyForOld: true, restore }] : [];
+}
 
 /** The guest's replication jobs. Their old copies must go, or the new disks of the same names could not be sent. */
 export const replication: Carrier = async ({ api }, old) => {

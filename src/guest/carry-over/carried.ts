@@ -18,6 +18,8 @@ export interface Carried {
   readonly early?: boolean;
   /** The new guest does not boot without it. */
   readonly vital?: boolean;
+  /** It is put back if the old guest stays, and otherwise goes with it. */
+  readonly onlyForOld?: boolean;
   /** Takes it off the old guest, which Proxmox would otherwise destroy only with a purge. */
   release?(job: Job): Promise<void>;
   /** It can be repeated. Gives the guest, if that changes. What the successor is not to have has none. */

@@ -2,9 +2,10 @@
  * Gives a guest that is replaced under its VMID what Proxmox drops with the old one, whether other resources or people
  * made it. Backup jobs and HA rules stay by themselves: the old guest is destroyed without a purge, so they keep the VMID.
  */
+import { type Api, apiPath } from "../../pve/api.ts";
 import { diagnose } from "../../schema/diagnostics.ts";
 import { isFree } from "../cluster/observe.ts";
-import type { Guest } from "../guest.ts";
+import { type Guest, label } from "../guest.ts";
 import type { Desired } from "../intent.ts";
 import type { Job, Run } from "../job.ts";
 import { type Ownership, ownershipOf } from "../private-data.ts";
@@ -60,13 +61,22 @@ export async function keepingForSuccessor(
     for (const carrier of CARRIERS) carried.push(...(await carrier(job, old, manages)));
     for (const each of carried) await each.release?.(job);
     await destroy({ ...old, ha: false }, true);
-    succession.carried = carried;
+    succession.carried = carried.filter(({ onlyForOld }) => !onlyForOld);
   } catch (error) {
-    const gone = await isFree(job.api.aftermath(), old.vmId).catch(() => false);
-    succession.carried = carried.filter(({ release }) => gone || release);
+    const gone = await hasGone(job.api.aftermath(), old);
+    succession.carried = carried.filter(({ release, onlyForOld }) => (gone ? !onlyForOld : release || onlyForOld));
     await salvage(job, old.vmId, gone ? undefined : { guest: old, desired });
     throw error;
   }
+}
+
+/** A destroy that was begun goes on after a cancellation, and is waited for. */
+async function hasGone(api: Api, old: Guest): Promise<boolean> {
+  const filter = { vmid: old.vmId, typefilter: old.kind === "qemu" ? "qmdestroy" : "vzdestroy", source: "active" };
+  const ended = async (): Promise<true | undefined> =>
+    (await api.get<unknown[]>(apiPath`/nodes/${old.node}/tasks`, filter)).length === 0 || undefined;
+  await api.until(`the destroy of ${label(old)} to end`, ended).catch(() => {});
+  return isFree(api, old.vmId).catch(() => false);
 }
 
 /** Gives a new guest what its predecessor had: with `early`, only what needs none of its own settings. */

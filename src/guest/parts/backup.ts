@@ -15,12 +15,14 @@ export type BackupWish = Readonly<Record<"storage" | "schedule" | "prune-backups
 
 type Named = Pick<Location, "kind" | "vmId">;
 
-const JOBS = "/cluster/backup";
-const KEYS = ["vmid", "enabled", "storage", "schedule", "prune-backups"];
+export const JOBS = "/cluster/backup";
+
+/** The keys of a job that follow from the attribute. */
+export const MANAGED_KEYS = ["vmid", "enabled", "storage", "schedule", "prune-backups"];
 const PATH: Path = ["backup"];
 
 /** What the web interface gives a new job. A node's own defaults may be to stop the guest, and not to compress. */
-const WHEN_NEW = {
+export const WHEN_NEW = {
   mode: "snapshot",
   compress: "zstd",
   "notes-template": "{{guestname}}",
@@ -31,7 +33,7 @@ function jobsOf(rows: readonly KnownValues[], at: Named): BackupJob[] {
   const isFor = ({ id, vmid }: KnownValues): boolean =>
     id === nameFor(at) || splitList(String(vmid ?? "")).join() === String(at.vmId);
   return rows.filter(isFor).map((row) => {
-    const held = KEYS.flatMap((key) => {
+    const held = MANAGED_KEYS.flatMap((key) => {
       const value = row[key] ?? null;
       if (value === null) return [];
       return [[key, isValues(value) ? printProperties(mapValues(value, String)) : String(value)]];
@@ -103,7 +105,7 @@ async function lackingForJob(api: Api, storage: string | undefined): Promise<Mis
 const readJobs = async (api: Api, at: Named): Promise<BackupJob[]> => jobsOf(await api.get<KnownValues[]>(JOBS), at);
 
 /** A guest that was destroyed without a purge has left its job to the next one with its VMID. */
-export async function writeJob(api: Api, at: Named, id: string, wanted: Record<string, Setting>): Promise<BackupJob[]> {
+async function writeJob(api: Api, at: Named, id: string, wanted: Record<string, Setting>): Promise<BackupJob[]> {
   const params = mapValues(wanted, ({ value }) => atApply(value) ?? undefined);
   const happened = async (): Promise<boolean> => (await readJobs(api, at)).some((job) => job.id === id);
   if (await happened()) {
