@@ -4,7 +4,7 @@ import { bakeFault } from "../../src/guest/bake/check.ts";
 import { multipart } from "../../src/pve/cidata/mime.ts";
 import type { Values } from "../../src/schema/values.ts";
 import { driver } from "../support/driver.ts";
-import { allGuests, KEY, makeTemplate, onServer, powerCalls, writes } from "../support/guests.ts";
+import { allGuests, KEY, makeTemplate, onServer, powerCalls, tokenWith, writes } from "../support/guests.ts";
 import { leftovers, seedOf } from "../support/seeds.ts";
 
 const running = (command: string) => `#cloud-config\npackages: [qemu-guest-agent]\nruncmd:\n  - ${command}\n`;
@@ -76,8 +76,52 @@ describe("a bake", () => {
     const failure = golden.applyFailing(GOLDEN);
     await vi.waitUntil(() => sim.requests.some(({ path }) => path.endsWith("/agent/exec")), { timeout: 60_000 });
     await server.call("POST", "/status/stop");
-    expect((await failure).text).toMatch(/was stopped during its bake.*qmstop of root@pam/s);
+    expect((await failure).text).toMatch(/went off before its bake had ended/);
     expect((await server.config()).template).toBeUndefined();
+  });
+
+  it("does not take a reset from outside for success", async () => {
+    const { sim, golden, server } = await lab({ cloudInit: "running" });
+    const failure = golden.applyFailing(GOLDEN);
+    await vi.waitUntil(() => sim.requests.some(({ path }) => path.endsWith("/agent/exec")), { timeout: 60_000 });
+    await server.call("POST", "/status/reset");
+    sim.faults.behave("*", { cloudInit: "done" });
+    expect((await failure).text).toMatch(/was restarted during its bake.*qmreset of root@pam/s);
+    expect((await server.config()).template).toBeUndefined();
+  });
+
+  it.each([
+    ["poweroff", "1m", /went off before its bake had ended/],
+    ["reboot", "500ms", /did not finish its bake.*reboot/s],
+  ])("does not take a %s by a script that the plan cannot read for success", async (command, timeout, message) => {
+    const { sim, golden, server } = await lab();
+    const user_data = `${running("/opt/setup")}write_files: [{ path: /opt/setup, content: "#!/bin/sh\\n${command}" }]\n`;
+    expect((await golden.applyFailing({ ...GOLDEN, bake: { user_data, timeout } })).text).toMatch(message);
+    expect((await server.config()).template).toBeUndefined();
+    await golden.apply(GOLDEN);
+    expect([(await server.config()).template, await leftovers(sim)]).toEqual([1, []]);
+    await golden.expectEmptyPlan();
+  });
+
+  it.each([
+    ["stop", /went off before its bake had ended/],
+    ["reboot", /went off before|was restarted during/],
+  ])("does not take a %s whose task it cannot see for success", async (action, message) => {
+    const { cluster, sim, golden, server } = await lab({ cloudInit: "running" });
+    const grants = { "/vms": "PVEVMAdmin", "/storage": "PVEDatastoreAdmin", "/sdn": "PVESDNUser" };
+    Object.assign(cluster.env, await tokenWith(sim, grants));
+    const failure = golden.applyFailing(GOLDEN);
+    await vi.waitUntil(() => sim.requests.some(({ path }) => path.endsWith("/agent/exec")), { timeout: 60_000 });
+    await server.call("POST", `/status/${action}`);
+    expect((await failure).text).toMatch(message);
+    expect((await server.config()).template).toBeUndefined();
+  });
+
+  it("ends in a guest that ignores the request to shut down", async () => {
+    const { golden, server } = await lab({ deaf: true });
+    await golden.apply(GOLDEN);
+    expect((await server.config()).template).toBe(1);
+    await golden.expectEmptyPlan();
   });
 
   it("is rolled out to a clone with inline data, which keeps its seed", async () => {

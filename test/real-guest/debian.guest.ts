@@ -1,6 +1,7 @@
 // Drover applies to the simulator, and a real Debian with no guest agent boots from each seed that it makes.
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, it, vi } from "vitest";
+import { SIGNAL_BYTES } from "../../src/guest/bake/recipe.ts";
 import { driver } from "../support/driver.ts";
 import { KEY, onServer } from "../support/guests.ts";
 import { boot, buildImage, diskFrom } from "./qemu.ts";
@@ -87,11 +88,13 @@ async function baking(user_data: string) {
   return { cluster, sim, applied, disk, guest: await boot(sim, 200, disk) };
 }
 
-it("bakes a template to its power-off, and boots two clones with identities of their own", async () => {
+it("bakes a template to its signal, and boots two clones with identities of their own", async () => {
   const secrets = `password: ${MARK}\nssh_authorized_keys: [${KEY} ${MARK}]\n`;
   const { cluster, sim, applied, disk, guest } = await baking(
     `#cloud-config\n${secrets}runcmd: [echo ${MARK}, echo baked > /etc/baked]\n`,
   );
+  await vi.waitUntil(async () => (await guest.writtenToSeed()) === SIGNAL_BYTES, BOOT);
+  await guest.ask("system_powerdown");
   await guest.off;
   sim.faults.behave("golden", { cloudInit: "done" });
   await applied;
@@ -125,7 +128,8 @@ it("stays on after a bake that failed", async () => {
   await vi.waitUntil(() => /Cloud-init v\. \S+ finished/.test(guest.said()) || !guest.isOn(), BOOT);
   await sleep(90_000);
   expect(guest.isOn(), guest.said()).toBe(true);
-  const refused = expect(applied).rejects.toThrow(/was stopped during its bake/);
+  expect(await guest.writtenToSeed()).toBe(0);
+  const refused = expect(applied).rejects.toThrow(/went off before its bake had ended/);
   await onServer(sim, 200).call("POST", "/status/stop");
   await refused;
 });

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import type { Simulator } from "../../src/simulator/index.ts";
 import { cleanUp, scratchFolder } from "../support/cleanup.ts";
 import { keysLike, onServer, parts } from "../support/guests.ts";
@@ -46,7 +47,7 @@ export async function boot(sim: Simulator, vmid: number, disk: string) {
     ...["-device", `virtio-net-pci,netdev=${slot},mac=${parts(config[slot]).virtio},romfile=`],
   ]);
   const options = [
-    ...["-nodefaults", "-display", "none", "-accel", "tcg", "-m", "768"],
+    ...["-nodefaults", "-display", "none", "-accel", "tcg", "-m", "768", "-qmp", "stdio"],
     ...["-kernel", join(IMAGE, "vmlinuz"), "-initrd", join(IMAGE, "initrd.img")],
     ...["-append", KERNEL_OPTIONS, "-serial", `file:${consoleFile}`],
     ...["-smbios", `type=1,uuid=${parts(config.smbios1).uuid}`, "-device", "virtio-rng-pci"],
@@ -54,11 +55,25 @@ export async function boot(sim: Simulator, vmid: number, disk: string) {
     ...scsiDisk(seed.slot, `file=${seedFile},format=raw`, `,serial=${seed.serial}`),
     ...cards,
   ];
-  const qemu = spawn("qemu-system-x86_64", options, { stdio: ["ignore", "inherit", "inherit"] });
+  const qemu = spawn("qemu-system-x86_64", options, { stdio: ["pipe", "pipe", "inherit"] });
   cleanUp(() => void qemu.kill());
   const said = () => readFileSync(consoleFile, "utf8").replaceAll("\r", "");
   const off = once(qemu, "exit").then(([code]) =>
     code === 0 ? said() : Promise.reject(new Error(`QEMU failed:\n${said()}`)),
   );
-  return { said, off, isOn: () => qemu.exitCode === null };
+  const lines = createInterface({ input: qemu.stdout })[Symbol.asyncIterator]();
+  const ask = async (execute: string): Promise<unknown> => {
+    qemu.stdin.write(`${JSON.stringify({ execute })}\n`);
+    for (;;) {
+      const reply = JSON.parse((await lines.next()).value);
+      if (reply.error) throw new Error(reply.error.desc);
+      if ("return" in reply) return reply.return;
+    }
+  };
+  await ask("qmp_capabilities");
+  const writtenToSeed = async () => {
+    const drives = (await ask("query-blockstats")) as { device: string; stats: { wr_bytes: number } }[];
+    return drives.find(({ device }) => device === seed.slot)?.stats.wr_bytes;
+  };
+  return { said, off, ask, writtenToSeed, isOn: () => qemu.exitCode === null };
 }

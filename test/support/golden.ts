@@ -31,7 +31,8 @@ export async function expectRollOut(sim: Simulator, apply: (yaml: string) => Pro
   expect([after.clones, after.pages]).toEqual([before.clones, Array(3).fill("Release 2\n")]);
   expect([after.templates.length, before.templates.includes(after.templates[0])]).toEqual([1, false]);
   const calls = writes(sim);
-  const power = calls.flatMap((call) => /\/(\d+)\/status\/(\w+)$/.exec(call)?.slice(1).join(" ") ?? []).slice(1);
+  const power = calls.flatMap((call) => /\/(\d+)\/status\/(\w+)$/.exec(call)?.slice(1).join(" ") ?? []);
+  expect(power.splice(0, 2)).toEqual([`${after.templates[0]} start`, `${after.templates[0]} shutdown`]);
   const order = [...new Set(power.map((call) => call.split(" ")[0]))];
   expect(power).toEqual(order.flatMap((vmid) => [`${vmid} shutdown`, `${vmid} start`]));
   expect(calls.at(-1)).toBe(`DELETE /nodes/pve/qemu/${before.templates[0]}`);

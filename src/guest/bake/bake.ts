@@ -5,16 +5,16 @@ import type { TaskRow } from "../../pve/formats/task.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { type CloudInitStatus, cloudInitStatusOf } from "../apply/cloud-init-status.ts";
 import { converge } from "../apply/converge.ts";
-import { readStatus, reread, unlocked } from "../cluster/observe.ts";
+import { reread, unlocked } from "../cluster/observe.ts";
 import type { DiffInput } from "../diff/steps.ts";
-import { type Guest, label, reportsAddresses } from "../guest.ts";
+import { type Guest, guestPath, label, reportsAddresses } from "../guest.ts";
 import type { Bake, Desired } from "../intent.ts";
 import type { Job } from "../job.ts";
 import { CannotRun, commandProbe } from "../ops/exec.ts";
-import { hardStop, start } from "../ops/power.ts";
-import { isWindows } from "../seed/seed.ts";
+import { DEFAULT_GRACE, hardStop, shutDown, start } from "../ops/power.ts";
+import { isWindows, seedsOf } from "../seed/seed.ts";
 import { noteGuest } from "../tracking.ts";
-import { bakeVendorData } from "./recipe.ts";
+import { bakeVendorData, SIGNAL_BYTES } from "./recipe.ts";
 
 /** Gives the VM cleaned and powered off, still with the bake's seed. After a failure it stays as it is, for inspection. */
 export async function bake(job: Job, recipe: Bake, input: DiffInput, node: string): Promise<Guest> {
@@ -26,13 +26,12 @@ export async function bake(job: Job, recipe: Bake, input: DiffInput, node: strin
   const guest = await start(api, ready);
   noteGuest(job, guest);
   const before = await tasksOf(api, guest);
-  api.caller.progress(`Baking ${label(guest)}, which powers off when it is done`);
-  await powerOff(api.within(recipe.milliseconds), guest, recipe);
-  const outside = await stopFromOutside(api, guest, before);
-  if (outside) {
-    const detail = `The task ${outside.type} of ${outside.user} came between, so Drover cannot tell whether the bake had ended.`;
-    throw failure(guest, recipe, "was stopped during its bake", detail);
-  }
+  api.caller.progress(`Baking ${label(guest)}`);
+  await awaitSignal(api.within(recipe.milliseconds), guest, recipe);
+  const outside = await restartFromOutside(api, guest, before);
+  if (outside) throw restarted(guest, recipe, `The task ${outside.type} of ${outside.user} came between`);
+  // The guest wrote everything out before its signal, so cutting its power loses nothing.
+  await shutDown(api, guest, { ...DEFAULT_GRACE, force: true });
   return unlocked(api, { ...(await reread(api, guest)), running: false });
 }
 
@@ -49,9 +48,39 @@ function failure(guest: Guest, { path }: Bake, what: string, detail: string): Pr
   return new Problem(`${label(guest)} ${what}`, `${detail}\n${stays}`, path);
 }
 
-/** Waits until the VM is off. Without an agent, only the time limit shows a failure. */
-async function powerOff(api: Api, guest: Guest, recipe: Bake): Promise<void> {
+/** After a restart cloud-init skips the step that was broken off, and may report success. */
+function restarted(guest: Guest, recipe: Bake, evidence: string): Problem {
+  return failure(guest, recipe, "was restarted during its bake", `${evidence}, so a step may have been broken off.`);
+}
+
+interface Status {
+  readonly status: string;
+  readonly pid?: number;
+  /** By slot. It is missing while QEMU is slow to answer. */
+  readonly blockstat?: Readonly<Record<string, { readonly wr_bytes?: number }>>;
+}
+
+/** Gives a function that tells whether the guest has signalled the end of its bake, and throws if it no longer can. */
+function signalProbe(api: Api, guest: Guest, recipe: Bake): () => Promise<boolean> {
+  let firstPid: number | undefined;
+  return async () => {
+    const now = await unless(api.get<Status>(guestPath(guest, "/status/current")), "unreachable");
+    if (!now) return false;
+    if (now.status !== "running") {
+      const detail =
+        "A script powered it off, someone stopped it, or its QEMU process died. No script in bake.user_data may power off.";
+      throw failure(guest, recipe, "went off before its bake had ended", detail);
+    }
+    firstPid ??= now.pid;
+    if (now.pid !== firstPid) throw restarted(guest, recipe, "It has another QEMU process");
+    return seedsOf(guest).some(([slot]) => Number(now.blockstat?.[slot]?.wr_bytes) === SIGNAL_BYTES);
+  };
+}
+
+/** Without an agent, only the time limit shows that cloud-init has failed. */
+async function awaitSignal(api: Api, guest: Guest, recipe: Bake): Promise<void> {
   const probe = commandProbe(api, guest, ["cloud-init", "status", "--long"]);
+  const hasSignalled = signalProbe(api, guest, recipe);
   let asks = reportsAddresses(guest);
   let status: CloudInitStatus | undefined;
   const ask = async (): Promise<void> => {
@@ -62,7 +91,7 @@ async function powerOff(api: Api, guest: Guest, recipe: Bake): Promise<void> {
     status = exit ? cloudInitStatusOf(exit) : status;
   };
   const ended = api.until("the bake", async () => {
-    if ((await unless(readStatus(api, guest), "unreachable"))?.running === false) return true;
+    if (await hasSignalled()) return true;
     if (asks) await ask();
     if (status?.state === "disabled") throw failure(guest, recipe, "did not run cloud-init", status.text);
     if (status?.state === "error" || status?.state === "degraded")
@@ -73,19 +102,22 @@ async function powerOff(api: Api, guest: Guest, recipe: Bake): Promise<void> {
   const unheard =
     "No guest agent answered, so cloud-init's errors are only on its console and in /var/log/cloud-init-output.log. " +
     "It may also be slow, or lack cloud-init, systemd or a network.";
+  const reboots = "A bake also never ends after a reboot by one of its scripts.";
   const detail = status ? `Allow more time in bake.timeout, or find what holds it up.\n${status.text}` : unheard;
-  throw failure(guest, recipe, `did not finish its bake within ${recipe.milliseconds / 1000} s`, detail);
+  throw failure(
+    guest,
+    recipe,
+    `did not finish its bake within ${recipe.milliseconds / 1000} s`,
+    `${detail}\n${reboots}`,
+  );
 }
 
 async function tasksOf(api: Api, { node, vmId }: Guest): Promise<TaskRow[]> {
   return api.get<TaskRow[]>(apiPath`/nodes/${node}/tasks`, { vmid: vmId, source: "all" });
 }
 
-/** A stop through Proxmox looks like success, and so does a node's reboot. Only their tasks give them away. */
-async function stopFromOutside(api: Api, guest: Guest, before: readonly TaskRow[]): Promise<TaskRow | undefined> {
-  const since = before.find(({ type }) => type === "qmstart")?.starttime;
-  const filter = { typefilter: "startall", source: "all", since };
-  const boots = since ? await api.get<TaskRow[]>(apiPath`/nodes/${guest.node}/tasks`, filter) : [];
+/** A reset keeps QEMU's process, so only its task gives it away. */
+async function restartFromOutside(api: Api, guest: Guest, before: readonly TaskRow[]): Promise<TaskRow | undefined> {
   const later = (await tasksOf(api, guest)).filter(({ upid }) => !before.some((task) => task.upid === upid));
-  return later.find(({ type }) => /^qm(?:start|stop|shutdown|reboot|reset|suspend)$/.test(type)) ?? boots[0];
+  return later.find(({ type }) => /^qm(?:start|reboot|reset)$/.test(type));
 }

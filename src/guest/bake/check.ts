@@ -7,8 +7,7 @@ const COMMAND = String.raw`(?:^|[;&|({]|\b(?:then|do|else|sudo|exec|nohup)\s|\s-
 const END = String.raw`(?![\w./:=-])`;
 const POWER = String.raw`(?:systemctl\s+(?:-\S+\s+)*)?(?:poweroff|halt|reboot|kexec)|shutdown|(?:tel)?init\s+[06]`;
 
-const POWERS_OFF =
-  "Drover takes a power-off for success, so the VM must not power off or reboot by itself. Remove that.";
+const POWERS_OFF = "That would break the bake off, and Drover shuts the VM down itself. Remove it.";
 
 const COMMANDS: readonly (readonly [RegExp, string])[] = [
   [new RegExp(`${COMMAND}(?:${POWER})${END}`, "m"), `It has a command that powers off or reboots. ${POWERS_OFF}`],

@@ -1,4 +1,4 @@
-/** What a VM is told for its bake: it cleans itself and powers off, on success only. That needs no agent and no SSH. */
+/** What a VM is told for its bake: it cleans itself and gives a signal, on success only. That needs no agent and no SSH. */
 import { randomUUID } from "node:crypto";
 import { multipart } from "../../pve/cidata/mime.ts";
 
@@ -15,6 +15,15 @@ const TRACES = [
   "/var/log/journal/* /var/log/syslog /var/log/messages",
 ];
 
+const BLOCK = 4096;
+const BLOCKS = 7;
+
+/**
+ * The signal is a write of just so many bytes to the seed, which QEMU counts and the VM's status shows. Nothing else
+ * writes there, and the first 32 KiB of an ISO 9660 image are unused.
+ */
+export const SIGNAL_BYTES = BLOCK * BLOCKS;
+
 /** Exit code 2 fails too, since user data that does not load ends with that. */
 const CLEAN_UP = `cloud-init status --wait || exit
 set -e
@@ -25,11 +34,16 @@ sed -i /^${USER}:/d /etc/shadow- || true
 ${TRACES.map((paths) => `rm -rf ${paths}`).join("\n")}
 : > /etc/machine-id
 fstrim --all || true
-systemctl poweroff`;
+sync
+dd if=/dev/zero of=/dev/disk/by-label/cidata bs=${BLOCK} count=${BLOCKS} conv=nocreat,notrunc,fsync`;
 
-/** A `runcmd` or `bootcmd` would be replaced by the user's own. A boothook also runs again after a reboot for upgrades. */
+/**
+ * A `runcmd` or `bootcmd` would be replaced by the user's own. A boothook also runs again after a reboot for upgrades.
+ * cloud-init begins the user's scripts only once, so after a later reboot it would report success without the rest of them.
+ */
 const BOOTHOOK = `#cloud-boothook
 #!/bin/sh
+if test -e /var/lib/cloud/instance/sem/config_scripts_user; then exit 0; fi
 cat > /run/drover-bake.sh <<'END'
 ${CLEAN_UP}
 END

@@ -23,8 +23,9 @@ import { STATUS_COST_MS } from "../../guests/statistics.ts";
 import { ROOT } from "../../model/access.ts";
 import { Caller } from "../../model/caller.ts";
 import type { Job } from "../../model/tasks.ts";
+import { drivesIn } from "./drives.ts";
 import { boot } from "./inside/boot.ts";
-import { agentAnswers, PING_MS } from "./inside/system.ts";
+import { agentAnswers, PING_MS, written } from "./inside/system.ts";
 import { cardKeys, hasAgent, machine, vga } from "./keys.ts";
 import { localVm, startVm, underLock, vm } from "./kind.ts";
 import { onVm, VM } from "./permissions.ts";
@@ -37,6 +38,13 @@ const PRESSURES = Object.fromEntries(
 );
 const allow = onVm("VM.PowerMgmt");
 const timeout = integer(0);
+
+/** Of QEMU's counters for each drive, only this one is kept. */
+function blockStatistics({ run, config }: Guest): Record<string, unknown> | undefined {
+  if (!run) return undefined;
+  const drives = drivesIn(config.values).filter(([key]) => !key.startsWith("tpm"));
+  return Object.fromEntries(drives.map(([key]) => [key, { wr_bytes: written.get(run)?.[key] ?? 0 }]));
+}
 
 function statusOf({ cluster, node }: Job, guest: Guest, full: boolean | undefined): Record<string, unknown> {
   const { vmid, run } = guest;
@@ -58,6 +66,7 @@ function statusOf({ cluster, node }: Job, guest: Guest, full: boolean | undefine
     tags,
     lock,
     qmpstatus: full ? (run?.paused ? "paused" : status) : undefined,
+    blockstat: full ? blockStatistics(guest) : undefined,
     nics: full && run && nics.length > 0 ? Object.fromEntries(nics) : undefined,
   };
 }

@@ -14,6 +14,8 @@ import { AGENT_PROGRAM, readFile, type System, sinceBoot, systems, volumeOn, wri
 import { document, instructionsIn, list, mapping, word } from "./user-data.ts";
 
 const INSTANCE_ID = "/var/lib/cloud/data/instance-id";
+/** cloud-init writes it before it runs the scripts. */
+const SCRIPTS_BEGUN = "/var/lib/cloud/instance/sem/config_scripts_user";
 const SCRIPT_WARNINGS = [
   "Failed to run module scripts-user (scripts in /var/lib/cloud/instance/scripts)",
   "Running module scripts-user (<module 'cloudinit.config.cc_scripts_user' from '/usr/lib/python3/dist-packages/cloudinit/config/cc_scripts_user.py'>) failed",
@@ -31,7 +33,7 @@ function findSeed(place: Pick<System, "cluster" | "guest">): System["seed"] {
     const volume = volumeOn(place, drive.file);
     const image = volume?.contents?.image ?? volume?.data;
     const seed = isCloudInit(drive) ? imageOf(place.guest) : image && seedOnImage(image);
-    return seed ? [{ ...seed, device }] : [];
+    return seed ? [{ ...seed, device, key }] : [];
   });
   return seeds.sort((a, b) => (a.device < b.device ? 1 : -1))[0];
 }
@@ -62,12 +64,13 @@ function writeFiles(system: System): void {
 function setUpInstance(system: System): string[] {
   const { config, scripts } = system.instructions;
   installPackages(system, list(config.packages));
+  writeFile(system, SCRIPTS_BEGUN, "");
   const named = scripts.map((script, index) => [`part-${String(index + 1).padStart(3, "0")}`, script] as const);
   const all = [...named, ["runcmd", scriptOf(config.runcmd)] as const];
   const failed = all.filter(([, script]) => !succeeds(system, script)).map(([name]) => name);
   // It does not ask whether the modules before it succeeded.
   const { mode, condition } = mapping(config.power_state);
-  if ((mode === "poweroff" || mode === "halt") && condition !== false && !system.stuck) system.poweringOff = true;
+  if ((mode === "poweroff" || mode === "halt") && condition !== false && !system.stuck) system.ending = "poweroff";
   return failed;
 }
 
@@ -86,13 +89,15 @@ function finish(system: System, isNewInstance: boolean): void {
   actOnRequests(system);
 }
 
-/** Runs the units that scripts have asked for, and powers the VM off if a program has asked for that. */
+/** Runs the units that scripts have asked for, and powers off or reboots if a program has asked for that. No unit starts then. */
 export function actOnRequests(system: System): void {
   const { cluster, guest, run, units } = system;
-  for (const words of system.cloudInit || !system.seed ? units.splice(0) : []) runToEnd(system, words);
-  if (!system.poweringOff) return;
+  const startsUnits = !system.ending && (system.cloudInit || !system.seed);
+  for (const words of startsUnits ? units.splice(0) : []) runToEnd(system, words);
+  if (!system.ending) return;
   cluster.clock.after(run.behaviour.shutdownMs, () => {
     const job = daemonJob(cluster, cluster.node(guest.node));
+    if (system.ending === "reboot") return void (guest.run === run && systems.get(run) === system && boot(job, guest));
     const stop = async (): Promise<void> => {
       if (guest.run !== run) return;
       await guest.kind.stop(job, guest);
@@ -109,6 +114,7 @@ function startCloudInit(system: System): void {
   const isNewInstance = readFile(system, INSTANCE_ID)?.toString() !== instanceId;
   if (isNewInstance) {
     writeFile(system, INSTANCE_ID, instanceId);
+    writeFile(system, SCRIPTS_BEGUN, undefined);
     writeFile(system, "/etc/ssh/ssh_host_ed25519_key.pub", `ssh-ed25519 ${randomBytes(51).toString("base64")}\n`);
     writeFiles(system);
   }

@@ -12,6 +12,7 @@ import {
   sinceBoot,
   storedPaths,
   writeFile,
+  written,
 } from "./system.ts";
 
 type Program = (system: System, args: readonly string[], input: string) => Process;
@@ -77,12 +78,27 @@ function clean(system: System, args: readonly string[]): void {
 }
 
 const powerOff = silent((system) => {
-  system.poweringOff = true;
+  system.ending = "poweroff";
 });
+
+const reboot = silent((system) => {
+  system.ending = "reboot";
+});
+
+/** Only a write to the seed's device is followed. */
+function dd({ run, seed }: System, args: readonly string[]): Exit {
+  const { of, bs = "512", count = "0" } = Object.fromEntries(args.map((arg) => arg.split("=")));
+  if (!seed || ![seed.device, "/dev/disk/by-label/cidata"].includes(of)) return SUCCESS;
+  if (seed.device.startsWith("/dev/sr")) return { exitCode: 1, errorOutput: `dd: ${of}: Read-only file system\n` };
+  const before = written.get(run);
+  written.set(run, { ...before, [seed.key]: (before?.[seed.key] ?? 0) + Number(bs) * Number(count) });
+  return SUCCESS;
+}
 
 function systemctl(system: System, args: readonly string[], input: string): Process {
   const [verb = "", ...units] = operands(args);
   if (verb === "poweroff" || verb === "halt") return powerOff(system, args, input);
+  if (verb === "reboot") return reboot(system, args, input);
   const starts = /^(re)?start$/.test(verb) || args.includes("--now");
   const isAgent = units.some((unit) => unit.startsWith("qemu-guest-agent"));
   if (starts && isAgent && readFile(system, AGENT_PROGRAM)) system.agentRuns = true;
@@ -125,7 +141,9 @@ const PROGRAMS = new Map<string, Program>(
     "apt-get": apt,
     poweroff: powerOff,
     halt: powerOff,
-    shutdown: (system, args, input) => (args.includes("-r") ? () => SUCCESS : powerOff(system, args, input)),
+    shutdown: (system, args, input) => (args.includes("-r") ? reboot : powerOff)(system, args, input),
+    reboot,
+    dd: quick(dd),
     systemctl,
     "systemd-run": silent(systemdRun),
     "cloud-init": (system, args, input) =>

@@ -30,8 +30,8 @@ export interface System {
   readonly run: Run;
   /** On the simulated clock. A reset makes a new system. */
   readonly since: number;
-  /** What cloud-init found at the boot, and on which device. */
-  readonly seed: (Seed & { readonly device: string }) | undefined;
+  /** What cloud-init found at the boot, and on which device and drive. */
+  readonly seed: (Seed & { readonly device: string; readonly key: string }) | undefined;
   readonly instructions: Instructions;
   readonly processes: Map<number, Process>;
   /** The files that do not outlast the boot. */
@@ -44,10 +44,14 @@ export interface System {
   stuck?: boolean;
   agentRuns: boolean;
   frozen?: boolean;
-  poweringOff?: boolean;
+  /** What a program has asked systemd for. */
+  ending?: "poweroff" | "reboot";
 }
 
 export const systems = new WeakMap<Run, System>();
+
+/** The bytes that programs have written straight to each drive. QEMU counts them, so they outlast a reset. */
+export const written = new WeakMap<Run, Record<string, number>>();
 
 /** The simulated milliseconds since the boot ended. */
 export function sinceBoot({ cluster, since, run }: System): number {
