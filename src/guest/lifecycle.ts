@@ -74,6 +74,7 @@ async function make(
   if (guest.running && desired.password) owe(job, "password");
   if ((!guest.running || creation.bake) && !isTemplate(guest))
     guest = await finishNew(job, candidate, guest, creation.bake);
+  if (!desired.cloudInit) job.remember(NO_CLOUD_INIT);
   guest = await restoreCarried(job, { guest, desired }, "all");
   exists(guest);
   if (surely(desired.template, true) && !isTemplate(guest)) {
@@ -159,7 +160,6 @@ async function finishNew(job: Job, { input, node }: Candidate, obtained: Guest, 
   };
   const baked = recipe ? await bake(job, recipe, { ...input, desired, guest: obtained }, node) : obtained;
   const guest = await sweepSeeds(job, await converge(job, { ...input, desired, guest: baked }, node));
-  if (!desired.cloudInit) job.remember(NO_CLOUD_INIT);
   noteGuest(job, guest);
   return guest;
 }

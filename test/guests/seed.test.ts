@@ -201,7 +201,8 @@ describe("the seed disk", () => {
     const { cluster, sim, vm, edit } = await lab({ template: true });
     const clone = (vm_id: number, more: Values = {}) =>
       cluster.resource("proxmox_vm").apply({ vm_id, clone: { vm_id: 200, linked }, ...more });
-    expect((await clone(201, { power: "stopped" })).text).toContain("inline cloud-init data of its source");
+    await onServer(sim, 200).call("POST", "/clone", { newid: 201, full: Number(!linked) });
+    await sim.settle();
     await edit(EDITED);
     await vm.expectEmptyPlan();
     await onServer(sim, 201).call("POST", "/status/start");
@@ -214,6 +215,23 @@ describe("the seed disk", () => {
     expect((await seedOf(sim, 202)).text).toContain("locale: C");
     expect((await seedOf(sim, 203)).volume).toContain("cloudinit");
     expect(await leftovers(sim)).toHaveLength(linked ? 1 : 0);
+  });
+
+  it.each<[string, Values]>([
+    ["proxmox_vm", { clone: { vm_id: 200 } }],
+    ["proxmox_vm", { clone: { vm_id: 200, linked: true } }],
+    ["proxmox_vm", { clone: { vm_id: 200 }, template: true }],
+    ["proxmox_virtual_environment_vm", { node_name: "pve", clone: [{ vm_id: 200 }] }],
+    ["proxmox_vm_qemu", { target_node: "pve", name: "copy", clone_id: 200, vmid: 201, vm_id: undefined }],
+  ])("of a template does not reach a %s with %j", async (type, config) => {
+    const { cluster, sim } = await lab({ template: true, ...seeded("", { user: "ops" }) });
+    const clone = cluster.resource(type);
+    const { text } = await clone.apply(JSON.parse(JSON.stringify({ vm_id: 201, ...config })));
+    const made = await onServer(sim, 201).config();
+    expect(JSON.stringify(made)).not.toMatch(/cidata-|unused/);
+    expect([cloudInitSlots(made).length, made.ciuser, await leftovers(sim)]).toEqual([1, "ops", []]);
+    expect(text).toContain("will not have the inline cloud-init data of its source");
+    await clone.expectEmptyPlan();
   });
 
   it("leaves no upload after a failure, nor one that a killed run left", async () => {

@@ -5,6 +5,7 @@ import { onStorage } from "../diff/outcome.ts";
 import type { Notice } from "../diff/steps.ts";
 import { driveAt, drivesOf, emptyGuest, type Guest, guestPath, isTemplate, type Location, label } from "../guest.ts";
 import { type CloneSource, type Desired, nameKey } from "../intent.ts";
+import { isSeed } from "../seed/seed.ts";
 import { driveText, type Wishes, wishedText } from "../wishes.ts";
 import { nameOf } from "./blank.ts";
 import { cloneLimits } from "./clone-limits.ts";
@@ -30,7 +31,7 @@ export function cloneSource(api: Api, clone: CloneSource, desired: Desired): Sou
         guest,
         original,
         made: refusals.length > 0 ? guest : asMade(guest, await landing(api, clone, desired, original, at.node)),
-        desired: { diskStorage: storage },
+        desired: { diskStorage: storage, ...inPlaceOfSeed(original, desired, clone) },
         needs: storage ? [{ type: "storage", id: storage, content: diskContent(at.kind), path: clone.path }] : [],
         refusals: [...refusals, ...limits.refusals],
         missing: limits.missing,
@@ -39,6 +40,13 @@ export function cloneSource(api: Api, clone: CloneSource, desired: Desired): Sou
     request: async ({ preview: { guest, original } }) =>
       cloneCall(api, clone, desired, original ?? (await originalFor(guest)), guest.node),
   };
+}
+
+/** Inline data was sent to the source alone. A clone that asks for no cloud-init gets Proxmox's drive, with the settings that it inherits. */
+function inPlaceOfSeed(original: Guest, { cloudInit }: Desired, { path }: CloneSource): Pick<Desired, "cloudInit"> {
+  return cloudInit === undefined && drivesOf(original).some(([, drive]) => isSeed(drive))
+    ? { cloudInit: { path } }
+    : {};
 }
 
 /** A clone as it will be before we touch it: the source's settings, on volumes of its own. */

@@ -22,7 +22,7 @@ export interface Preview {
   /** The guest as the source's call leaves it, if that is on other storages or on another node. */
   readonly made?: Guest;
   /** What the source adds to what is desired, while the guest is being made. */
-  readonly desired?: Pick<Desired, "diskStorage" | "restored">;
+  readonly desired?: Pick<Desired, "diskStorage" | "restored" | "cloudInit">;
   readonly needs?: readonly Need[];
   readonly refusals?: readonly Notice[];
   readonly doubts?: readonly Notice[];

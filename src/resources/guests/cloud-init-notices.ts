@@ -85,15 +85,10 @@ export function lossNotices(input: DiffInput, difference: Difference): Notice[] 
     );
   }
   const inherited = fresh && Object.keys(guest.config).some((key) => isSeed(driveAt(guest, key)));
-  if (inherited && !cloudInit) {
-    say(
-      `${label(guest)} will have the inline cloud-init data of its source`,
-      "That names the source's host name and cards. Give the clone `cloud_init` settings, so that it gets its own.",
-    );
-  } else if (inherited && !cloudInit?.seed) {
+  if (inherited && cloudInit !== undefined && !cloudInit?.seed) {
     say(
       `${label(guest)} will not have the inline cloud-init data of its source`,
-      "It cannot be read back, and the clone's own settings take its place. Repeat it here if the clone needs it.",
+      "It cannot be read back, and may hold secrets, so only the clone's settings reach it. Repeat it in cloud_init if the clone needs it.",
     );
   }
   return notices;
