@@ -1,8 +1,11 @@
 import { type Attributes, declaredIn, nestedAttributes } from "../../schema/attributes.ts";
 import { isList, isValues, type Value } from "../../schema/values.ts";
 
-/** Shorter secrets are not searched for, since hiding every "pve" or "1" would ruin the message. */
+/** A shorter secret may be an everyday word or number. Hiding every "pve" or "1" would ruin the message, and give it away. */
 const SHORTEST = 5;
+
+/** A line that may repeat a secret names its kind, or speaks of a value. */
+const OF_SECRETS = /pass|secret|token|key|header|\b(?:env|data|value)\b/i;
 
 /** The texts that sensitive and write-only attributes hold. */
 export function secretsOf(attributes: Attributes, values: Value | undefined): string[] {
@@ -19,9 +22,29 @@ export function secretsOf(attributes: Attributes, values: Value | undefined): st
 export function redact(text: string, secrets: readonly string[]): string {
   return secrets
     .map((secret) => secret.trim())
-    .filter((secret) => secret.length >= SHORTEST)
-    .flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed())])
-    .reduce((clean, secret) => clean.replaceAll(secret, "(sensitive)"), text);
+    .filter(Boolean)
+    .sort((a, b) => b.length - a.length)
+    .reduce((clean, secret) => {
+      const spellings = [secret, encodeURIComponent(secret.toWellFormed())];
+      return spellings.reduce(secret.length < SHORTEST ? hideAsValue : hideAnywhere, clean);
+    }, text);
+}
+
+function hideAnywhere(text: string, secret: string): string {
+  return text.replaceAll(secret, "(sensitive)");
+}
+
+/** Hides it where it is a whole value: in quotes, after `=`, or after a colon at the end of a phrase. */
+function hideAsValue(text: string, secret: string): string {
+  if (!text.includes(secret)) return text;
+  const word = secret.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const places = [
+    `(?<=(['"]))${word}(?=\\1)`,
+    `(?<=\\w=)${word}(?=\\.?(?:[\\s,;&'")]|$))`,
+    `(?<=: )${word}(?=[,;)]|\\.?$)`,
+  ];
+  const value = new RegExp(places.join("|"), "g");
+  return text.replace(/.+/g, (line) => (OF_SECRETS.test(line) ? line.replace(value, "(sensitive)") : line));
 }
 
 function children(value: Value): readonly Value[] {
