@@ -7,6 +7,7 @@ import { type Fit, fitOn, isViable, mergeFits, type Question } from "./cluster/f
 import { allowedNodes, defaultStorage } from "./cluster/placement.ts";
 import { objections, type Preference, pickNode, preferencesOf } from "./cluster/preferences.ts";
 import { checkUpload, type MissingObject, needsOfSteps } from "./cluster/preflight.ts";
+import { tagRefusals } from "./cluster/tag-access.ts";
 import { rootOnly, unsupported, versioned } from "./diff/access.ts";
 import { diff } from "./diff/differ.ts";
 import { type Difference, type DiffInput, NEW_GUEST, type Notice } from "./diff/steps.ts";
@@ -61,14 +62,16 @@ async function assess(
   const gated = versioned(desired);
   const needs = [...(preview?.needs ?? []), ...needsOfSteps(desired, guest, difference.steps)];
   const question = questionOf(input, difference, node);
-  const [fit, missing, tooNew] = await Promise.all([
+  const [fit, missing, tooNew, barredTags] = await Promise.all([
     fitOn(api, { ...question, guest: preview?.made ?? guest, needs }),
     missingOnceDown(job, input, question),
     gated.length > 0 ? api.version().then((version) => unsupported(gated, version)) : [],
+    tagRefusals(api, input, difference.steps, question.boots),
   ]);
   const refusals = [
     ...difference.refusals,
     ...tooNew,
+    ...barredTags,
     ...rootOnly(desired, guest, difference.steps, api.user),
     ...shellRefusals(job, desired, difference.steps),
   ];

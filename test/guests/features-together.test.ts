@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { driver } from "../support/driver.ts";
 import { contentsOf, IMAGES, stamp } from "../support/groups.ts";
-import { onServer, parts, tokenWith, writes } from "../support/guests.ts";
+import { allGuests, onServer, parts, tokenWith, writes } from "../support/guests.ts";
 
 const VM = { name: "web", node: "pve", clone: { name: "debian" }, rollback_on_failure: true, wait_for: {} };
 const FAILING = { cpu: { cores: 2 }, wait_for: { command: ["false"], timeout: "100ms" } };
@@ -103,12 +103,68 @@ it("restores a backup that was made while the guest bore Drover's note", async (
   }
 });
 
-it("says what a group needs where the datacenter restricts tags", async () => {
-  const { sim, guest } = await made({});
-  await sim.call("PUT", "/cluster/options", { "user-tag-access": "user-allow=none" });
-  const limited = await driver({ sim, env: await tokenWith(sim, { "/": "PVEAdmin" }) });
-  const failure = await Object.assign(guest, { driver: limited }).applyFailing({ ...VM, group: { name: "web" } });
-  expect(failure.text).toMatch(/needs Sys.Modify on \/\. The datacenter's user-tag-access/);
+describe("where the datacenter restricts tags", () => {
+  const [CLOSED, REGISTERED] = [{ "user-tag-access": "user-allow=none" }, { "registered-tags": "gold" }];
+  const [AUDITOR, TENANT] = [{ "/": "PVEAdmin" }, { "/vms": "PVEAdmin", "/storage": "PVEAdmin", "/sdn": "PVEAdmin" }];
+  const [GROUP, NEXT] = [{ group: { name: "web" } }, { clone: { name: "next" }, rebuild_on_source_change: true }];
+
+  async function restricted(options: object, grants: Record<string, string>, config = {}) {
+    const lab = await made(config);
+    await onServer(lab.sim, 9001).set({ tags: "gold" });
+    await lab.sim.call("PUT", "/cluster/options", options);
+    const limited = await driver({ sim: lab.sim, env: await tokenWith(lab.sim, grants) });
+    Object.assign(lab.guest, { driver: limited });
+    return { ...lab, limited };
+  }
+
+  it.each([
+    ["joining a group", CLOSED, AUDITOR, {}, GROUP],
+    ["a member's restart", CLOSED, AUDITOR, GROUP, { ...GROUP, cpu: { cores: 2 } }],
+    ["a rebuild", CLOSED, AUDITOR, {}, NEXT],
+    ["a registered tag", REGISTERED, AUDITOR, {}, { tags: ["gold"] }],
+    ["a tag that is in use and not allowed", REGISTERED, TENANT, {}, { tags: ["gold"] }],
+  ])("the plan refuses %s", async (_, options, grants, config, edit) => {
+    const { guest } = await restricted(options, grants, config);
+    const { text } = await guest.planFailing({ ...VM, ...edit });
+    expect(text).toMatch(/needs Sys.Modify on \/\. The datacenter's user-tag-access/);
+    await guest.expectEmptyPlan();
+  });
+
+  it("the plan refuses a new member, and takes it once its tag is listed", async () => {
+    const { sim, limited } = await restricted(CLOSED, AUDITOR);
+    const [member, config] = [
+      limited.resource("proxmox_vm"),
+      { ...VM, ...GROUP, name: "new", vm_id: 200, wait_for: null },
+    ];
+    expect((await member.planFailing(config)).text).toMatch(/\[group\].*drover.group.web/s);
+    await sim.call("PUT", "/cluster/options", {
+      "user-tag-access": "user-allow=list,user-allow-list=drover.group.web",
+    });
+    await member.apply(config);
+    expect((await onServer(sim, 200).config()).tags).toBe("drover.group.web");
+    await member.expectEmptyPlan();
+  });
+
+  it("a login with Sys.Modify may use any", async () => {
+    const { guest, server } = await restricted({ ...CLOSED, ...REGISTERED }, { "/": "Administrator" });
+    await guest.apply({ ...VM, ...GROUP, tags: ["gold", "new"] });
+    expect((await server.config()).tags).toMatch(/^drover.group.web.*;gold;new$/);
+    await guest.expectEmptyPlan();
+  });
+
+  it("a login that cannot read the restriction is told at apply", async () => {
+    const { guest } = await restricted(CLOSED, TENANT);
+    expect((await guest.applyFailing({ ...VM, ...GROUP })).text).toContain("user-tag-access");
+  });
+
+  it("a guest is rebuilt from a template with a registered tag", async () => {
+    const { sim, guest, server } = await restricted(REGISTERED, AUDITOR);
+    stamp(sim, 100, "scsi0", "old");
+    await guest.apply({ ...VM, ...NEXT });
+    expect([contentsOf(sim, 100, "scsi0"), (await server.config()).tags]).toEqual([undefined, undefined]);
+    expect((await allGuests(sim)).length).toBe(1);
+    await guest.expectEmptyPlan();
+  });
 });
 
 it.each([

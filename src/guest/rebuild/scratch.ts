@@ -119,7 +119,8 @@ export async function planScratch(job: Job, intent: Intent, guest: Guest): Promi
     ...Object.fromEntries(unwanted.map((key) => [key, { value: null }])),
     ...Object.fromEntries(named.map((key) => [key, desired.keys[key]])),
     ...Object.fromEntries(slots.map((slot) => [slot, copyWish(intent, guest, slot, source)])),
-    ...(original && { protection: { value: "0" }, onboot: { value: "0" }, tags: { value: null } }),
+    // It keeps its source's tags, since removing a registered one takes Sys.Modify.
+    ...(original && { protection: { value: "0" }, onboot: { value: "0" } }),
     [nameKey(kind)]: { value: nameFor(guest) },
   };
   const scratch: Intent = {
