@@ -2,7 +2,8 @@
 import { describe, expect, it } from "vitest";
 import { UNKNOWN } from "../../src/schema/values.ts";
 import type { Instance } from "../support/driver.ts";
-import { KEY, keysLike, makeTemplate, parts, tokenWith } from "../support/guests.ts";
+import { ARCHIVE, KEY, keysLike, makeTemplate, parts, tokenWith } from "../support/guests.ts";
+import { CONTAINER } from "./samples.ts";
 import { AGENT, address, CLONE, lab, STOPPED } from "./support.ts";
 
 const takenOver = (guest: Instance) => Object.assign(guest, { private: {} });
@@ -104,6 +105,38 @@ describe("a line that is deleted after a takeover", () => {
     const guest = await container({ ...STOPPED, pool_id: "blue" });
     await edit(takenOver(guest), { pool_id: null });
     expect((await on(guest).row()).pool).toBeUndefined();
+  });
+
+  it.each([
+    [[{ servers: ["192.0.2.53"] }], ["nameserver"]],
+    [[{ domain: "lab.example" }], ["searchdomain"]],
+    [[], []],
+  ])("takes a container clone's DNS settings down to %j", async (dns, left) => {
+    const { sim, cluster, on, edit } = await lab();
+    await makeTemplate(sim, 9001, { ostemplate: ARCHIVE, unprivileged: 1, rootfs: "local-lvm:4" }, "pve", "lxc");
+    const initialization = [{ dns: [{ domain: "lab.example", servers: ["192.0.2.53"] }] }];
+    const guest = await cluster.create(CONTAINER, { ...STOPPED, clone: [{ vm_id: 9001 }], initialization });
+    await edit(takenOver(guest), { initialization: [{ dns }] });
+    expect(keysLike(await on(guest).config(), /^(?:search|nameserver)/)).toEqual(left);
+  });
+
+  it("is named where bpg's state is the same for a value that it only read", async () => {
+    const { vm, container } = await lab();
+    const named = async (guest: Instance, change: object) => {
+      expect((await takenOver(guest).expectEmptyPlan()).warnings).toEqual([]);
+      const { warnings } = await guest.expectEmptyPlan({ ...guest.config, ...change });
+      return warnings.map(({ summary }) => summary.split(" ")[0]).sort();
+    };
+    const tuned = { ...STOPPED, vga: [{ type: "qxl" }], hotplug: "disk", cpu: [{ units: 50 }] };
+    expect(await named(await vm(tuned), { vga: [], hotplug: null, cpu: [{}] })).toEqual(["hotplug", "units", "vga"]);
+    const blocks = {
+      dns: [{ domain: "lab.example", servers: ["192.0.2.53"] }],
+      user_account: [{ username: "ops", keys: [KEY] }],
+    };
+    const clone = await vm({ ...STOPPED, ...CLONE, network_device: [{}], initialization: [blocks] });
+    const emptied = { initialization: [{ dns: [{}], user_account: [{}] }] };
+    expect(await named(clone, emptied)).toEqual(["domain", "keys", "servers", "username"]);
+    expect(await named(await container({ ...STOPPED, cpu: [{ units: 50 }] }), { cpu: [{}] })).toEqual(["units"]);
   });
 
   it("is named where a template or a pool membership could have set it too", async () => {

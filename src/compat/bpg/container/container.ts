@@ -29,6 +29,7 @@ import {
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
 import type { Stance } from "../blocks/translate.ts";
 import { bpgDialect, deadline, type Translated } from "../dialect.ts";
+import { CPU_UNITS, ELSEWHERE, hasOwnWeight, keptWarner } from "../kept.ts";
 import { creationInput, forget } from "../plan.ts";
 import { attributes } from "./attributes.ts";
 import { besideInherited } from "./volumes.ts";
@@ -124,7 +125,19 @@ function finish(
 function inherit({ hostname: _named, ...owned }: Ownership, prior: Values): Ownership {
   const kept = Object.entries(owned).filter(([key]) => isUnset(prior.clone) || keyPrefix(key) !== "mp");
   // bpg never reads a container's pool back, so its state has one only if the configuration did.
-  return { ...Object.fromEntries(kept), ...(!isUnset(prior.pool_id) && { pool: [] }) };
+  const pool = !isUnset(prior.pool_id) && { pool: [] };
+  // In a clone too, bpg removes what a declared `dns` block omits, so what is left there was written.
+  const hasDns = (name: string): boolean => !isUnset(valueAt(prior, "initialization", 0, "dns", 0, name));
+  const dns = {
+    ...(hasDns("domain") && { searchdomain: [] }),
+    ...((hasDns("servers") || hasDns("server")) && { nameserver: [] }),
+  };
+  return { ...Object.fromEntries(kept), ...pool, ...dns };
+}
+
+function warnOfKept(prior: Values, config: Values, _owned: Ownership, report: Reporter): void {
+  if (hasOwnWeight(prior))
+    keptWarner("lxc", prior, config, report)(CPU_UNITS, ELSEWHERE, `run \`pct set ${prior.id} --delete cpuunits\``);
 }
 
 function creationInputs(planned: Values, prior: KnownValues): CreationInput[] {
@@ -209,5 +222,5 @@ export const bpgContainer = bpgDialect({
     "An LXC container, with the attributes and defaults of bpg/proxmox. New configurations are better served by `proxmox_container`.",
   foreseen: ["idmap", "unprivileged", "operating_system.template_file_id", "initialization.user_account"],
   outputs: { ipv4: ["addresses"], ipv6: ["addresses"] },
-  ...{ attributes, validate, refine, inherit, finish, creationInputs, prepare, forecast },
+  ...{ attributes, validate, refine, inherit, finish, creationInputs, prepare, forecast, warnOfKept },
 });

@@ -1,8 +1,10 @@
 /** What a state of bpg's says about who set what. bpg reads most things back, whether or not they were declared. */
 import type { Ownership } from "../../../guest/private-data.ts";
+import { splitList } from "../../../schema/codecs.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
-import { isUnknown, type Path, type Values, valueAt } from "../../../schema/values.ts";
-import { isUnset, itemsOf } from "../blocks/declare.ts";
+import { type Path, textIfKnown, type Values, valueAt } from "../../../schema/values.ts";
+import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
+import { CPU_UNITS, ELSEWHERE, hasOwnWeight, isDeleted, keptWarner } from "../kept.ts";
 import { PASSWORD } from "./initialization.ts";
 
 const SNIPPETS = ["user", "vendor", "network", "meta"];
@@ -13,11 +15,6 @@ const BLOCKS: Readonly<Record<string, readonly string[]>> = {
   user_account: ["ciuser", "sshkeys", "cipassword"],
   dns: ["nameserver", "searchdomain"],
 };
-
-function isDeleted(prior: Values, config: Values, path: Path): boolean {
-  const known = path.every((_, end) => !isUnknown(valueAt(config, ...path.slice(0, end))));
-  return known && !isUnset(valueAt(prior, ...path)) && isUnset(valueAt(config, ...path));
-}
 
 /** Corrects what the state is taken to own. A clone's cards count as declared only where the configuration has some. */
 export function inherit(stated: Ownership, prior: Values, config: Values): Ownership {
@@ -38,16 +35,41 @@ export function inherit(stated: Ownership, prior: Values, config: Values): Owner
   return owned;
 }
 
+const VGA_DEFAULTS: Values = { type: "std", memory: 16 };
+const HOTPLUG_DEFAULT = "disk,network,usb";
+
+/** What a clone's state shows inside a declared block, whoever set it. */
+const INHERITED: readonly (readonly [block: string, field: string, key: string])[] = [
+  ["dns", "domain", "searchdomain"],
+  ["dns", "servers", "nameserver"],
+  ["dns", "server", "nameserver"],
+  ["user_account", "username", "ciuser"],
+  ["user_account", "keys", "sshkeys"],
+];
+
 /** Names what the state has, the configuration lacks, and something else may have set. */
 export function warnOfKept(prior: Values, config: Values, owned: Ownership, report: Reporter): void {
-  const warn = (path: Path, origin: string, remedy: string): void => {
-    if (!isDeleted(prior, config, path)) return;
-    const detail = `bpg's state does not say whether you had set it, or ${origin}. If you have just deleted it, ${remedy}.`;
-    report.warn(`${path.at(-1)} is not in the configuration, and stays in force`, `VM ${prior.id} keeps it. ${detail}`);
-  };
+  const warn = keptWarner("qemu", prior, config, report);
+  const unset = (key: string): string => `run \`qm set ${prior.id} --delete ${key}\``;
   warn(["pool_id"], "a pool membership or an operator had", "take the VM out of the pool in Proxmox");
+  const vga = blockOf(prior, "vga") ?? {};
+  if (["type", "memory", "clipboard"].some((name) => !isUnset(vga[name]) && vga[name] !== VGA_DEFAULTS[name]))
+    warn(["vga"], ELSEWHERE, unset("vga"));
+  if (
+    splitList(textIfKnown(prior, "hotplug") ?? "")
+      .sort()
+      .join() !== HOTPLUG_DEFAULT
+  )
+    warn(["hotplug"], ELSEWHERE, unset("hotplug"));
+  if (hasOwnWeight(prior)) warn(CPU_UNITS, ELSEWHERE, unset("cpuunits"));
   if (isUnset(prior.clone)) return;
-  if (!owned.cipassword) warn(PASSWORD, "the template had", `run \`qm set ${prior.id} --delete cipassword\``);
+  if (!owned.cipassword) warn(PASSWORD, "the template had", unset("cipassword"));
   for (const what of SNIPPETS)
     warn(snippetPath(what), "the template had", `take it out of cicustom with \`qm set ${prior.id}\``);
+  const isWritten = (key: string): boolean =>
+    INHERITED.some(
+      ([block, field, each]) => each === key && !isUnset(valueAt(config, "initialization", 0, block, 0, field)),
+    );
+  for (const [block, field, key] of INHERITED)
+    if (!owned[key] && !isWritten(key)) warn(["initialization", 0, block, 0, field], "the template had", unset(key));
 }
