@@ -1,11 +1,13 @@
 /** The disks that go with a guest. The plan of a destroy names them, and the destroy is held to that. */
-import { apiPath } from "../pve/api.ts";
+import { type Api, apiPath } from "../pve/api.ts";
 import { unless } from "../pve/errors.ts";
+import { storageOf } from "../pve/formats/guest-config.ts";
 import { keyPrefix } from "../pve/formats/keys.ts";
 import { formatSize } from "../pve/formats/size.ts";
 import { Problem } from "../schema/diagnostics.ts";
 import { borrowersOf, requireUnborrowed } from "./cluster/borrowers.ts";
-import { diskContent, storagesOn } from "./cluster/inventory.ts";
+import { hidingPath } from "./cluster/hidden-guests.ts";
+import { diskContent, inventory, isOffline, isShared, storagesOn } from "./cluster/inventory.ts";
 import type { Notice } from "./diff/steps.ts";
 import { type HeldDisk, heldDisks } from "./disk-history.ts";
 import { type Guest, label } from "./guest.ts";
@@ -45,7 +47,7 @@ export function borrowedRefusal(guest: Guest, borrowed: readonly string[] = []):
   };
 }
 
-/** The volumes that bear the guest's VMID and that no guest has. A storage that cannot be listed adds none. */
+/** The volumes that bear the guest's VMID and that surely no guest has. A storage that cannot be listed adds none. */
 export async function unreferencedVolumes(job: Job, { destroy }: Policy, guest: Guest): Promise<string[]> {
   const { api, run } = job;
   if (!destroy?.unreferencedDisks || run.owners.has(guest.vmId)) return [];
@@ -60,7 +62,16 @@ export async function unreferencedVolumes(job: Job, { destroy }: Policy, guest: 
     .flatMap((rows = []) => rows.map(({ volid }) => volid))
     .filter((volume) => !held.includes(volume) && !/-cloudinit|-state-/.test(volume));
   // The server frees all of them or none.
-  return (await borrowersOf(job, guest, volumes)).length > 0 ? [] : volumes;
+  if (volumes.length === 0 || (await borrowersOf(job, guest, volumes)).length > 0) return [];
+  const shared = volumes.some((volume) => isShared(storages, storageOf(volume)));
+  return (await mayHaveUnseenUser(api, guest.node, shared)) ? [] : volumes;
+}
+
+/** Whether a guest that could have a volume of the node is hidden from the login, or is on a node that is down. */
+async function mayHaveUnseenUser(api: Api, node: string, shared: boolean): Promise<boolean> {
+  const cluster = await inventory(api);
+  if (shared && [...cluster.guests.values()].some((row) => isOffline(cluster, row.node))) return true;
+  return (await hidingPath(api, shared ? [...cluster.nodes.keys()] : [node])) !== undefined;
 }
 
 /**

@@ -1,10 +1,10 @@
 /** Finds what depends on an object. Proxmox keeps no index of that, and removes most objects that are in use. */
+import { mayAuditAllGuests } from "../guest/cluster/hidden-guests.ts";
 import { inventory, isOffline } from "../guest/cluster/inventory.ts";
 import { readConfig } from "../guest/cluster/observe.ts";
 import { type Location, label } from "../guest/guest.ts";
 import type { Api } from "../pve/api.ts";
 import { hasCode, unless } from "../pve/errors.ts";
-import { privilegesOn } from "../pve/privileges.ts";
 import type { Operation } from "../schema/resource.ts";
 import type { Connection } from "./connection.ts";
 
@@ -61,13 +61,6 @@ export function mappingUse(kind: string, name: string): Use {
   return { guests: { keys, names: (part) => spellings.includes(part) }, effect: NO_START };
 }
 
-/** Whether the cluster's list shows the login every guest. A NoAccess on one guest is beyond this, as Proxmox tells nobody of it. */
-export async function seesAllGuests(api: Api): Promise<boolean> {
-  if (!(await privilegesOn(api, "/vms")).get("VM.Audit")) return false;
-  const byPath = await api.shared<Record<string, object>>("/access/permissions");
-  return Object.entries(byPath).every(([path, held]) => !/^\/vms\/\d+$/.test(path) || "VM.Audit" in held);
-}
-
 async function guestsWith(api: Api, use: Reference): Promise<{ users: string[]; unread: string[] }> {
   const cluster = await inventory(api);
   const near = [...cluster.guests].filter(([, { node }]) => (use.node ?? node) === node).sort(([a], [b]) => a - b);
@@ -100,7 +93,7 @@ export async function announceUsers(title: string, use: Use, op: Operation<Conne
   const api = op.provider.client.api(op);
   const [guests, others = []] = await Promise.all([use.guests && guestsWith(api, use.guests), use.others?.(api)]);
   const users = [...(guests?.users ?? []), ...others];
-  const partlyBlind = guests && !(await seesAllGuests(api));
+  const partlyBlind = guests && !(await mayAuditAllGuests(api));
   const lines = [
     users.length > 0 && `These use it, unless this run changes that: ${listed(users)}. ${use.effect}`,
     guests?.unread.length && `These could not be asked: ${listed(guests.unread)}.`,

@@ -27,6 +27,7 @@ const STORED: Record<string, (url: string) => Values> = {
 
 /** Each hides what the storage holds, or shows it again. */
 const OUTAGES: [cause: RegExp, set: (sim: Simulator, on: boolean) => unknown][] = [
+  [/seems not to be mounted/, (sim, on) => sim.faults.setMounted("shared1", !on)],
   [/does not exist or is unreachable/, (sim, on) => sim.faults.setStorageAway("shared1", on)],
   [/is disabled/, (sim, on) => sim.call("PUT", "/storage/shared1", { disable: Number(on) })],
   [/is not mounted/, (sim, on) => sim.call("PUT", "/storage/shared1", { is_mountpoint: on ? "/mnt/absent" : "no" })],
@@ -83,6 +84,30 @@ describe("a volume", () => {
     cluster.sim.faults.setStorageAway("disks", true);
     expect((await volume.expectEmptyPlan()).text).toContain("Its storage cannot be used");
     await volume.destroyFailing();
+  });
+
+  it("of an earlier state stays on a directory that is unmounted after a refresh, and goes once it is deleted", async () => {
+    const cluster = await driver();
+    const { sim } = cluster;
+    const volume = Object.assign(await cluster.create("proxmox_volume", { ...native, size: "1G" }), { private: {} });
+    await volume.refresh();
+    sim.faults.setMounted("shared1", false);
+    expect((await volume.expectEmptyPlan()).text).toContain("is_mountpoint");
+    sim.faults.setMounted("shared1", true);
+    await sim.call("DELETE", `/nodes/pve2/storage/shared1/content/${encodeURIComponent(volume.state.id)}`);
+    await sim.settle();
+    expect((await volume.plan(volume.config)).action).toBe("create");
+  });
+
+  it("that was deleted from a directory of the root file system is gone", async () => {
+    const cluster = await driver();
+    const { sim } = cluster;
+    sim.faults.setMounted("shared1", false);
+    const volume = await cluster.create("proxmox_volume", { ...native, size: "1G" });
+    await volume.refresh();
+    await sim.call("DELETE", `/nodes/pve2/storage/shared1/content/${encodeURIComponent(volume.state.id)}`);
+    await sim.settle();
+    expect((await volume.plan(volume.config)).action).toBe("create");
   });
 
   it("stays for a login whose list of the storage leaves it out", async () => {

@@ -111,16 +111,56 @@ it("passes over a guest that has another node's file of the same name", async ()
   expect((await image.plan(null)).warnings).toEqual([]);
 });
 
-it.each<Record<string, string>>([
-  { "/storage": "PVEDatastoreAdmin" },
-  { "/": "Administrator", "/vms/3500": "PVEDatastoreUser" },
-])("deletes no volume under a guest that a login with %j cannot see", async (grants) => {
+const WITHOUT_ACL = { "/vms": "PVEVMAdmin", "/storage": "PVEDatastoreAdmin" };
+
+it.each<[Record<string, string>, object]>([
+  [{ "/storage": "PVEDatastoreAdmin" }, {}],
+  [{ "/": "Administrator", "/vms/3500": "PVEDatastoreUser" }, {}],
+  [{ "/": "Administrator", "/vms/3500": "NoAccess" }, {}],
+  [{ "/": "Administrator", "/pool/theirs": "NoAccess" }, { pool: "theirs" }],
+  [{ ...WITHOUT_ACL, "/vms/3500": "NoAccess" }, { scsi0: "shared1:1" }],
+])("deletes no volume under a guest that a login with %j cannot see", async (grants, more) => {
   const cluster = await driver();
   const volume = await cluster.create("proxmox_volume", { node: "pve", storage: "local-lvm", size: "1G" });
-  await cluster.sim.call("POST", "/nodes/pve/qemu", { vmid: 3500, scsi1: volume.state.id });
+  await cluster.sim.call("POST", "/pools", { poolid: "theirs" });
+  await cluster.sim.call("POST", "/nodes/pve/qemu", { vmid: 3500, scsi1: volume.state.id, ...more });
+  await cluster.sim.settle();
   Object.assign(cluster.env, await tokenWith(cluster.sim, grants));
 
   expect((await volume.destroyFailing()).text).toContain("VM.Audit");
 
   expect(await listed(cluster.sim, "local-lvm")).toHaveProperty([volume.state.id]);
+});
+
+it("deletes no volume whose VMID a hidden guest has taken, and deletes it once that guest is gone", async () => {
+  const cluster = await driver();
+  const { sim } = cluster;
+  const config = { node: "pve", storage: "local-lvm", size: "1G", owner_vm_id: 3500 };
+  const volume = await cluster.create("proxmox_volume", config);
+  await sim.call("POST", "/nodes/pve/qemu", { vmid: 3500 });
+  await sim.settle();
+  Object.assign(cluster.env, await tokenWith(sim, { ...WITHOUT_ACL, "/vms/3500": "NoAccess" }));
+  expect((await volume.destroyFailing()).text).toContain("/vms/3500");
+  expect(await listed(sim, "local-lvm")).toHaveProperty([volume.state.id]);
+
+  await sim.call("DELETE", "/nodes/pve/qemu/3500");
+  await sim.settle();
+  await volume.destroy();
+  expect(await listed(sim, "local-lvm")).toEqual({});
+});
+
+it.each(["hidden", "on a node that is down"])("frees no unreferenced volume while a guest is %s", async (how) => {
+  const cluster = await driver();
+  const { sim } = cluster;
+  const vm = await cluster.create("proxmox_virtual_environment_vm", { node_name: "pve", vm_id: 100, started: false });
+  const disk = { vmid: 100, filename: "vm-100-disk-7.raw", size: "1G" };
+  const volume = await sim.call("POST", "/nodes/pve/storage/shared1/content", disk);
+  await sim.call("POST", "/nodes/pve2/qemu", { vmid: 3500, scsi1: volume });
+  await sim.settle();
+  const grants = { "/vms/100": "PVEVMAdmin", "/storage": "PVEDatastoreAdmin" };
+  if (how === "hidden") Object.assign(cluster.env, await tokenWith(sim, grants));
+  else sim.faults.setOnline("pve2", false);
+  await sim.settle();
+  await vm.destroy();
+  expect(await listed(sim, "shared1")).toHaveProperty([volume]);
 });

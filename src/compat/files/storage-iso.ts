@@ -65,8 +65,8 @@ const oneFile = defineResource({
       return state;
     }),
 
-  read: (prior, op) => readStored(apiOf(op).within(allowed(prior, "read")), placeOf(prior, telmate), () => ({})),
-  delete: (prior, op) => deleteStored(apiOf(op).within(allowed(prior, "delete")), placeOf(prior, telmate)),
+  read: (prior, op) => readStored(op, apiOf(op).within(allowed(prior, "read")), placeOf(prior, telmate), () => ({})),
+  delete: (prior, op) => deleteStored(apiOf(op).within(allowed(prior, "delete")), placeOf(prior, telmate), op),
   ...importer(telmate, "pve/local:iso/debian-13.iso", ["iso"], (_, filename) => ({ filename })),
 });
 

@@ -16,6 +16,7 @@ export interface Row {
   readonly hastate?: string;
   readonly lock?: string;
   readonly storage?: string;
+  readonly plugintype?: string;
   readonly maxcpu?: number;
   readonly mem?: number;
   readonly maxmem?: number;

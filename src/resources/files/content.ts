@@ -4,6 +4,8 @@ import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { hasCode, PveError, unless } from "../../pve/errors.ts";
 import { ifStorageHidden } from "../../pve/privileges.ts";
 import { Problem, type Reporter } from "../../schema/diagnostics.ts";
+import type { Operation } from "../../schema/resource.ts";
+import { noteMount, requireMounted, storageStatus } from "./mounts.ts";
 
 /** A file or a disk on a storage, as seen from one node. */
 export interface Place {
@@ -73,23 +75,27 @@ async function findOrProveGone(api: Api, place: Place, age: "shared" | "fresh"):
   const found = await findStored(api, place, age);
   if (found) return found;
   const { storage } = splitId(place.id);
-  const status = await api.shared<{ active?: number }>(apiPath`/nodes/${place.node}/storage/${storage}/status`);
+  const status = await storageStatus(api, place.node, storage);
   if (Number(status.active) === 1) return undefined;
   throw new PveError("unavailable", `Storage ${storage} is not active on ${place.node}`);
 }
 
 /** A resource's `read`: null if it is gone, and nothing new while it cannot be seen. */
 export function readStored<S extends object>(
+  op: Operation<unknown>,
   api: Api,
   place: Place,
   describe: (stored: Stored) => Partial<S>,
 ): Promise<Partial<S> | null> {
   return readOrKeep<S>(api, place.id, async () => {
-    if (isOffline(await inventory(api), place.node)) {
+    const [cluster, { storage }] = [await inventory(api), splitId(place.id)];
+    if (isOffline(cluster, place.node)) {
       warnUnseen(api, place.id, `Node ${place.node} is offline.`);
       return {};
     }
     const stored = await findOrProveGone(api, place, "shared");
+    if (stored) noteMount(op, cluster, place.node, storage);
+    else await requireMounted(op, api, place.node, storage);
     return stored && describe(stored);
   });
 }
@@ -99,12 +105,14 @@ export async function awaitStored(api: Api, place: Place): Promise<Stored> {
   return api.within(30_000).until(`${place.id} to appear on its storage`, () => findStored(api, place, "fresh"));
 }
 
-export async function deleteStored(api: Api, place: Place): Promise<void> {
+/** `owner` is the operation of the resource that the file is, which knows where it was last seen. */
+export async function deleteStored(api: Api, place: Place, owner?: Operation<unknown>): Promise<void> {
+  const { storage } = splitId(place.id);
   const gone = async (): Promise<boolean> => !(await findOrProveGone(api, place, "fresh"));
   try {
+    if (owner) await requireMounted(owner, api, place.node, storage);
     await removeUnlessGone(api.task("DELETE", volumePath(place), undefined, { happened: gone }), gone);
   } catch (error) {
-    const { storage } = splitId(place.id);
     if (!hasCode(error, "absent") || error.facts.reason !== `storage '${storage}' does not exist`) throw error;
     api.caller.warn(
       `${place.id} was not deleted`,

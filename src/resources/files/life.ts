@@ -19,7 +19,7 @@ export function fileLife<S extends KnownValues>(
 ) {
   return {
     read: (prior: S, op: Operation<Connection>): Promise<Partial<S> | null> =>
-      readStored(apiOf(op), placeOf(prior, names), (stored) => describe(stored, prior, op)),
+      readStored(op, apiOf(op), placeOf(prior, names), (stored) => describe(stored, prior, op)),
     delete: (prior: S, op: Operation<Connection>): Promise<void> => deleteUnlessSucceeded(placeOf(prior, names), op),
   };
 }

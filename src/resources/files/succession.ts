@@ -48,7 +48,7 @@ export function deleteUnlessSucceeded(place: Place, op: Operation<Connection>): 
   const keys = [fileKey(place, true), fileKey(place, false)] as const;
   const remove = async (): Promise<void> => {
     const writer = keys.map((key) => writers.get(op.provider)?.get(key)).find(Boolean);
-    if (!writer || writer === writtenBy.read(op)) await deleteStored(api, place);
+    if (!writer || writer === writtenBy.read(op)) await deleteStored(api, place, op);
   };
   return api.queue(keys[0], () => api.queue(keys[1], remove));
 }

@@ -7,6 +7,7 @@ import { Problem } from "../../schema/diagnostics.ts";
 import type { Operation } from "../../schema/resource.ts";
 import type { KnownValues } from "../../schema/values.ts";
 import { awaitStored, findStored, type Place, type Spelling, type Stored, splitId, usableStorage } from "./content.ts";
+import { noteNewMount } from "./mounts.ts";
 import { storedSize, uploadedDigest, writtenBy } from "./private-data.ts";
 import type { Context, Source, Staged } from "./staging.ts";
 import { fileKey, noteWritten, takesOver } from "./succession.ts";
@@ -60,7 +61,8 @@ type Writer = (destination: Destination) => Promise<void>;
 export async function claim({ api, op }: Transfer, wanted: Claim, write: Writer): Promise<void> {
   const { node, id, taken } = wanted;
   const { storage, folder } = splitId(id);
-  const { shared } = await usableStorage(api, node, storage, [folder], wanted.names);
+  const usable = await usableStorage(api, node, storage, [folder], wanted.names);
+  const { shared } = usable;
   const key = fileKey(wanted, shared);
   // A replacement inherits its predecessor's.
   for (const entry of [writtenBy, storedSize, uploadedDigest]) entry.write(op, undefined);
@@ -82,6 +84,7 @@ export async function claim({ api, op }: Transfer, wanted: Claim, write: Writer)
     }
     op.record(wanted.state);
     noteWritten(op, key);
+    await noteNewMount(op, api, node, usable);
     if (before && !own) op.warn(`${id} was overwritten`, "A file of that name was there already.");
   });
 }

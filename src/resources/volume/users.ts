@@ -1,7 +1,7 @@
+import { hidingPath } from "../../guest/cluster/hidden-guests.ts";
 import { inventory, isShared, storagesOn } from "../../guest/cluster/inventory.ts";
 import { readConfig } from "../../guest/cluster/observe.ts";
 import { type Location, label } from "../../guest/guest.ts";
-import { seesAllGuests } from "../../objects/in-use.ts";
 import type { Api } from "../../pve/api.ts";
 import { unless } from "../../pve/errors.ts";
 import { parseDrive } from "../../pve/formats/guest-config.ts";
@@ -19,7 +19,7 @@ export interface Attachment extends Location {
 
 /** Proxmox keeps no index of who uses a volume, and deletes one that is in use, so every guest that could is read. */
 export async function attachmentsOf(api: Api, { node, id }: Place): Promise<Attachment[]> {
-  const [{ guests }, storages] = await Promise.all([inventory(api, "fresh"), storagesOn(api, node)]);
+  const [{ guests, nodes }, storages] = await Promise.all([inventory(api, "fresh"), storagesOn(api, node)]);
   const shared = isShared(storages, splitId(id).storage);
   const near = [...guests].filter(([, row]) => shared || row.node === node);
   const found = near.map(async ([vmId, row]): Promise<Attachment[]> => {
@@ -37,9 +37,10 @@ export async function attachmentsOf(api: Api, { node, id }: Place): Promise<Atta
       });
   });
   const attachments = (await Promise.all(found)).flat();
-  if (attachments.length > 0 || (await seesAllGuests(api))) return attachments;
+  const hiding = attachments.length === 0 && (await hidingPath(api, shared ? [...nodes.keys()] : [node]));
+  if (!hiding) return attachments;
   throw new Problem(
     `Cannot tell whether a guest has ${id} attached`,
-    `${api.user} cannot see every guest, so the volume was left alone. Grant it VM.Audit on all of /vms.`,
+    `${api.user} cannot see every guest, so the volume was left alone. Grant it VM.Audit on all of ${hiding}, and no NoAccess there.`,
   );
 }

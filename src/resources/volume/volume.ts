@@ -31,6 +31,7 @@ import {
   warnUnless,
 } from "../files/content.ts";
 import { importedFile, placeOf } from "../files/life.ts";
+import { noteNewMount } from "../files/mounts.ts";
 import { grow, resizableThrough } from "./grow.ts";
 import { attachmentsOf } from "./users.ts";
 
@@ -130,6 +131,7 @@ export const volume: Resource = defineResource({
       const made = await api.write<string>("POST", contentPath(node, storage.id), params, {
         happened: () => exists(api),
       });
+      await noteNewMount(op, api, node, storage);
       return { id: made ?? id, format, name };
     } catch (error) {
       const unsure = !hasCode(error, "conflict", "forbidden", "invalid");
@@ -146,7 +148,7 @@ export const volume: Resource = defineResource({
       const remedy = "Destroying that guest can delete the volume. Copy the data to a new proxmox_volume first.";
       op.warn(`A guest has taken VMID ${owner}, and now owns ${id}`, remedy, ["owner_vm_id"]);
     }
-    return readStored<Volume>(api, placeOf(prior, names), ({ size, format, approximate }) => {
+    return readStored<Volume>(op, api, placeOf(prior, names), ({ size, format, approximate }) => {
       const excess = size - bytesOf(prior.size);
       const unchanged = approximate || (excess >= 0 && excess < ROUNDING);
       return { format, size: prior.size && unchanged ? prior.size : spell(size) };
@@ -168,7 +170,7 @@ export const volume: Resource = defineResource({
     const api = apiOf(op);
     const place = placeOf(prior, names);
     const attachments = await attachmentsOf(api, place);
-    if (attachments.length === 0) return deleteStored(api, place);
+    if (attachments.length === 0) return deleteStored(api, place, op);
     throw new Problem(
       `${place.id} is still attached, and was not deleted`,
       `It is ${attachments.map(({ text }) => text).join(" and ")}. Detach it in one apply, and remove the volume in the next.`,

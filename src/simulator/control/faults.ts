@@ -167,6 +167,11 @@ export class Faults {
     for (const node of nodes) awayOn[away ? "add" : "delete"](this.#cluster.node(node).name);
   }
 
+  /** Takes the file system off a directory storage's path on every node, or puts it back with all its data. */
+  setMounted(id: string, mounted: boolean): void {
+    storageOf(this.#cluster, id).unmounted = !mounted;
+  }
+
   expireTickets(): void {
     this.#cluster.tickets.expireAll();
   }

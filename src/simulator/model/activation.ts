@@ -23,7 +23,7 @@ function missingMount(storage: Storage, node: string): string | undefined {
   if (/^(0|no|off|false)$/i.test(wanted)) return undefined;
   const mountPoint = wanted.startsWith("/") ? wanted : path;
   const holdsPath = `${path}/`.startsWith(mountPoint.replace(/\/*$/, "/"));
-  return holdsPath && !isAway(storage, node) ? undefined : mountPoint;
+  return holdsPath && !storage.unmounted && !isAway(storage, node) ? undefined : mountPoint;
 }
 
 function activationProblem(storage: Storage, node: string): string | undefined {

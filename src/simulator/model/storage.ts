@@ -1,5 +1,5 @@
 import { fail } from "../core/errors.ts";
-import { splitList } from "../core/text.ts";
+import { GiB, splitList } from "../core/text.ts";
 import type { Archive } from "./archive.ts";
 import type { Cluster } from "./cluster.ts";
 import { clusterLock, fileLock, type LockName } from "./locks.ts";
@@ -45,6 +45,9 @@ export interface Volume extends VolumeName {
   protected?: boolean;
 }
 
+/** In bytes, the same on every node. */
+export const ROOT_FILE_SYSTEM = { total: 96 * GiB, used: 4 * GiB };
+
 const DIRECTORIES: Readonly<Record<string, string>> = { iso: "template/iso", vztmpl: "template/cache", backup: "dump" };
 
 /** One entry of `storage.cfg`, with its volumes on every node. */
@@ -62,6 +65,8 @@ export class Storage {
   readonly awayOn = new Set<string>();
   /** A directory storage whose path nobody has made. */
   lacksDirectory = false;
+  /** Nothing is mounted on its path, so the nodes find a bare directory of their root file system there. */
+  unmounted = false;
   readonly #volumes = new Map<string, Map<string, Volume>>();
   readonly #owned = new Map<string, Set<Volume>>();
 
@@ -161,6 +166,11 @@ export class Storage {
     return Math.min(this.capacity, Math.ceil(total));
   }
 
+  /** What `df` says of the file system that holds it. */
+  usage(node: string): { total: number; used: number } {
+    return this.unmounted ? ROOT_FILE_SYSTEM : { total: this.capacity, used: this.used(node) };
+  }
+
   /** Where the node keeps a volume. */
   path(name: string): string {
     const { content, file, owner, format } = this.parse(name);
@@ -180,6 +190,7 @@ export class Storage {
   }
 
   #place(node: string): string {
+    if (this.unmounted) return `root of ${node}`;
     return this.shared ? "" : node;
   }
 

@@ -3,7 +3,7 @@
 import { bit, GiB } from "../../core/text.ts";
 import { isActive } from "../../model/activation.ts";
 import type { ClusterNode } from "../../model/cluster.ts";
-import type { Storage } from "../../model/storage.ts";
+import { ROOT_FILE_SYSTEM, type Storage } from "../../model/storage.ts";
 import type { Job } from "../../model/tasks.ts";
 
 export interface NodeUsage {
@@ -28,8 +28,8 @@ export function nodeUsage({ cluster }: Job, node: ClusterNode): NodeUsage {
     maxcpu: node.cpus,
     mem: Math.min(mem, node.memory),
     maxmem: node.memory,
-    disk: 4 * GiB,
-    maxdisk: 96 * GiB,
+    disk: ROOT_FILE_SYSTEM.used,
+    maxdisk: ROOT_FILE_SYSTEM.total,
     uptime,
   };
 }
@@ -42,6 +42,7 @@ export function nodeRow(job: Job, node: ClusterNode): Record<string, unknown> {
 }
 
 export function storageRow(storage: Storage, node: ClusterNode): Record<string, unknown> {
+  const { total, used } = storage.usage(node.name);
   return {
     id: `storage/${node.name}/${storage.id}`,
     type: "storage",
@@ -51,7 +52,7 @@ export function storageRow(storage: Storage, node: ClusterNode): Record<string, 
     content: storage.content.join(","),
     shared: bit(storage.shared),
     ...(node.online && isActive(storage, node.name)
-      ? { status: "available", disk: storage.used(node.name), maxdisk: storage.capacity }
+      ? { status: "available", disk: used, maxdisk: total }
       : { status: "unknown" }),
   };
 }

@@ -15,7 +15,7 @@ import { contentType, maySee } from "./options.ts";
 function statusOf({ node }: Job, storage: Storage): { total: number; used: number } & Record<string, unknown> {
   const enabled = storage.isEnabledOn(node.name);
   const active = isActive(storage, node.name);
-  const [total, used] = active ? [storage.capacity, storage.used(node.name)] : [0, 0];
+  const { total, used } = active ? storage.usage(node.name) : { total: 0, used: 0 };
   return {
     type: storage.type,
     content: storage.content.join(","),
