@@ -93,9 +93,9 @@ export interface Api {
 
   /**
    * Polls, fast at first and with capped back-off, until the probe gives anything but undefined.
-   * Throws `timeout` at the deadline; `what` completes "waiting for …".
+   * Throws `timeout` at the deadline; `what` completes "waiting for …". `pauseAt` gives other pauses, by the time waited.
    */
-  until<T>(what: string, probe: () => Promise<T | undefined>): Promise<T>;
+  until<T>(what: string, probe: () => Promise<T | undefined>, pauseAt?: (age: number) => number): Promise<T>;
   /** Stops waiting for work that is not the API's at a cancellation or the deadline. The work itself goes on. */
   race<T>(what: string, work: Promise<T>): Promise<T>;
   /** Runs work after all earlier work of this process with the same key. */

@@ -96,8 +96,11 @@ async function plan(type: Resource, change: Change, op: Operation<Connection | u
   const { prior } = change;
   const { provider } = op;
   const checked = prior?.cluster_id && provider ? await checkQuietly(prior, { ...op, provider }) : {};
-  await own.plan(type, change, checked.elsewhere ? { ...op, provider: undefined } : op);
-  change.planned = { ...change.planned, cluster_id: prior ? (prior.cluster_id ?? null) : await foreseen(op) };
+  const [id] = await Promise.all([
+    prior ? (prior.cluster_id ?? null) : foreseen(op),
+    own.plan(type, change, checked.elsewhere ? { ...op, provider: undefined } : op),
+  ]);
+  change.planned = { ...change.planned, cluster_id: id };
 }
 
 /** Adds `cluster_id` to a type, whose own callbacks never see it. A state without one gets it at its next refresh. */

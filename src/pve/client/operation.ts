@@ -94,7 +94,7 @@ export class Operation implements Api {
 
   async waitForTask(upid: string): Promise<void> {
     try {
-      await waitForTask(this, upid);
+      await waitForTask(this, upid, this.#session.taskPace);
     } finally {
       this.#session.forget("/");
     }
@@ -111,7 +111,7 @@ export class Operation implements Api {
     return { major, minor, text };
   }
 
-  until<T>(what: string, probe: () => Promise<T | undefined>): Promise<T> {
+  until<T>(what: string, probe: () => Promise<T | undefined>, pauseAt = pollPause): Promise<T> {
     return this.#bounded(what, async (signal) => {
       for (const began = Date.now(); ; ) {
         const asked = Date.now();
@@ -120,8 +120,8 @@ export class Operation implements Api {
         });
         if (result !== undefined) return result;
         // The server holds a call to a silent agent for 3 s, which is a pause already.
-        const [age, spent] = [Date.now() - began, Date.now() - asked];
-        await pause(Math.max(pollPause(age) - spent, Math.min(pollPause(age), LEAST_PAUSE_MS)), signal);
+        const [usual, spent] = [pauseAt(Date.now() - began), Date.now() - asked];
+        await pause(Math.max(usual - spent, Math.min(usual, LEAST_PAUSE_MS)), signal);
       }
     });
   }
@@ -191,7 +191,7 @@ export class Operation implements Api {
       if (!isUpid(data)) return;
       session.forget(message.path);
       options.started?.(data);
-      await waitForTask(this, data);
+      await waitForTask(this, data, session.taskPace);
     };
     const { maxTasks } = session.settings;
     await this.#change(message, options, (signal) =>

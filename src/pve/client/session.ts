@@ -5,6 +5,7 @@ import { Endpoints } from "./endpoints.ts";
 import { Authenticator, isUnauthorized } from "./login.ts";
 import type { Envelope, Message } from "./message.ts";
 import type { ClientSettings } from "./settings.ts";
+import { TaskPace } from "./task-pace.ts";
 
 /** Enough to keep busy a node's three proxy workers and three privileged ones. */
 const REQUESTS_PER_NODE = 6;
@@ -18,7 +19,8 @@ const OUTAGE = 15_000;
 
 const GUEST = /^\/nodes\/[^/]+\/(qemu|lxc)\b/;
 const AGENT = /^\/nodes\/[^/]+\/qemu\/\d+\/agent\b/;
-const BEYOND_GUESTS = /^\/(storage|cluster\/(options|status|sdn|mapping)|nodes\/[^/]+\/(network|dns|capabilities))\b/;
+const BEYOND_GUESTS =
+  /^\/(storage|cluster\/(options|status|sdn|mapping)|nodes\/[^/]+\/(network|dns|capabilities|config))\b/;
 
 export function nodeOf(path: string): string {
   return /^\/nodes\/([^/]+)\//.exec(path)?.[1] ?? "";
@@ -28,6 +30,7 @@ export function nodeOf(path: string): string {
 export class Session {
   readonly endpoints: Endpoints;
   readonly login: Authenticator;
+  readonly taskPace = new TaskPace();
   readonly #closing = new AbortController();
   readonly #lanes = new Map<string, Lane>();
   readonly #shared = new Map<string, Promise<unknown>>();

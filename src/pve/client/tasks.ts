@@ -2,6 +2,7 @@ import { type Api, apiPath } from "../api.ts";
 import { hasCode, PveError } from "../errors.ts";
 import { hideCredentialsIn } from "../formats/url.ts";
 import { classify, Setback } from "./classify.ts";
+import type { TaskPace, Watch } from "./task-pace.ts";
 
 /** A task outlives a restart of the daemons, so silence is borne for longer than in other reads. */
 const SILENCE = 120_000;
@@ -20,17 +21,20 @@ export function isUpid(value: unknown): value is string {
 }
 
 /** The one task waiter. It asks the node that the UPID names, which need not be the one that was called. */
-export async function waitForTask(api: Api, upid: string): Promise<void> {
+export async function waitForTask(api: Api, upid: string, pace: TaskPace): Promise<void> {
   const [, node = "", , , , type = "", id = ""] = upid.split(":");
   const what = `task ${type}${id && ` ${id}`} on ${node}`;
   const path = apiPath`/nodes/${node}/tasks/${upid}`;
-  const exit = await exitOf(api, what, path).catch(async (error: unknown) => {
+  const watch = pace.watch(`${type} ${node}`);
+  const exit = await exitOf(api, what, path, watch).catch(async (error: unknown) => {
+    watch.close(false);
     if (!(error instanceof PveError)) throw error;
     const log = error.code === "timeout" ? await tailOf(api.aftermath(), path, 3) : [];
     const lines = [error.message, `The task may still be running: ${upid}`, ...log.map((line) => `  ${line}`)];
     const code = error.code === "absent" ? "failed" : error.code;
     throw new PveError(code, lines.join("\n"), { ...error.facts, upid, ambiguous: true });
   });
+  watch.close(true);
   if (exit === "OK") return;
   if (/^WARNINGS: \d+/.test(exit)) {
     const warnings = (await tailOf(api, path, PAGE)).filter((line) => /\bWARN(ING)?:/.test(line));
@@ -47,10 +51,10 @@ export async function waitForTask(api: Api, upid: string): Promise<void> {
   throw exit.startsWith("migration problems") ? new PveError("failed", error.message, error.facts) : error;
 }
 
-function exitOf(api: Api, what: string, path: string): Promise<string> {
+function exitOf(api: Api, what: string, path: string, watch: Watch): Promise<string> {
   let heard = Date.now();
   let told = heard;
-  return api.until(`the ${what}`, async () => {
+  const poll = async (): Promise<string | undefined> => {
     try {
       const { status, exitstatus } = await api.get<Status>(`${path}/status`, undefined, { once: true });
       if (status === "stopped") return exitstatus ?? "unexpected status";
@@ -65,7 +69,8 @@ function exitOf(api: Api, what: string, path: string): Promise<string> {
       api.caller.progress(`${what}: ${last}`);
     }
     return undefined;
-  });
+  };
+  return api.until(`the ${what}`, poll, watch.pause);
 }
 
 /** The last lines of a task's log; none if it cannot be read, since the outcome is known without it. */

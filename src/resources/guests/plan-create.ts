@@ -1,6 +1,6 @@
 import { assessCreation, bestOf, type NewCandidate, refuse } from "../../guest/assess.ts";
 import { expectSuccessor } from "../../guest/carry-over/index.ts";
-import { type Age, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
+import { type Age, allStorages, type Listed, listGuests } from "../../guest/cluster/inventory.ts";
 import { isFree } from "../../guest/cluster/observe.ts";
 import { isReserved } from "../../guest/cluster/vm-ids.ts";
 import type { Notice } from "../../guest/diff/steps.ts";
@@ -46,6 +46,8 @@ export async function planCreate(dialect: GuestDialect, change: Change, op: Plan
   }
   if (!op.provider) return [];
   const job = jobOf(op, op.provider);
+  // The checks would ask for these lists one after another. Whichever needs one also reports its failure.
+  void Promise.allSettled([allStorages(job.api), listGuests(job.api, intent.kind, "earlier")]);
   const { candidates, source } = await survey(job, intent);
   if (source && !isPlanned(job.run, source.id)) warn(op, [laterOrNever(source)]);
   reportCandidates(job, candidates);
