@@ -46,7 +46,8 @@ export function rememberDisks(job: Job, change: DiskHistory): void {
   const filled = Object.entries({ ...job.privateData().disks, ...change }).filter(
     ([, value]) => value && Object.keys(value).length > 0,
   );
-  job.remember({ disks: filled.length > 0 ? Object.fromEntries(filled) : undefined });
+  if (filled.length > 0) job.remember({ disks: Object.fromEntries(filled) });
+  else if (job.privateData().disks) job.remember({ disks: undefined });
 }
 
 /** Brings the history from one reading to the next, whoever changed the guest between them. */

@@ -1,7 +1,7 @@
 import { parseDrive } from "../pve/formats/guest-config.ts";
 import { type GuestKey, keyPrefix } from "../pve/formats/keys.ts";
 import type { Properties } from "../pve/formats/property-string.ts";
-import { type Attribute, type Attributes, declaredIn, nestedAttributes } from "../schema/attributes.ts";
+import { type Attribute, type Attributes, declaredIn, mapAttributes, nestedAttributes } from "../schema/attributes.ts";
 import { codecOf } from "../schema/codecs.ts";
 import { sameText } from "../schema/meaning.ts";
 import {
@@ -66,8 +66,14 @@ export function settingOf(attribute: Attribute, value: Value, path?: Path): Sett
 
 /** The key that a field is bound to, inside an object bound to `outer`. */
 function keyOf({ api, option }: Attribute, outer: string | undefined): string | undefined {
-  if (api) return api.replace("#", outer?.slice(keyPrefix(outer).length) ?? "");
+  if (api) return api.includes("#") ? api.replace("#", outer?.slice(keyPrefix(outer).length) ?? "") : api;
   return api === undefined && option !== undefined ? outer : undefined;
+}
+
+/** Each field of an unknown object is unknown. */
+function fieldsIn(object: Value, attributes: Attributes): Values {
+  if (isUnknown(object)) return mapValues(attributes, () => UNKNOWN);
+  return isValues(object) ? object : {};
 }
 
 /** Adds the wishes of every bound field that is not null. `outer` is the key of the object that holds them. */
@@ -78,8 +84,9 @@ export function collectWishes(
   base: Path = [],
   outer?: string,
 ): void {
+  const fields = fieldsIn(values, attributes);
   for (const [name, attribute] of declaredIn(attributes)) {
-    const value = valueAt(values, name);
+    const value = fields[name] ?? null;
     if (value === null || attribute.api === false || attribute.output) continue;
     const path = [...base, name];
     const [device, key] = [deviceOf(attribute), keyOf(attribute, outer)];
@@ -161,14 +168,31 @@ export function readField(attribute: Attribute, prior: Value, held: string | und
 /** Reads every bound field. The others keep their prior values. */
 export function readFields(attributes: Attributes, prior: Value, reading: Reading, outer?: string): Values {
   const read = (attribute: Attribute, before: Value): Value => {
-    const [device, key] = [deviceOf(attribute), keyOf(attribute, outer)];
     if (attribute.api === false || attribute.output) return before;
+    if (before === null && reading.scope === "tracked" && !mayOwn(attribute, reading.owned, outer)) return null;
+    const device = deviceOf(attribute);
     if (device) return readDevices(attribute, device, before, reading);
+    const key = keyOf(attribute, outer);
     if (attribute.type.kind !== "object") return key ? readBound(attribute, key, before, reading) : before;
     const values = readFields(attribute.type.attributes, before, reading, key ?? outer);
     return before === null && Object.values(values).every((value) => value === null) ? null : values;
   };
-  return mapValues(attributes, (attribute, name) => read(attribute, valueAt(prior, name)));
+  const fields = fieldsIn(prior, attributes);
+  return mapAttributes(attributes, fields, (attribute, name) => read(attribute, fields[name] ?? null));
+}
+
+const keysByField = new WeakMap<Attribute, ReadonlySet<string>>();
+
+/** False only if nothing that the field stands for is owned, as holds for most of a guest's fields. */
+function mayOwn(attribute: Attribute, owned: Ownership, outer: string | undefined): boolean {
+  if (outer !== undefined) return true;
+  let keys = keysByField.get(attribute);
+  if (!keys) {
+    keys = new Set(boundKeys({ attribute }));
+    keysByField.set(attribute, keys);
+  }
+  for (const key in owned) if (keys.has(key)) return true;
+  return false;
 }
 
 function readBound(attribute: Attribute, key: string, prior: Value, { guest, owned, scope }: Reading): Value {
@@ -210,7 +234,7 @@ function readDevices(attribute: Attribute, device: DeviceSpec, prior: Value, rea
   const before = isValues(prior) ? prior : {};
   const slots = new Set([
     ...Object.keys(before),
-    ...Object.keys(guest.config).filter((key) => device.slots.some((slot) => slot === key)),
+    ...Object.keys(guest.config).filter((key) => device.slots.includes(key as GuestKey)),
   ]);
   const entries = [...slots].flatMap((slot) => {
     const value = read(slot, before[slot]);

@@ -8,6 +8,7 @@ import {
   parseOptions,
 } from "../pve/formats/guest-config.ts";
 import { factsOf, isDrive } from "../pve/formats/keys.ts";
+import type { Properties } from "../pve/formats/property-string.ts";
 import type { Member } from "./firewall/members.ts";
 import type { Rule } from "./firewall/rule-steps.ts";
 import type { Note } from "./note.ts";
@@ -83,7 +84,7 @@ export function emptyGuest(location: Location): Guest {
   return { ...location, config: {}, pending: {}, digest: "", running: false, ha: false, parts: {} };
 }
 
-export function optionsOf(guest: Guest, key: string): Record<string, string> {
+export function optionsOf(guest: Guest, key: string): Properties {
   return parseOptions(guest.kind, key, guest.config[key]);
 }
 
@@ -116,7 +117,7 @@ export function cardsOf(guest: Guest): { slot: string; mac: string }[] {
 }
 
 /** The sub-options `ip`, `gw`, `ip6` and `gw6` of a card, which a VM keeps under another key. */
-export function addressingOf(guest: Guest, slot: string): Record<string, string> {
+export function addressingOf(guest: Guest, slot: string): Properties {
   return optionsOf(guest, guest.kind === "qemu" ? slot.replace("net", "ipconfig") : slot);
 }
 

@@ -1,4 +1,4 @@
-import type { KnownValue, Value } from "./values.ts";
+import { type KnownValue, mapValues, type Value } from "./values.ts";
 
 export type Type =
   | { readonly kind: "string" | "boolean" }
@@ -185,9 +185,35 @@ const entryLists = new WeakMap<Attributes, readonly (readonly [string, Attribute
 
 /** The attributes with their names. The list is made once, since every call from an engine walks it several times. */
 export function declaredIn(attributes: Attributes): readonly (readonly [string, Attribute])[] {
-  const entries = entryLists.get(attributes) ?? Object.entries(attributes);
+  const known = entryLists.get(attributes);
+  if (known) return known;
+  const entries = Object.entries(attributes);
   entryLists.set(attributes, entries);
   return entries;
+}
+
+/**
+ * An object with a value for each attribute. If `before` is that already, it is given back itself. Most calls from an
+ * engine change nothing, and what is shared is neither copied nor compared again.
+ */
+export function mapAttributes<V>(
+  attributes: Attributes,
+  before: Readonly<Record<string, unknown>> | null,
+  transform: (attribute: Attribute, name: string) => V,
+): Readonly<Record<string, V>> {
+  const declared = declaredIn(attributes);
+  if (!before || Object.keys(before).length !== declared.length) return mapValues(attributes, transform);
+  let changed: Record<string, unknown> | undefined;
+  for (const entry of declared) {
+    const name = entry[0];
+    const value = transform(entry[1], name);
+    if (value === before[name]) continue;
+    changed ??= { ...before };
+    changed[name] = value;
+  }
+  const result = changed ?? before;
+  const whole = !changed || Object.keys(changed).length === declared.length;
+  return (whole ? result : mapValues(attributes, (_, name) => result[name])) as Record<string, V>;
 }
 
 /** The attributes of an object, or of the objects in a collection. */

@@ -67,6 +67,7 @@ export function privateEntry<T>(name: string, { version = 0, upgrade = {}, accep
     const changed: Values = JSON.parse(JSON.stringify({ [name]: value, versions: versioned ? versions : undefined }));
     const { [name]: _old, versions: _versions, ...others } = store.values;
     store.values = { ...others, ...changed };
+    checked.set(store.values, changed[name] as T | undefined);
   };
   const take = (op: Holder): T | undefined => {
     const value = read(op);

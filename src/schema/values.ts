@@ -42,14 +42,17 @@ export function isKnown(value: Value | undefined): boolean {
   return !isUnknown(value) && Object.values(value).every(isKnown);
 }
 
-/** Deep equality. A missing key differs from a null one, and an unknown equals nothing. */
+/** Deep equality. A missing key differs from a null one. An unknown equals nothing, but what holds one equals itself. */
 export function equal(a: Value | undefined, b: Value | undefined): boolean {
   if (typeof a !== "object" || a === null) return a === b;
   if (isUnknown(a) || isUnknown(b)) return false;
+  if (a === b) return true;
   if (isList(a)) return isList(b) && a.length === b.length && a.every((item, index) => equal(item, b[index]));
   if (!isValues(a) || !isValues(b)) return a === b;
   const names = Object.keys(a);
-  return names.length === Object.keys(b).length && names.every((name) => equal(a[name], b[name]));
+  if (names.length !== Object.keys(b).length) return false;
+  for (const name of names) if (!equal(a[name], b[name])) return false;
+  return true;
 }
 
 export function mapValues<T, U>(
@@ -80,6 +83,7 @@ export function valueAt(root: Value | undefined, ...path: Path): Value;
 export function valueAt(root: Value | undefined, ...path: Path): Value {
   let value: Value = root ?? null;
   for (const step of path) {
+    if (value === null) return null;
     if (isUnknown(value)) return UNKNOWN;
     if (typeof step === "number") value = isList(value) ? (value[step] ?? null) : null;
     else value = isValues(value) && Object.hasOwn(value, step) ? (value[step] ?? null) : null;
@@ -141,6 +145,7 @@ export function objectsAt(root: KnownValue | undefined, ...path: Path): KnownVal
 
 /** The paths of the unknowns in a value. */
 export function unknownPaths(value: Value, base: Path = []): Path[] {
+  if (isKnown(value)) return [];
   if (isUnknown(value)) return [base];
   if (isList(value)) return value.flatMap((item, index) => unknownPaths(item, [...base, index]));
   return isValues(value) ? Object.entries(value).flatMap(([name, item]) => unknownPaths(item, [...base, name])) : [];

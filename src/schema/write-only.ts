@@ -68,7 +68,7 @@ export function validateTwins(attributes: Attributes, config: Values, report: Re
     report.error(`Invalid ${formatPath([...base, name])}`, detail, [...base, name]);
   for (const [name, { twin, type }] of declaredIn(attributes)) {
     const value = config[name] ?? null;
-    const nested = nestedAttributes(type);
+    const nested = value !== null && nestedAttributes(type);
     if (nested) {
       for (const [path, item] of objectsIn(value, type.kind === "object", [...base, name]))
         validateTwins(nested, item, report, path);

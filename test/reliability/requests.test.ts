@@ -68,6 +68,15 @@ describe.each([...VMS, ...CONTAINERS])("a refresh of $type", (dialect) => {
   });
 });
 
+it.each([...VMS, ...CONTAINERS])("the first refresh of a new $type finds nothing to store", async ({ type, blank }) => {
+  const { env } = await clusterFor({});
+  const guest = await oneRun(env).create(type, blank({ name: "web", node: "pve", running: false }));
+  const stored = { state: guest.state, private: guest.private };
+  const later = Object.assign(oneRun(env).seed(type, guest.state, guest.version), { private: guest.private });
+  await later.refresh();
+  expect({ state: later.state, private: later.private }).toEqual(stored);
+});
+
 describe.each(VMS)("the addresses of $type", (dialect) => {
   const addresses = ({ states }: { states: object[] }) =>
     states.map((state) => valueAt({ ...state }, ...dialect.address));

@@ -30,8 +30,21 @@ describe("values on the wire", () => {
     ["an unknown with its refinement", { list: ["a", new ExtData(12, Uint8Array.of(0x81, 0x01, 0xc2))] }],
     ["a plain unknown", { map: { a: new ExtData(0, Uint8Array.of(0)) } }],
   ])("keep %s to the byte", (_, sent) => {
-    const [wire, msgpack] = [new Wire(), encode({ ...blank, ...sent })];
+    const [wire, msgpack] = [new Wire(), encode({ ...blank, ...sent }, { sortKeys: true })];
     expect(wire.encode(attributes, wire.decode(attributes, { msgpack })).msgpack).toEqual(msgpack);
+  });
+
+  it("are decoded once, however many calls bring them", () => {
+    const state = { ...blank, s: "once" };
+    const sent = new Wire().encodeConformed(attributes, state);
+    expect(new Wire().decode(attributes, { msgpack: encode(state, { sortKeys: true }) })).toBe(state);
+    expect(new Wire().decode({ ...attributes, more: text("") }, sent)).toEqual({ ...state, more: null });
+  });
+
+  it("keep the digits of a number in each call that brings it", () => {
+    const msgpack = encode({ ...blank, n: "18446744073709551619" }, { sortKeys: true });
+    for (const wire of [new Wire(), new Wire()])
+      expect(wire.encode(attributes, wire.decode(attributes, { msgpack })).msgpack).toEqual(msgpack);
   });
 
   it("take an extension that is not known yet for an unknown", () => {
@@ -43,6 +56,13 @@ describe("values on the wire", () => {
 describe("private data", () => {
   it("comes back as it was", () => {
     expect(decodePrivate(encodePrivate({ owned: ["é"] }))).toEqual({ owned: ["é"] });
+  });
+
+  it("keeps its bytes while only the order of its keys changes", () => {
+    const [wire, stored] = [new Wire(), encodePrivate({ config: { a: "1", b: "2" } })];
+    wire.decodePrivate(stored);
+    expect(wire.encodePrivate({ config: { b: "2", a: "1" } })).toBe(stored);
+    expect(decodePrivate(wire.encodePrivate({ config: { a: "1" } }))).toEqual({ config: { a: "1" } });
   });
 
   it.each(["", "null", '{"schema_version":"1"}', "[]"])("is empty for %j", (stored) => {

@@ -71,7 +71,17 @@ export function bpgDialect(bpg: BpgGuest): GuestDialect {
     if (data.imported || (isClone(config) && !isClone(prior))) return {};
     return bpg.inherit(ownershipOf(intentOf(bpg, translated(prior, { prior, data })).desired), prior, config);
   };
-  const translated = (values: Values, { config, prior, data }: IntentContext): Translated => {
+  /** By configuration. A plan asks for the same translation twice: for its values, and for its intent. */
+  const latest = new WeakMap<Values, { readonly context: IntentContext; readonly result: Translated }>();
+  const translated = (values: Values, context: IntentContext): Translated => {
+    const { config, prior, data } = context;
+    const known = config && latest.get(config);
+    if (known && known.context.prior === prior && known.context.data === data) return known.result;
+    const result = translatedAnew(values, context);
+    if (config) latest.set(config, { context, result });
+    return result;
+  };
+  const translatedAnew = (values: Values, { config, prior, data }: IntentContext): Translated => {
     const root = { ...(config ?? values), id: prior?.id ?? null };
     const owned = prior && config ? (data.owned ?? inherit(prior, data, config)) : {};
     const stance = { root, guest: data.seen, owned, origin: originOf(data, root, prior), stated: !config };

@@ -1,4 +1,4 @@
-import { type Attribute, type Attributes, emptyValue, type Type } from "../../schema/attributes.ts";
+import { type Attribute, type Attributes, emptyValue, mapAttributes, type Type } from "../../schema/attributes.ts";
 import { isZero, sameMeaning } from "../../schema/meaning.ts";
 import type { Change } from "../../schema/resource.ts";
 import {
@@ -28,7 +28,7 @@ export function planChange(attributes: Attributes, legacy: boolean, prior: Known
 }
 
 function planObject(attributes: Attributes, prior: Values | null, config: Values, rules: Rules): Values {
-  return mapValues(attributes, (attribute, name) =>
+  return mapAttributes(attributes, prior, (attribute, name) =>
     planAttribute(attribute, prior ? (prior[name] ?? null) : undefined, config[name] ?? emptyValue(attribute), rules),
   );
 }
@@ -40,6 +40,7 @@ function planAttribute(attribute: Attribute, prior: Value | undefined, config: V
     return prior === undefined || (rules.changing && attribute.volatile) ? UNKNOWN : prior;
   }
   const wanted = config ?? attribute.default ?? null;
+  if (wanted === null && prior === null) return null;
   if (prior !== undefined && rules.legacy && isZero(wanted) && isZero(prior)) return prior;
   const planned = planType(attribute.type, prior ?? null, wanted, rules);
   if (prior !== undefined && sameMeaning(attribute, prior, planned)) return prior;

@@ -1,4 +1,4 @@
-import { type Attribute, type Attributes, emptyValue, type Type } from "../../schema/attributes.ts";
+import { type Attribute, type Attributes, emptyValue, mapAttributes, type Type } from "../../schema/attributes.ts";
 import { isZero, sameMeaning } from "../../schema/meaning.ts";
 import {
   isKnown,
@@ -18,7 +18,7 @@ export type Loose = Readonly<Record<string, Value | undefined>>;
 
 /** Fits stored or returned values to a schema: strangers go, missing attributes take their defaults, scalars are coerced. */
 export function conform(attributes: Attributes, values: Loose): KnownValues {
-  return mapValues(attributes, (attribute, name) => {
+  return mapAttributes(attributes, values, (attribute, name) => {
     const value = values[name];
     if (attribute.writeOnly) return null;
     return (
@@ -66,7 +66,7 @@ function resolveType(type: Type, planned: Value, result: Value): KnownValue {
 
 /** The result of a read. What was not read carries over, and what means the same keeps the user's spelling. */
 export function refresh(attributes: Attributes, legacy: boolean, prior: KnownValues, fresh: Loose): KnownValues {
-  return mapValues(attributes, (attribute, name) =>
+  return mapAttributes(attributes, prior, (attribute, name) =>
     refreshAttribute(attribute, legacy, prior[name] ?? null, fresh[name]),
   );
 }
@@ -78,7 +78,7 @@ function refreshAttribute(
   fresh: Value | undefined,
 ): KnownValue {
   if (attribute.writeOnly) return null;
-  if (fresh === undefined) return prior ?? emptyValue(attribute);
+  if (fresh === undefined || fresh === prior) return prior ?? emptyValue(attribute);
   const value = refreshType(attribute.type, legacy, prior, fresh) ?? emptyValue(attribute);
   const bothUnset = legacy && !attribute.output && isZero(prior) && isZero(value) && value === null;
   return bothUnset || sameMeaning(attribute, prior, value) ? prior : value;

@@ -8,7 +8,7 @@ import { deprecation, guarded, identityOf, type Packed, type Refusal, type Servi
 import { encodeDiagnostics, encodePath } from "./diagnostics.ts";
 import { CAPABILITIES, identityAttributes, type Schemas } from "./schema.ts";
 import { statelessCalls } from "./stateless.ts";
-import { decodePrivate, encodePrivate, type Wire } from "./values.ts";
+import type { Wire } from "./values.ts";
 
 /** Protocol 6 in terms of the runtime. */
 export function providerService<P>(runtime: Runtime<P>, schemas: () => Promise<Schemas>): Service {
@@ -55,12 +55,11 @@ function storedStateCalls<P>(runtime: Runtime<P>): Service {
   return {
     upgradeResourceState: ({ typeName, stored, version }) =>
       withType(runtime, "resources", typeName, async (type, wire) => {
-        const { state, diagnostics } = answerOf(
-          type,
-          wire,
-          await runtime.upgrade(typeName, wire.parse(stored), Number(version)),
-        );
-        return { state, diagnostics };
+        const { state, diagnostics } = await runtime.upgrade(typeName, wire.parse(stored), Number(version));
+        return {
+          state: wire.encodeConformed(type.attributes, state),
+          diagnostics: encodeDiagnostics(type.attributes, diagnostics),
+        };
       }),
     upgradeResourceIdentity: ({ typeName, stored }) =>
       withType(runtime, "resources", typeName, async (type, wire) => {
@@ -71,7 +70,7 @@ function storedStateCalls<P>(runtime: Runtime<P>): Service {
       withType(runtime, "resources", request.typeName, async (type, wire) => {
         const state = wire.parse(request.source);
         const source = { type: request.sourceType, version: Number(request.sourceVersion), state };
-        return answerOf(type, wire, await runtime.move(request.typeName, source, callOf(request)));
+        return answerOf(type, wire, await runtime.move(request.typeName, source, callOf(wire, request)));
       }),
     importResourceState: ({ typeName, id, identity }) =>
       withType(runtime, "resources", typeName, async (type, wire) => {
@@ -89,13 +88,13 @@ function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
       withType(runtime, "resources", request.typeName, async (type, wire) => {
         const prior = wire.decodeState(type.attributes, request.state);
         if (!prior) return { state: request.state };
-        return answerOf(type, wire, await runtime.read(request.typeName, prior, callOf(request)));
+        return answerOf(type, wire, await runtime.read(request.typeName, prior, callOf(wire, request)));
       }),
     planResourceChange: (request) =>
       withType(runtime, "resources", request.typeName, async (type, wire) => {
         const prior = wire.decodeState(type.attributes, request.prior);
         const config = wire.decode(type.attributes, request.config);
-        const outcome = await runtime.plan(request.typeName, prior, config, callOf(request));
+        const outcome = await runtime.plan(request.typeName, prior, config, callOf(wire, request));
         const replace = outcome.replace.map((path) => encodePath(type.attributes, path));
         return { ...answerOf(type, wire, outcome), replace, legacyTypeSystem: type.legacy };
       }),
@@ -105,8 +104,11 @@ function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
         const config = wire.decode(type.attributes, request.config) ?? {};
         const planned = wire.decode(type.attributes, request.planned);
         const outcome = planned
-          ? await runtime.apply(request.typeName, prior, planned, config, { ...callOf(request), halfMade: HALF_MADE })
-          : await runtime.delete(request.typeName, prior ?? {}, callOf(request));
+          ? await runtime.apply(request.typeName, prior, planned, config, {
+              ...callOf(wire, request),
+              halfMade: HALF_MADE,
+            })
+          : await runtime.delete(request.typeName, prior ?? {}, callOf(wire, request));
         return { ...answerOf(type, wire, outcome), legacyTypeSystem: type.legacy };
       }),
   };
@@ -115,8 +117,8 @@ function lifeCycleCalls<P>(runtime: Runtime<P>): Service {
 const HALF_MADE =
   "It is marked as tainted, so the next apply replaces it. To keep it and have that apply finish it instead, run `untaint` on it.";
 
-function callOf(request: { readonly private: Uint8Array }): { private: Values } {
-  return { private: decodePrivate(request.private) };
+function callOf(wire: Wire, request: { readonly private: Uint8Array }): { private: Values } {
+  return { private: wire.decodePrivate(request.private) };
 }
 
 interface Answer extends Refusal {
@@ -129,7 +131,7 @@ function answerOf<P>(type: ResourceType<P>, wire: Wire, outcome: Outcome<Values>
   const { state } = outcome;
   return {
     state: wire.encode(type.attributes, state),
-    private: encodePrivate(outcome.private),
+    private: wire.encodePrivate(outcome.private),
     identity: identityOf(type, wire, state),
     diagnostics: encodeDiagnostics(type.attributes, outcome.diagnostics),
   };

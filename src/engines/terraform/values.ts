@@ -1,5 +1,6 @@
 import { Decoder, Encoder, ExtData } from "@msgpack/msgpack";
-import { type Attributes, emptyValue, type Type } from "../../schema/attributes.ts";
+import QuickLRU from "quick-lru";
+import { type Attributes, emptyValue, mapAttributes, type Type } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import { damagedPrivateData } from "../../schema/private-data.ts";
 import {
@@ -21,7 +22,18 @@ const REFINED = 12;
 const PLAIN_UNKNOWN = new ExtData(0, Uint8Array.of(0));
 
 const decoder = new Decoder({ useBigInt64: true });
-const encoder = new Encoder();
+/** The engines sort the keys, so a state comes back from them as the very bytes that were sent. */
+const encoder = new Encoder({ sortKeys: true });
+
+interface Decoded {
+  readonly attributes: Attributes;
+  readonly values: Values;
+}
+
+/** By their bytes. A plan sends each configuration twice and each state three times, in calls that follow each other. */
+const recent = new QuickLRU<string, Decoded>({ maxSize: 32 });
+
+const asKey = (msgpack: Uint8Array): string => Buffer.from(msgpack).toString("latin1");
 
 /** Marks our private data, since a peer's state brings its own along. */
 const PRIVATE_KEY = "drover";
@@ -34,12 +46,30 @@ export class Wire {
   readonly #digits = new Map<number, string>();
   /** The state that came in. Most calls give it back as it was, which needs no encoding. */
   #received: { attributes: Attributes; state: Values | null; msgpack: Uint8Array } | undefined;
+  #private: { values: Values; bytes: Uint8Array } | undefined;
 
   decode(attributes: Attributes, packed: { readonly msgpack: Uint8Array } | undefined): Values | null {
     if (!packed?.msgpack.length) return null;
+    const key = asKey(packed.msgpack);
+    const known = recent.get(key);
+    if (known?.attributes === attributes) return known.values;
     const value = this.#decode({ kind: "object", attributes }, decoder.decode(packed.msgpack));
     if (isUnknown(value)) return mapValues(attributes, () => UNKNOWN);
-    return isValues(value) ? value : null;
+    if (!isValues(value)) return null;
+    this.#keep(key, { attributes, values: value });
+    return value;
+  }
+
+  /** Encodes a state that `conform` has made. It holds just what its bytes say, so they need not be decoded again. */
+  encodeConformed(attributes: Attributes, values: KnownValues | null): { msgpack: Uint8Array } {
+    const packed = this.encode(attributes, values);
+    if (values) this.#keep(asKey(packed.msgpack), { attributes, values });
+    return packed;
+  }
+
+  /** Another call would lack the digits of a rounded number. */
+  #keep(key: string, decoded: Decoded): void {
+    if (this.#digits.size === 0) recent.set(key, decoded);
   }
 
   /** The engine never sends a state with an unknown in it. */
@@ -56,6 +86,17 @@ export class Wire {
       return { msgpack: received.msgpack };
     }
     return { msgpack: encoder.encode(this.#encode({ kind: "object", attributes }, values)) };
+  }
+
+  decodePrivate(bytes: Uint8Array): Values {
+    const values = decodePrivate(bytes);
+    this.#private = Object.keys(values).length > 0 ? { values, bytes } : undefined;
+    return values;
+  }
+
+  /** Proxmox lists a config's keys in any order, and the engines take other bytes for a change of the state. */
+  encodePrivate(values: Values): Uint8Array {
+    return this.#private && equal(values, this.#private.values) ? this.#private.bytes : encodePrivate(values);
   }
 
   /** Reads a state or an identity as the state file holds it. */
@@ -82,7 +123,11 @@ export class Wire {
       return raw.type === REFINED && raw.data instanceof Uint8Array ? new Unknown(raw.data) : UNKNOWN;
     }
     if (type.kind === "object" && isValues(raw)) {
-      return mapValues(type.attributes, (each, name) => this.#decode(each.type, raw[name]) ?? emptyValue(each));
+      return mapAttributes(
+        type.attributes,
+        raw,
+        (each, name) => this.#decode(each.type, raw[name]) ?? emptyValue(each),
+      );
     }
     if (type.kind === "map" && isValues(raw)) return mapValues(raw, (item) => this.#decode(type.element, item));
     if ("element" in type && isList(raw)) return raw.map((item) => this.#decode(type.element, item));
@@ -92,9 +137,12 @@ export class Wire {
   }
 
   #encode(type: Type, value: Value): unknown {
+    if (value === null) return null;
     if (isUnknown(value)) return value.refinement ? new ExtData(REFINED, value.refinement) : PLAIN_UNKNOWN;
     if (type.kind === "object" && isValues(value)) {
-      return mapValues(type.attributes, (each, name) => this.#encode(each.type, value[name] ?? emptyValue(each)));
+      return mapAttributes(type.attributes, value, (each, name) =>
+        this.#encode(each.type, value[name] ?? emptyValue(each)),
+      );
     }
     if (type.kind === "map" && isValues(value)) return mapValues(value, (item) => this.#encode(type.element, item));
     if ("element" in type && isList(value)) return value.map((item) => this.#encode(type.element, item));

@@ -1,3 +1,4 @@
+import { cached } from "./cached.ts";
 import { factsOf, type GuestKind, keyPrefix } from "./keys.ts";
 import { type Properties, parseProperties, printProperties } from "./property-string.ts";
 import { parseSize } from "./size.ts";
@@ -13,8 +14,11 @@ const NIC_MODEL = /^(?:virtio|vmxnet3|rtl8139|pcnet|ne2k_\w+|i825\w+|e1000[\w-]*
  * The sub-options of a value, under one name each. A drive's volume is always `file`, a VM card has `model` and
  * `macaddr`, and SMBIOS texts are decoded.
  */
-export function parseOptions(kind: GuestKind, key: string, text: string | undefined): Record<string, string> {
-  if (text === undefined) return {};
+export function parseOptions(kind: GuestKind, key: string, text: string | undefined): Properties {
+  return text === undefined ? {} : optionsIn(kind, key, text);
+}
+
+const optionsIn = cached((kind: GuestKind, key: string, text: string): Properties => {
   const { main, aliases } = factsOf(kind, key);
   const options: Record<string, string> = {};
   const isCard = keyPrefix(key) === "net";
@@ -25,7 +29,7 @@ export function parseOptions(kind: GuestKind, key: string, text: string | undefi
   if (key !== "smbios1") return options;
   const { base64, ...fields } = options;
   return base64 === "1" ? recodeSmbios(fields, "base64", "utf8") : fields;
-}
+});
 
 export function printOptions(kind: GuestKind, key: string, options: Properties): string {
   if (key === "smbios1" && Object.keys(options).some((name) => name !== "uuid")) {
@@ -56,7 +60,7 @@ export interface Drive {
   readonly owner?: number;
 }
 
-export function parseDrive(kind: GuestKind, key: string, text: string): Drive {
+export const parseDrive = cached((kind: GuestKind, key: string, text: string): Drive => {
   const { file: volume = "none", media, size, format, serial } = parseOptions(kind, key, text);
   const cloudInit = /[:/](?:vm-\d+-)?cloudinit(?:\.\w+)?$/.test(volume);
   const disk = /^(?:cidata|config2)-[0-9a-f]{12}$/.test(serial ?? "") ? "seed" : "disk";
@@ -70,7 +74,7 @@ export function parseDrive(kind: GuestKind, key: string, text: string): Drive {
     bytes: size === undefined ? undefined : parseSize(size),
     owner: owner ? Number(owner[1]) : undefined,
   };
-}
+});
 
 /** Whether it is `STORAGE:SIZE`, for which the server makes a new volume. */
 export function asksForVolume({ volume }: Drive): boolean {

@@ -117,7 +117,7 @@ export function passwordInDoubt(guest: Guest, path: Notice["path"]): Notice {
 function cloudInitNotices(input: DiffInput, { difference, effects, previous }: Forecast): Notice[] {
   const { desired, guest, newPassword } = input;
   const notices = instanceNotices(input, difference, effects);
-  const edited = desired.password?.revision !== previous.desired.password?.revision && previous.desired.password;
+  const edited = desired.password?.revision !== previous().password?.revision && previous().password;
   if (desired.password && newPassword && !edited && "cipassword" in guest.config) {
     const detail = "Drover cannot see that the server holds the configured one, as after an import or a rollback.";
     notices.push({ summary: `The password of ${label(guest)} will be set`, detail, path: desired.password.path });

@@ -30,7 +30,7 @@ export function changedOutputs({ outputs }: GuestDialect, { changes }: Forecast)
 
 interface Update {
   readonly input: DiffInput;
-  readonly previous: Desired;
+  previous(): Desired;
   readonly difference: Difference;
   readonly effects: readonly Effect[];
   /** The state has no address, so that a boot may bring the first. */
@@ -108,16 +108,16 @@ function addressesChanging(update: Update): Slots {
   const boots = hasEffect(effects, "restart");
   // A new system has a new machine ID, by which a DHCP server may not know it.
   if (desired.rebuild || isChanging(update, "agent", "enabled")) return "all";
-  const [seed, oldSeed] = [desired.cloudInit?.seed, previous.cloudInit?.seed];
-  const newNetwork =
+  const seed = desired.cloudInit?.seed;
+  const hasNewNetwork = (): unknown =>
     difference.addsCloudInit ||
     isChanging(update, "cicustom", "network") ||
-    revisionOf(seed?.formerly ?? seed, "networkConfig") !== revisionOf(oldSeed, "networkConfig") ||
+    revisionOf(seed?.formerly ?? seed, "networkConfig") !== revisionOf(previous().cloudInit?.seed, "networkConfig") ||
     seed?.unknownNetwork ||
     data.owed?.includes("addresses") ||
     Object.keys(guest.pending).some((key) => ["net", "agent"].includes(keyPrefix(key)));
   const first = lacksAddresses && reportsAddresses(guest) && cardsOf(guest).length > 0;
-  if (boots && (newNetwork || first)) return "all";
+  if (boots && (first || hasNewNetwork())) return "all";
   // With no agent, the outputs show what cloud-init is told.
   const told = boots || !reportsAddresses(guest) ? difference.keys.filter((key) => keyPrefix(key) === "ipconfig") : [];
   const readdressed = told.filter((key) => isChanging(update, key, "ip", "ip6"));

@@ -2,7 +2,7 @@ import type { Address } from "../../guest/cluster/observe.ts";
 import type { Difference } from "../../guest/diff/steps.ts";
 import type { Effect } from "../../guest/effects.ts";
 import type { Guest } from "../../guest/guest.ts";
-import type { Intent } from "../../guest/intent.ts";
+import type { Desired, Intent } from "../../guest/intent.ts";
 import type { PartName } from "../../guest/parts/index.ts";
 import type { Ownership, PrivateData } from "../../guest/private-data.ts";
 import type { Observation } from "../../guest/tracking.ts";
@@ -26,8 +26,8 @@ export interface IntentContext {
 /** What an update is expected to do, worked out from the last reading of the guest. */
 export interface Forecast {
   readonly intent: Intent;
-  /** The previous intent, from the prior state. */
-  readonly previous: Intent;
+  /** What the prior state asks for. It is worked out on demand, since a plan that changes nothing has no use for it. */
+  previous(): Desired;
   readonly owned: Ownership;
   readonly data: PrivateData;
   readonly guest: Guest;

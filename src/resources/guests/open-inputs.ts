@@ -11,7 +11,7 @@ import type { GuestDialect } from "./dialect.ts";
 
 /** What an existing guest adds to the question. */
 interface Past {
-  readonly previous: Desired;
+  previous(): Desired;
   readonly guest: Guest;
   readonly owned: Ownership;
 }
@@ -74,7 +74,7 @@ function holdsDrives(attribute: Attribute | undefined): boolean {
 
 /** The keys that the attribute named before, and for drives also those that no other attribute names. */
 function keysAtStake(name: string, onlyDrives: boolean, desired: Desired, { previous, guest, owned }: Past): string[] {
-  const namedBy = (key: string): unknown => (desired.keys[key] ?? previous.keys[key])?.path?.[0] ?? name;
+  const namedBy = (key: string): unknown => (desired.keys[key] ?? previous().keys[key])?.path?.[0] ?? name;
   const drives = onlyDrives ? drivesOf(guest).flatMap(([key, { media }]) => (media === "disk" ? [key] : [])) : [];
   const dropped = Object.keys(owned).filter((key) => key in guest.config && !(key in desired.keys));
   return [...new Set([...drives, ...dropped])].filter((key) => namedBy(key) === name);

@@ -4,7 +4,7 @@ import { diff } from "../../guest/diff/differ.ts";
 import type { DiffInput, Notice } from "../../guest/diff/steps.ts";
 import { ANY_CHANGE, effectsOf, hasEffect, nameOf } from "../../guest/effects.ts";
 import { drivesOf, type Guest, label } from "../../guest/guest.ts";
-import { amend, type Intent } from "../../guest/intent.ts";
+import { amend, type Desired, type Intent } from "../../guest/intent.ts";
 import { type Job, runOf } from "../../guest/job.ts";
 import { PART_NAMES, partClaims, readParts } from "../../guest/parts/index.ts";
 import { mustSendPassword } from "../../guest/password.ts";
@@ -119,11 +119,12 @@ async function planUpdate(
     op.provider,
   );
   const guest = await withMentionedTexts(job, await withNewParts(job, data.seen, wished), wished.desired);
-  const previous = dialect.intent(prior, { prior, data });
+  let before: Desired | undefined;
+  const previous = (): Desired => (before ??= dialect.intent(prior, { prior, data }).desired);
   const owned = ownedBy(dialect, prior, data, change.config);
   const intent = amend(withJoiningNodes(wished, op.provider, guest.node), {
     desired: {
-      open: openInputs(dialect, change.config, wished.desired, { previous: previous.desired, guest, owned }),
+      open: openInputs(dialect, change.config, wished.desired, { previous, guest, owned }),
       rebuild: dialect.partial
         ? undefined
         : rebuildOf(wished.desired, guest, data, sourceEditOf(dialect, change, data)),
@@ -139,7 +140,7 @@ async function planUpdate(
     spellOut: false,
     newPassword: await mustSendPassword(
       job?.api,
-      { previous: previous.desired.password, wanted: intent.desired.password },
+      { previous: intent.desired.password && previous().password, wanted: intent.desired.password },
       data,
       () => warn(op, [passwordInDoubt(guest, intent.desired.password?.path)]),
     ),
@@ -181,11 +182,11 @@ function lacksAddresses({ outputs }: GuestDialect, prior: KnownValues): boolean 
   return shown.length > 0 && shown.every((name) => isZero(prior[name]));
 }
 
-function forecastOf(input: DiffInput, intent: Intent, previous: Intent, lacksAddresses: boolean): Forecast {
+function forecastOf(input: DiffInput, intent: Intent, previous: () => Desired, lacksAddresses: boolean): Forecast {
   const { guest, owned, data } = input;
   const difference = diff(input);
   const effects = effectsOf(input, difference);
-  const changes = changesOf({ input, previous: previous.desired, difference, effects, lacksAddresses });
+  const changes = changesOf({ input, previous, difference, effects, lacksAddresses });
   const running = isUnknown(changes.status) ? undefined : changes.status ? !guest.running : guest.running;
   const unfinished =
     needsCheck(guest, intent.policy) || needsClearing(input) || (!!guest.note?.creating && !data.noteStays);

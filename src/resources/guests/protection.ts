@@ -83,7 +83,7 @@ function restoresLastBackup({ creation: { source } }: Intent, last?: LastBackup,
 /** After an import the state shows parts that the configuration does not, and the plan shows them going. They stay. */
 function keptParts({ intent, previous, owned, guest }: Forecast): Notice[] {
   return (["firewall", "ha", "backup"] as const)
-    .filter((name) => previous.desired.parts[name] && !intent.desired.parts[name] && !(name in owned))
+    .filter((name) => !intent.desired.parts[name] && !(name in owned) && name in guest.parts && previous().parts[name])
     .map((name) => ({
       summary: `What ${name} stood for stays on ${label(guest)}`,
       detail: "The configuration does not mention it, and Drover did not put it there. So it only leaves the state.",

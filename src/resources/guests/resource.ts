@@ -5,6 +5,7 @@ import { destroyGuest } from "../../guest/destroy.ts";
 import { drainMarks, isDisplaced } from "../../guest/drain/record.ts";
 import { emptyGuest, type Guest, label, noun } from "../../guest/guest.ts";
 import { anchored, hasIdentity } from "../../guest/identity.ts";
+import type { Intent } from "../../guest/intent.ts";
 import { type Job, owe, settleDebts, warnOnce } from "../../guest/job.ts";
 import { createGuest, recycleGuest } from "../../guest/lifecycle.ts";
 import { clearParts, managedParts } from "../../guest/parts/index.ts";
@@ -123,6 +124,7 @@ async function create(dialect: GuestDialect, { wanted, config }: Application, op
       }));
     claimParts(op.provider.client, intent, observation.guest.vmId, job.privateData());
     trackBorrowed(dialect, job, intent.desired, undefined);
+    rememberHome(job, intent, observation.guest);
     return stateOf(dialect, job, observation, wanted);
   } catch (error) {
     if (!made) throw error;
@@ -162,7 +164,7 @@ async function read(dialect: GuestDialect, prior: KnownValues, op: Op): Promise<
     job.identity.current = await anchored(job.api, guest, job.identity.current);
     if (Object.values(data.owned ?? {}).some((names) => names.includes("volume")))
       trackBorrowed(dialect, job, dialect.intent(prior, { prior, data }).desired, guest);
-    job.remember({ home: job.privateData().home ?? address.node });
+    if (job.privateData().home === undefined) job.remember({ home: address.node });
     const nics =
       guest.running && dialect.wantsAddresses?.(prior) === false ? undefined : await glanceAtNics(job, guest);
     return stateOf(
@@ -188,6 +190,11 @@ function keepMentioned(dialect: GuestDialect, job: Job, guest: Guest, prior: Kno
   const data = job.privateData();
   if (!data.seen || withheldKeys(data.seen).length === 0 || isUnread(dialect, prior, data)) return;
   job.remember({ seen: forKeeping(guest, data, ownershipOf(dialect.intent(prior, { prior, data }).desired)) });
+}
+
+/** Leaves nothing for the next refresh to add: an engine compares all its states again if a refresh changes one. */
+function rememberHome(job: Job, { creation }: Intent, guest: Guest): void {
+  job.remember({ home: creation.nodes?.[0] ?? guest.node });
 }
 
 function rememberSecrets(job: Job, keys: readonly string[]): void {
@@ -259,7 +266,8 @@ async function update(
       const ours = mergeOwnership(ownedBy(dialect, prior, data, written), declared);
       job.remember({ owned: commonOwnership(job.privateData().owned ?? {}, ours) });
     }
-    job.remember({ home: intent.creation.nodes?.[0], version });
+    job.remember({ version });
+    rememberHome(job, intent, observation.guest);
     return stateOf(dialect, job, observation, { ...wanted, ...outputsOf(dialect, prior) });
   } catch (error) {
     const api = job.api.aftermath();

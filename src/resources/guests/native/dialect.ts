@@ -190,9 +190,10 @@ function validateCommon(kind: GuestKind, attributes: Attributes, config: Values,
   validateGroup(config, invalid);
   if (at("rebuild_on_source_change") === true && at("replace_on_source_change") === true)
     invalid(["rebuild_on_source_change"], "replace_on_source_change is true too. Remove one of the two.");
+  const extra = entriesIfKnown(config, "extra_config");
   const declared: WishDraft = {};
-  collectWishes(attributes, config, declared);
-  for (const [key] of entriesIfKnown(config, "extra_config")) {
+  if (extra.length > 0) collectWishes(attributes, config, declared);
+  for (const [key] of extra) {
     const path = declared[key]?.path;
     if (path) invalid(["extra_config", key], `${formatPath(path)} sets ${key} too. Remove one of the two.`);
   }

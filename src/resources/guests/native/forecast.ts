@@ -94,14 +94,15 @@ function firstAddress(prior: KnownValues, family: "ipv4" | "ipv6", changing: Slo
 }
 
 /** After an import the state names devices that the configuration does not, and the plan shows them going. They stay. */
-export function keptDevices(_change: Change, { intent, previous, owned }: Forecast): string[] {
-  return Object.entries(previous.desired.keys)
-    .filter(([slot, wish]) => isDevice(slot) && hasOptions(wish) && !(slot in intent.desired.keys || slot in owned))
-    .map(([slot]) => slot);
+export function keptDevices(_change: Change, { intent, previous, owned, guest }: Forecast): string[] {
+  return Object.keys(guest.config)
+    .filter((slot) => isDevice(slot) && !(slot in intent.desired.keys || slot in owned))
+    .filter((slot) => hasOptions(previous().keys[slot]))
+    .sort(bySlot);
 }
 
 export function removalHint(slot: string, { previous }: Forecast): string {
-  const [name, inMap] = previous.desired.keys[slot]?.path ?? [];
+  const [name, inMap] = previous().keys[slot]?.path ?? [];
   const line = inMap === undefined ? `${name} = { absent = true }` : `${name} = { ${slot} = null }`;
   return `So it only leaves the state. To remove it, write: ${line}`;
 }

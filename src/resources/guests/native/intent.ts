@@ -25,8 +25,9 @@ import {
 import type { IntentContext } from "../dialect.ts";
 import { restoreOf } from "./restore.ts";
 
-function duration(values: Value, fallback: string, ...path: string[]): number {
-  return parseDuration(textIfKnown(values, ...path) ?? fallback) ?? 0;
+function duration(values: Value, ...path: string[]): number | undefined {
+  const written = textIfKnown(values, ...path);
+  return written === undefined ? undefined : (parseDuration(written) ?? 0);
 }
 
 /** A raw value, which the server may store with its sub-options in another order. */
@@ -97,14 +98,14 @@ function waitOf(kind: GuestKind, values: Values): Wait {
     cards: cards?.length ? cards : undefined,
     cloudInit: flagIfKnown(values, "wait_for", "cloud_init"),
     command: textsIfKnown(values, "wait_for", "command"),
-    milliseconds: duration(values, "5m", "wait_for", "timeout"),
+    milliseconds: duration(values, "wait_for", "timeout") ?? 5 * 60_000,
     required: true,
     path: ["wait_for"],
   };
 }
 
 function graceOf(values: Values): Grace {
-  const milliseconds = parseDuration(textIfKnown(values, "shutdown_timeout") ?? "");
+  const milliseconds = duration(values, "shutdown_timeout");
   const grace = milliseconds ? { seconds: Math.ceil(milliseconds / 1000), force: true } : DEFAULT_GRACE;
   return { ...grace, path: ["shutdown_timeout"] };
 }
@@ -146,7 +147,7 @@ export function commonIntent(kind: GuestKind, attributes: Attributes, values: Va
       assumedBridges: isKnown(values.assume_bridges)
         ? (textsIfKnown(values, "assume_bridges") ?? []).map((bridge) => bridge.trim())
         : undefined,
-      timeoutMilliseconds: duration(values, "30m", "timeout"),
+      timeoutMilliseconds: duration(values, "timeout") ?? 30 * 60_000,
       shutdown: graceOf(values),
     },
   };
