@@ -1,7 +1,7 @@
 // The time from starting the provider to its handshake line, beside an executable that only prints a line.
-import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { compileProgram } from "../scripts/compile.ts";
 import { EXE } from "../src/cli/files.ts";
 import { EXECUTABLE, paired, printTable, scratchFolder } from "./support/measure.ts";
 import { timeToFirstLine } from "./support/start.ts";
@@ -12,9 +12,7 @@ const ALWAYS_ENOUGH = 100;
 const folder = scratchFolder();
 const empty = join(folder, `empty${EXE}`);
 writeFileSync(join(folder, "empty.js"), 'console.log("ready");');
-execFileSync(process.execPath, ["build", "--compile", "--minify", "--bytecode", "empty.js", "--outfile", empty], {
-  cwd: folder,
-});
+await compileProgram(empty, { entrypoints: [join(folder, "empty.js")] });
 
 const [floor = 0, ours = 0] = await paired(ROUNDS, [
   () => timeToFirstLine(empty, folder, /^ready/),

@@ -4,13 +4,14 @@ import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { EXE, replaceFile } from "../src/cli/files.ts";
 import { compile, embeddedExamples, filesIn, ROOT } from "./bundle.ts";
+import { codeFor } from "./compile.ts";
 import { writeSdk } from "./sdk.ts";
 
 export const EXECUTABLE: string = join(ROOT, "dist", `drover${EXE}`);
 const STAMP = join(ROOT, "dist", ".stamp");
 
 function sourceDigest(): string {
-  const hash = createHash("sha256");
+  const hash = createHash("sha256").update(codeFor());
   const inputs = [...filesIn("src"), ...filesIn("scripts"), ...embeddedExamples(), "package.json", "package-lock.json"];
   for (const path of inputs) hash.update(`${path}\0`).update(readFileSync(join(ROOT, path)));
   return hash.digest("hex");

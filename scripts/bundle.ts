@@ -4,13 +4,9 @@ import { join, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Connection } from "../src/objects/connection.ts";
 import type { ProviderType } from "../src/schema/resource.ts";
+import { compileProgram, type Platform } from "./compile.ts";
 import { noticesFor } from "./notices.ts";
 import { EXTERNAL } from "./npm/executable.ts";
-
-/** The little of Bun's API that the build uses. */
-declare const Bun: {
-  build(options: object): Promise<{ outputs: { text(): Promise<string> }[]; metafile: { inputs: object } }>;
-};
 
 export const ROOT: string = fileURLToPath(new URL("..", import.meta.url));
 
@@ -68,22 +64,15 @@ async function programOptions(described?: ProviderType<Connection>): Promise<obj
 }
 
 /**
- * Writes the self-contained executable, for this machine unless a Bun target and its executable are named.
+ * Writes the self-contained executable, for this machine unless another platform is named.
  * A benchmark may give the provider whose schema it is to serve.
  */
 export async function compile(
   outfile: string,
-  platform?: { target: string; executablePath: string },
+  platform?: Platform,
   described?: ProviderType<Connection>,
 ): Promise<void> {
   await compileProgram(outfile, await programOptions(described), platform);
-}
-
-/** Compiles the program that Bun's build options describe. */
-export async function compileProgram(outfile: string, program: object, platform?: object): Promise<void> {
-  // The provider runs in the user's folder, whose .env and bunfig.toml are not meant for it.
-  const options = { outfile, autoloadDotenv: false, autoloadBunfig: false, ...platform };
-  await Bun.build({ ...program, bytecode: true, compile: options });
 }
 
 /** The whole program as one script for Bun to compile later, and the licences of what is in it. */

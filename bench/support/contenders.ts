@@ -2,7 +2,7 @@
 import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { compileProgram } from "../../scripts/bundle.ts";
+import { compileProgram } from "../../scripts/compile.ts";
 import { writePackage } from "../../src/cli/install/package.ts";
 import { PLATFORM } from "../../src/cli/tools.ts";
 import { encodeSchemas } from "../../src/engines/terraform/schema.ts";

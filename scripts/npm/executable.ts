@@ -16,7 +16,7 @@ import { dirname, join } from "node:path";
 import { cacheFolder, EXE } from "../../src/cli/files.ts";
 import { findBun, starts } from "../bun.mjs";
 
-const FLAGS = ["--compile", "--minify", "--bytecode", "--no-compile-autoload-dotenv", "--no-compile-autoload-bunfig"];
+const FLAGS = ["--compile", "--no-compile-autoload-dotenv", "--no-compile-autoload-bunfig"];
 
 /** ssh2 uses its native add-on only if it finds one. */
 export const EXTERNAL: readonly string[] = ["cpu-features", "*.node"];
@@ -69,7 +69,8 @@ function make(folder: string, program: string, path: string): void {
   mkdirSync(dirname(path), { recursive: true });
   const cwd = mkdtempSync(join(dirname(path), ".draft-"));
   try {
-    if (bun.path) compile(bun.path, program, cwd);
+    // Machine code would take ten seconds more to compile, which each job of a pipeline would wait for.
+    if (bun.path) compileScript(bun.path, program, cwd, ["--minify", "--bytecode"]);
     else {
       console.error(`${trouble}\nDrover will run under Node, which is slower. To try again, delete ${path}.`);
       writeFileSync(join(cwd, "drover"), nodeScript(readFileSync(program, "utf8")), { mode: 0o755 });
@@ -80,9 +81,10 @@ function make(folder: string, program: string, path: string): void {
   }
 }
 
-function compile(bun: string, program: string, cwd: string): void {
+/** Compiles a bundled script into `drover` in the folder `cwd`. The executable holds the script's path from there. */
+export function compileScript(bun: string, script: string, cwd: string, flags: readonly string[]): void {
   const external = EXTERNAL.map((name) => `--external=${name}`);
-  const args = ["build", ...FLAGS, ...external, program, "--outfile", "drover"];
+  const args = ["build", ...FLAGS, ...flags, ...external, script, "--outfile", "drover"];
   const { status, stderr, error } = spawnSync(bun, args, { cwd, encoding: "utf8" });
   if (status !== 0) throw new Error(`Bun could not compile Drover for this machine: ${error?.message ?? stderr}`);
 }

@@ -1,11 +1,19 @@
 import { expect } from "vitest";
 import { failed, type Outcome, Runtime } from "../../src/engines/core/runtime.ts";
+import { provider as drover } from "../../src/provider/provider.ts";
 import type { Diagnostic } from "../../src/schema/diagnostics.ts";
-import type { ProviderType, ResourceType } from "../../src/schema/resource.ts";
+import type { Host, ProviderType, ResourceType } from "../../src/schema/resource.ts";
 import { equal, formatPath, isKnown, type Path, type Values, valueAt } from "../../src/schema/values.ts";
 import { asEngineValues, differences, incompatible, invalidPlan, show } from "./consistency.ts";
+import { ExecutableRuntime } from "./executable-runtime.ts";
 
 type Json = ReturnType<typeof JSON.parse>;
+
+/** The executable has only Drover's own provider, and none that a test has made up. */
+function newRuntime(provider: ProviderType<unknown>, host: Host) {
+  const built = process.env.DROVER_TEST_EXECUTABLE === "1" && provider === drover;
+  return built ? new ExecutableRuntime(provider, host) : new Runtime(provider, host);
+}
 
 /** What one run has said so far. */
 export class Report {
@@ -113,7 +121,7 @@ export class Driver {
   }
 
   async #configured(report: Report) {
-    const runtime = new Runtime(this.provider, { env: { ...this.env }, log: (_, text) => void this.log.push(text) });
+    const runtime = newRuntime(this.provider, { env: { ...this.env }, log: (_, text) => void this.log.push(text) });
     const config = asEngineValues(this.provider.attributes, this.config);
     report.add(await runtime.validateProvider(config));
     report.add(await runtime.configure(config));
@@ -221,7 +229,7 @@ export class Instance {
   /** A `moved` block. The provider is not configured for it, and the next plan reads. */
   async move(type: string) {
     const report = new Report();
-    const runtime = new Runtime(this.driver.provider, { env: {}, log: () => {} });
+    const runtime = newRuntime(this.driver.provider, { env: {}, log: () => {} });
     const source = { type: this.type, version: this.version, state: this.state };
     const moved = await runtime.move(type, source, { private: this.private });
     report.add(moved.diagnostics);
@@ -236,6 +244,7 @@ export class Instance {
   }
 
   async #start(report: Report) {
+    if (this.#runtime instanceof ExecutableRuntime && !this.driver.warm) this.#runtime.end();
     this.#runtime = await this.driver.start(report);
     return this.#runtime;
   }
