@@ -72,6 +72,94 @@ describe.each([
     expect(await jobs()).toEqual(before);
   });
 
+  describe("with a job that prunes", () => {
+    const PRUNING = { storage: "pbs", schedule: "daily", keep: { last: 1 } };
+
+    /** Guest 100 was destroyed, and has left two backups. */
+    async function afterEarlierGuest(storage = "pbs") {
+      const lab = await backedUpCluster();
+      const earlier = await lab.cluster.create(type, { ...base, backup: { ...LAST, storage } });
+      await lab.dump(storage);
+      await earlier.destroy();
+      const runJobs = async () => {
+        for (const { vmid, storage } of await lab.jobs())
+          await lab.sim.call("POST", "/nodes/pve/vzdump", { vmid, storage, "prune-backups": "keep-last=1" });
+      };
+      return { ...lab, runJobs, left: await lab.archives(storage) };
+    }
+
+    it("gets a VMID that has no backups there, unless it is restored from them", async () => {
+      const { cluster, sim, archives, runJobs, left } = await afterEarlierGuest();
+      const guest = await cluster.create(type, { ...base, backup: PRUNING });
+      await runJobs();
+      expect([guest.state.vm_id, await archives()]).toEqual([101, expect.arrayContaining(left)]);
+      expect(JSON.stringify(sim.requests)).not.toContain("protected");
+      await guest.expectEmptyPlan();
+      const back = await cluster.create(type, restored({ vm_id: 100, storage: "pbs" }, { backup: PRUNING }));
+      expect(back.state.vm_id).toBe(100);
+    });
+
+    it("protects an earlier guest's backups, also those of the guest that it replaces", async () => {
+      const { cluster, archives, runJobs, left } = await afterEarlierGuest();
+      const guest = cluster.resource(type);
+      const config = { ...base, vm_id: 100, backup: { ...PRUNING, ...LAST } };
+      expect((await guest.plan(config)).text).toContain("backups of an earlier guest with VMID 100 will be protected");
+      await guest.apply(config);
+      for (const _ of [1, 2]) await runJobs();
+      expect(await archives()).toEqual([...left, expect.any(String)]);
+      guest.tainted = true;
+      await guest.apply();
+      const before = await archives();
+      await runJobs();
+      expect([before.length, await archives()]).toEqual([4, [...before, expect.any(String)]]);
+      await guest.expectEmptyPlan();
+    });
+
+    it("tells them from its own when it gets the job later, on any node", async () => {
+      const { cluster, sim, dump, left } = await afterEarlierGuest("local");
+      const guest = await cluster.create(type, { ...base, node: "pve2" });
+      await dump("local", "pve2");
+      await guest.apply({ ...guest.config, backup: { ...PRUNING, storage: "local" } });
+      const guarded = async (node: string) =>
+        (await sim.call("GET", `/nodes/${node}/storage/local/content`, { content: "backup" })).flatMap((row) =>
+          row.protected ? [row.volid] : [],
+        );
+      expect([await guarded("pve"), await guarded("pve2")]).toEqual([left, []]);
+      await sim.call("PUT", `/nodes/pve/storage/local/content/${encodeURIComponent(left[0])}`, { protected: 0 });
+      await guest.apply({ ...guest.config, backup: { ...PRUNING, storage: "local", schedule: "weekly" } });
+      expect(await guarded("pve")).toEqual(left.slice(1));
+      await guest.expectEmptyPlan();
+    });
+
+    it("is not made if the storage cannot protect them all, and names the ways out", async () => {
+      const { cluster, sim } = await afterEarlierGuest();
+      await sim.call("PUT", "/storage/pbs", { "max-protected-backups": 1 });
+      const guest = cluster.resource(type);
+      sim.requests.length = 0;
+      const { text } = await guest.applyFailing({ ...base, vm_id: 100, backup: PRUNING });
+      expect([text, writes(sim)]).toEqual([expect.stringMatching(/max-protected-backups.*keep = \{\}/s), []]);
+      await guest.apply({ ...base, vm_id: 100, backup: { ...PRUNING, keep: {} } });
+      await guest.expectEmptyPlan();
+    });
+
+    it("protects them from the job of an imported guest that it replaces", async () => {
+      const { cluster, sim, archives, dump, jobs } = await backedUpCluster();
+      await cluster.create(type, base);
+      const mine = { id: "mine", vmid: 100, storage: "pbs", schedule: "daily", "prune-backups": "keep-last=1" };
+      await sim.call("POST", "/cluster/backup", mine);
+      await dump();
+      const [left] = await archives();
+      const guest = await cluster.import(type, "100");
+      const config = { ...base, vm_id: 100, backup: PRUNING, replace_on_source_change: true };
+      await guest.apply(config);
+      const { clone: _clone, image: _image, ...rest } = config;
+      expect((await guest.apply({ ...rest, restore: { archive: left } })).action).toBe("replace");
+      await sim.call("POST", "/nodes/pve/vzdump", { vmid: 100, storage: "pbs", "prune-backups": "keep-last=1" });
+      expect([await archives(), await jobs()]).toMatchObject([[left, expect.any(String)], [{ id: "mine" }]]);
+      await guest.expectEmptyPlan();
+    });
+  });
+
   const BY_HAND = {
     ...{ mode: "stop", comment: "Ask Ana", bwlimit: 5000, "repeat-missed": 1, mailto: "ops@example.com" },
     ...{ "exclude-path": ["/tmp/a", "/var/b"], performance: "max-workers=2", delete: "notes-template" },

@@ -1,8 +1,9 @@
 import { type Api, apiPath, type Params } from "../../pve/api.ts";
 import { printProperties } from "../../pve/formats/property-string.ts";
 import { isList, isValues, type KnownValues, mapValues } from "../../schema/values.ts";
+import { protectEarlierBackups } from "../earlier-backups.ts";
 import type { Guest } from "../guest.ts";
-import { backup, JOBS, MANAGED_KEYS, ownJob, removeJob, WHEN_NEW } from "../parts/backup.ts";
+import { backup, JOBS, MANAGED_KEYS, ownJob, prunedStorage, removeJob, WHEN_NEW } from "../parts/backup.ts";
 import { nameFor } from "../parts/part.ts";
 import { wishedText } from "../wishes.ts";
 import type { Carried, Carrier } from "./carried.ts";
@@ -41,11 +42,13 @@ export const backupJob: Carrier = async (job, old, manages) => {
       ...(after && isBarred ? [forSuccessor("settings on its backup job that only root@pam may give", barred)] : []),
     ];
   }
-  const restore: Carried["restore"] = async (heirJob, { guest }) => {
+  const restore: Carried["restore"] = async (heirJob, { guest, desired }) => {
     heirJob.remember({ inheritsJob: true });
+    const storage = prunedStorage(desired.parts.backup);
+    if (storage) await protectEarlierBackups(heirJob.api, { guest, fresh: true, storage });
     return { ...guest, parts: { ...guest.parts, backup: jobs } };
   };
-  return before && after ? [{ what: "a backup job", settings: own, early: true, restore }] : [];
+  return before && after ? [{ what: "a backup job", settings: own, early: true, vital: true, restore }] : [];
 };
 
 /** All of a job's settings, as the parameters that would make it. */

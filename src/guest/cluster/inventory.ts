@@ -50,6 +50,8 @@ export interface Storage {
   readonly nodes?: readonly string[];
   /** Its snapshots are chains of volumes. */
   readonly volumeChains: boolean;
+  /** How many backups of one VMID it protects, if it sets a limit. */
+  readonly maxProtected?: number;
 }
 
 /** Builds an index once for each reply, however many guests ask. */
@@ -141,6 +143,7 @@ interface StorageRow {
   readonly shared?: number | string;
   readonly disable?: number | string;
   readonly "snapshot-as-volume-chain"?: number | string;
+  readonly "max-protected-backups"?: number | string;
 }
 
 const ALWAYS_SHARED = ["nfs", "cifs", "rbd", "cephfs", "glusterfs", "iscsi", "iscsidirect", "zfs", "pbs"];
@@ -157,6 +160,7 @@ export async function allStorages(api: Api): Promise<Storage[]> {
       disabled: Number(row.disable) === 1,
       nodes: row.nodes ? splitList(row.nodes) : undefined,
       volumeChains: Number(row["snapshot-as-volume-chain"]) === 1,
+      maxProtected: Number(row["max-protected-backups"]) >= 0 ? Number(row["max-protected-backups"]) : undefined,
     }))
     .sort((a, b) => a.id.localeCompare(b.id));
 }

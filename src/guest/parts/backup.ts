@@ -5,6 +5,7 @@ import { splitList } from "../../schema/codecs.ts";
 import { atApply } from "../../schema/planned.ts";
 import { isUnknown, isValues, type KnownValues, mapValues, type Path } from "../../schema/values.ts";
 import type { MissingObject } from "../cluster/preflight.ts";
+import { earlierBackupNotices, missingForProtection, protectEarlierBackups } from "../earlier-backups.ts";
 import { type BackupJob, type Location, label } from "../guest.ts";
 import type { PrivateData } from "../private-data.ts";
 import { type Setting, satisfied, textOfSetting } from "../wishes.ts";
@@ -28,6 +29,13 @@ export const WHEN_NEW = {
   "notes-template": "{{guestname}}",
   comment: "Kept by Drover for the guest's backup attribute",
 };
+
+export const KEEP_ALL = "keep-all=1";
+
+/** Where the wanted job may prune. Without a retention of its own it follows the storage's, which can change unseen. */
+export function prunedStorage(want: BackupWish | undefined): string | undefined {
+  return want && want["prune-backups"].value !== KEEP_ALL ? textOfSetting(want.storage) : undefined;
+}
 
 function jobsOf(rows: readonly KnownValues[], at: Named): BackupJob[] {
   const isFor = ({ id, vmid }: KnownValues): boolean =>
@@ -61,7 +69,7 @@ export const backup: Part<BackupWish, readonly BackupJob[]> = {
   },
   settings: (want) => Object.values(want),
   claims: () => [],
-  diff(want, have = [], { guest, data }) {
+  diff(want, have = [], { guest, data, fresh }) {
     const job = ownJob(have, guest, data);
     const foreign = (deed: string) =>
       job && job.id !== nameFor(guest)
@@ -82,13 +90,23 @@ export const backup: Part<BackupWish, readonly BackupJob[]> = {
     if (job && Object.entries(wanted).every(([key, setting]) => satisfied(setting, job.settings[key])))
       return undefined;
     const storage = textOfSetting(want.storage);
+    // Once the job prunes there, a protection that someone has cleared stays so.
+    const prunesThere = !fresh && job?.settings.storage === storage && job?.settings["prune-backups"] !== KEEP_ALL;
+    const pruning = storage && prunedStorage(want) && !prunesThere ? { guest, fresh, storage } : undefined;
     return {
       uncertain: Object.values(want).some(({ value }) => isUnknown(value)),
       path: PATH,
       needs: storage ? [{ type: "storage", id: storage, content: "backup", path: want.storage.path }] : [],
       warnings: foreign("changed"),
-      missing: (api) => lackingForJob(api, storage),
-      perform: (api, _shell, at) => writeJob(api, at, job?.id ?? nameFor(at), wanted),
+      missing: async (api) => [
+        ...(await lackingForJob(api, storage)),
+        ...(pruning ? await missingForProtection(api, pruning) : []),
+      ],
+      notices: pruning && ((api) => earlierBackupNotices(api, pruning)),
+      async perform(api, _shell, at) {
+        if (pruning) await protectEarlierBackups(api, pruning);
+        return writeJob(api, at, job?.id ?? nameFor(at), wanted);
+      },
     };
   },
   async afterDestroy(api, gone) {

@@ -48,6 +48,8 @@ export interface PartChange<Have> {
   readonly path?: Path;
   /** What else the server lacks for it. Plan and apply both ask, before any write. */
   missing?(api: Api): Promise<MissingObject[]>;
+  /** The warnings that take a request. Only the plan asks. */
+  notices?(api: Api): Promise<Notice[]>;
   /** Makes the change, and gives the part as it then is. */
   perform(api: Api, shell: Shell, at: Location): Promise<Have>;
 }

@@ -103,6 +103,8 @@ export async function checkProtection(job: Job, { desired, policy }: Intent, out
   if (guest && ha && !ha.state && outlook.difference.steps.some((step) => step.type === "part" && step.name === "ha"))
     await unless(warnOfLocalDisks(job, guest), "unreachable");
   if (guest && (backup || policy.lastBackup?.storage)) warn(job.report, leftOut(guest, "its backups", desired));
+  for (const step of outlook?.difference.steps ?? [])
+    if (step.type === "part") warn(job.report, (await step.change.notices?.(job.api)) ?? []);
   if (!guest || !policy.lastBackup) return;
   for (const missing of (await unless(missingForBackup(job.api, policy.lastBackup, guest), "unreachable")) ?? []) {
     const { summary, detail, path } = missing;

@@ -1,7 +1,7 @@
 import { settingOf } from "../../../../guest/fields.ts";
 import type { BackupJob } from "../../../../guest/guest.ts";
 import { amend, type Intent, type LastBackup } from "../../../../guest/intent.ts";
-import { ownJob } from "../../../../guest/parts/backup.ts";
+import { KEEP_ALL, ownJob } from "../../../../guest/parts/backup.ts";
 import { hasOptions, satisfied, type Wish } from "../../../../guest/wishes.ts";
 import { scheduleFault, spellSchedule } from "../../../../pve/formats/calendar-event.ts";
 import { keyPrefix } from "../../../../pve/formats/keys.ts";
@@ -37,7 +37,7 @@ const keepCodec: Codec = {
     entriesIfKnown(keep)
       .flatMap(([period, number]) => (number ? [`keep-${period}=${number}`] : []))
       .sort()
-      .join(",") || "keep-all=1",
+      .join(",") || KEEP_ALL,
   decode: (held) => mapValues(periods, (_, period) => Number(parseProperties(held)[`keep-${period}`]) || null),
   normalize: (held) => keepCodec.encode(keepCodec.decode(held)),
 };
