@@ -193,8 +193,8 @@ export function declaredIn(attributes: Attributes): readonly (readonly [string, 
 }
 
 /**
- * An object with a value for each attribute. If `before` is that already, it is given back itself. Most calls from an
- * engine change nothing, and what is shared is neither copied nor compared again.
+ * An object with a value for each attribute, in their order. If `before` is that already, it is given back itself.
+ * Most calls from an engine change nothing, and what is shared is neither copied nor compared again.
  */
 export function mapAttributes<V>(
   attributes: Attributes,
@@ -202,18 +202,17 @@ export function mapAttributes<V>(
   transform: (attribute: Attribute, name: string) => V,
 ): Readonly<Record<string, V>> {
   const declared = declaredIn(attributes);
-  if (!before || Object.keys(before).length !== declared.length) return mapValues(attributes, transform);
+  const names = Object.keys(before ?? {});
+  const alike = names.length === declared.length && declared.every(([name], index) => name === names[index]);
+  if (!before || !alike) return mapValues(attributes, transform);
   let changed: Record<string, unknown> | undefined;
-  for (const entry of declared) {
-    const name = entry[0];
-    const value = transform(entry[1], name);
+  for (const [name, attribute] of declared) {
+    const value = transform(attribute, name);
     if (value === before[name]) continue;
     changed ??= { ...before };
     changed[name] = value;
   }
-  const result = changed ?? before;
-  const whole = !changed || Object.keys(changed).length === declared.length;
-  return (whole ? result : mapValues(attributes, (_, name) => result[name])) as Record<string, V>;
+  return (changed ?? before) as Record<string, V>;
 }
 
 /** The attributes of an object, or of the objects in a collection. */

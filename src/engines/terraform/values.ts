@@ -123,11 +123,7 @@ export class Wire {
       return raw.type === REFINED && raw.data instanceof Uint8Array ? new Unknown(raw.data) : UNKNOWN;
     }
     if (type.kind === "object" && isValues(raw)) {
-      return mapAttributes(
-        type.attributes,
-        raw,
-        (each, name) => this.#decode(each.type, raw[name]) ?? emptyValue(each),
-      );
+      return mapValues(type.attributes, (each, name) => this.#decode(each.type, raw[name]) ?? emptyValue(each));
     }
     if (type.kind === "map" && isValues(raw)) return mapValues(raw, (item) => this.#decode(type.element, item));
     if ("element" in type && isList(raw)) return raw.map((item) => this.#decode(type.element, item));
