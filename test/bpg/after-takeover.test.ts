@@ -129,6 +129,8 @@ describe("a line that is deleted after a takeover", () => {
     };
     const tuned = { ...STOPPED, vga: [{ type: "qxl" }], hotplug: "disk", cpu: [{ units: 50 }] };
     expect(await named(await vm(tuned), { vga: [], hotplug: null, cpu: [{}] })).toEqual(["hotplug", "units", "vga"]);
+    const inheriting = await vm({ ...STOPPED, ...CLONE, network_device: [{}], vga: [{ type: "serial0" }] });
+    expect(await named(inheriting, { vga: [] })).toEqual([]);
     const blocks = {
       dns: [{ domain: "lab.example", servers: ["192.0.2.53"] }],
       user_account: [{ username: "ops", keys: [KEY] }],

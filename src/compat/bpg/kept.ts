@@ -6,7 +6,7 @@ import { isUnknown, type Path, type Values, valueAt } from "../../schema/values.
 import { isUnset } from "./blocks/declare.ts";
 
 export const CPU_UNITS = ["cpu", 0, "units"];
-export const ELSEWHERE = "a template or an operator had";
+export const AN_OPERATOR = "an operator had";
 
 export function isDeleted(prior: Values, config: Values, path: Path): boolean {
   const known = path.every((_, end) => !isUnknown(valueAt(config, ...path.slice(0, end))));

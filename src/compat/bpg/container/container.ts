@@ -29,7 +29,7 @@ import {
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
 import type { Stance } from "../blocks/translate.ts";
 import { bpgDialect, deadline, type Translated } from "../dialect.ts";
-import { CPU_UNITS, ELSEWHERE, hasOwnWeight, keptWarner } from "../kept.ts";
+import { AN_OPERATOR, CPU_UNITS, hasOwnWeight, keptWarner } from "../kept.ts";
 import { creationInput, forget } from "../plan.ts";
 import { attributes } from "./attributes.ts";
 import { besideInherited } from "./volumes.ts";
@@ -136,8 +136,8 @@ function inherit({ hostname: _named, ...owned }: Ownership, prior: Values): Owne
 }
 
 function warnOfKept(prior: Values, config: Values, _owned: Ownership, report: Reporter): void {
-  if (hasOwnWeight(prior))
-    keptWarner("lxc", prior, config, report)(CPU_UNITS, ELSEWHERE, `run \`pct set ${prior.id} --delete cpuunits\``);
+  if (isUnset(prior.clone) && hasOwnWeight(prior))
+    keptWarner("lxc", prior, config, report)(CPU_UNITS, AN_OPERATOR, `run \`pct set ${prior.id} --delete cpuunits\``);
 }
 
 function creationInputs(planned: Values, prior: KnownValues): CreationInput[] {

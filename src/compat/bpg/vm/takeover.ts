@@ -4,7 +4,7 @@ import { splitList } from "../../../schema/codecs.ts";
 import type { Reporter } from "../../../schema/diagnostics.ts";
 import { type Path, textIfKnown, type Values, valueAt } from "../../../schema/values.ts";
 import { blockOf, isUnset, itemsOf } from "../blocks/declare.ts";
-import { CPU_UNITS, ELSEWHERE, hasOwnWeight, isDeleted, keptWarner } from "../kept.ts";
+import { AN_OPERATOR, CPU_UNITS, hasOwnWeight, isDeleted, keptWarner } from "../kept.ts";
 import { PASSWORD } from "./initialization.ts";
 
 const SNIPPETS = ["user", "vendor", "network", "meta"];
@@ -52,17 +52,16 @@ export function warnOfKept(prior: Values, config: Values, owned: Ownership, repo
   const warn = keptWarner("qemu", prior, config, report);
   const unset = (key: string): string => `run \`qm set ${prior.id} --delete ${key}\``;
   warn(["pool_id"], "a pool membership or an operator had", "take the VM out of the pool in Proxmox");
-  const vga = blockOf(prior, "vga") ?? {};
-  if (["type", "memory", "clipboard"].some((name) => !isUnset(vga[name]) && vga[name] !== VGA_DEFAULTS[name]))
-    warn(["vga"], ELSEWHERE, unset("vga"));
-  if (
-    splitList(textIfKnown(prior, "hotplug") ?? "")
-      .sort()
-      .join() !== HOTPLUG_DEFAULT
-  )
-    warn(["hotplug"], ELSEWHERE, unset("hotplug"));
-  if (hasOwnWeight(prior)) warn(CPU_UNITS, ELSEWHERE, unset("cpuunits"));
-  if (isUnset(prior.clone)) return;
+  if (isUnset(prior.clone)) {
+    // A clone nearly always has these from its template, as it has the serial display of a cloud image.
+    const vga = blockOf(prior, "vga") ?? {};
+    const hotplug = splitList(textIfKnown(prior, "hotplug") ?? "").sort();
+    if (["type", "memory", "clipboard"].some((name) => !isUnset(vga[name]) && vga[name] !== VGA_DEFAULTS[name]))
+      warn(["vga"], AN_OPERATOR, unset("vga"));
+    if (hotplug.join() !== HOTPLUG_DEFAULT) warn(["hotplug"], AN_OPERATOR, unset("hotplug"));
+    if (hasOwnWeight(prior)) warn(CPU_UNITS, AN_OPERATOR, unset("cpuunits"));
+    return;
+  }
   if (!owned.cipassword) warn(PASSWORD, "the template had", unset("cipassword"));
   for (const what of SNIPPETS)
     warn(snippetPath(what), "the template had", `take it out of cicustom with \`qm set ${prior.id}\``);
