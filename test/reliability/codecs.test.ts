@@ -154,7 +154,9 @@ describe("a value of any type, with nulls and unknowns at any depth", () => {
   it("survives Terraform's wire, and Pulumi's", () => {
     holds(typed(null, UNKNOWN), ([of, value]) => {
       const attributes = { value: declared(of) };
-      expect(show(new Wire().decode(attributes, new Wire().encode(attributes, { value })))).toBe(show({ value }));
+      const decoded = new Wire().decode(attributes, new Wire().encode(attributes, { value }));
+      // A map's keys travel in the engines' order.
+      expect(JSON.parse(show(decoded))).toEqual(JSON.parse(show({ value })));
       for (const secrets of [[], [["value"]]]) {
         const bag = { values: { value }, secrets };
         expect(show(unpack(JSON.parse(JSON.stringify(pack(bag)))))).toBe(show(bag));
