@@ -1,7 +1,8 @@
 // A plan that changes nothing, of 200 native VMs and of 2,000.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { failed, Runtime } from "../src/engines/core/runtime.ts";
+import { failed } from "../src/engines/core/call.ts";
+import { Runtime } from "../src/engines/core/runtime.ts";
 import { conform } from "../src/engines/core/state.ts";
 import { decodePrivate, encodePrivate } from "../src/engines/terraform/values.ts";
 import { guestData } from "../src/guest/private-data.ts";

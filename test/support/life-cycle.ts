@@ -1,5 +1,6 @@
 import { expect } from "vitest";
-import { failed, type Outcome, Runtime } from "../../src/engines/core/runtime.ts";
+import { failed, type Outcome } from "../../src/engines/core/call.ts";
+import { Runtime } from "../../src/engines/core/runtime.ts";
 import { provider as drover } from "../../src/provider/provider.ts";
 import type { Diagnostic } from "../../src/schema/diagnostics.ts";
 import type { Host, ProviderType, ResourceType } from "../../src/schema/resource.ts";

@@ -1,5 +1,5 @@
 import type { Attributes } from "../../schema/attributes.ts";
-import { type Diagnostic, diagnose, Problem, type Reporter } from "../../schema/diagnostics.ts";
+import { type Diagnostic, Problem, type Reporter } from "../../schema/diagnostics.ts";
 import { PrivateStore } from "../../schema/private-data.ts";
 import {
   type Catalogs,
@@ -8,7 +8,6 @@ import {
   type Host,
   type Kind,
   type Kinds,
-  type Listed,
   type MovedState,
   NOUNS,
   type Operation,
@@ -19,70 +18,18 @@ import {
   equal,
   isKnown,
   type KnownValues,
-  type Path,
   UNKNOWN,
   unknownAsNull,
   type Values,
   withValue,
 } from "../../schema/values.ts";
+import { type Call, type ListCall, type Outcome, type PlanOutcome, runCall, type Work } from "./call.ts";
 import { explainDefault } from "./defaults.ts";
 import { planChange } from "./plan.ts";
 import { noteAnnounced, notePlannedConfig, noteSuccessor, takePlanNotes } from "./plan-notes.ts";
-import { redact, secretsOf } from "./secrets.ts";
+import { secretsOf } from "./secrets.ts";
 import { conform, refresh, resolve, withWriteOnly } from "./state.ts";
 import { validateValues } from "./validate.ts";
-
-/** What an adapter adds to one call. */
-export interface Call {
-  /** The private data that the engine holds for the resource. */
-  readonly private?: Values;
-  readonly progress?: (text: string) => void;
-  /** What this engine does with a half-made resource. It ends the error of a create that leaves one. */
-  readonly halfMade?: string;
-  /** This engine gives apply the very configuration that it gave the plan. */
-  readonly sameConfig?: boolean;
-  /** This engine shows the warnings of a replacement's second plan, which is that of a creation. */
-  readonly showsCreation?: boolean;
-  /** What an earlier plan of this update announced, for an engine that plans it anew from a fresh reading. */
-  readonly announced?: readonly string[];
-  /** Aborts this call alone. */
-  readonly signal?: AbortSignal;
-}
-
-export interface ListCall extends Call {
-  readonly whole: boolean;
-  readonly limit: number;
-  /** The engine stops listening at its limit, so the warnings so far go with each object. */
-  found(each: Listed, warnings: readonly Diagnostic[]): void;
-}
-
-export interface Outcome<S extends Values = KnownValues> {
-  /** Null when there is no such resource. Beside an error, it is what must still be saved. */
-  readonly state: S | null;
-  readonly private: Values;
-  readonly diagnostics: readonly Diagnostic[];
-}
-
-export interface PlanOutcome extends Outcome<Values> {
-  readonly replace: readonly Path[];
-  readonly announced?: readonly string[];
-}
-
-export function failed(diagnostics: readonly Diagnostic[]): boolean {
-  return diagnostics.some(({ severity }) => severity === "error");
-}
-
-/** What a call has under way. `state` is what it answers should it throw. */
-interface Work {
-  /** Adds to a diagnostic what only the configuration can tell. */
-  explain(diagnostic: Diagnostic): Diagnostic;
-  state: KnownValues | null;
-  readonly op: Operation<undefined>;
-  /** Names values whose secrets must not reach a diagnostic. */
-  hide(attributes: Attributes, ...values: (Values | null)[]): void;
-  /** Takes the diagnostics that have been reported so far out of the outcome. */
-  takeDiagnostics(): Diagnostic[];
-}
 
 /**
  * The life cycle of every resource, in plain values. The engines' adapters only translate to and from it.
@@ -335,38 +282,12 @@ export class Runtime<P = unknown> {
     );
   }
 
-  async #run<S extends Values = KnownValues>(
+  #run<S extends Values = KnownValues>(
     call: Call,
     fallback: KnownValues | null,
     body: (work: Work) => Promise<S | null>,
   ): Promise<Outcome<S | KnownValues>> {
-    const diagnostics: Diagnostic[] = [];
-    const store = new PrivateStore(call.private);
-    const hidden: (() => string[])[] = [];
-    const clean = (text: string): string => redact(text, [...this.#secrets, ...hidden.flatMap((find) => find())]);
-    const op: Operation<undefined> = {
-      provider: undefined,
-      signal: call.signal ? AbortSignal.any([this.#cancel.signal, call.signal]) : this.#cancel.signal,
-      private: store,
-      error: (summary, detail = "", path) => void diagnostics.push({ severity: "error", summary, detail, path }),
-      warn: (summary, detail = "", path) => void diagnostics.push({ severity: "warning", summary, detail, path }),
-      progress: (text) => (call.progress ?? ((line) => this.host.log("info", line)))(clean(text)),
-      record: () => {},
-      announce: () => {},
-    };
-    const hide: Work["hide"] = (attributes, ...all) =>
-      void hidden.push(() => all.flatMap((each) => secretsOf(attributes, each)));
-    const takeDiagnostics = (): Diagnostic[] =>
-      diagnostics
-        .splice(0)
-        .map(work.explain)
-        .map((each) => ({ ...each, summary: clean(each.summary), detail: clean(each.detail) }));
-    const work: Work = { state: fallback, op, hide, explain: (each) => each, takeDiagnostics };
-    const state = await body(work).catch((error: unknown) => {
-      diagnostics.push(diagnose(error));
-      return work.state;
-    });
-    return { state, private: store.values, diagnostics: takeDiagnostics() };
+    return runCall({ host: this.host, cancelled: this.#cancel.signal, secrets: this.#secrets }, call, fallback, body);
   }
 }
 

@@ -1,7 +1,7 @@
 import type { JsonObject } from "@bufbuild/protobuf";
 import { type Diagnostic, Problem } from "../../schema/diagnostics.ts";
 import { equal, isKnown, type KnownValues, type Path, type Values, valueAt } from "../../schema/values.ts";
-import { type Call, failed, type Outcome } from "../core/runtime.ts";
+import { type Call, failed, type Outcome } from "../core/call.ts";
 import type {
   CheckRequest,
   CreateRequest,

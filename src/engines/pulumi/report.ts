@@ -2,7 +2,7 @@ import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { anyPack } from "@bufbuild/protobuf/wkt";
 import type { Diagnostic } from "../../schema/diagnostics.ts";
 import { formatPath } from "../../schema/values.ts";
-import { failed } from "../core/runtime.ts";
+import { failed } from "../core/call.ts";
 import { redact } from "../core/secrets.ts";
 import { ErrorResourceInitFailedSchema, RpcStatusSchema } from "../gen/pulumi/provider_pb.ts";
 import { GrpcError, Status } from "../grpc.ts";
