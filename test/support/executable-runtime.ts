@@ -28,37 +28,48 @@ const diagnosticsOf = ({ diagnostics }) =>
 
 const asStored = (state) => ({ json: Buffer.from(JSON.stringify(state)) });
 
+async function send(session: ClientHttp2Session, name: string, request: object) {
+  const method = Provider.method[name];
+  const stream = session.request({ ":method": "POST", ":path": `/${Provider.typeName}/${method.name}` });
+  stream.end(frame(toBinary(method.input, create(method.input, request))));
+  return fromBinary(method.output, unframe(await buffer(stream)));
+}
+
 /** Its declarations come from the source. Actions and lists, which have engine tests of their own, run in process. */
 export class ExecutableRuntime extends Runtime {
   #child: ChildProcess | undefined;
   #session: Promise<ClientHttp2Session> | undefined;
   #calls = 0;
+  #config: { msgpack: Uint8Array } | undefined;
 
   async #start() {
     const plugin = { TF_PLUGIN_MAGIC_COOKIE: MAGIC_COOKIE, PLUGIN_UNIX_SOCKET_DIR: SCRATCH, TF_LOG: "trace" };
     const child = spawn(await executable(), { env: { PATH: process.env.PATH, ...this.host.env, ...plugin } });
     this.#child = child;
-    cleanUp(() => child.kill("SIGKILL"));
+    cleanUp(() => this.#stop());
     createInterface(child.stderr).on("line", (line) => {
       if (line.startsWith("{")) this.host.log("info", JSON.parse(line)["@message"]);
       else console.error(line);
     });
     const [handshake] = await once(createInterface(child.stdout), "line");
     const createConnection = () => connectSocket(handshake.split("|")[3]);
-    return connect("http://localhost", { createConnection }).on("error", () => {});
+    const session = connect("http://localhost", { createConnection }).on("error", () => {});
+    if (this.#config) await send(session, "configureProvider", { config: this.#config });
+    return session;
+  }
+
+  /** A later call starts another process, as when tests share a runtime. */
+  async #stop() {
+    const child = this.#child;
+    [this.#child, this.#session] = [undefined, undefined];
+    if (child?.kill("SIGKILL")) await once(child, "exit");
   }
 
   async #call(name, request) {
-    const method = Provider.method[name];
     this.#calls++;
     try {
       this.#session ??= this.#start();
-      const stream = (await this.#session).request({
-        ":method": "POST",
-        ":path": `/${Provider.typeName}/${method.name}`,
-      });
-      stream.end(frame(toBinary(method.input, create(method.input, request))));
-      return fromBinary(method.output, unframe(await buffer(stream)));
+      return await send(await this.#session, name, request);
     } finally {
       this.#calls--;
     }
@@ -81,8 +92,8 @@ export class ExecutableRuntime extends Runtime {
   }
 
   /** Ends the process, unless it is at work. */
-  end() {
-    if (this.#calls === 0) this.#child?.kill("SIGKILL");
+  async end() {
+    if (this.#calls === 0) await this.#stop();
   }
 
   override cancel() {
@@ -93,7 +104,9 @@ export class ExecutableRuntime extends Runtime {
   override async configure(config) {
     await super.configure(config);
     const packed = new Wire().encode(this.provider.attributes, config);
-    return diagnosticsOf(await this.#call("configureProvider", { config: packed }));
+    const answer = await this.#call("configureProvider", { config: packed });
+    this.#config = packed;
+    return diagnosticsOf(answer);
   }
 
   override async validate(kind, name, config) {

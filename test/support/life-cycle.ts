@@ -10,12 +10,6 @@ import { ExecutableRuntime } from "./executable-runtime.ts";
 
 type Json = ReturnType<typeof JSON.parse>;
 
-/** The executable has only Drover's own provider, and none that a test has made up. */
-function newRuntime(provider: ProviderType<unknown>, host: Host) {
-  const built = process.env.DROVER_TEST_EXECUTABLE === "1" && provider === drover;
-  return built ? new ExecutableRuntime(provider, host) : new Runtime(provider, host);
-}
-
 /** What one run has said so far. */
 export class Report {
   readonly diagnostics: Diagnostic[] = [];
@@ -68,6 +62,8 @@ export class Driver {
   readonly log: string[] = [];
   /** Lets all runs share one runtime, which halves their cost. Lists are then as stale as within one run. */
   warm = false;
+  /** Runs the built executable, and not the source in this process. */
+  built = process.env.DROVER_TEST_EXECUTABLE === "1";
   #shared: Promise<Runtime> | undefined;
 
   constructor(
@@ -121,8 +117,14 @@ export class Driver {
     return this.#shared;
   }
 
+  /** The executable has only Drover's own provider, and none that a test has made up. */
+  newRuntime(host: Host) {
+    const { built, provider } = this;
+    return built && provider === drover ? new ExecutableRuntime(provider, host) : new Runtime(provider, host);
+  }
+
   async #configured(report: Report) {
-    const runtime = newRuntime(this.provider, { env: { ...this.env }, log: (_, text) => void this.log.push(text) });
+    const runtime = this.newRuntime({ env: { ...this.env }, log: (_, text) => void this.log.push(text) });
     const config = asEngineValues(this.provider.attributes, this.config);
     report.add(await runtime.validateProvider(config));
     report.add(await runtime.configure(config));
@@ -230,7 +232,7 @@ export class Instance {
   /** A `moved` block. The provider is not configured for it, and the next plan reads. */
   async move(type: string) {
     const report = new Report();
-    const runtime = newRuntime(this.driver.provider, { env: {}, log: () => {} });
+    const runtime = this.driver.newRuntime({ env: {}, log: () => {} });
     const source = { type: this.type, version: this.version, state: this.state };
     const moved = await runtime.move(type, source, { private: this.private });
     report.add(moved.diagnostics);
@@ -245,7 +247,7 @@ export class Instance {
   }
 
   async #start(report: Report) {
-    if (this.#runtime instanceof ExecutableRuntime && !this.driver.warm) this.#runtime.end();
+    if (this.#runtime instanceof ExecutableRuntime && !this.driver.warm) await this.#runtime.end();
     this.#runtime = await this.driver.start(report);
     return this.#runtime;
   }

@@ -1,4 +1,4 @@
-import { isIP, SocketAddress } from "node:net";
+import { isIP } from "node:net";
 import { notePlanned, runOf } from "../../guest/job.ts";
 import { readOrKeep } from "../../objects/absence.ts";
 import { apiOf, type Connection, defineResource } from "../../objects/connection.ts";
@@ -10,6 +10,7 @@ import { type StateOf, text } from "../../schema/attributes.ts";
 import { Problem } from "../../schema/diagnostics.ts";
 import type { Change, Operation } from "../../schema/resource.ts";
 import { isKnown, textIfKnown, textsIfKnown } from "../../schema/values.ts";
+import { canonical } from "../network/addresses.ts";
 import {
   cannotChange,
   ifAnswered,
@@ -67,10 +68,6 @@ function founderOf(found: Membership, name: string | undefined, links: readonly 
 
 function stateOf({ name }: Membership, founder: Member | undefined): Partial<Cluster> {
   return { id: name, name, ...(founder && { node: founder.name, links: founder.links }) };
-}
-
-function canonical(address: string): string {
-  return isIP(address) === 6 ? new SocketAddress({ address, family: "ipv6" }).address : address;
 }
 
 /** Proxmox takes any address. Corosync then cannot start, and the node's configuration stays read-only. */

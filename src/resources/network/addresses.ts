@@ -1,14 +1,16 @@
 /** Options for fields that hold IP addresses, which mean the same however they are spelled. */
-import { isIP, SocketAddress } from "node:net";
+import { isIP } from "node:net";
 import type { Codec } from "../../schema/attributes.ts";
 
 type AddressFamily = 4 | 6;
 
 const EXAMPLES = { 4: ["192.0.2.1", "192.0.2.1/24"], 6: ["2001:db8::1", "2001:db8::1/64"] };
 
+/** One spelling for an address, with any prefix length. `net.SocketAddress` would not do, since Bun's keeps the spelling. */
 export function canonical(text: string): string {
   const [host = "", ...bits] = text.trim().split("/");
-  return [isIP(host) === 6 ? new SocketAddress({ address: host, family: "ipv6" }).address : host, ...bits].join("/");
+  const spelled = isIP(host) === 6 ? new URL(`http://[${host.replace(/%.*/, "")}]`).hostname.slice(1, -1) : host;
+  return [spelled, ...bits].join("/");
 }
 
 const codec: Codec<string> = { encode: (value) => value.trim(), decode: (text) => text, normalize: canonical };
