@@ -24,13 +24,17 @@ const BLOCKS = 7;
  */
 export const SIGNAL_BYTES = BLOCK * BLOCKS;
 
-/** Exit code 2 fails too, since user data that does not load ends with that. */
+/**
+ * Exit code 2 fails too, since user data that does not load ends with that. The journal must let go of /var, or it
+ * would begin a new file there while the VM waits to be shut down.
+ */
 const CLEAN_UP = `cloud-init status --wait || exit
 set -e
 cloud-init clean --logs --seed
 if id ${USER}; then userdel --force --remove ${USER}; fi
 sed -i /${USER}/d /etc/sudoers.d/90-cloud-init-users /root/.ssh/authorized_keys || true
 sed -i /^${USER}:/d /etc/shadow- || true
+journalctl --relinquish-var || true
 ${TRACES.map((paths) => `rm -rf ${paths}`).join("\n")}
 : > /etc/machine-id
 fstrim --all || true
