@@ -1,7 +1,7 @@
 // An apply that clones, grows, configures and starts one VM, beside the server's tasks and the engine's own floor.
 import { startCluster } from "./support/cluster.ts";
 import { clones, nothing } from "./support/configurations.ts";
-import { BPG, DROVER, installIdleProvider } from "./support/contenders.ts";
+import { BPG, DROVER, idleTwinOf, installIdleProvider } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
 import { COSTS, type Contender, costs, Project, type Sample, sampled, seconds, verdict } from "./support/project.ts";
 
@@ -17,15 +17,16 @@ const contenders = [...Object.values(DROVER), ...BPG];
 const samplers = new Map<Contender | "floor", () => Promise<Sample>>([["floor", anew(new Project(nothing(1)))]]);
 for (const each of contenders)
   samplers.set(each, anew(new Project(clones(each.dialect, 1), each, await startCluster())));
-const idle = { ...DROVER.native, title: "Idle provider", installation: await installIdleProvider() };
-samplers.set(idle, anew(new Project(clones("native", 1), idle)));
+const idleInstallation = await installIdleProvider();
+const idle = [DROVER.native, DROVER.telmate].map((each) => idleTwinOf(each, idleInstallation));
+for (const each of idle) samplers.set(each, anew(new Project(clones(each.dialect, 1), each)));
 const of = await sampled(ROUNDS, samplers);
 
 const overhead = (each: Contender): number => of(each).seconds - of(each).taskSeconds - of("floor").seconds;
 printTable([
   ["", "Overhead", "Tasks", ...COSTS],
   ["The engine alone", "", "", ...costs(of("floor")).slice(0, 2)],
-  ...[idle, ...contenders].map((each) => [
+  ...[...idle, ...contenders].map((each) => [
     each.title,
     seconds(overhead(each)),
     seconds(of(each).taskSeconds),

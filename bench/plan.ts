@@ -1,7 +1,7 @@
 // A plan that changes nothing, of 200 stopped VMs, in each dialect. Each provider has made its own fleet, on its own server.
 import { startCluster } from "./support/cluster.ts";
 import { fleet, nothing } from "./support/configurations.ts";
-import { DROVER, installIdleProvider, PEERS } from "./support/contenders.ts";
+import { DROVER, idleTwinOf, installIdleProvider, PEERS } from "./support/contenders.ts";
 import { printTable } from "./support/measure.ts";
 import { COSTS, type Contender, costs, Project, type Sample, sampled, verdict } from "./support/project.ts";
 
@@ -24,11 +24,7 @@ for (const contender of [...Object.values(DROVER), ...PEERS]) {
   await project.apply("-parallelism=30", ...(contender.dialect === "telmate" ? ["-var=pm_parallel=30"] : []));
   samplers.set(contender, () => project.plan());
   if (PEERS.includes(contender)) continue;
-  const idle = {
-    ...contender,
-    title: contender.title.replace("Drover", "Idle provider"),
-    installation: idleInstallation,
-  };
+  const idle = idleTwinOf(contender, idleInstallation);
   const twin = new Project(hcl, idle);
   twin.copyStateOf(project);
   idleFor.set(contender, idle);

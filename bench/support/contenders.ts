@@ -53,6 +53,11 @@ export function installIdleProvider(): Promise<string> {
   });
 }
 
+/** The idle provider, given the configurations of one of Drover's dialects. */
+export function idleTwinOf(ours: Contender, installation: string): Contender {
+  return { ...ours, title: ours.title.replace("Drover", "Idle provider"), installation };
+}
+
 /** A registry's package holds the executable. Its schema tells whose it is. */
 async function peerAt(executable: string): Promise<Contender> {
   const installation = await install((folder) => {
