@@ -10,7 +10,7 @@ const PROVIDER = `terraform-provider-proxmox${EXE}`;
 /**
  * Every command checks the package's checksum, which would take long for the executable and differ between machines.
  * This script names its build, so a lock file still pins that. Its own path says what the engine asked for.
- * A run is too short to repay the runtime's costliest compiling, so the two settings leave that to loops that run for long.
+ * A run of bytecode is too short to repay the runtime's costliest compiling, so the two settings leave that to loops that run for long.
  */
 const LAUNCHER = `#!/bin/sh
 drover="\${0%/*}/../drover"
