@@ -98,7 +98,8 @@ export class ExecutableRuntime extends Runtime {
 
   override cancel() {
     super.cancel();
-    void this.#call("stopProvider", {});
+    // It is no work that `end` should wait for, so the process may be gone before it answers.
+    this.#session?.then((session) => send(session, "stopProvider", {})).catch(() => {});
   }
 
   override async configure(config) {
